@@ -1,0 +1,106 @@
+package job
+
+import (
+	"net/netip"
+	"time"
+)
+
+// UserID names the owner of jobs. A Thrift client may use any positive id without registering it.
+type UserID int64
+
+// Two users are fixed.
+const (
+	// System owns the scripts. Administrators see its runs and get its alerts.
+	System UserID = 0
+	// FirstAdmin is made when a cluster is founded.
+	FirstAdmin UserID = 1
+)
+
+// User is an account that can hold API keys.
+type User struct {
+	ID    UserID  `cbor:"1,keyasint,omitzero"`
+	Name  string  `cbor:"2,keyasint,omitzero"`
+	Group GroupID `cbor:"3,keyasint,omitzero"`
+	Admin bool    `cbor:"4,keyasint,omitzero"`
+}
+
+// KeyID names an API key. It is no secret.
+type KeyID int64
+
+// Key is what is stored of an API key.
+type Key struct {
+	ID       KeyID    `cbor:"1,keyasint,omitzero"`
+	User     UserID   `cbor:"2,keyasint,omitzero"`
+	Title    string   `cbor:"3,keyasint,omitzero"`
+	Hash     [32]byte `cbor:"4,keyasint,omitzero"` // SHA-256 of the key, which is random and long.
+	ReadOnly bool     `cbor:"5,keyasint,omitzero"`
+	Created  int64    `cbor:"6,keyasint,omitzero"` // Unix seconds.
+	// From lists the client addresses that may use the key. Empty means any.
+	From []netip.Prefix `cbor:"7,keyasint,omitzero"`
+}
+
+// FolderID names one of a user's folders. 0 is the root.
+type FolderID int32
+
+// OwnFolderIDs is to folders what OwnIDs is to jobs. Thrift carries a folder id in 32 bits.
+const OwnFolderIDs = 2_000_000_000
+
+// Folder groups a user's jobs.
+type Folder struct {
+	ID    FolderID `cbor:"1,keyasint,omitzero"`
+	User  UserID   `cbor:"2,keyasint,omitzero"`
+	Title string   `cbor:"3,keyasint,omitzero"`
+}
+
+// GroupID names a group of users.
+type GroupID int64
+
+// The groups that every cluster starts with.
+const (
+	// ChronosGroup has chronos's limits.
+	ChronosGroup GroupID = 1
+	// StandardGroup is for users made in Carillon.
+	StandardGroup GroupID = OwnIDs
+)
+
+// Group gives its users' jobs their limits.
+type Group struct {
+	ID     GroupID `cbor:"1,keyasint,omitzero"`
+	Title  string  `cbor:"2,keyasint,omitzero"`
+	Limits Limits  `cbor:"3,keyasint,omitzero"`
+}
+
+// NeverDisable as MaxFailures leaves a job on however often it fails.
+const NeverDisable = -1
+
+// Limits bounds what a job may use.
+type Limits struct {
+	MaxTimeout     Seconds `cbor:"1,keyasint,omitzero"`
+	DefaultTimeout Seconds `cbor:"2,keyasint,omitzero"`
+	// MaxSize bounds an answer's header and body bytes together.
+	MaxSize int32 `cbor:"3,keyasint,omitzero"`
+	// MaxFailures is how many failures in a row a job survives, or NeverDisable.
+	MaxFailures int32 `cbor:"4,keyasint,omitzero"`
+	MaxJobs     int32 `cbor:"5,keyasint,omitzero"` // For each user; 0 is no quota.
+	Priority    int8  `cbor:"6,keyasint,omitzero"` // Higher starts first.
+	// Truncate cuts an answer short at MaxSize without failing the run.
+	Truncate bool `cbor:"7,keyasint,omitzero"`
+}
+
+// ChronosLimits are those of ChronosGroup at first, and of any group that is not known.
+func ChronosLimits() Limits {
+	return Limits{MaxTimeout: 30, DefaultTimeout: 30, MaxSize: 8192, MaxFailures: 15}
+}
+
+// StandardLimits are those of StandardGroup at first.
+func StandardLimits() Limits {
+	return Limits{MaxTimeout: 3600, DefaultTimeout: 30, MaxSize: 64 << 10, MaxFailures: NeverDisable, Truncate: true}
+}
+
+// TimeoutOf is how long one run of j may take.
+func (l Limits) TimeoutOf(j *Job) time.Duration {
+	if j.Timeout < 1 {
+		return l.DefaultTimeout.Duration()
+	}
+	return min(j.Timeout, l.MaxTimeout).Duration()
+}

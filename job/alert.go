@@ -1,0 +1,63 @@
+package job
+
+// Event is why a job's owner is told something. The first four are chronos's NotificationType.
+type Event uint8
+
+// The events.
+const (
+	EventFailure Event = iota
+	EventRecovery
+	EventDisabled
+	EventCertExpiry
+	EventMissed // A missed, unknown or refused firing.
+	EventTest   // A user asked for a test alert.
+)
+
+var eventNames = []string{"failure", "recovery", "disabled", "cert-expiry", "missed", "test"}
+
+func (e Event) String() string { return nameOf(eventNames, e) }
+
+// Alert is one thing to tell a user, with the run that caused it.
+type Alert struct {
+	// ID grows with time, and stays the same when the alert is sent again.
+	ID     int64  `cbor:"1,keyasint,omitzero"`
+	Event  Event  `cbor:"2,keyasint,omitzero"`
+	Time   int64  `cbor:"3,keyasint,omitzero"` // Unix seconds.
+	Title  string `cbor:"4,keyasint,omitzero"` // The job's.
+	Streak int32  `cbor:"5,keyasint,omitzero"` // Failures in a row.
+	Run    Run    `cbor:"6,keyasint,omitzero"`
+}
+
+// ChannelID names a channel.
+type ChannelID int64
+
+// SiteChannel stands for the mail address that a cron-job.org master holds for the user.
+const SiteChannel ChannelID = 0
+
+// ChannelKind is the way a channel delivers.
+type ChannelKind string
+
+// The kinds of channel.
+const (
+	Mail    ChannelKind = "mail"
+	Webhook ChannelKind = "webhook"
+	Slack   ChannelKind = "slack"
+)
+
+// Channel is a place where a user's alerts go.
+type Channel struct {
+	ID     ChannelID   `cbor:"1,keyasint,omitzero"`
+	User   UserID      `cbor:"2,keyasint,omitzero"`
+	Kind   ChannelKind `cbor:"3,keyasint,omitzero"`
+	Target string      `cbor:"4,keyasint,omitzero"` // A mail address or a URL.
+}
+
+// Letter is the alerts that go to one channel in one message.
+type Letter struct {
+	// ID names the message. A letter that is sent again has the same id and the same alerts.
+	ID      string
+	Channel Channel
+	Alerts  []Alert
+	// More counts further alerts, by Event, that were too many to list.
+	More map[Event]int
+}

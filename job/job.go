@@ -1,0 +1,140 @@
+// Package job is Carillon's vocabulary: jobs, runs, users, groups and alerts, with the rules that
+// make them valid. It does no I/O, and knows nothing of Raft, storage or any API.
+package job
+
+import (
+	"time"
+
+	"carillon/job/schedule"
+)
+
+// ID names a job. HTTP jobs have positive ids, and scripts negative ones.
+type ID int64
+
+// IsScript reports whether the id belongs to a .godoit file.
+func (id ID) IsScript() bool { return id < 0 }
+
+// OwnIDs is where the job, user and group ids that Carillon hands out begin. A cron-job.org site
+// picks its own ids, all within 32 bits, so the two never meet.
+const OwnIDs = 5_000_000_000
+
+// Type is chronos's JobType.
+type Type uint8
+
+// The job types. A monitoring job is never disabled by failures, and keeps a daily series.
+const (
+	Default Type = iota
+	Monitoring
+)
+
+// Job is a schedule and the request to send. A Job reached through a pointer is shared and must
+// not be changed: copy it first.
+type Job struct {
+	ID       ID            `cbor:"1,keyasint,omitzero"`
+	User     UserID        `cbor:"2,keyasint,omitzero"`
+	Group    GroupID       `cbor:"3,keyasint,omitzero"`
+	Title    string        `cbor:"4,keyasint,omitzero"`
+	Schedule schedule.Spec `cbor:"5,keyasint,omitzero"`
+	// Name is the job's key in a jobs file. If set, it is unique among the user's jobs.
+	Name string `cbor:"6,keyasint,omitzero"`
+
+	// URL is, for a script, the path of its file.
+	URL     string   `cbor:"7,keyasint,omitzero"`
+	Headers []Header `cbor:"8,keyasint,omitzero"` // Sorted by name.
+	Body    string   `cbor:"9,keyasint,omitzero"`
+	Auth    Auth     `cbor:"10,keyasint,omitzero"`
+	// SigningSecret, if set, signs each request as Standard Webhooks lays down: "whsec_" and base64.
+	SigningSecret string `cbor:"11,keyasint,omitzero"`
+
+	Success Success  `cbor:"12,keyasint,omitzero"`
+	Notify  Notify   `cbor:"13,keyasint,omitzero"`
+	Retry   Retry    `cbor:"14,keyasint,omitzero"`
+	Folder  FolderID `cbor:"15,keyasint,omitzero"`
+	// Timeout is what the user asked for; see Limits.TimeoutOf. Below 1 it means the group's default.
+	Timeout Seconds `cbor:"16,keyasint,omitzero"`
+	// CatchUp is how late the job's latest firing may still start.
+	CatchUp Seconds `cbor:"17,keyasint,omitzero"`
+	// Spread moves every firing later by a stable, per-job amount below it.
+	Spread Seconds `cbor:"18,keyasint,omitzero"`
+
+	Type            Type   `cbor:"19,keyasint,omitzero"`
+	Method          Method `cbor:"20,keyasint,omitzero"`
+	Enabled         bool   `cbor:"21,keyasint,omitzero"`
+	SaveResponses   bool   `cbor:"22,keyasint,omitzero"`
+	RedirectSuccess bool   `cbor:"23,keyasint,omitzero"`
+	SkipOverlap     bool   `cbor:"24,keyasint,omitzero"`
+	AtLeastOnce     bool   `cbor:"25,keyasint,omitzero"`
+	SkipVerify      bool   `cbor:"26,keyasint,omitzero"` // Accept any TLS certificate.
+	NoConnectAhead  bool   `cbor:"27,keyasint,omitzero"`
+}
+
+// Seconds is a span of time in whole seconds.
+type Seconds int32
+
+// Duration converts s.
+func (s Seconds) Duration() time.Duration { return time.Duration(s) * time.Second }
+
+// Header is one request header, as the user typed it.
+type Header struct {
+	Name  string `cbor:"1,keyasint,omitzero"`
+	Value string `cbor:"2,keyasint,omitzero"`
+}
+
+// Auth is a job's HTTP Basic login.
+type Auth struct {
+	User     string `cbor:"1,keyasint,omitzero"`
+	Password string `cbor:"2,keyasint,omitzero"`
+	Enable   bool   `cbor:"3,keyasint,omitzero"`
+}
+
+// Notify says which events the job's owner wants to hear of.
+type Notify struct {
+	FailureCount int32   `cbor:"1,keyasint,omitzero"` // Failures in a row before OnFailure tells.
+	CertWarning  Seconds `cbor:"2,keyasint,omitzero"` // How long before the expiry OnCertExpiry tells.
+	OnFailure    bool    `cbor:"3,keyasint,omitzero"`
+	OnSuccess    bool    `cbor:"4,keyasint,omitzero"`
+	OnDisable    bool    `cbor:"5,keyasint,omitzero"`
+	OnCertExpiry bool    `cbor:"6,keyasint,omitzero"`
+	OnMissed     bool    `cbor:"7,keyasint,omitzero"` // Missed, unknown and refused firings.
+}
+
+// Retry says how often a failed firing is tried again.
+type Retry struct {
+	Count   int32   `cbor:"1,keyasint,omitzero"`
+	Backoff Seconds `cbor:"2,keyasint,omitzero"` // The first wait. Each later one is twice as long.
+}
+
+// Wait is the pause between the failure of the given attempt, counted from 0, and the next.
+func (r Retry) Wait(attempt int32) time.Duration {
+	return min(r.Backoff.Duration()<<attempt, MaxBackoff.Duration())
+}
+
+// Defaults that every interface shares.
+const (
+	DefaultCatchUp     Seconds = 10 * 60
+	DefaultBackoff     Seconds = 10
+	DefaultCertWarning Seconds = 7 * 24 * 60 * 60
+)
+
+// New returns a job as the REST API starts one: switched off, with a schedule that never fires.
+func New() Job {
+	return Job{
+		Schedule: schedule.Spec{Zone: "UTC"},
+		Timeout:  -1,
+		CatchUp:  DefaultCatchUp,
+		Retry:    Retry{Backoff: DefaultBackoff},
+		Notify:   Notify{FailureCount: 1, CertWarning: DefaultCertWarning},
+	}
+}
+
+// Health is what a job's runs have left behind.
+type Health struct {
+	LastStarted  int64 `cbor:"1,keyasint,omitzero"` // Unix seconds; 0 before the first run.
+	CertExpiry   int64 `cbor:"2,keyasint,omitzero"` // Unix seconds; 0 without TLS.
+	LastDuration int32 `cbor:"3,keyasint,omitzero"` // Milliseconds.
+	// Failures counts towards disabling the job. Timeouts lift it no higher than 1.
+	Failures int32 `cbor:"4,keyasint,omitzero"`
+	// Streak is the number of failures in a row, timeouts included.
+	Streak     int32  `cbor:"5,keyasint,omitzero"`
+	LastStatus Status `cbor:"6,keyasint,omitzero"`
+}

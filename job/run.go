@@ -1,0 +1,121 @@
+package job
+
+// Status is chronos's JobStatus.
+type Status uint8
+
+// The statuses, in chronos's order.
+const (
+	StatusUnknown Status = iota
+	OK
+	FailedDNS
+	FailedConnect
+	FailedHTTP
+	FailedTimeout
+	FailedSize
+	FailedURL
+	FailedInternal
+	FailedOther
+)
+
+var statusNames = []string{
+	"unknown", "ok", "dns", "connect", "http", "timeout", "size", "url", "internal", "other",
+}
+
+func (s Status) String() string { return nameOf(statusNames, s) }
+
+// Outcome says what became of a firing. Only Ran says anything about the target, so only Ran
+// counts towards disabling a job or against its uptime.
+type Outcome uint8
+
+// The outcomes. Skipped, Missed, Unknown and Cancelled go with StatusUnknown.
+const (
+	Ran       Outcome = iota
+	Skipped           // The job's last run was still going.
+	Missed            // Nobody could start it in time.
+	Unknown           // Its node had claimed it and vanished.
+	Refused           // Our own rules or resources stopped it, such as the address guard.
+	Cancelled         // A user, or a shutdown, ended it.
+)
+
+var outcomeNames = []string{"ran", "skipped", "missed", "unknown", "refused", "cancelled"}
+
+func (o Outcome) String() string { return nameOf(outcomeNames, o) }
+
+// Stats holds the microseconds from a run's start to the end of each stage.
+type Stats struct {
+	_             struct{} `cbor:",toarray"`
+	NameLookup    int64
+	Connect       int64
+	AppConnect    int64 // 0 without TLS.
+	PreTransfer   int64
+	StartTransfer int64
+	Total         int64
+}
+
+// Result is how one attempt went.
+type Result struct {
+	// Started is when the first byte left or the script began, in Unix milliseconds. For an attempt
+	// that failed sooner it is when the attempt began, and never before the planned time.
+	Started int64 `cbor:"1,keyasint,omitzero"`
+	// URL has its variables expanded and holds no password. For a script it is the file's path.
+	URL string `cbor:"2,keyasint,omitzero"`
+	// Text is the server's reason phrase or a description, at most MaxResultText bytes.
+	Text       string  `cbor:"3,keyasint,omitzero"`
+	Stats      Stats   `cbor:"4,keyasint,omitzero"`
+	CertExpiry int64   `cbor:"5,keyasint,omitzero"` // Unix seconds; 0 without TLS.
+	HTTPStatus int16   `cbor:"6,keyasint,omitzero"`
+	ExitCode   int16   `cbor:"7,keyasint,omitzero"` // Scripts only; -1 if a signal ended it.
+	Status     Status  `cbor:"8,keyasint,omitzero"`
+	Outcome    Outcome `cbor:"9,keyasint,omitzero"`
+}
+
+// MaxResultText bounds Result.Text, which is replicated to every node.
+const MaxResultText = 255
+
+// Millis is how long the attempt took.
+func (r *Result) Millis() int32 { return int32(r.Stats.Total / 1000) }
+
+// Succeeded reports whether the attempt ran and went well.
+func (r *Result) Succeeded() bool { return r.Outcome == Ran && r.Status == OK }
+
+// Failed reports whether the attempt ran and went badly.
+func (r *Result) Failed() bool { return r.Outcome == Ran && r.Status != OK }
+
+// Response is the bulky part of a result. It stays on the node that made it.
+type Response struct {
+	Headers []byte `cbor:"1,keyasint,omitzero"`
+	Body    []byte `cbor:"2,keyasint,omitzero"` // For a script, the tail of its output.
+}
+
+// RunID names a history entry. It is the same on every node, grows with time and fits in 53 bits.
+type RunID int64
+
+// NodeID names a member of the cluster for the life of its data folder.
+type NodeID string
+
+// Ref names a job for good: a deleted job's id may be used again, but never with the same Born.
+type Ref struct {
+	ID   ID     `cbor:"1,keyasint,omitzero"`
+	Born uint64 `cbor:"2,keyasint,omitzero"`
+}
+
+// Run is one history entry: an attempt at a firing, or the reason why there was none.
+type Run struct {
+	ID      RunID  `cbor:"1,keyasint,omitzero"`
+	Job     Ref    `cbor:"2,keyasint,omitzero"`
+	User    UserID `cbor:"3,keyasint,omitzero"`
+	Planned int64  `cbor:"4,keyasint,omitzero"` // Unix seconds. Of a stretch, its last firing.
+	Result  `cbor:"5,keyasint,omitzero"`
+	// Count and First describe a stretch of missed or unknown firings. Both are 0 for a single one.
+	Count int64  `cbor:"6,keyasint,omitzero"`
+	First int64  `cbor:"7,keyasint,omitzero"`
+	Node  NodeID `cbor:"8,keyasint,omitzero"`
+	// Saved is the key under which Node keeps the Response, or 0 if there is none.
+	Saved   int64 `cbor:"9,keyasint,omitzero"`
+	Attempt int32 `cbor:"10,keyasint,omitzero"` // 0 for the first.
+	Manual  bool  `cbor:"11,keyasint,omitzero"` // Started by "run now".
+	Monitor bool  `cbor:"12,keyasint,omitzero"` // The job was of type Monitoring.
+}
+
+// Jitter is how many milliseconds after its planned time the run started.
+func (r *Run) Jitter() int64 { return r.Started - r.Planned*1000 }

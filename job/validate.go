@@ -1,0 +1,156 @@
+package job
+
+import (
+	"encoding/base64"
+	"errors"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"carillon/job/schedule"
+)
+
+// Limits on one job. Text is counted in characters, and bodies and header values in bytes.
+const (
+	MaxTitle               = 512
+	MaxName                = 128
+	MaxURL                 = 4096
+	MaxLogin               = 512
+	MaxHeaders             = 100
+	MaxHeaderName          = 255
+	MaxHeaderBytes         = 128 << 10 // All names and values together.
+	MaxBody                = 65535     // Also of one header value.
+	MaxMatch               = 1024
+	MaxRetries             = 10
+	MaxBackoff     Seconds = 60 * 60
+	MaxCatchUp     Seconds = 7 * 24 * 60 * 60
+	MaxSpread      Seconds = 24 * 60 * 60
+)
+
+// Tidy makes the corrections that every save makes, as chronos does.
+func (j *Job) Tidy() {
+	j.Notify.FailureCount = max(j.Notify.FailureCount, 1)
+	j.Notify.CertWarning = max(j.Notify.CertWarning, 0)
+	if strings.TrimSpace(j.Body) == "" {
+		j.Body = ""
+	}
+	j.Headers = slices.SortedStableFunc(slices.Values(j.Headers), func(a, b Header) int {
+		return strings.Compare(a.Name, b.Name)
+	})
+}
+
+// Validate returns an Error for the first field that is not fit to store. An unusable URL passes,
+// since chronos clients store those and expect a failed run; see CheckURL.
+func (j *Job) Validate() error {
+	checks := []error{
+		CheckText("title", j.Title, MaxTitle),
+		CheckText("name", j.Name, MaxName),
+		CheckText("url", j.URL, MaxURL),
+		CheckText("auth.user", j.Auth.User, MaxLogin),
+		CheckText("auth.password", j.Auth.Password, MaxLogin),
+		CheckText("success.statusCodes", j.Success.Codes, MaxMatch),
+		CheckText("success.bodyContains", j.Success.BodyContains, MaxMatch),
+		CheckText("success.bodyLacks", j.Success.BodyLacks, MaxMatch),
+		checkBytes("extendedData.body", len(j.Body), MaxBody),
+		CheckRange("type", j.Type, Default, Monitoring),
+		CheckRange("requestMethod", j.Method, Get, Patch),
+		CheckRange("retry.count", j.Retry.Count, 0, MaxRetries),
+		CheckRange("retry.backoff", j.Retry.Backoff, 1, MaxBackoff),
+		CheckRange("catchUp", j.CatchUp, 0, MaxCatchUp),
+		CheckRange("spread", j.Spread, 0, MaxSpread),
+		j.checkHeaders(), j.checkCodes(), j.checkSecret(), CheckSchedule(j.Schedule),
+	}
+	return First(checks...)
+}
+
+// First returns the first error that is not nil.
+func First(errs ...error) error {
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckText refuses text that is too long, is not UTF-8 or holds a NUL.
+func CheckText(field, text string, limit int) error {
+	switch n := utf8.RuneCountInString(text); {
+	case n > limit:
+		return Invalid(field, "has %d characters; the limit is %d", n, limit)
+	case !utf8.ValidString(text):
+		return Invalid(field, "is not valid UTF-8")
+	case strings.ContainsRune(text, 0):
+		return Invalid(field, "holds a NUL character")
+	}
+	return nil
+}
+
+// CheckRange refuses a number outside low to high.
+func CheckRange[T ~uint8 | ~int | ~int32 | ~int64](field string, value, low, high T) error {
+	if value < low || value > high {
+		return Invalid(field, "is %d; it must be from %d to %d", value, low, high)
+	}
+	return nil
+}
+
+// CheckSchedule refuses a schedule that does not compile, naming the part at fault.
+func CheckSchedule(spec schedule.Spec) error {
+	_, err := schedule.Compile(spec)
+	if bad, ok := errors.AsType[*schedule.Error](err); ok {
+		return Invalid("schedule."+bad.Field, "%s", bad.Reason)
+	}
+	return err
+}
+
+func checkBytes(field string, n, limit int) error {
+	if n > limit {
+		return Invalid(field, "has %d bytes; the limit is %d", n, limit)
+	}
+	return nil
+}
+
+func (j *Job) checkHeaders() error {
+	const field = "extendedData.headers"
+	if len(j.Headers) > MaxHeaders {
+		return Invalid(field, "has %d headers; the limit is %d", len(j.Headers), MaxHeaders)
+	}
+	total := 0
+	for _, h := range j.Headers {
+		if err := First(CheckText(field, h.Name, MaxHeaderName), CheckText(field, h.Value, MaxBody),
+			checkBytes(field, len(h.Value), MaxBody)); err != nil {
+			return err
+		}
+		total += len(h.Name) + len(h.Value)
+	}
+	return checkBytes(field, total, MaxHeaderBytes)
+}
+
+func (j *Job) checkCodes() error {
+	if j.Success.Codes == "" {
+		return nil
+	}
+	for item := range strings.SplitSeq(j.Success.Codes, ",") {
+		if _, _, ok := statusRange(item); !ok {
+			return Invalid("success.statusCodes", "%q is neither a status nor a range such as 200-299", item)
+		}
+	}
+	return nil
+}
+
+func (j *Job) checkSecret() error {
+	if j.SigningSecret == "" {
+		return nil
+	}
+	_, err := SigningKey(j.SigningSecret)
+	return err
+}
+
+// SigningKey decodes a Standard Webhooks secret.
+func SigningKey(secret string) ([]byte, error) {
+	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
+	if err != nil || len(key) < 24 || len(key) > 64 {
+		return nil, Invalid("signingSecret", "must be whsec_ followed by 24 to 64 bytes in base64")
+	}
+	return key, nil
+}
