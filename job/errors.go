@@ -56,3 +56,14 @@ func AsError(err error) *Error {
 
 // Is reports whether err is an Error with the given code.
 func Is(err error, code Code) bool { return err != nil && AsError(err).Code == code }
+
+// Clash makes an Error for a value in field that must be unique and is not.
+func Clash(field, format string, args ...any) *Error {
+	return &Error{Code: CodeConflict, Field: field, Message: fmt.Sprintf(format, args...)}
+}
+
+// NoJob is the answer for a job that does not exist or is another user's. The two must look alike.
+func NoJob(id ID) *Error { return Errorf(CodeNotFound, "there is no job %d", id) }
+
+// NoFolder is NoJob for folders.
+func NoFolder(id FolderID) *Error { return Errorf(CodeNotFound, "there is no folder %d", id) }

@@ -66,6 +66,8 @@ type Job struct {
 	AtLeastOnce     bool   `cbor:"25,keyasint,omitzero"`
 	SkipVerify      bool   `cbor:"26,keyasint,omitzero"` // Accept any TLS certificate.
 	NoConnectAhead  bool   `cbor:"27,keyasint,omitzero"`
+	// Local marks a script that every node runs by itself, with no claim.
+	Local bool `cbor:"28,keyasint,omitzero"`
 }
 
 // Seconds is a span of time in whole seconds.

@@ -1,0 +1,251 @@
+package fsm
+
+import (
+	"slices"
+	"strings"
+
+	"carillon/job"
+)
+
+// MaxKeys bounds one user's API keys.
+const MaxKeys = 100
+
+// User finds one user.
+func (s *State) User(id job.UserID) (job.User, bool) {
+	u, ok := s.t.Users[id]
+	return u, ok
+}
+
+// Users lists the users by id.
+func (s *State) Users() []job.User { return sorted(s.t.Users) }
+
+// Founded reports whether the first administrator has been made.
+func (s *State) Founded() bool { return len(s.t.Users) > 0 }
+
+// Key finds a key by its id.
+func (s *State) Key(id job.KeyID) (job.Key, bool) {
+	key, ok := s.t.Keys[id]
+	return key, ok
+}
+
+// KeyWithHash finds a key by its hash.
+func (s *State) KeyWithHash(hash [32]byte) (job.Key, bool) { return s.Key(s.keyByHash[hash]) }
+
+// KeysOf lists a user's keys by id.
+func (s *State) KeysOf(user job.UserID) []job.Key {
+	var keys []job.Key
+	for _, key := range s.t.Keys {
+		if key.User == user {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, func(a, b job.Key) int { return int(a.ID - b.ID) })
+	return keys
+}
+
+// Group finds one group.
+func (s *State) Group(id job.GroupID) (job.Group, bool) {
+	g, ok := s.t.Groups[id]
+	return g, ok
+}
+
+// Groups lists the groups by id.
+func (s *State) Groups() []job.Group { return sorted(s.t.Groups) }
+
+// Limits gives a group's limits. An unknown group has chronos's.
+func (s *State) Limits(id job.GroupID) job.Limits {
+	if g, ok := s.t.Groups[id]; ok {
+		return g.Limits
+	}
+	return job.ChronosLimits()
+}
+
+// PutAdmin gives the first administrator a key, and makes that user if need be. The reply has the key's id.
+type PutAdmin struct {
+	Key job.Key `cbor:"1,keyasint,omitzero"`
+	// Founding makes it a conflict if the cluster already has users, so that only one node founds it.
+	Founding bool `cbor:"2,keyasint,omitzero"`
+}
+
+func (PutAdmin) kind() Kind { return kindPutAdmin }
+
+func (op PutAdmin) apply(st *step) Reply {
+	if key, ok := st.KeyWithHash(op.Key.Hash); ok {
+		return made(key.ID)
+	}
+	if op.Founding && st.Founded() {
+		return refuse(job.CodeConflict, "the cluster already has an administrator")
+	}
+	admin, ok := st.User(job.FirstAdmin)
+	if !ok {
+		admin = job.User{ID: job.FirstAdmin, Name: "admin", Group: job.StandardGroup}
+	}
+	admin.Admin = true
+	st.t.Users[admin.ID] = admin
+	op.Key.User = admin.ID
+	return st.addKey(op.Key)
+}
+
+// PutUser makes or replaces a user. With an ID of 0 it gets a new one, which the reply has.
+type PutUser struct {
+	User job.User `cbor:"1,keyasint,omitzero"`
+	// New says whether the user is to be made, so that neither a change nor a creation does the other's work.
+	New bool `cbor:"2,keyasint,omitzero"`
+}
+
+func (PutUser) kind() Kind { return kindPutUser }
+
+func (op PutUser) apply(st *step) Reply {
+	u := op.User
+	old, exists := st.User(u.ID)
+	switch _, known := st.Group(u.Group); {
+	case op.New && exists:
+		return Reply{Err: job.Clash("userId", "user %d exists already", u.ID)}
+	case !op.New && !exists:
+		return refuse(job.CodeNotFound, "there is no user %d", u.ID)
+	case !known:
+		return Reply{Err: job.Invalid("groupId", "there is no group %d", u.Group)}
+	case !u.Admin && st.lastAdmin(old):
+		return refuse(job.CodeConflict, "%s is the only administrator", old.Name)
+	}
+	for _, other := range st.t.Users {
+		if other.ID != u.ID && strings.EqualFold(other.Name, u.Name) {
+			return Reply{Err: job.Clash("name", "another user is named %s", u.Name)}
+		}
+	}
+	if u.ID == 0 {
+		u.ID = nextFree(&st.t.Counters.User, func(id job.UserID) bool {
+			_, taken := st.User(id)
+			return taken || st.jobCount[id] > 0
+		})
+	}
+	st.t.Users[u.ID] = u
+	if exists && old.Group != u.Group {
+		ChangeUserJobs{User: u.ID, Group: &u.Group}.apply(st)
+	}
+	return made(u.ID)
+}
+
+func (s *State) lastAdmin(u job.User) bool {
+	for _, other := range s.t.Users {
+		if other.Admin && other.ID != u.ID {
+			return false
+		}
+	}
+	return u.Admin
+}
+
+// DeleteUser removes a user with all that is theirs.
+type DeleteUser struct {
+	User job.UserID `cbor:"1,keyasint,omitzero"`
+}
+
+func (DeleteUser) kind() Kind { return kindDeleteUser }
+
+func (op DeleteUser) apply(st *step) Reply {
+	u, ok := st.User(op.User)
+	switch {
+	case !ok:
+		return refuse(job.CodeNotFound, "there is no user %d", op.User)
+	case st.lastAdmin(u):
+		return refuse(job.CodeConflict, "%s is the only administrator", u.Name)
+	}
+	for _, e := range slices.Collect(st.JobsOf(u.ID, FromStart)) {
+		st.remove(e)
+	}
+	for _, key := range st.KeysOf(u.ID) {
+		DeleteKey{User: u.ID, Key: key.ID}.apply(st)
+	}
+	for _, channel := range st.ChannelsOf(u.ID) {
+		DeleteChannel{User: u.ID, Channel: channel.ID}.apply(st)
+	}
+	delete(st.t.Folders, u.ID)
+	delete(st.t.Users, u.ID)
+	return Reply{}
+}
+
+// PutKey adds an API key. The reply has its id.
+type PutKey struct {
+	Key job.Key `cbor:"1,keyasint,omitzero"`
+}
+
+func (PutKey) kind() Kind { return kindPutKey }
+
+func (op PutKey) apply(st *step) Reply {
+	if _, ok := st.User(op.Key.User); !ok {
+		return refuse(job.CodeNotFound, "there is no user %d", op.Key.User)
+	}
+	if len(st.KeysOf(op.Key.User)) >= MaxKeys {
+		return refuse(job.CodeLimit, "a user can have at most %d keys", MaxKeys)
+	}
+	return st.addKey(op.Key)
+}
+
+func (st *step) addKey(key job.Key) Reply {
+	key.ID, key.Created = next(&st.t.Counters.Key), st.second()
+	st.t.Keys[key.ID] = key
+	st.keyByHash[key.Hash] = key.ID
+	return made(key.ID)
+}
+
+// DeleteKey revokes one of a user's keys.
+type DeleteKey struct {
+	User job.UserID `cbor:"1,keyasint,omitzero"`
+	Key  job.KeyID  `cbor:"2,keyasint,omitzero"`
+}
+
+func (DeleteKey) kind() Kind { return kindDeleteKey }
+
+func (op DeleteKey) apply(st *step) Reply {
+	key, ok := st.Key(op.Key)
+	if !ok || key.User != op.User {
+		return refuse(job.CodeNotFound, "there is no key %d", op.Key)
+	}
+	delete(st.t.Keys, key.ID)
+	delete(st.keyByHash, key.Hash)
+	return Reply{}
+}
+
+// PutGroups makes or replaces groups. One with an ID of 0 gets a new one. The reply has the ids.
+type PutGroups struct {
+	Groups []job.Group `cbor:"1,keyasint,omitzero"`
+}
+
+func (PutGroups) kind() Kind { return kindPutGroups }
+
+func (op PutGroups) apply(st *step) (reply Reply) {
+	for _, g := range op.Groups {
+		if g.ID == 0 {
+			g.ID = nextFree(&st.t.Counters.Group, func(id job.GroupID) bool {
+				_, taken := st.Group(id)
+				return taken
+			})
+		}
+		st.t.Groups[g.ID] = g
+		reply.IDs = append(reply.IDs, int64(g.ID))
+	}
+	return reply
+}
+
+// DeleteGroup removes a group that no user is in.
+type DeleteGroup struct {
+	Group job.GroupID `cbor:"1,keyasint,omitzero"`
+}
+
+func (DeleteGroup) kind() Kind { return kindDeleteGroup }
+
+func (op DeleteGroup) apply(st *step) Reply {
+	if _, ok := st.Group(op.Group); !ok {
+		return refuse(job.CodeNotFound, "there is no group %d", op.Group)
+	}
+	if op.Group == job.ChronosGroup || op.Group == job.StandardGroup {
+		return refuse(job.CodeConflict, "group %d is built in", op.Group)
+	}
+	for _, u := range st.Users() {
+		if u.Group == op.Group {
+			return refuse(job.CodeConflict, "user %s is still in this group", u.Name)
+		}
+	}
+	delete(st.t.Groups, op.Group)
+	return Reply{}
+}

@@ -1,0 +1,160 @@
+package fsm
+
+import (
+	"time"
+
+	"carillon/job"
+)
+
+// claimLife is how far a claim's own time may lie from its stamp. What a node judged to be in time
+// may not be so any more when a claim was held up, so the node has to judge again.
+const claimLife = 5 * time.Second
+
+// Reasons that stand in history.
+const (
+	tooLate      = "no node could start it in time"
+	stillRunning = "the job's last run was still going"
+	byUser       = "a user cancelled it before it began"
+	switchedOff  = "the job was switched off before it began"
+)
+
+func reason(outcome job.Outcome, why string) string { return outcome.String() + ": " + why }
+
+// Firing moves one job's ledger on: past some missed firings, or by one to start, or both.
+type Firing struct {
+	_   struct{} `cbor:",toarray"`
+	Job job.ID
+	// Revision and After are the job's revision and its ledger's Through, as the node saw them.
+	Revision uint64
+	After    int64
+	Missed   job.Stretch
+	Planned  int64 // 0 if there is none to start.
+}
+
+// Claim asks for the right to start firings and waiting flights.
+//
+// The reply has an id for each of Firings and then each of Resume: the run's, or 0 if it must not
+// start. It also has the jobs that have changed since the node read them, which it must use instead.
+type Claim struct {
+	Node    job.NodeID `cbor:"1,keyasint,omitzero"`
+	Made    int64      `cbor:"2,keyasint,omitzero"` // By the node's clock, in Unix milliseconds.
+	Firings []Firing   `cbor:"3,keyasint,omitzero"`
+	Resume  []Resume   `cbor:"4,keyasint,omitzero"`
+}
+
+// Resume names a waiting flight, and the revision of its job that the node saw.
+type Resume struct {
+	_        struct{} `cbor:",toarray"`
+	Run      job.RunID
+	Revision uint64
+}
+
+func (Claim) kind() Kind { return kindClaim }
+
+func (op Claim) apply(st *step) Reply {
+	switch m, _ := st.Member(op.Node); {
+	case m.Process != st.process:
+		return refuse(job.CodeForbidden, "this process is not a member")
+	case st.Paused() || st.Detached():
+		return refuse(job.CodeConflict, "the cluster is paused")
+	case max(st.stamp-op.Made, op.Made-st.stamp) > claimLife.Milliseconds():
+		return refuse(job.CodeConflict, "the claim was held up, or this node's clock is wrong")
+	}
+	reply := Reply{IDs: make([]int64, 0, len(op.Firings)+len(op.Resume))}
+	answer := func(granted *Flight, revision uint64) {
+		if granted == nil {
+			reply.IDs = append(reply.IDs, 0)
+			return
+		}
+		reply.IDs = append(reply.IDs, int64(granted.ID))
+		if e := st.Job(granted.Job.ID); e.Revision != revision {
+			reply.Jobs = append(reply.Jobs, e.Job)
+		}
+	}
+	for i := range op.Firings {
+		answer(st.claimFiring(op.Node, &op.Firings[i]), op.Firings[i].Revision)
+	}
+	for _, r := range op.Resume {
+		answer(st.claimFlight(op.Node, st.Flight(r.Run)), r.Revision)
+	}
+	return reply
+}
+
+// MayClaim reports whether the job is the node's to fire: it owns the shard, or holds the script.
+func (s *State) MayClaim(node job.NodeID, id job.ID) bool {
+	if id.IsScript() {
+		m, _ := s.Member(node)
+		return s.Holds(node, id) && !m.Drained && !m.Leaving
+	}
+	return s.t.Cluster.Owners[ShardOf(id)] == node
+}
+
+func (st *step) claimFiring(node job.NodeID, f *Firing) *Flight {
+	old := st.Job(f.Job)
+	if old == nil || !old.Job.Enabled || f.Revision < old.Retimed || f.After != old.Ledger.Through ||
+		!st.MayClaim(node, f.Job) || !st.inReach(max(f.Planned, f.Missed.Last)*1000) {
+		return nil
+	}
+	if _, spent := old.Ledger.SpentUntil(f.Planned); spent {
+		return nil
+	}
+	e := *old
+	if f.Missed.Count > 0 {
+		missed := st.newRun(&e, job.Missed, tooLate)
+		missed.Cover(f.Missed)
+		st.record(&e, missed)
+		e.Ledger.Through = f.Missed.Last
+	}
+	if f.Planned == 0 {
+		st.store(&e)
+		return nil
+	}
+	e.Ledger = e.Ledger.grant(f.Planned)
+	st.store(&e)
+	if claimed := &st.t.Counters.Claimed; f.Planned > *claimed || !st.inReach(*claimed*1000) {
+		*claimed = f.Planned
+	}
+	id := next(&st.t.Counters.Run)
+	return st.hold(node, &e, Flight{ID: id, Job: e.Ref(), User: e.Job.User, Planned: f.Planned, Due: f.Planned * 1000})
+}
+
+func (st *step) inReach(millis int64) bool { return millis <= st.stamp+ClaimReach.Milliseconds() }
+
+func (st *step) claimFlight(node job.NodeID, f *Flight) *Flight {
+	if f == nil || !f.Waiting() || !st.MayClaim(node, f.Job.ID) || !st.inReach(f.Due) {
+		return nil
+	}
+	e := st.entryOf(f.Job)
+	switch {
+	case e == nil || !e.Job.Enabled && !f.Manual:
+		st.closeFlight(f, job.Cancelled, switchedOff)
+	case st.stamp > f.Deadline || st.overtaken(f, e):
+		st.closeFlight(f, job.Missed, tooLate)
+	default:
+		return st.hold(node, e, *f)
+	}
+	return nil
+}
+
+// overtaken reports whether f is a firing that was handed back, and is now both late and not the latest.
+func (st *step) overtaken(f *Flight, e *Entry) bool {
+	return f.Attempt == 0 && !f.Manual && st.stamp > f.Due+Grace.Milliseconds() && e.Ledger.Through > f.Planned
+}
+
+// hold gives f to the claiming process, unless the job's overlap rule forbids it.
+func (st *step) hold(node job.NodeID, e *Entry, f Flight) *Flight {
+	if e.Job.SkipOverlap && st.busy[e.Job.ID].Running > 0 {
+		st.closeFlight(&f, job.Skipped, stillRunning)
+		return nil
+	}
+	f.Node, f.Process, f.Claimed, f.Deadline = node, st.process, st.stamp, 0
+	timeout := e.Job.Timeout.Duration()
+	if !e.Job.ID.IsScript() {
+		timeout = st.Limits(e.Job.Group).TimeoutOf(e.Job)
+	}
+	if timeout > 0 {
+		f.Deadline = st.stamp + (GrantLife + timeout + reportSlack).Milliseconds()
+	}
+	st.putFlight(&f)
+	return &f
+}

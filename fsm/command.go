@@ -1,0 +1,155 @@
+package fsm
+
+import (
+	"fmt"
+
+	"carillon/codec"
+	"carillon/job"
+)
+
+// Version is the newest format of commands and snapshots that this binary knows.
+const Version = 1
+
+// Kind is a command's number in the log. Numbers are only ever added.
+type Kind uint16
+
+const (
+	kindHello Kind = iota + 1
+	kindAssign
+	kindDrain
+	kindLeave
+	kindRemove
+	kindPause
+	kindUpgrade
+	kindRefound
+	kindPutJobs
+	kindDeleteJobs
+	kindChangeUserJobs
+	kindHoldScripts
+	kindClaim
+	kindReport
+	kindSweep
+	kindRunNow
+	kindCancel
+	kindPutAdmin
+	kindPutUser
+	kindDeleteUser
+	kindPutKey
+	kindDeleteKey
+	kindPutGroups
+	kindDeleteGroup
+	kindPutFolder
+	kindDeleteFolder
+	kindPutChannel
+	kindDeleteChannel
+	kindSetSite
+	kindSeal
+	kindPosted
+)
+
+// kinds gives, for each command, the format version that brought it and its decoder.
+var kinds = map[Kind]struct {
+	since  int
+	decode func([]byte) (Op, error)
+}{
+	kindHello:          {1, decode[Hello]},
+	kindAssign:         {1, decode[Assign]},
+	kindDrain:          {1, decode[Drain]},
+	kindLeave:          {1, decode[Leave]},
+	kindRemove:         {1, decode[Remove]},
+	kindPause:          {1, decode[Pause]},
+	kindUpgrade:        {1, decode[Upgrade]},
+	kindRefound:        {1, decode[Refound]},
+	kindPutJobs:        {1, decode[PutJobs]},
+	kindDeleteJobs:     {1, decode[DeleteJobs]},
+	kindChangeUserJobs: {1, decode[ChangeUserJobs]},
+	kindHoldScripts:    {1, decode[HoldScripts]},
+	kindClaim:          {1, decode[Claim]},
+	kindReport:         {1, decode[Report]},
+	kindSweep:          {1, decode[Sweep]},
+	kindRunNow:         {1, decode[RunNow]},
+	kindCancel:         {1, decode[Cancel]},
+	kindPutAdmin:       {1, decode[PutAdmin]},
+	kindPutUser:        {1, decode[PutUser]},
+	kindDeleteUser:     {1, decode[DeleteUser]},
+	kindPutKey:         {1, decode[PutKey]},
+	kindDeleteKey:      {1, decode[DeleteKey]},
+	kindPutGroups:      {1, decode[PutGroups]},
+	kindDeleteGroup:    {1, decode[DeleteGroup]},
+	kindPutFolder:      {1, decode[PutFolder]},
+	kindDeleteFolder:   {1, decode[DeleteFolder]},
+	kindPutChannel:     {1, decode[PutChannel]},
+	kindDeleteChannel:  {1, decode[DeleteChannel]},
+	kindSetSite:        {1, decode[SetSite]},
+	kindSeal:           {1, decode[Seal]},
+	kindPosted:         {1, decode[Posted]},
+}
+
+func decode[T Op](body []byte) (Op, error) {
+	var op T
+	err := codec.Decode(body, &op)
+	return op, err
+}
+
+// Op is one change to the state. An Op that answers with an error has changed nothing.
+type Op interface {
+	kind() Kind
+	apply(*step) Reply
+}
+
+// ProcessID names one run of the program on a node. It is random.
+type ProcessID uint64
+
+// Command is an Op as it stands in the log.
+type Command struct {
+	Version int       `cbor:"1,keyasint,omitzero"` // The oldest format that has this Kind.
+	Kind    Kind      `cbor:"2,keyasint,omitzero"`
+	Body    codec.Raw `cbor:"3,keyasint,omitzero"`
+	// Process and Seq name the command, so that it is safe to send again. Seq counts from 1.
+	Process ProcessID `cbor:"4,keyasint,omitzero"`
+	Seq     uint64    `cbor:"5,keyasint,omitzero"`
+	// Floor is the lowest Seq for which Process still wants an answer.
+	Floor uint64 `cbor:"6,keyasint,omitzero"`
+	// Stamp is the leader's time, in Unix milliseconds.
+	Stamp int64 `cbor:"7,keyasint,omitzero"`
+}
+
+// NewCommand encodes op. The sender fills in the id, and the leader the stamp.
+func NewCommand(op Op) Command {
+	return Command{Version: kinds[op.kind()].since, Kind: op.kind(), Body: codec.Encode(op)}
+}
+
+func (c *Command) op() (Op, error) {
+	known, ok := kinds[c.Kind]
+	if !ok || c.Version > Version {
+		return nil, tooOld(c.Version, Version)
+	}
+	op, err := known.decode(c.Body)
+	if err != nil {
+		return nil, fmt.Errorf("decoding a command of kind %d: %w", c.Kind, err)
+	}
+	if upgrade, ok := op.(Upgrade); ok && upgrade.To > Version {
+		return nil, tooOld(upgrade.To, Version)
+	}
+	return op, nil
+}
+
+func tooOld(needed, known int) error {
+	return fmt.Errorf("the cluster uses format version %d, but this binary knows only up to %d: install a newer carillon",
+		needed, known)
+}
+
+// Reply is a command's answer. Each Op says which fields it fills in.
+type Reply struct {
+	Err  *job.Error `cbor:"1,keyasint,omitzero"`
+	IDs  []int64    `cbor:"2,keyasint,omitzero"`
+	Jobs []*job.Job `cbor:"3,keyasint,omitzero"`
+	// Index is where in the log the answer was given. A node that has applied it sees the change.
+	Index uint64 `cbor:"4,keyasint,omitzero"`
+}
+
+func refuse(code job.Code, format string, args ...any) Reply {
+	return Reply{Err: job.Errorf(code, format, args...)}
+}
+
+func made[T ~int32 | ~int64](id T) Reply { return Reply{IDs: []int64{int64(id)}} }

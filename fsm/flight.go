@@ -1,0 +1,253 @@
+package fsm
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"carillon/job"
+)
+
+// The times that the guarantees rest on.
+const (
+	// ClaimReach is how far past its stamp a claim may go.
+	ClaimReach = 500 * time.Millisecond
+	// Grace is how late any firing may still start.
+	Grace = 30 * time.Second
+	// GrantLife is how long after asking for a claim a node may still start the firing.
+	GrantLife = 30 * time.Second
+)
+
+const (
+	// reportSlack is the time that a result gets to reach the log, before its run counts as lost.
+	reportSlack = 15 * time.Second
+	// abandonAfter ends a run with no timeout, once its node has been down for that long.
+	abandonAfter = 10 * time.Minute
+	maxRestarts  = 3
+	// maxWaiting bounds one job's pending retries and manual runs.
+	maxWaiting = 100
+)
+
+// Flight is an attempt that is not yet in history: either a process holds it, or it waits for a
+// claim. It is replaced, never changed in place.
+type Flight struct {
+	ID      job.RunID  `cbor:"1,keyasint,omitzero"`
+	Job     job.Ref    `cbor:"2,keyasint,omitzero"`
+	User    job.UserID `cbor:"3,keyasint,omitzero"`
+	Planned int64      `cbor:"4,keyasint,omitzero"`
+	// Node and Process hold it. Both are zero while it waits.
+	Node    job.NodeID `cbor:"5,keyasint,omitzero"`
+	Process ProcessID  `cbor:"6,keyasint,omitzero"`
+	// Due is when it may start, Claimed when it was granted, and Deadline when it counts as lost
+	// or missed (0 for never). All are Unix milliseconds.
+	Due      int64 `cbor:"7,keyasint,omitzero"`
+	Claimed  int64 `cbor:"8,keyasint,omitzero"`
+	Deadline int64 `cbor:"9,keyasint,omitzero"`
+	// Attempt counts the earlier attempts at the firing, and Restarts those of them that were lost.
+	Attempt   int32 `cbor:"10,keyasint,omitzero"`
+	Restarts  int32 `cbor:"11,keyasint,omitzero"`
+	Manual    bool  `cbor:"12,keyasint,omitzero"`
+	Cancelled bool  `cbor:"13,keyasint,omitzero"`
+}
+
+// Waiting reports whether no process holds the flight.
+func (f *Flight) Waiting() bool { return f.Node == "" }
+
+// Activity counts one job's flights.
+type Activity struct{ Running, Waiting int32 }
+
+// Activity counts the job's flights.
+func (s *State) Activity(id job.ID) Activity { return s.busy[id] }
+
+// Flight finds one flight, or nil.
+func (s *State) Flight(id job.RunID) *Flight { return s.t.Flights[id] }
+
+// Flights walks all flights, in no order.
+func (s *State) Flights() iter.Seq[*Flight] { return maps.Values(s.t.Flights) }
+
+// FlightsOf lists one job's flights, oldest first.
+func (s *State) FlightsOf(id job.ID) []*Flight {
+	if s.busy[id] == (Activity{}) {
+		return nil
+	}
+	return s.flightsWhere(func(f *Flight) bool { return f.Job.ID == id })
+}
+
+func (s *State) flightsWhere(match func(*Flight) bool) []*Flight {
+	var found []*Flight
+	for _, f := range s.t.Flights {
+		if match(f) {
+			found = append(found, f)
+		}
+	}
+	slices.SortFunc(found, func(a, b *Flight) int { return int(a.ID - b.ID) })
+	return found
+}
+
+func (s *State) countFlight(f *Flight, n int32) {
+	a := s.busy[f.Job.ID]
+	if f.Waiting() {
+		a.Waiting += n
+	} else {
+		a.Running += n
+	}
+	if a == (Activity{}) {
+		delete(s.busy, f.Job.ID)
+	} else {
+		s.busy[f.Job.ID] = a
+	}
+}
+
+func (s *State) putFlight(f *Flight) {
+	s.dropFlight(f.ID)
+	s.t.Flights[f.ID] = f
+	s.countFlight(f, 1)
+}
+
+func (s *State) dropFlight(id job.RunID) {
+	if f, ok := s.t.Flights[id]; ok {
+		delete(s.t.Flights, id)
+		s.countFlight(f, -1)
+	}
+}
+
+// wait makes f wait for a claim from the given time on.
+func (st *step) wait(f Flight, j *job.Job, due int64) {
+	f.Node, f.Process, f.Claimed = "", 0, 0
+	f.Due, f.Deadline = due, due+max(Grace, j.CatchUp.Duration()).Milliseconds()
+	st.putFlight(&f)
+	st.effects.Flights = append(st.effects.Flights, f.ID)
+}
+
+// again makes a further attempt at f's firing wait for a claim.
+func (st *step) again(f Flight, j *job.Job, due int64) {
+	f.ID = next(&st.t.Counters.Run)
+	f.Attempt++
+	st.wait(f, j, due)
+}
+
+// closeFlight ends a flight that has no result, with an entry that says why.
+func (st *step) closeFlight(f *Flight, outcome job.Outcome, why string) {
+	st.dropFlight(f.ID)
+	e := st.entryOf(f.Job)
+	if e == nil {
+		return // A deleted job has no history.
+	}
+	st.record(e, job.Run{
+		ID: f.ID, Job: f.Job, User: f.User, Planned: f.Planned, Node: f.Node, Attempt: f.Attempt, Manual: f.Manual,
+		Result: job.Result{Started: f.Due, URL: job.RedactURL(e.Job.URL), Outcome: outcome, Text: reason(outcome, why)},
+	})
+}
+
+// loseFlights closes the matching held flights as unknown, and starts again those that ask for it.
+func (st *step) loseFlights(why string, match func(*Flight) bool) {
+	for _, f := range st.flightsWhere(func(f *Flight) bool { return !f.Waiting() && match(f) }) {
+		st.closeFlight(f, job.Unknown, why+" before reporting a result")
+		e := st.entryOf(f.Job)
+		if e == nil || !e.Job.AtLeastOnce || f.Cancelled || f.Restarts >= maxRestarts {
+			continue
+		}
+		if until := (f.Planned + int64(e.Job.CatchUp)) * 1000; st.stamp <= until {
+			restart := *f
+			restart.Restarts++
+			st.again(restart, e.Job, max(st.stamp, f.Due))
+		}
+	}
+}
+
+// Sweep closes the flights whose time is up. The leader sends it when NeedsSweep says so.
+type Sweep struct{}
+
+func (Sweep) kind() Kind { return kindSweep }
+
+func (Sweep) apply(st *step) Reply {
+	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.fromTheFuture(st.stamp) }) {
+		moved := *f
+		if moved.Claimed = st.stamp; f.Deadline != 0 {
+			moved.Deadline -= f.Claimed - st.stamp
+		}
+		st.putFlight(&moved)
+	}
+	overdue := func(f *Flight) bool { return st.overdue(f, st.stamp) }
+	st.loseFlights("its node fell silent", overdue)
+	for _, f := range st.flightsWhere(overdue) {
+		st.closeFlight(f, job.Missed, tooLate)
+	}
+	return Reply{}
+}
+
+// NeedsSweep reports whether a Sweep at the given time, in Unix milliseconds, would change anything.
+func (s *State) NeedsSweep(now int64) bool {
+	for _, f := range s.t.Flights {
+		if s.overdue(f, now) || f.fromTheFuture(now) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *State) overdue(f *Flight, now int64) bool {
+	if f.Deadline != 0 {
+		return now > f.Deadline
+	}
+	down := s.t.Cluster.Members[f.Node].DownSince
+	return down != 0 && now > down+abandonAfter.Milliseconds()
+}
+
+// fromTheFuture reports whether the clock went back since the claim, which would put off its deadline.
+func (f *Flight) fromTheFuture(now int64) bool { return f.Claimed > now+Grace.Milliseconds() }
+
+// RunNow adds a run of one of a user's jobs, enabled or not. The reply has the run's id.
+type RunNow struct {
+	User job.UserID `cbor:"1,keyasint,omitzero"`
+	Job  job.ID     `cbor:"2,keyasint,omitzero"`
+}
+
+func (RunNow) kind() Kind { return kindRunNow }
+
+func (op RunNow) apply(st *step) Reply {
+	e := st.Job(op.Job)
+	switch {
+	case e == nil || e.Job.User != op.User:
+		return Reply{Err: job.NoJob(op.Job)}
+	case st.Paused():
+		return refuse(job.CodeConflict, "the cluster is paused; `carillon cluster resume` lets jobs run again")
+	case st.busy[op.Job].Waiting >= maxWaiting:
+		return refuse(job.CodeLimit, "%d runs of this job are already waiting", maxWaiting)
+	}
+	id := next(&st.t.Counters.Run)
+	st.wait(Flight{ID: id, Job: e.Ref(), User: op.User, Planned: st.second(), Manual: true}, e.Job, st.stamp)
+	return made(id)
+}
+
+// Cancel ends one flight of a user's job, or with no Run all of them. The reply has their ids.
+type Cancel struct {
+	User job.UserID `cbor:"1,keyasint,omitzero"`
+	Job  job.ID     `cbor:"2,keyasint,omitzero"`
+	Run  job.RunID  `cbor:"3,keyasint,omitzero"`
+}
+
+func (Cancel) kind() Kind { return kindCancel }
+
+func (op Cancel) apply(st *step) (reply Reply) {
+	e := st.Job(op.Job)
+	if e == nil || e.Job.User != op.User {
+		return Reply{Err: job.NoJob(op.Job)}
+	}
+	for _, f := range st.FlightsOf(op.Job) {
+		if f.Job != e.Ref() || op.Run != 0 && f.ID != op.Run {
+			continue
+		}
+		if f.Waiting() {
+			st.closeFlight(f, job.Cancelled, byUser)
+		} else {
+			marked := *f
+			marked.Cancelled = true
+			st.putFlight(&marked)
+		}
+		st.effects.Flights = append(st.effects.Flights, f.ID)
+		reply.IDs = append(reply.IDs, int64(f.ID))
+	}
+	return reply
+}

@@ -1,0 +1,85 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+)
+
+// clockSlack is how many seconds a ledger may stand ahead of the clock before we take it that the
+// clock has come back from a jump. Claims and clock offsets between members stay below it.
+const clockSlack = 3
+
+// maxSpans bounds a ledger. Joining two spans only forbids more, so it is always safe.
+const maxSpans = 6
+
+// Span is the Unix seconds From to To, both included.
+type Span struct {
+	From int64 `cbor:"1,keyasint,omitzero"`
+	To   int64 `cbor:"2,keyasint,omitzero"`
+}
+
+// Ledger records which of a job's planned times are used up.
+//
+// One high-water mark would do for "never twice", but a clock that jumped a year ahead and came back
+// would then silence the job for a year. So the times that were really handed out are kept apart
+// from the cursor, and the gaps between them stay open.
+type Ledger struct {
+	// Through is the cursor: every firing up to it is claimed or on record.
+	Through int64 `cbor:"1,keyasint,omitzero"`
+	// Spent covers every planned time that was ever granted. It is sorted.
+	Spent []Span `cbor:"2,keyasint,omitzero"`
+}
+
+// Cursor is the Unix second after which to look for the next firing.
+func (l Ledger) Cursor(now int64) int64 {
+	if l.Through > now+clockSlack {
+		return now
+	}
+	return l.Through
+}
+
+// SpentUntil reports whether planned is used up, and if so where that span ends.
+func (l Ledger) SpentUntil(planned int64) (int64, bool) {
+	for _, span := range l.Spent {
+		if span.From <= planned && planned <= span.To {
+			return span.To, true
+		}
+	}
+	return 0, false
+}
+
+// grant spends planned. If nothing was missed since the last grant, it extends that grant's span.
+func (l Ledger) grant(planned int64) Ledger {
+	from := planned
+	if _, follows := l.SpentUntil(l.Through); follows && l.Through < planned {
+		from = l.Through
+	}
+	return l.spend(Span{from, planned})
+}
+
+// spend returns the ledger with add used up, and the cursor at its end.
+func (l Ledger) spend(add Span) Ledger {
+	spans := make([]Span, 0, len(l.Spent)+1)
+	for _, span := range l.Spent {
+		if span.To < add.From || add.To < span.From {
+			spans = append(spans, span)
+		}
+	}
+	joined := add
+	for _, span := range l.Spent {
+		if span.To >= add.From && add.To >= span.From {
+			joined = Span{min(joined.From, span.From), max(joined.To, span.To)}
+		}
+	}
+	spans = append(spans, joined)
+	slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a.From, b.From) })
+	if len(spans) > maxSpans {
+		i := 0 // Close the oldest gap, unless the cursor has yet to pass through it.
+		if add.To < spans[1].From {
+			i = len(spans) - 2
+		}
+		spans[i].To = spans[i+1].To
+		spans = slices.Delete(spans, i+1, i+2)
+	}
+	return Ledger{Through: add.To, Spent: spans}
+}

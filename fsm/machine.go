@@ -1,0 +1,99 @@
+package fsm
+
+import (
+	"sync"
+
+	"carillon/job"
+)
+
+// Machine guards a State, which one goroutine changes and any may read.
+type Machine struct {
+	mu        sync.RWMutex
+	state     *State
+	observers []func(*Effects)
+}
+
+// New returns a Machine with the state of a cluster in which nothing has happened.
+func New() *Machine { return &Machine{state: newState()} }
+
+// Effects tells observers what a command touched.
+type Effects struct {
+	// Jobs were made, changed or deleted. Claims and results alone do not count.
+	Jobs []job.ID
+	// Flights began to wait for a claim, or were cancelled.
+	Flights []job.RunID
+	// Record is what goes to history. Its Seq is 0 if there is nothing.
+	Record job.Record
+	// Cluster is set if members, shards, the version or the pause changed.
+	Cluster bool
+	Outbox  bool
+	// Restored is set if a snapshot replaced the whole state.
+	Restored bool
+}
+
+// Observe has f called after each command, in log order. f must not block or change its argument.
+func (m *Machine) Observe(f func(*Effects)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.observers = append(m.observers, f)
+}
+
+// Read calls f with the state, and holds up commands meanwhile: keep it short, and never nest it.
+// Pointers that f takes from the state stay valid, since what they point to is never changed.
+func (m *Machine) Read(f func(*State)) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	f(m.state)
+}
+
+// Get is Read for a function with a result.
+func Get[T any](m *Machine, f func(*State) T) (value T) {
+	m.Read(func(s *State) { value = f(s) })
+	return value
+}
+
+// Permits refuses a command that is newer than the cluster's version. Such a command must stay out
+// of the log, where it would stop every older member.
+func (m *Machine) Permits(c *Command) error {
+	if c.Version > Get(m, (*State).Version) {
+		return job.Errorf(job.CodeConflict,
+			"this needs format version %d: upgrade every node, then run `carillon cluster upgrade finish`", c.Version)
+	}
+	return nil
+}
+
+// Apply carries out the command at the given log index. An error means that this binary cannot
+// follow the log, and the node must stop.
+func (m *Machine) Apply(index uint64, c *Command) (Reply, error) {
+	op, err := c.op()
+	if err != nil {
+		return Reply{}, err
+	}
+	m.mu.Lock()
+	st := &step{State: m.state, process: c.Process, stamp: c.Stamp}
+	reply := st.once(c, func() Reply { return op.apply(st) })
+	if r := &st.effects.Record; len(r.Runs)+len(r.Lapses) > 0 {
+		r.Seq = next(&st.t.Counters.Record)
+	}
+	m.unlockAndTell(&st.effects)
+	reply.Index = index
+	return reply, nil
+}
+
+func (m *Machine) unlockAndTell(effects *Effects) {
+	observers := m.observers
+	m.mu.Unlock()
+	for _, observe := range observers {
+		observe(effects)
+	}
+}
+
+// step is one command being applied.
+type step struct {
+	*State
+	process ProcessID
+	stamp   int64 // Unix milliseconds.
+	effects Effects
+}
+
+func (st *step) second() int64 { return st.stamp / 1000 }

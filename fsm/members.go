@@ -1,0 +1,236 @@
+package fsm
+
+import (
+	"maps"
+	"slices"
+
+	"carillon/job"
+)
+
+// Shards is the number of shards. It is part of the stored format.
+const Shards = 1024
+
+// ShardOf is the shard that holds a job.
+func ShardOf(id job.ID) int { return int(id.Hash() % Shards) }
+
+// Member is a node of the cluster.
+type Member struct {
+	ID      job.NodeID `cbor:"1,keyasint,omitzero"`
+	Name    string     `cbor:"2,keyasint,omitzero"`
+	Addr    string     `cbor:"3,keyasint,omitzero"` // Its cluster address.
+	Process ProcessID  `cbor:"4,keyasint,omitzero"`
+	Version int        `cbor:"5,keyasint,omitzero"` // The newest format that its binary knows.
+	Build   string     `cbor:"6,keyasint,omitzero"`
+	Rules   string     `cbor:"7,keyasint,omitzero"` // Its target rules, to compare with the others'.
+	// Drained is the operator's wish that it take no shards. It outlasts a restart.
+	Drained bool `cbor:"8,keyasint,omitzero"`
+	// Leaving is set while its process shuts down, and until the next one starts.
+	Leaving bool `cbor:"9,keyasint,omitzero"`
+	// DownSince is when the leader lost touch with it, in Unix milliseconds, or 0.
+	DownSince int64 `cbor:"10,keyasint,omitzero"`
+}
+
+// roster is the state of the cluster itself.
+type roster struct {
+	Version  int                   `cbor:"1,keyasint,omitzero"`
+	Members  map[job.NodeID]Member `cbor:"2,keyasint"`
+	Departed map[job.NodeID]string `cbor:"3,keyasint"` // Names of removed members, for history.
+	Owners   [Shards]job.NodeID    `cbor:"4,keyasint"`
+	Paused   bool                  `cbor:"5,keyasint,omitzero"`
+	Detached bool                  `cbor:"6,keyasint,omitzero"`
+}
+
+func newRoster() roster {
+	return roster{Version: 1, Members: map[job.NodeID]Member{}, Departed: map[job.NodeID]string{}}
+}
+
+func (r roster) clone() roster {
+	r.Members, r.Departed = maps.Clone(r.Members), maps.Clone(r.Departed)
+	return r
+}
+
+// Version is the cluster's format version.
+func (s *State) Version() int { return s.t.Cluster.Version }
+
+// Paused reports whether an operator has stopped all claims.
+func (s *State) Paused() bool { return s.t.Cluster.Paused }
+
+// Detached reports whether the state came from a backup or a recovery, and awaits a Refound.
+func (s *State) Detached() bool { return s.t.Cluster.Detached }
+
+// Members lists the members by id.
+func (s *State) Members() []Member { return sorted(s.t.Cluster.Members) }
+
+// Member finds one member.
+func (s *State) Member(id job.NodeID) (Member, bool) {
+	m, ok := s.t.Cluster.Members[id]
+	return m, ok
+}
+
+// Removed reports whether the node was a member once.
+func (s *State) Removed(id job.NodeID) bool {
+	_, ok := s.t.Cluster.Departed[id]
+	return ok
+}
+
+// NodeName names a present or former member.
+func (s *State) NodeName(id job.NodeID) string {
+	if m, ok := s.Member(id); ok {
+		return m.Name
+	}
+	return s.t.Cluster.Departed[id]
+}
+
+// Owners gives each shard's owner, which is empty while it has none.
+func (s *State) Owners() [Shards]job.NodeID { return s.t.Cluster.Owners }
+
+// Hello admits a node, or announces a member's new process or address. What an earlier process had
+// claimed becomes unknown.
+type Hello struct {
+	Member Member `cbor:"1,keyasint,omitzero"`
+}
+
+func (Hello) kind() Kind { return kindHello }
+
+func (op Hello) apply(st *step) Reply {
+	m := op.Member
+	switch {
+	case st.Removed(m.ID):
+		return refuse(job.CodeForbidden, "this node was removed from the cluster; to join again, start it with an empty data folder")
+	case m.Version < st.Version():
+		return refuse(job.CodeForbidden, "%v", tooOld(st.Version(), m.Version))
+	}
+	old, _ := st.Member(m.ID)
+	m.Drained, m.Leaving, m.DownSince = old.Drained, old.Leaving && old.Process == m.Process, 0
+	st.putMember(m)
+	st.loseFlights("its node restarted", func(f *Flight) bool { return f.Node == m.ID && f.Process != m.Process })
+	return Reply{}
+}
+
+func (st *step) putMember(m Member) {
+	st.t.Cluster.Members[m.ID] = m
+	st.effects.Cluster = true
+}
+
+func (st *step) changeMember(id job.NodeID, change func(*Member)) Reply {
+	m, ok := st.Member(id)
+	if !ok {
+		return refuse(job.CodeNotFound, "no member has the id %q", id)
+	}
+	change(&m)
+	st.putMember(m)
+	return Reply{}
+}
+
+// Assign is the leader's view: who is down, and which shards change hands.
+type Assign struct {
+	Down  []job.NodeID         `cbor:"1,keyasint,omitzero"`
+	Moves map[job.NodeID][]int `cbor:"2,keyasint,omitzero"` // New owner to shards; "" takes them from all.
+}
+
+func (Assign) kind() Kind { return kindAssign }
+
+func (op Assign) apply(st *step) Reply {
+	for _, owner := range slices.Sorted(maps.Keys(op.Moves)) {
+		if _, ok := st.Member(owner); !ok && owner != "" {
+			continue // It was removed while this command was on its way.
+		}
+		for _, shard := range op.Moves[owner] {
+			st.t.Cluster.Owners[shard] = owner
+		}
+	}
+	for _, m := range st.Members() {
+		switch down := slices.Contains(op.Down, m.ID); {
+		case !down:
+			m.DownSince = 0
+		case m.DownSince == 0:
+			m.DownSince = st.stamp
+			// Other jobs must wait, in case the node is only cut off and still running them.
+			st.loseFlights("its node stopped answering", func(f *Flight) bool {
+				e := st.entryOf(f.Job)
+				return f.Node == m.ID && e != nil && e.Job.AtLeastOnce && !e.Job.SkipOverlap
+			})
+		}
+		st.putMember(m)
+	}
+	return Reply{}
+}
+
+// Drain keeps shards off a member, or lets them back.
+type Drain struct {
+	Node job.NodeID `cbor:"1,keyasint,omitzero"`
+	On   bool       `cbor:"2,keyasint,omitzero"`
+}
+
+func (Drain) kind() Kind { return kindDrain }
+
+func (op Drain) apply(st *step) Reply {
+	return st.changeMember(op.Node, func(m *Member) { m.Drained = op.On })
+}
+
+// Leave says that the sending process is shutting down.
+type Leave struct {
+	Node job.NodeID `cbor:"1,keyasint,omitzero"`
+}
+
+func (Leave) kind() Kind { return kindLeave }
+
+func (op Leave) apply(st *step) Reply {
+	return st.changeMember(op.Node, func(m *Member) { m.Leaving = m.Leaving || m.Process == st.process })
+}
+
+// Remove ends a membership for good.
+type Remove struct {
+	Node job.NodeID `cbor:"1,keyasint,omitzero"`
+}
+
+func (Remove) kind() Kind { return kindRemove }
+
+func (op Remove) apply(st *step) Reply {
+	m, ok := st.Member(op.Node)
+	if !ok {
+		return refuse(job.CodeNotFound, "no member has the id %q", op.Node)
+	}
+	st.t.Cluster.drop(m)
+	st.effects.Cluster = true
+	st.loseFlights("its node was removed", func(f *Flight) bool { return f.Node == m.ID })
+	st.releaseScripts(m.ID, st.ScriptsOf(m.ID))
+	return Reply{}
+}
+
+func (r *roster) drop(m Member) {
+	delete(r.Members, m.ID)
+	r.Departed[m.ID] = m.Name
+	for shard, owner := range r.Owners {
+		if owner == m.ID {
+			r.Owners[shard] = ""
+		}
+	}
+}
+
+// Pause stops all claims, or lets them go on. To the jobs it is an outage.
+type Pause struct {
+	On bool `cbor:"1,keyasint,omitzero"`
+}
+
+func (Pause) kind() Kind { return kindPause }
+
+func (op Pause) apply(st *step) Reply {
+	st.t.Cluster.Paused = op.On
+	st.effects.Cluster = true
+	return Reply{}
+}
+
+// Upgrade raises the cluster's format version, which shuts out older binaries. It stops any
+// member that does not know the version, so the sender must first check them all.
+type Upgrade struct {
+	To int `cbor:"1,keyasint,omitzero"`
+}
+
+func (Upgrade) kind() Kind { return kindUpgrade }
+
+func (op Upgrade) apply(st *step) Reply {
+	st.t.Cluster.Version = max(st.Version(), op.To)
+	st.effects.Cluster = true
+	return Reply{}
+}

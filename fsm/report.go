@@ -1,0 +1,140 @@
+package fsm
+
+import "carillon/job"
+
+// Report brings a node's results.
+//
+// A run with the outcome Missed was never started, and is handed back for another claim. A run with
+// no id is one of an ordinary script, which needs no claim.
+type Report struct {
+	Node job.NodeID `cbor:"1,keyasint,omitzero"`
+	Runs []job.Run  `cbor:"2,keyasint,omitzero"`
+}
+
+func (Report) kind() Kind { return kindReport }
+
+func (op Report) apply(st *step) Reply {
+	st.effects.Record.Runs = make([]job.Run, 0, len(op.Runs))
+	for _, run := range op.Runs {
+		run.Node = op.Node
+		if run.ID == 0 {
+			run.ID = next(&st.t.Counters.Run)
+			if e := st.Job(run.Job.ID); e != nil {
+				run.Job = e.Ref()
+			}
+		}
+		f, e := st.Flight(run.ID), st.entryOf(run.Job)
+		switch {
+		case f != nil && f.Node != op.Node: // Handed back before, and now another's.
+		case e == nil:
+			st.dropFlight(run.ID)
+		case f != nil && run.Outcome == job.Missed:
+			st.takeBack(f, e)
+		default:
+			st.finish(f, e, run)
+		}
+	}
+	return Reply{}
+}
+
+func (st *step) takeBack(f *Flight, e *Entry) {
+	if f.Cancelled {
+		st.closeFlight(f, job.Cancelled, byUser)
+	} else {
+		st.wait(*f, e.Job, f.Due)
+	}
+}
+
+// finish records a result. Its flight is nil if it was given up for lost, or never claimed.
+func (st *step) finish(f *Flight, old *Entry, run job.Run) {
+	st.dropFlight(run.ID)
+	if run.Outcome == job.Missed {
+		run.Text = reason(job.Missed, tooLate)
+	}
+	run.Monitor = old.Job.Type == job.Monitoring
+	st.record(old, run)
+	if run.ID <= old.Counted || run.Outcome != job.Ran && run.Outcome != job.Refused {
+		st.retry(f, old, &run)
+		return
+	}
+	e := *old
+	e.Health.LastStatus, e.Health.LastStarted = run.Status, run.Started/1000
+	e.Health.LastDuration, e.Health.CertExpiry = run.Millis(), run.CertExpiry
+	// Only a firing's last attempt counts, so that a retry which succeeds raises no alarm.
+	if run.Outcome == job.Refused || st.retry(f, &e, &run) {
+		st.store(&e)
+	} else {
+		st.count(e, &run)
+	}
+}
+
+// retry schedules a further attempt after a failure, if the job has any left.
+func (st *step) retry(f *Flight, e *Entry, run *job.Run) bool {
+	if f == nil || f.Cancelled || !run.Failed() {
+		return false
+	}
+	failed := f.Attempt - f.Restarts
+	if failed >= e.Job.Retry.Count || st.busy[e.Job.ID].Waiting >= maxWaiting {
+		return false
+	}
+	st.again(*f, e.Job, st.stamp+e.Job.Retry.Wait(failed).Milliseconds())
+	return true
+}
+
+// count applies chronos's rules for fail counters, disabling and notifications, and stores e.
+func (st *step) count(e Entry, run *job.Run) {
+	j, before := e.Job, e.Health.Streak
+	e.Counted = run.ID
+	switch {
+	case run.Succeeded():
+		e.Health.Failures, e.Health.Streak = 0, 0
+	case run.Status == job.FailedTimeout:
+		e.Health.Failures, e.Health.Streak = max(e.Health.Failures, 1), before+1
+	default:
+		e.Health.Failures, e.Health.Streak = e.Health.Failures+1, before+1
+	}
+	limit := st.Limits(j.Group).MaxFailures
+	disable := j.Enabled && j.Type != job.Monitoring && !j.ID.IsScript() &&
+		limit != job.NeverDisable && e.Health.Failures > limit
+
+	if wants := j.Notify; j.Enabled {
+		switch {
+		case disable && wants.OnDisable:
+			st.alert(&e, job.EventDisabled, run)
+		case run.Failed() && wants.OnFailure && e.Health.Streak == wants.FailureCount:
+			st.alert(&e, job.EventFailure, run)
+		case run.Succeeded() && wants.OnSuccess && before > 0 && (!wants.OnFailure || before >= wants.FailureCount):
+			st.alert(&e, job.EventRecovery, run)
+		}
+		expiring := run.CertExpiry != 0 && st.second()+int64(wants.CertWarning) >= run.CertExpiry
+		if wants.OnCertExpiry && expiring && e.CertTold != run.CertExpiry {
+			e.CertTold = run.CertExpiry
+			st.alert(&e, job.EventCertExpiry, run)
+		}
+	}
+	if !disable {
+		st.store(&e)
+		return
+	}
+	off := *j
+	off.Enabled = false
+	e.Health.Failures, e.Health.Streak = 0, 0
+	st.update(e, &off)
+}
+
+// newRun starts a history entry for firings of e that did not run.
+func (st *step) newRun(e *Entry, outcome job.Outcome, why string) job.Run {
+	return job.Run{
+		ID: next(&st.t.Counters.Run), Job: e.Ref(), User: e.Job.User,
+		Result: job.Result{URL: job.RedactURL(e.Job.URL), Outcome: outcome, Text: reason(outcome, why)},
+	}
+}
+
+// record adds a history entry, and tells the owner if it is one that we failed to run.
+func (st *step) record(e *Entry, run job.Run) {
+	st.effects.Record.Runs = append(st.effects.Record.Runs, run)
+	notRun := run.Outcome == job.Missed || run.Outcome == job.Unknown || run.Outcome == job.Refused
+	if notRun && e.Job.Notify.OnMissed && e.Job.Enabled {
+		st.alert(e, job.EventMissed, &run)
+	}
+}

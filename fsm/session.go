@@ -1,0 +1,58 @@
+package fsm
+
+import (
+	"maps"
+
+	"carillon/job"
+)
+
+// maxSessions is far above the number of live processes, so only long-dead ones are forgotten.
+const maxSessions = 1024
+
+// session remembers the answers that one process may still ask for again.
+type session struct {
+	Floor   uint64           `cbor:"1,keyasint,omitzero"`
+	Replies map[uint64]Reply `cbor:"2,keyasint"`
+	Used    uint64           `cbor:"3,keyasint,omitzero"` // The command counter when last heard from.
+}
+
+func (s *session) clone() *session {
+	return &session{Floor: s.Floor, Replies: maps.Clone(s.Replies), Used: s.Used}
+}
+
+// once runs apply unless the command was seen before.
+func (s *State) once(c *Command, apply func() Reply) Reply {
+	sess := s.sessionOf(c.Process)
+	sess.Used = next(&s.t.Counters.Command)
+	if c.Floor > sess.Floor {
+		sess.Floor = c.Floor
+		maps.DeleteFunc(sess.Replies, func(seq uint64, _ Reply) bool { return seq < c.Floor })
+	}
+	if c.Seq < sess.Floor {
+		return refuse(job.CodeUncertain, "the command arrived after its sender had stopped waiting")
+	}
+	reply, seen := sess.Replies[c.Seq]
+	if !seen {
+		reply = apply()
+		sess.Replies[c.Seq] = reply
+	}
+	return reply
+}
+
+func (s *State) sessionOf(process ProcessID) *session {
+	if sess, ok := s.t.Sessions[process]; ok {
+		return sess
+	}
+	if len(s.t.Sessions) >= maxSessions {
+		oldest, used := process, s.t.Counters.Command
+		for p, sess := range s.t.Sessions {
+			if sess.Used <= used {
+				oldest, used = p, sess.Used
+			}
+		}
+		delete(s.t.Sessions, oldest)
+	}
+	sess := &session{Replies: map[uint64]Reply{}}
+	s.t.Sessions[process] = sess
+	return sess
+}
