@@ -1,0 +1,157 @@
+package notify
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"carillon/job"
+)
+
+// PayloadVersion rises only when a member of Payload changes its meaning or goes away.
+const PayloadVersion = 1
+
+// Payload is the JSON body of a generic webhook. Times are Unix seconds.
+type Payload struct {
+	Version int `json:"version"`
+	// ID is also sent as Idempotency-Key. A letter that is sent again has the same one.
+	ID      string         `json:"id"`
+	Summary string         `json:"summary"`
+	Alerts  []PayloadAlert `json:"alerts"`
+	// More counts, by event, the alerts that were too many to list.
+	More map[string]int `json:"more,omitempty"`
+}
+
+// PayloadAlert is one alert. A test alert has no Job and no Run.
+type PayloadAlert struct {
+	ID       int64      `json:"id"`
+	Event    string     `json:"event"` // failure, recovery, disabled, cert-expiry, missed or test.
+	Time     int64      `json:"time"`
+	Summary  string     `json:"summary"`
+	Failures int32      `json:"failures,omitzero"` // In a row.
+	Job      PayloadJob `json:"job,omitzero"`
+	Run      PayloadRun `json:"run,omitzero"`
+}
+
+// PayloadJob names the job, with its URL or, for a script, its path.
+type PayloadJob struct {
+	ID    job.ID `json:"id,string"` // A string, as a script's id may not fit a JSON number.
+	Title string `json:"title"`
+	URL   string `json:"url,omitzero"` // The query is hidden.
+	Path  string `json:"path,omitzero"`
+	Link  string `json:"link,omitzero"` // To the console.
+}
+
+// PayloadRun is the history entry that caused the alert.
+type PayloadRun struct {
+	ID         job.RunID `json:"id"`
+	Outcome    string    `json:"outcome"`
+	Status     string    `json:"status"`
+	Text       string    `json:"text"`
+	Planned    int64     `json:"planned"`
+	Count      int64     `json:"count,omitzero"` // Of a stretch of firings that ends at Planned.
+	Started    int64     `json:"started,omitzero"`
+	DurationMs int32     `json:"durationMs"`
+	HTTPStatus int16     `json:"httpStatus,omitzero"`
+	ExitCode   *int16    `json:"exitCode,omitzero"`
+	CertExpiry int64     `json:"certExpiry,omitzero"`
+}
+
+func (s *Sender) webhookPayload(letter job.Letter) Payload {
+	m := s.compose(letter)
+	p := Payload{Version: PayloadVersion, ID: letter.ID, Summary: m.Subject, More: map[string]int{}}
+	for event, n := range letter.More {
+		p.More[event.String()] = n
+	}
+	for i, a := range letter.Alerts {
+		out := PayloadAlert{ID: a.ID, Event: a.Event.String(), Time: a.Time, Summary: m.Items[i].Headline, Failures: a.Streak}
+		if a.Event != job.EventTest {
+			out.Job, out.Run = payloadJob(a, m.Items[i].Link), payloadRun(a.Run)
+		}
+		p.Alerts = append(p.Alerts, out)
+	}
+	return p
+}
+
+func payloadJob(a job.Alert, link string) PayloadJob {
+	if a.Run.Job.ID.IsScript() {
+		return PayloadJob{ID: a.Run.Job.ID, Title: a.Title, Path: a.Run.URL}
+	}
+	return PayloadJob{ID: a.Run.Job.ID, Title: a.Title, URL: target(a.Run), Link: link}
+}
+
+func payloadRun(r job.Run) PayloadRun {
+	out := PayloadRun{
+		ID: r.ID, Outcome: r.Outcome.String(), Status: r.Status.String(), Text: r.Text, Planned: r.Planned,
+		Count: r.Count, DurationMs: r.Millis(), HTTPStatus: r.HTTPStatus, CertExpiry: r.CertExpiry,
+	}
+	if r.Outcome == job.Ran {
+		out.Started = r.Started / 1000
+		if r.Job.ID.IsScript() {
+			out.ExitCode = &r.ExitCode
+		}
+	}
+	return out
+}
+
+const webhookTimeout job.Seconds = 15
+
+func (s *Sender) post(ctx context.Context, letter job.Letter, payload any) error {
+	if s.cfg.Post == nil {
+		return permanent("this node sends no webhooks")
+	}
+	body, err := json.Marshal(payload)
+	if err != nil {
+		return permanent("encoding the webhook: %w", err)
+	}
+	request := job.New()
+	request.User, request.URL, request.Method = letter.Channel.User, strings.TrimSpace(letter.Channel.Target), job.Post
+	request.Timeout = webhookTimeout
+	request.Headers = []job.Header{{Name: "Content-Type", Value: "application/json"}, {Name: "Idempotency-Key", Value: letter.ID}}
+	// The fetcher expands %variables% in a body, which a job's title must not trigger.
+	request.Body = strings.ReplaceAll(string(body), "%", `\u0025`)
+
+	outcome := s.cfg.Post(ctx, &request)
+	if outcome.Succeeded() {
+		return nil
+	}
+	u, err := url.Parse(request.URL)
+	if err != nil {
+		return permanent("the webhook's URL is malformed")
+	}
+	password, _ := u.User.Password()
+	reason := redact(result(job.Run{Result: outcome}), request.URL, u.RawQuery, password,
+		strings.TrimPrefix(u.EscapedPath(), "/"), strings.TrimPrefix(u.Path, "/"))
+	failure := fmt.Errorf("webhook at %s: %s", u.Host, reason)
+	if refusesRequest(outcome) {
+		return permanentError{failure}
+	}
+	return failure
+}
+
+// refusesRequest reports an answer that the same request would get again. The address guard's
+// refusal shares its outcome with a shortage of descriptors, and differs in status.
+func refusesRequest(r job.Result) bool {
+	switch r.HTTPStatus {
+	case http.StatusRequestTimeout, http.StatusConflict, http.StatusTooEarly, http.StatusTooManyRequests:
+		return false
+	case 0:
+		return r.Status == job.FailedURL || r.Outcome == job.Refused && r.Status == job.FailedConnect
+	}
+	return r.HTTPStatus >= 300 && r.HTTPStatus < 500
+}
+
+// checkWebURL is stricter than a job's rule: without a scheme, a secret URL would travel over plain HTTP.
+func checkWebURL(field, text string) error {
+	if err := job.CheckText(field, text, job.MaxURL); err != nil {
+		return err
+	}
+	u, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || job.CheckURL(text) != nil {
+		return job.Invalid(field, "must be a URL without blanks that starts with https:// or http://")
+	}
+	return nil
+}

@@ -1,0 +1,224 @@
+package notify
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"carillon/job"
+)
+
+// message is a letter in English, before any markup. Every string in it is one line of plain text.
+type message struct {
+	Subject string
+	Items   []item
+	More    string // Sums up the alerts that are not listed, if any.
+	Link    string // To the console, if its address is known.
+	omitted tally
+}
+
+// item is one alert in words.
+type item struct {
+	Headline string
+	Facts    []fact
+	Link     string
+	event    job.Event
+}
+
+type fact struct{ Label, Value string }
+
+// maxName keeps a subject readable whatever the job is called.
+const maxName = 80
+
+func (s *Sender) compose(letter job.Letter) message {
+	m := message{omitted: letter.More, More: tally(letter.More).more()}
+	if s.cfg.PublicURL != "" {
+		m.Link = s.cfg.PublicURL + "/ui/"
+	}
+	all := tally{}
+	maps.Copy(all, letter.More)
+	for _, a := range letter.Alerts {
+		all[a.Event]++
+		m.Items = append(m.Items, item{Headline: headline(a), Facts: facts(a), Link: s.jobLink(a), event: a.Event})
+	}
+	m.Subject = m.Items[0].Headline
+	if n := all.total(); n > 1 {
+		m.Subject = fmt.Sprintf("%d alerts: %s", n, all)
+	}
+	return m
+}
+
+func (s *Sender) jobLink(a job.Alert) string {
+	if s.cfg.PublicURL == "" || a.Run.Job.ID <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s/ui/jobs/%d", s.cfg.PublicURL, a.Run.Job.ID)
+}
+
+func headline(a job.Alert) string {
+	who := "Job"
+	if a.Run.Job.ID.IsScript() {
+		who = "Script"
+	}
+	who += ` "` + clip(name(a), maxName) + `"`
+	switch a.Event {
+	case job.EventFailure:
+		if a.Streak > 1 {
+			return fmt.Sprintf("%s failed %d times in a row", who, a.Streak)
+		}
+		return who + " failed"
+	case job.EventRecovery:
+		return who + " works again"
+	case job.EventDisabled:
+		return who + " was disabled after repeated failures"
+	case job.EventCertExpiry:
+		verb := " expires on "
+		if a.Run.CertExpiry <= a.Time {
+			verb = " expired on "
+		}
+		return who + " calls a server whose certificate" + verb + time.Unix(a.Run.CertExpiry, 0).UTC().Format(time.DateOnly)
+	case job.EventMissed:
+		return who + lapse(a.Run)
+	default:
+		return "Test alert: this channel works"
+	}
+}
+
+func lapse(r job.Run) string {
+	firings := "a firing"
+	if r.Count > 1 {
+		firings = fmt.Sprintf("%d firings", r.Count)
+	}
+	switch r.Outcome {
+	case job.Unknown:
+		return " has no known result for " + firings
+	case job.Refused:
+		return " was not allowed to start"
+	default:
+		return " missed " + firings
+	}
+}
+
+func facts(a job.Alert) []fact {
+	r := a.Run
+	if a.Event == job.EventTest {
+		return []fact{{"Sent", date(a.Time)}}
+	}
+	list := []fact{{"URL", target(r)}, {"Result", result(r)}, {"Planned", date(r.Planned)}}
+	if r.Job.ID.IsScript() {
+		list[0].Label = "File"
+	}
+	if r.Count > 1 {
+		list[2].Value = date(r.First) + " to " + date(r.Planned)
+	}
+	if r.Outcome == job.Ran {
+		list = append(list, fact{"Started", date(r.Started / 1000)}, fact{"Took", fmt.Sprintf("%d ms", r.Millis())})
+	}
+	if a.Event == job.EventCertExpiry {
+		list = append(list, fact{"Certificate valid until", date(r.CertExpiry)})
+	}
+	if !r.Job.ID.IsScript() {
+		list = append(list, fact{"Job id", strconv.FormatInt(int64(r.Job.ID), 10)})
+	}
+	return slices.DeleteFunc(list, func(f fact) bool { return f.Value == "" })
+}
+
+var failures = map[job.Status]string{
+	job.FailedDNS:     "name not found",
+	job.FailedConnect: "could not connect",
+	job.FailedTimeout: "timed out",
+	job.FailedSize:    "answer too large",
+	job.FailedURL:     "bad URL",
+}
+
+func result(r job.Run) string {
+	var summary string
+	text := oneLine(r.Text)
+	switch {
+	case r.Outcome != job.Ran:
+		summary = r.Outcome.String()
+	case r.HTTPStatus != 0:
+		return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", r.HTTPStatus, text))
+	case r.Job.ID.IsScript() && (r.ExitCode > 0 || r.Status == job.OK):
+		summary = fmt.Sprintf("exit code %d", r.ExitCode)
+	default:
+		summary = cmp.Or(failures[r.Status], "failed")
+	}
+	if text == "" || strings.HasPrefix(text, summary) {
+		return cmp.Or(text, summary)
+	}
+	return summary + ": " + text
+}
+
+func name(a job.Alert) string {
+	return cmp.Or(oneLine(a.Title), target(a.Run), strconv.FormatInt(int64(a.Run.Job.ID), 10))
+}
+
+// target is a script's path, or a URL without its query, which often holds a token.
+func target(r job.Run) string {
+	if r.Job.ID.IsScript() {
+		return oneLine(r.URL)
+	}
+	return oneLine(job.HideQuery(r.URL))
+}
+
+func date(unix int64) string { return time.Unix(unix, 0).UTC().Format("2006-01-02 15:04:05 UTC") }
+
+// oneLine keeps a user's text from starting a header or a line, or reversing the text around it.
+func oneLine(text string) string {
+	return strings.TrimSpace(strings.Map(func(r rune) rune {
+		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
+			return ' '
+		}
+		return r
+	}, text))
+}
+
+// clip shortens text to at most limit characters.
+func clip(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
+	}
+	return text
+}
+
+// tally counts alerts by event.
+type tally map[job.Event]int
+
+var eventNouns = map[job.Event][2]string{
+	job.EventFailure:    {"failure", "failures"},
+	job.EventRecovery:   {"recovery", "recoveries"},
+	job.EventDisabled:   {"job disabled", "jobs disabled"},
+	job.EventCertExpiry: {"expiring certificate", "expiring certificates"},
+	job.EventMissed:     {"missed", "missed"},
+	job.EventTest:       {"test", "tests"},
+}
+
+func (t tally) total() (n int) {
+	for _, count := range t {
+		n += count
+	}
+	return n
+}
+
+func (t tally) String() string {
+	var parts []string
+	for _, event := range slices.Sorted(maps.Keys(t)) {
+		if n := t[event]; n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, eventNouns[event][min(n-1, 1)]))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (t tally) more() string {
+	if t.total() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("And %d more: %s.", t.total(), t)
+}
