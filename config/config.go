@@ -1,0 +1,105 @@
+// Package config reads a node's settings from flags, CARILLON_ variables and a TOML file, in that
+// order of precedence. One table defines all three spellings of each setting.
+//
+// It checks what can be checked from the text alone. It opens no port and no file but its own, and
+// knows nothing of the parts that the settings are for.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strings"
+	"time"
+
+	"carillon/filejobs"
+)
+
+// Off is the ThriftAddr of a node without a Thrift port.
+const Off = "off"
+
+// Config holds every setting of a node. The table in settings.go describes each.
+type Config struct {
+	DataDir         string
+	Name            string // Empty for the host's name.
+	Join            []string
+	BootstrapExpect int
+	ClusterAddr     string
+	Advertise       string
+	ClusterKeyFile  string
+
+	ThriftAddr  string // An address, or Off.
+	ThriftAllow []netip.Prefix
+	HTTPAddr    string
+	TLSCert     string
+	TLSKey      string
+	PublicURL   string // With no final slash.
+	RateLimits  bool
+	PprofAddr   string // Empty for none.
+
+	AllowTargets []netip.Prefix
+	UserAgent    string
+	DNSServer    string // HOST:PORT, or empty for the system's.
+
+	HistoryDays  int
+	HistorySize  int64 // Bytes.
+	DiskReserve  int64 // Bytes.
+	ShutdownWait time.Duration
+	LogLevel     slog.Level
+	LogFormat    string // "text" or "json".
+
+	SMTPAddr        string
+	SMTPUser        string
+	SMTPPassword    string
+	SMTPTLS         string // "auto", "starttls", "tls" or "none".
+	MailFrom        string
+	MailVERPSecret  string
+	MailSender      string
+	MasterAddr      string
+	MasterNodeID    int
+	DefaultLanguage string
+
+	Files filejobs.Config
+}
+
+// check finds settings that are each well formed, but unsafe or useless together.
+func (c *Config) check() error {
+	switch {
+	case c.DataDir == "":
+		return errors.New("--data-dir must not be empty")
+	case c.ThriftAddr != Off && !isLoopback(c.ThriftAddr) && len(c.ThriftAllow) == 0:
+		return fmt.Errorf("--thrift-addr %s is not on loopback, and Thrift has no login: "+
+			"list the clients' address ranges in --thrift-allow", c.ThriftAddr)
+	case c.PprofAddr != "" && !isLoopback(c.PprofAddr):
+		return fmt.Errorf("--pprof-addr %s must be on loopback: profiles need no login", c.PprofAddr)
+	case (c.TLSCert == "") != (c.TLSKey == ""):
+		return errors.New("--tls-cert and --tls-key go together: give both or neither")
+	}
+	return nil
+}
+
+func isLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	ip, err := netip.ParseAddr(host)
+	return err == nil && ip.IsLoopback() || strings.EqualFold(host, "localhost")
+}
+
+// expand replaces variables where godoit does. Include patterns are left to the scanner.
+func (c *Config) expand(getenv func(string) string) (err error) {
+	files := &c.Files
+	if files.Executor, err = filejobs.Expand(files.Executor, getenv); err != nil {
+		return fmt.Errorf("jobExecutorScript: %w", err)
+	}
+	// Jobs matter more than their log or their status report, so they run without either.
+	for _, optional := range []struct {
+		key  string
+		path *string
+	}{{"logFile", &files.LogFile}, {"statusScript", &files.StatusScript}} {
+		if *optional.path, err = filejobs.Expand(*optional.path, getenv); err != nil {
+			files.Warnings = append(files.Warnings, fmt.Sprintf("%s is not used: %v", optional.key, err))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package config
+
+import (
+	"strings"
+)
+
+// setting is one row of the table from which flags, keys and variables derive.
+type setting struct {
+	name     string // As a flag, without the dashes.
+	fallback string // The default, as it would be typed.
+	value    value
+	usage    string
+}
+
+// secrets have no flag, since any user can read a command line.
+var secrets = map[string]bool{"smtp-password": true, "mail-verp-secret": true}
+
+func (s *setting) variable() string {
+	return "CARILLON_" + strings.ToUpper(strings.ReplaceAll(s.name, "-", "_"))
+}
+
+// settings lists every setting, each bound to its field of c.
+func (c *Config) settings() []setting {
+	files := &c.Files
+	return []setting{
+		{"data-dir", "./carillon-data", one(&c.DataDir, "DIR", text), "Folder for this node's state and history"},
+		{"name", "", one(&c.Name, "NAME", text), "Name of this node; the host's name if empty"},
+		{"join", "", many(&c.Join, "HOST:PORT", address), "Cluster addresses of members to join through"},
+		{"bootstrap-expect", "0", one(&c.BootstrapExpect, "N", atLeast(0)), "Found a cluster once this many empty nodes have met"},
+		{"cluster-addr", "127.0.0.1:7946", one(&c.ClusterAddr, "HOST:PORT", address), "Address for gossip; the next port carries Raft and peer calls"},
+		{"advertise", "", one(&c.Advertise, "HOST:PORT", optional(address)), "Cluster address that other nodes should use, if it differs"},
+		{"cluster-key-file", "", one(&c.ClusterKeyFile, "FILE", text), "The cluster's key; cluster.key in the data folder if empty"},
+
+		{"thrift-addr", "127.0.0.1:9090", one(&c.ThriftAddr, "HOST:PORT", addressOr(Off)), "Address of the Thrift API, or off"},
+		{"thrift-allow", "", many(&c.ThriftAllow, "CIDR", prefix), "Clients that may use Thrift; required off loopback"},
+		{"http-addr", "127.0.0.1:8080", one(&c.HTTPAddr, "HOST:PORT", address), "Address of the REST API, console and metrics"},
+		{"tls-cert", "", one(&c.TLSCert, "FILE", text), "PEM certificate chain for the HTTP port"},
+		{"tls-key", "", one(&c.TLSKey, "FILE", text), "PEM private key for the HTTP port"},
+		{"public-url", "", one(&c.PublicURL, "URL", optional(baseURL)), "Where users reach the HTTP port, for links in alerts"},
+		{"rate-limits", "false", one(&c.RateLimits, boolean, yesOrNo), "Apply cron-job.org's limits on each REST route"},
+		{"pprof-addr", Off, one(&c.PprofAddr, "HOST:PORT", addressOr("")), "Loopback address for Go's profiler, or off"},
+
+		{"allow-targets", "", many(&c.AllowTargets, "CIDR", prefix), "Non-public addresses that jobs and webhooks may call"},
+		{"user-agent", "Mozilla/4.0 (compatible; Carillon)", one(&c.UserAgent, "TEXT", text), "User-Agent of jobs' requests"},
+		{"dns-server", "", one(&c.DNSServer, "IP[:PORT]", optional(dnsServer)), "Resolver for jobs' hosts; the system's if empty"},
+
+		{"history-days", "7", one(&c.HistoryDays, "N", atLeast(1)), "Days of history to keep"},
+		{"history-size", "10GB", one(&c.HistorySize, "SIZE", size), "Most disk space for history"},
+		{"disk-reserve", "512MB", one(&c.DiskReserve, "SIZE", size), "Free disk space that history leaves for Raft"},
+		{"shutdown-wait", "30s", one(&c.ShutdownWait, "DURATION", wait), "How long shutdown waits for runs under way"},
+		{"log-level", "info", one(&c.LogLevel, "LEVEL", level), "debug, info, warn or error"},
+		{"log-format", "text", one(&c.LogFormat, "FORMAT", oneOf("text", "json")), "text or json"},
+
+		{"smtp-addr", "", one(&c.SMTPAddr, "HOST:PORT", optional(address)), "Mail server for alerts; no mail if empty"},
+		{"smtp-user", "", one(&c.SMTPUser, "NAME", text), "Login at the mail server"},
+		{"smtp-password", "", one(&c.SMTPPassword, "TEXT", verbatim), "Password at the mail server"},
+		{"smtp-tls", "auto", one(&c.SMTPTLS, "MODE", oneOf("auto", "starttls", "tls", "none")), "auto, starttls, tls or none"},
+		{"mail-from", "", one(&c.MailFrom, "ADDRESS", text), "From header of alerts"},
+		{"mail-sender", "", one(&c.MailSender, "ADDRESS", text), "Envelope sender; %s stands for a signed bounce token"},
+		{"mail-verp-secret", "", one(&c.MailVERPSecret, "TEXT", verbatim), "Key that signs bounce tokens"},
+		{"master-addr", "", one(&c.MasterAddr, "HOST:PORT", optional(address)), "Thrift address of a cron-job.org master service"},
+		{"master-node-id", "1", one(&c.MasterNodeID, "N", atLeast(0)), "This cluster's node id at that master"},
+		{"default-language", "en", one(&c.DefaultLanguage, "CODE", text), "Language of mail to users who have none"},
+
+		{"include", "", many(&files.Include, "PATTERN", verbatim), "Directories of .godoit files, as glob patterns"},
+		{"scan-time", "30", one(&files.ScanTime, "SECONDS", wait), "Time between scans when no change is noticed"},
+		{"job-executor-script", "", one(&files.Executor, "FILE", text), "Called with each job's name and path; if empty, job files run directly"},
+		{"kill-wait", "5s", one(&files.KillWait, "DURATION", wait), "Time that a script has between SIGTERM and SIGKILL"},
+		{"log-file", "", one(&files.LogFile, "FILE", text), "Rotating log of file jobs and their output"},
+		{"log-max-size", "100", one(&files.LogMaxSize, "MEGABYTES", atLeast(0)), "Size at which that log is rotated"},
+		{"log-max-age", "14", one(&files.LogMaxAge, "DAYS", atLeast(0)), "Age at which rotated logs are deleted; 0 for never"},
+		{"log-max-backups", "20", one(&files.LogMaxBackups, "N", atLeast(0)), "Rotated logs to keep; 0 for all"},
+		{"status-script", "", one(&files.StatusScript, "FILE", text), "Gets the status JSON on standard input"},
+		{"status-interval", "60", one(&files.StatusInterval, "SECONDS", duration), "Time between status reports; 0 for none"},
+		{"status-environment", "", many(&files.StatusEnvironment, "NAME", text), "Variables to include in status reports"},
+	}
+}

@@ -1,0 +1,170 @@
+package filejobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"carillon/job"
+)
+
+// maxRunning bounds the scripts that run at once. Each holds two threads, and Go stops at 10,000.
+const maxRunning = 2000
+
+const (
+	textOverlap  = "the last run was still going"
+	textFileGone = "the job file was removed or disabled before it could start"
+)
+
+var errCrowded = fmt.Errorf("%d scripts are already running on this node", maxRunning)
+
+// The states of a call.
+const (
+	waiting int32 = iota
+	begun
+	withdrawn
+)
+
+// call is one run of a job file, of either scope.
+type call struct {
+	daemon *Daemon
+	task   job.Task
+	script *script // If nil, the job's file is looked up at the last moment.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	state  atomic.Int32
+}
+
+// Prepare returns a Call for each task of a cluster-scoped job. Only the job's id is taken on
+// trust: what runs is the file that has that id on this node when the time comes.
+func (d *Daemon) Prepare(tasks []job.Task) []job.Call {
+	calls := make([]job.Call, len(tasks))
+	for i, task := range tasks {
+		calls[i] = d.newCall(task)
+	}
+	return calls
+}
+
+func (d *Daemon) newCall(task job.Task) *call {
+	c := &call{daemon: d, task: task}
+	c.ctx, c.cancel = context.WithCancelCause(d.life)
+	return c
+}
+
+func (c *call) Start(w job.Watcher) {
+	d := c.daemon
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.life.Err() != nil {
+		go c.run(w) // Run may be past waiting. This only tells the watcher so.
+		return
+	}
+	d.runs.Go(func() { c.run(w) })
+}
+
+func (c *call) Withdraw() bool {
+	if c.state.CompareAndSwap(waiting, withdrawn) {
+		c.cancel(nil)
+	}
+	return c.state.Load() == withdrawn
+}
+
+func (c *call) Cancel() { c.cancel(errCancelled) }
+
+func (c *call) run(w job.Watcher) {
+	defer c.cancel(nil)
+	d := c.daemon
+	err := c.awaitTurn()
+	if err == nil {
+		defer func() { <-d.slots }()
+	}
+	if !c.state.CompareAndSwap(waiting, begun) {
+		return
+	}
+	if c.script == nil {
+		d.mu.Lock()
+		if s := d.scripts[c.task.Job.ID]; s != nil && s.Cluster {
+			c.script = s
+		}
+		d.mu.Unlock()
+	}
+	switch {
+	case c.ctx.Err() != nil:
+		w.Done(notRun(c.task.Job, job.Cancelled, context.Cause(c.ctx).Error()), nil)
+	case err != nil:
+		d.log.Error("job refused", "job", c.task.Job.Title, "error", err)
+		w.Done(notRun(c.task.Job, job.Refused, err.Error()), nil)
+	case c.script == nil:
+		w.Done(notRun(c.task.Job, job.Missed, textFileGone), nil)
+	case w.Permit():
+		w.Done(c.execute())
+	}
+}
+
+// awaitTurn waits for the task's time by the wall clock, and then takes one of the daemon's slots.
+func (c *call) awaitTurn() error {
+	for at := c.task.At.Round(0); time.Now().Before(at); {
+		select {
+		case <-time.After(min(time.Until(at), time.Second)):
+		case <-c.ctx.Done():
+			return c.ctx.Err()
+		}
+	}
+	select {
+	case c.daemon.slots <- struct{}{}:
+		return nil
+	case <-time.After(maxLateness * time.Second):
+		return errCrowded
+	case <-c.ctx.Done():
+		return c.ctx.Err()
+	}
+}
+
+func (c *call) execute() (job.Result, *job.Response) {
+	d, s := c.daemon, c.script
+	var cmd *exec.Cmd
+	switch {
+	case d.cfg.Executor != "":
+		cmd = exec.Command(d.cfg.Executor, s.name, s.path)
+	case strings.Contains(s.path, "/"):
+		cmd = exec.Command(s.path)
+	default:
+		cmd = exec.Command("./" + s.path) // A bare name would be sought on $PATH.
+	}
+	log := d.log.With("job", s.name, "path", s.path)
+	log.Info("job started")
+	end := d.spawner.run(c.ctx, cmd, s.name, s.timeout)
+
+	result := job.Result{
+		Started:  end.started.UnixMilli(),
+		URL:      s.path,
+		Text:     strings.ToValidUTF8(end.text[:min(len(end.text), job.MaxResultText)], ""),
+		Stats:    job.Stats{Total: end.took.Microseconds()},
+		ExitCode: int16(end.code),
+	}
+	say, message := log.Warn, "job failed"
+	switch {
+	case errors.Is(end.interrupted, errTimeout):
+		result.Status, message = job.FailedTimeout, "job timed out"
+	case end.interrupted != nil:
+		result.Outcome, message = job.Cancelled, "job cancelled"
+	case end.code != 0:
+		result.Status = job.FailedOther
+	default:
+		result.Status, say, message = job.OK, log.Info, "job finished"
+	}
+	say(message, "exit_code", end.code, "duration", end.took.Round(time.Millisecond), "result", end.text)
+	if len(end.output) == 0 {
+		return result, nil
+	}
+	return result, &job.Response{Body: end.output}
+}
+
+// notRun is the result of a firing whose script never started.
+func notRun(j *job.Job, outcome job.Outcome, why string) job.Result {
+	return job.Result{Started: time.Now().UnixMilli(), URL: j.URL, Text: why, Outcome: outcome}
+}

@@ -1,0 +1,264 @@
+package filejobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"carillon/job"
+)
+
+// Options connects a Daemon to the node around it. The zero value runs alone, and logs only to the file.
+type Options struct {
+	// Node is the node's lasting id. It keeps the ids of ordinary jobs apart from other nodes'.
+	Node string
+	Log  *slog.Logger
+	// OnJobs gets all enabled jobs after the first scan and after each change, one call at a time.
+	// If it is nil there is no cluster, and cluster-scoped jobs are disabled.
+	OnJobs func(all []Script)
+	// OnResult gets each firing of an ordinary job. Calls may overlap; none comes after Run returns.
+	OnResult func(Finished)
+}
+
+// Daemon keeps a node's job files scanned, and runs them. Its methods are safe for concurrent use.
+type Daemon struct {
+	cfg  Config
+	opts Options
+	log  *journal
+
+	scanner  scanner
+	watcher  watcher
+	problems map[Problem]bool // Those of the last scan, which have been logged.
+
+	// life ends when shutdown begins, and with it every run.
+	life    context.Context
+	stop    context.CancelCauseFunc
+	runs    sync.WaitGroup
+	slots   chan struct{}
+	spawner spawner
+
+	mu       sync.Mutex
+	survey   survey
+	scripts  map[job.ID]*script // Replaced whole, never changed.
+	agenda   *agenda
+	ordinary map[job.ID][]*call // Runs under way.
+}
+
+var (
+	errShutdown  = errors.New("stopped by shutdown")
+	errCancelled = errors.New("cancelled")
+)
+
+// New opens the log file, and starts nothing.
+func New(cfg Config, opts Options) (*Daemon, error) {
+	log, err := openJournal(cfg, opts.Log)
+	if err != nil {
+		return nil, err
+	}
+	d := &Daemon{
+		cfg: cfg, opts: opts, log: log,
+		scanner:  scanner{cfg: cfg, node: opts.Node, alone: opts.OnJobs == nil},
+		slots:    make(chan struct{}, maxRunning),
+		ordinary: map[job.ID][]*call{},
+	}
+	d.life, d.stop = context.WithCancelCause(context.Background())
+	d.spawner.init(log, cfg.KillWait)
+	return d, nil
+}
+
+// Run scans and fires until ctx ends. Then it starts nothing new, ends the scripts that are running
+// as a timeout would, and returns once their results are delivered. It is called once.
+func (d *Daemon) Run(ctx context.Context) error {
+	d.agenda = newAgenda(time.Now().Unix())
+	d.rescan()
+
+	var loops sync.WaitGroup
+	loops.Go(func() {
+		defer d.watcher.close()
+		for d.watcher.wait(ctx, max(d.cfg.ScanTime, time.Second)) {
+			d.rescan()
+		}
+	})
+	loops.Go(func() { d.sendStatus(ctx) })
+	d.fire(ctx)
+
+	d.mu.Lock()
+	d.stop(errShutdown)
+	d.mu.Unlock()
+	d.runs.Wait()
+	loops.Wait()
+	d.spawner.close()
+	return d.log.close()
+}
+
+// fire starts ordinary jobs. It looks at the clock each second, as a long timer would miss its steps.
+func (d *Daemon) fire(ctx context.Context) {
+	for ctx.Err() == nil {
+		d.mu.Lock()
+		now := time.Now()
+		for _, due := range d.agenda.advance(now.Unix()) {
+			d.startOrdinary(due.script, due.planned, false)
+		}
+		d.mu.Unlock()
+		select {
+		case <-time.After(time.Second - time.Duration(now.Nanosecond()) - time.Since(now)):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (d *Daemon) rescan() {
+	found := d.scanner.scan(time.Now())
+	if err := d.watcher.follow(found.walker); err != nil {
+		found.Warnings = append(found.Warnings, fmt.Sprintf("Changes may go unseen until the next periodic scan: %v", err))
+	}
+	old := d.scripts // Only rescan writes it.
+	scripts := found.scripts(old)
+	changed := old == nil || !maps.Equal(old, scripts)
+
+	d.mu.Lock()
+	d.survey, d.scripts = found, scripts
+	if changed {
+		d.agenda.set(scripts)
+	}
+	d.mu.Unlock()
+
+	d.log.Debug("scanned job files", "directories", len(found.Directories), "enabled", len(scripts))
+	d.logProblems(found.Problems())
+	if changed {
+		d.announce(found.Report, old, scripts)
+	}
+}
+
+// logProblems logs each problem when it appears, not at every scan.
+func (d *Daemon) logProblems(problems []Problem) {
+	logged := d.problems
+	d.problems = make(map[Problem]bool, len(problems))
+	for _, p := range problems {
+		d.problems[p] = true
+		switch {
+		case logged[p]:
+		case p.IsError:
+			d.log.Error("error in job files", "path", p.Path, "error", p.Text)
+		default:
+			d.log.Warn("warning in job files", "path", p.Path, "warning", p.Text)
+		}
+	}
+}
+
+func (d *Daemon) announce(found Report, old, scripts map[job.ID]*script) {
+	for id, s := range old {
+		if scripts[id] == nil {
+			d.log.Info("job unscheduled", "job", s.name, "path", s.path)
+		}
+	}
+	all := make([]Script, 0, len(scripts))
+	for f := range found.Files() {
+		if !f.Enabled {
+			continue
+		}
+		s := scripts[f.ID]
+		all = append(all, s.Script)
+		if old[f.ID] != s {
+			d.log.Info("job scheduled", "job", s.name, "spec", s.spec, "timezone", s.zone, "timeout", s.timeout, "path", s.path)
+		}
+	}
+	if d.opts.OnJobs != nil {
+		d.opts.OnJobs(all)
+	}
+}
+
+// Report is what the last scan found, with next runs counted from now. It is empty before the first.
+func (d *Daemon) Report() Report {
+	d.mu.Lock()
+	found := d.survey
+	d.mu.Unlock()
+	return found.report(time.Now())
+}
+
+// RunNow starts an ordinary job outside its schedule. The result goes to OnResult.
+func (d *Daemon) RunNow(id job.ID) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch s := d.scripts[id]; {
+	case d.life.Err() != nil:
+		return job.Errorf(job.CodeUnavailable, "the node is shutting down")
+	case s == nil:
+		return job.Errorf(job.CodeNotFound, "this node has no enabled job file with id %d", id)
+	case s.Cluster:
+		return job.Errorf(job.CodeInvalid, "job %q is cluster-scoped, so only the cluster can start it", s.name)
+	case d.overlaps(s):
+		return job.Errorf(job.CodeConflict, "job %q is still running, and has overlap skip", s.name)
+	default:
+		d.startOrdinary(s, time.Now().Unix(), true)
+		return nil
+	}
+}
+
+// Cancel ends the runs of an ordinary job, and returns how many there were.
+func (d *Daemon) Cancel(id job.ID) int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, c := range d.ordinary[id] {
+		c.Cancel()
+	}
+	return len(d.ordinary[id])
+}
+
+// Running counts the runs under way of each ordinary job. Those from Prepare are their caller's to count.
+func (d *Daemon) Running() map[job.ID]int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	counts := make(map[job.ID]int, len(d.ordinary))
+	for id, calls := range d.ordinary {
+		counts[id] = len(calls)
+	}
+	return counts
+}
+
+func (d *Daemon) overlaps(s *script) bool { return s.skipOverlap && len(d.ordinary[s.Job.ID]) > 0 }
+
+// startOrdinary needs d.mu held, and shutdown not begun.
+func (d *Daemon) startOrdinary(s *script, planned int64, manual bool) {
+	run := &ordinaryRun{daemon: d, finished: Finished{Job: s.Job, Planned: planned, Manual: manual}}
+	if d.overlaps(s) {
+		d.runs.Go(func() {
+			d.log.Info("job skipped", "job", s.name, "path", s.path, "reason", textOverlap)
+			run.Done(notRun(s.Job, job.Skipped, textOverlap), nil)
+		})
+		return
+	}
+	// The task has no At: its time has come, and a step of the clock must not hold it back now.
+	run.call = d.newCall(job.Task{Job: s.Job, Planned: planned})
+	run.call.script = s
+	d.ordinary[s.Job.ID] = append(d.ordinary[s.Job.ID], run.call)
+	d.runs.Go(func() { run.call.run(run) })
+}
+
+// ordinaryRun is the job.Watcher of a run that the daemon started itself.
+type ordinaryRun struct {
+	daemon   *Daemon
+	call     *call
+	finished Finished
+}
+
+func (r *ordinaryRun) Permit() bool { return true }
+
+func (r *ordinaryRun) Done(result job.Result, output *job.Response) {
+	d, id := r.daemon, r.finished.Job.ID
+	d.mu.Lock()
+	d.ordinary[id] = slices.DeleteFunc(d.ordinary[id], func(c *call) bool { return c == r.call })
+	if len(d.ordinary[id]) == 0 {
+		delete(d.ordinary, id)
+	}
+	d.mu.Unlock()
+	if d.opts.OnResult != nil {
+		r.finished.Result, r.finished.Output = result, output
+		d.opts.OnResult(r.finished)
+	}
+}

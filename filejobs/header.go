@@ -1,0 +1,60 @@
+package filejobs
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	headerLines = 10
+	// lookAhead is how many lines are searched for parameters that were put too low to count.
+	lookAhead = 30
+	// maxHeader bounds what is read of a file, and maxParameter what is kept of a line.
+	maxHeader    = 1 << 20
+	maxParameter = 1024
+)
+
+var (
+	errHeaderSize    = errors.New("the first ten lines exceed 1 MiB")
+	errParameterSize = errors.New("a #:godoit line exceeds 1024 bytes")
+
+	headerMark = regexp.MustCompile(`(?i)^#\s*:\s*godoit(?:[\s\p{Zs}]+|$)`)
+)
+
+// parameter is one "#:godoit NAME VALUE" line, with the name in lower case and blanks made single.
+type parameter struct {
+	name, value string
+	line        int
+}
+
+// readHeader returns the parameters near the top of a job file.
+func readHeader(file io.Reader) ([]parameter, error) {
+	limited := &io.LimitedReader{R: file, N: maxHeader + 1}
+	lines := bufio.NewScanner(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, 4*maxHeader) // Decoding can triple a line.
+	var found []parameter
+	for number := 1; number <= lookAhead && lines.Scan(); number++ {
+		counts := number <= headerLines
+		if counts && limited.N == 0 {
+			return nil, errHeaderSize
+		}
+		line := bytes.TrimSpace(lines.Bytes())
+		mark := headerMark.Find(line)
+		switch {
+		case mark == nil:
+		case len(line) <= maxParameter:
+			name, value := cutWord(string(line[len(mark):]))
+			found = append(found, parameter{strings.ToLower(name), strings.Join(strings.Fields(value), " "), number})
+		case counts:
+			return nil, errParameterSize
+		}
+	}
+	return found, lines.Err()
+}

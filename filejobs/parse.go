@@ -1,0 +1,149 @@
+package filejobs
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"carillon/job/schedule"
+)
+
+// maxTimeout is the most that job.Seconds can hold.
+const maxTimeout = math.MaxInt32 * time.Second
+
+// schedules remembers compiled schedules. Many files share one, and compiling may read zone data.
+type schedules map[schedule.Spec]compiled
+
+type compiled struct {
+	schedule *schedule.Schedule
+	err      error
+}
+
+func (s schedules) compile(cron, zone string) (*schedule.Schedule, error) {
+	spec := schedule.Spec{Cron: cron, Zone: zone}
+	c, known := s[spec]
+	if !known {
+		c.schedule, c.err = schedule.Compile(spec)
+		s[spec] = c
+	}
+	return c.schedule, c.err
+}
+
+// parse makes a job of a file's name and header. The schedule is nil if the file has no valid one.
+// Errors that godoit also has keep its exact texts, since status scripts may look for them; what
+// more there is to say goes into a warning.
+func (s schedules) parse(base string, header []parameter) (File, *schedule.Schedule) {
+	name := parseName(base)
+	f := File{Name: name.job, Zone: "UTC", AlertAfter: 1, Enabled: !name.off}
+	if strings.TrimSpace(f.Name) == "" {
+		f.fail("Missing job name: the file name needs one before %s", extension)
+	}
+	var cronspecs []string
+	given := map[string]bool{}
+	for _, p := range header {
+		switch {
+		case p.line > headerLines:
+			f.warn("Line %d is ignored: parameters must be in the first %d lines", p.line, headerLines)
+		case p.value == "":
+			f.fail("Invalid parameter '%s'", p.name)
+		case p.name == "cronspec":
+			cronspecs = append(cronspecs, p.value)
+		default:
+			if given[p.name] {
+				f.warn("Parameter '%s' is given again on line %d; the last one counts", p.name, p.line)
+			}
+			given[p.name] = true
+			s.apply(&f, p)
+		}
+	}
+	if f.Cluster && f.Zone == "Local" {
+		f.warn("With timezone Local, nodes in different zones each run this job at their own time")
+	}
+	timetable := s.chooseSchedule(&f, name.fields, cronspecs)
+	return f, timetable
+}
+
+func (s schedules) apply(f *File, p parameter) {
+	word := strings.ToLower(p.value)
+	choose := func(no, yes string) bool {
+		if word != no && word != yes {
+			f.fail("Invalid %s: '%s' (use %s or %s)", p.name, p.value, no, yes)
+		}
+		return word == yes
+	}
+	switch p.name {
+	case "timeout":
+		timeout, err := time.ParseDuration(word)
+		if err != nil {
+			f.fail("Invalid timeout: '%s'", p.value)
+		}
+		f.Timeout = min(max(timeout, 0), maxTimeout)
+	case "timezone":
+		if _, err := s.compile("@daily", p.value); err != nil {
+			f.fail("Invalid timezone: '%s'", p.value)
+		} else {
+			f.Zone = p.value
+		}
+	case "scope":
+		f.Cluster = choose("node", "cluster")
+	case "overlap":
+		f.SkipOverlap = choose("allow", "skip")
+	case "alert-after":
+		count, err := strconv.ParseInt(word, 10, 32)
+		if word != "never" && (err != nil || count < 1) {
+			f.fail("Invalid alert-after: '%s' (use a number of failures, or never)", p.value)
+		}
+		f.AlertAfter = int32(max(count, 0))
+	default:
+		f.warn("Unknown parameter '%s' on line %d is ignored", p.name, p.line)
+	}
+}
+
+// chooseSchedule finds the job's one schedule, in its name or its header.
+func (s schedules) chooseSchedule(f *File, inName, inHeader []string) *schedule.Schedule {
+	named := len(inName) == 6
+	var chosen *schedule.Schedule
+	for _, text := range inHeader {
+		chosen = s.setSchedule(f, text, !named)
+	}
+	switch {
+	case named && len(inHeader) > 0:
+		if chosen != nil {
+			f.fail("Cronspec in filename and as comment")
+		}
+		fallthrough
+	case named, len(inName) == 5 && len(inHeader) == 0:
+		return s.setSchedule(f, strings.Join(inName, " "), false)
+	case len(inHeader) > 1:
+		f.fail("More than one cronspec comment")
+	case len(inHeader) == 0:
+		f.fail("Missing cronspec")
+	}
+	return chosen
+}
+
+// setSchedule makes text the job's schedule if it is valid. If it is not and was the job's only
+// hope, godoit also calls it missing.
+func (s schedules) setSchedule(f *File, text string, only bool) *schedule.Schedule {
+	if len(strings.Fields(text)) == 5 && !strings.HasPrefix(text, "@") {
+		f.fail("Ambiguous cronspec '%[1]s': write six fields, either '0 %[1]s' (as crontab reads it) "+
+			"or '%[1]s *' (as godoit read it)", text)
+		return nil
+	}
+	timetable, err := s.compile(text, f.Zone)
+	if strings.Contains(text, "=") {
+		err = errors.New("a zone goes in the timezone parameter")
+	}
+	if err != nil {
+		f.fail("Invalid cronspec: '%s'", text)
+		f.warn("Cronspec '%s': %v", text, err)
+		if only {
+			f.fail("Missing cronspec")
+		}
+		return nil
+	}
+	f.Spec = text
+	return timetable
+}

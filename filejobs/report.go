@@ -1,0 +1,173 @@
+package filejobs
+
+import (
+	"encoding/json"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"carillon/job"
+)
+
+// Report is what one scan found. It is plain data, and crosses between nodes.
+type Report struct {
+	Directories []Directory `cbor:"1,keyasint,omitzero"` // Sorted by path.
+	// Errors are those of include patterns. Each names its pattern.
+	Errors   []string `cbor:"2,keyasint,omitzero"`
+	Warnings []string `cbor:"3,keyasint,omitzero"`
+	Scanned  int64    `cbor:"4,keyasint,omitzero"` // Unix seconds.
+}
+
+// Directory is one directory that an include pattern matched.
+type Directory struct {
+	Path string `cbor:"1,keyasint,omitzero"`
+	Jobs []File `cbor:"2,keyasint,omitzero"` // Sorted by file name.
+	// Error says why the directory could not be read. Jobs are then those it last had.
+	Error    string   `cbor:"3,keyasint,omitzero"`
+	Warnings []string `cbor:"4,keyasint,omitzero"`
+}
+
+// File is one job file.
+type File struct {
+	ID       job.ID        `cbor:"1,keyasint,omitzero"`
+	Name     string        `cbor:"2,keyasint,omitzero"`
+	Spec     string        `cbor:"3,keyasint,omitzero"`
+	Zone     string        `cbor:"4,keyasint,omitzero"`
+	Path     string        `cbor:"5,keyasint,omitzero"`
+	Timeout  time.Duration `cbor:"6,keyasint,omitzero"` // 0 for none.
+	Errors   []string      `cbor:"7,keyasint,omitzero"` // Any of them disables the job.
+	Warnings []string      `cbor:"8,keyasint,omitzero"`
+	Next     int64         `cbor:"9,keyasint,omitzero"` // Unix seconds; 0 unless enabled.
+	// AlertAfter is the number of failures in a row that raises an alert, or 0 for never.
+	AlertAfter  int32 `cbor:"10,keyasint,omitzero"`
+	Enabled     bool  `cbor:"11,keyasint,omitzero"`
+	Cluster     bool  `cbor:"12,keyasint,omitzero"` // "scope cluster".
+	SkipOverlap bool  `cbor:"13,keyasint,omitzero"` // "overlap skip".
+}
+
+// TimeoutSeconds rounds the timeout up, so that a short one is not mistaken for none.
+func (f *File) TimeoutSeconds() job.Seconds {
+	return job.Seconds((f.Timeout + time.Second - 1) / time.Second)
+}
+
+// fail disables the job. Like warn it never appends in place, as copies of a File share their lists.
+func (f *File) fail(format string, args ...any) {
+	f.Errors, f.Enabled = append(slices.Clip(f.Errors), fmt.Sprintf(format, args...)), false
+}
+
+func (f *File) warn(format string, args ...any) {
+	f.Warnings = append(slices.Clip(f.Warnings), fmt.Sprintf(format, args...))
+}
+
+// Files yields every job file, in order.
+func (r Report) Files() iter.Seq[*File] {
+	return func(yield func(*File) bool) {
+		for _, dir := range r.Directories {
+			for i := range dir.Jobs {
+				if !yield(&dir.Jobs[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Problem is an error or a warning from anywhere in a Report.
+type Problem struct {
+	Path    string // The file or directory, if it is about one.
+	Text    string
+	IsError bool
+}
+
+// Problems lists all errors and warnings.
+func (r Report) Problems() []Problem {
+	var all []Problem
+	add := func(path string, isError bool, texts ...string) {
+		for _, text := range texts {
+			if text != "" {
+				all = append(all, Problem{Path: path, Text: text, IsError: isError})
+			}
+		}
+	}
+	add("", true, r.Errors...)
+	add("", false, r.Warnings...)
+	for _, dir := range r.Directories {
+		add(dir.Path, true, dir.Error)
+		add(dir.Path, false, dir.Warnings...)
+		for _, file := range dir.Jobs {
+			add(file.Path, true, file.Errors...)
+			add(file.Path, false, file.Warnings...)
+		}
+	}
+	return all
+}
+
+// HasErrors reports whether any pattern, directory or file has an error.
+func (r Report) HasErrors() bool {
+	return slices.ContainsFunc(r.Problems(), func(p Problem) bool { return p.IsError })
+}
+
+// The status report has godoit's members in godoit's order, and no others.
+type (
+	status struct {
+		Time        string            `json:"time"`
+		Hostname    string            `json:"hostname"`
+		JobInfo     []statusDirectory `json:"jobInfo"`
+		Environment map[string]string `json:"environment"`
+	}
+	statusDirectory struct {
+		Path string      `json:"path"`
+		Jobs []statusJob `json:"jobs"`
+	}
+	statusJob struct {
+		Name     string      `json:"name"`
+		Spec     string      `json:"spec"`
+		Timezone string      `json:"timezone"`
+		Path     string      `json:"path"`
+		Timeout  job.Seconds `json:"timeout"`
+		Enabled  bool        `json:"enabled"`
+		Errors   []string    `json:"errors"`
+	}
+)
+
+// StatusJSON is godoit's status report, with the named variables. Carillon's own show as unset.
+func (r Report) StatusJSON(now time.Time, hostname string, variables []string, getenv func(string) string) []byte {
+	s := status{
+		Time:        now.UTC().Format("20060102T15:04:05Z"),
+		Hostname:    hostname,
+		JobInfo:     []statusDirectory{},
+		Environment: map[string]string{},
+	}
+	for _, dir := range r.Directories {
+		jobs := make([]statusJob, len(dir.Jobs))
+		for i, f := range dir.Jobs {
+			jobs[i] = statusJob{f.Name, f.Spec, f.Zone, f.Path, f.TimeoutSeconds(), f.Enabled, append([]string{}, f.Errors...)}
+		}
+		s.JobInfo = append(s.JobInfo, statusDirectory{dir.Path, jobs})
+	}
+	for _, name := range variables {
+		s.Environment[name] = ""
+		if !isOwnVariable(name) {
+			s.Environment[name] = getenv(name)
+		}
+	}
+	encoded, _ := json.Marshal(s) // Strings, numbers and booleans always encode.
+	return encoded
+}
+
+// Printable spells out whatever in text could steer a terminal or forge a line of a log.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}

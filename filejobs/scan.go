@@ -1,0 +1,254 @@
+package filejobs
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sys/unix"
+
+	"carillon/job"
+	"carillon/job/schedule"
+)
+
+// timestampGrain is the coarsest that file systems keep times. A file changed more recently than
+// this could change again without its times showing it.
+const timestampGrain = 2 * time.Second
+
+// Scan looks at the job files once.
+func Scan(cfg Config) Report {
+	now := time.Now()
+	return (&scanner{cfg: cfg}).scan(now).report(now)
+}
+
+// scanner makes one survey after another, and reads again only the files that changed.
+type scanner struct {
+	cfg   Config
+	node  string
+	alone bool // There is no cluster to run cluster-scoped jobs.
+	last  survey
+}
+
+// survey is the result of one scan. It does not change afterwards.
+type survey struct {
+	Report
+	walker    *walker
+	schedules schedules
+	files     map[string]parsed    // By path.
+	dirs      map[string]Directory // By clean path, before the checks that compare files.
+	matched   map[string][]string  // Directories, by include pattern.
+}
+
+// parsed is what a file's name and contents say.
+type parsed struct {
+	file     File
+	schedule *schedule.Schedule
+	version  version // Zero if the file must be read again.
+}
+
+// version changes with a file's contents. Unlike the modification time, the change time cannot be set.
+type version struct {
+	inode             uint64
+	size              int64
+	modified, changed unix.Timespec
+}
+
+func (s *scanner) scan(now time.Time) survey {
+	next := survey{
+		Report:    Report{Scanned: now.Unix(), Warnings: s.cfg.warnings()},
+		walker:    newWalker(),
+		schedules: schedules{},
+		files:     make(map[string]parsed, len(s.last.files)),
+		dirs:      map[string]Directory{},
+		matched:   map[string][]string{},
+	}
+	for _, pattern := range s.cfg.Include {
+		s.scanPattern(&next, pattern, now)
+	}
+	for _, key := range slices.Sorted(maps.Keys(next.dirs)) {
+		dir := next.dirs[key]
+		dir.Jobs = slices.Clone(dir.Jobs)
+		next.Directories = append(next.Directories, dir)
+	}
+	s.checkClusterJobs(next.Report)
+	s.last = next
+	return next
+}
+
+func (c Config) warnings() []string {
+	warnings := slices.Clone(c.Warnings)
+	if c.Executor != "" {
+		if _, err := exec.LookPath(c.Executor); err != nil {
+			warnings = append(warnings, fmt.Sprintf("jobExecutorScript cannot be run: %v", err))
+		}
+	}
+	return warnings
+}
+
+func (s *scanner) scanPattern(next *survey, pattern string, now time.Time) {
+	var paths []string
+	expanded, err := Expand(pattern, os.Getenv)
+	if err == nil && expanded != "" {
+		paths, err = next.walker.glob(expanded)
+	}
+	if err != nil {
+		next.Errors = append(next.Errors, fmt.Sprintf("include '%s': %v", pattern, err))
+		paths = slices.Compact(slices.Sorted(slices.Values(append(paths, s.last.matched[pattern]...))))
+	}
+	for _, path := range paths {
+		// One directory is one set of jobs, however many patterns match it.
+		key, absErr := filepath.Abs(path)
+		if absErr != nil {
+			key = path
+		}
+		if _, done := next.dirs[key]; done || s.scanDirectory(next, key, path, now) {
+			next.matched[pattern] = append(next.matched[pattern], path)
+		}
+	}
+	if err == nil && len(next.matched[pattern]) == 0 {
+		next.Warnings = append(next.Warnings, fmt.Sprintf("include '%s' matches no directory", pattern))
+	}
+}
+
+// scanDirectory adds the directory at path to the survey, and reports whether there is one.
+func (s *scanner) scanDirectory(next *survey, key, path string, now time.Time) bool {
+	at, entries, err := next.walker.list(path, "*"+extension)
+	if isGone(err) {
+		return false
+	}
+	dir := Directory{Path: path}
+	if err == nil && len(entries) > 0 {
+		err = unix.Access(at.real, unix.X_OK) // Without this right, names can be listed but no file opened.
+	}
+	if err != nil {
+		dir.Error = fmt.Sprintf("Unable to read directory: %v", cause(err))
+		dir.Jobs, entries = s.last.dirs[key].Jobs, nil
+		for _, f := range dir.Jobs {
+			next.files[f.Path] = s.last.files[f.Path]
+		}
+	}
+	for _, entry := range entries {
+		switch base := entry.Name(); {
+		case entry.IsDir() || !strings.EqualFold(filepath.Ext(strings.TrimSpace(base)), extension):
+		case strings.HasPrefix(base, "."):
+			dir.Warnings = append(dir.Warnings, fmt.Sprintf("Hidden file '%s' is ignored", base))
+		case !strings.HasSuffix(base, extension):
+			dir.Warnings = append(dir.Warnings, fmt.Sprintf("File '%s' is ignored: a job's name ends in exactly %s", base, extension))
+		default:
+			if f, exists := s.scanFile(next, at, filepath.Join(path, base), now); exists {
+				f.ID = s.idOf(&f, filepath.Join(key, base))
+				dir.Jobs = append(dir.Jobs, f)
+			}
+		}
+	}
+	next.dirs[key] = dir
+	return true
+}
+
+func (s *scanner) scanFile(next *survey, dir place, path string, now time.Time) (f File, exists bool) {
+	base, links := filepath.Base(path), 0
+	at, err := next.walker.follow(dir, base, &links)
+	if isGone(err) && links == 0 {
+		return File{}, false
+	}
+	current := version{at.stat.Ino, at.stat.Size, at.stat.Mtim, at.stat.Ctim}
+	p := s.last.files[path]
+	if err != nil || p.version != current {
+		var header []parameter
+		if err == nil {
+			header, err = openHeader(&at)
+		}
+		p = parsed{}
+		p.file, p.schedule = next.schedules.parse(base, header)
+		if err != nil {
+			p.file.fail("Unable to open file to parse parameters")
+			p.file.warn("Reading the file: %v", cause(err))
+		} else if now.Sub(time.Unix(at.stat.Ctim.Unix())) > timestampGrain {
+			p.version = current
+		}
+	}
+	next.files[path] = p
+	f = p.file
+	f.Path = path
+	if err == nil {
+		s.checkPermissions(&f, &at)
+	}
+	return f, true
+}
+
+func openHeader(at *place) ([]parameter, error) {
+	if !at.is(unix.S_IFREG) {
+		return nil, errors.New("not a regular file")
+	}
+	// O_NONBLOCK, in case it has just been replaced with a FIFO.
+	file, err := os.OpenFile(at.real, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readHeader(file)
+}
+
+func (s *scanner) checkPermissions(f *File, at *place) {
+	switch {
+	case at.worldWritable():
+		f.fail("Any user could rewrite this job: %s is world-writable", at.real)
+	case at.exposed != "":
+		f.fail("Any user could rewrite this job: %s", at.exposed)
+	}
+	if s.cfg.Executor == "" && f.Enabled && unix.Access(at.real, unix.X_OK) != nil {
+		f.fail("File is not executable, and no jobExecutorScript is set")
+	}
+}
+
+// idOf gives a cluster-scoped job the same id on every node, and any other job an id of its own.
+// History is kept under these ids, so the hash is part of the stored format.
+func (s *scanner) idOf(f *File, absolutePath string) job.ID {
+	key := "node\x00" + s.node + "\x00" + absolutePath
+	if f.Cluster {
+		key = "cluster\x00" + f.Name
+	}
+	return -job.ID(max(xxhash.Sum64String(key)>>12, 1))
+}
+
+func (s *scanner) checkClusterJobs(r Report) {
+	byName := map[string][]*File{}
+	for f := range r.Files() {
+		if f.Cluster && f.Enabled {
+			byName[f.Name] = append(byName[f.Name], f)
+		}
+	}
+	for _, files := range byName {
+		for i, f := range files {
+			if s.alone {
+				f.fail("Scope cluster needs a cluster: run this node with 'carillon serve'")
+			} else if len(files) > 1 {
+				f.fail("Another cluster-scoped job has this name: %s", files[(i+1)%len(files)].Path)
+			}
+		}
+	}
+}
+
+// report copies the survey's Report, and adds each job's next run.
+func (s survey) report(now time.Time) Report {
+	r := s.Report
+	r.Directories = slices.Clone(r.Directories)
+	for i := range r.Directories {
+		r.Directories[i].Jobs = slices.Clone(r.Directories[i].Jobs)
+	}
+	for f := range r.Files() {
+		if f.Enabled {
+			if next, ok := s.files[f.Path].schedule.Next(now.Unix()); ok {
+				f.Next = next
+			}
+		}
+	}
+	return r
+}

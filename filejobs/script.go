@@ -1,0 +1,76 @@
+package filejobs
+
+import (
+	"time"
+
+	"carillon/job"
+	"carillon/job/schedule"
+)
+
+// Script is an enabled job file as the rest of Carillon sees it. Job stays the same pointer for as
+// long as the file's settings do.
+type Script struct {
+	Job     *job.Job
+	Cluster bool
+}
+
+// Finished is what became of one firing of an ordinary job.
+type Finished struct {
+	Job     *job.Job
+	Planned int64 // Unix seconds; for a manual run, when it was asked for.
+	Manual  bool
+	Result  job.Result
+	Output  *job.Response // Body is the tail of the output. Nil if there was none.
+}
+
+// script is an enabled job file, ready to run. It does not change.
+type script struct {
+	Script
+	settings
+	schedule *schedule.Schedule
+}
+
+// settings is all that a file says about its job, in a form that can be compared.
+type settings struct {
+	name, path, spec, zone string
+	timeout                time.Duration
+	alertAfter             int32
+	skipOverlap            bool
+}
+
+func settingsOf(f *File) settings {
+	return settings{f.Name, f.Path, f.Spec, f.Zone, f.Timeout, f.AlertAfter, f.SkipOverlap}
+}
+
+func newScript(f *File, timetable *schedule.Schedule) *script {
+	alerts := f.AlertAfter > 0
+	j := &job.Job{
+		ID:          f.ID,
+		User:        job.System,
+		Title:       f.Name,
+		URL:         f.Path,
+		Schedule:    schedule.Spec{Cron: f.Spec, Zone: f.Zone},
+		Timeout:     f.TimeoutSeconds(),
+		CatchUp:     job.DefaultCatchUp,
+		Enabled:     true,
+		SkipOverlap: f.SkipOverlap,
+		Notify:      job.Notify{OnFailure: alerts, OnSuccess: alerts, OnMissed: alerts, FailureCount: max(f.AlertAfter, 1)},
+	}
+	return &script{Script{j, f.Cluster}, settingsOf(f), timetable}
+}
+
+// scripts returns the survey's enabled jobs, reusing those of old that have not changed.
+func (s survey) scripts(old map[job.ID]*script) map[job.ID]*script {
+	scripts := make(map[job.ID]*script, len(old))
+	for f := range s.Files() {
+		if !f.Enabled {
+			continue
+		}
+		if kept := old[f.ID]; kept != nil && kept.settings == settingsOf(f) {
+			scripts[f.ID] = kept
+		} else {
+			scripts[f.ID] = newScript(f, s.files[f.Path].schedule)
+		}
+	}
+	return scripts
+}
