@@ -1,0 +1,171 @@
+package history
+
+import (
+	"context"
+	"math"
+
+	"carillon/codec"
+	"carillon/job"
+)
+
+// Cursor is a place in a list of runs: the Planned and ID of the last one seen.
+type Cursor struct {
+	Planned int64
+	ID      job.RunID
+}
+
+// Query selects runs of one user.
+type Query struct {
+	User     job.UserID
+	Job      job.Ref // Zero for all the user's jobs.
+	Since    int64   // Unix seconds. Its whole UTC day counts. 0 for all that is kept.
+	Before   Cursor  // Zero to begin with the newest.
+	Limit    int     // 0 gives no runs.
+	Problems bool    // Only entries that are not successes.
+	// Keep hides the jobs for which it is false; nil hides none. It must not call the Store.
+	Keep func(job.Ref) bool
+}
+
+// Runs returns runs newest first: by planned day, and within a day by id.
+func (s *Store) Runs(ctx context.Context, q Query) ([]job.Run, error) {
+	today := s.today()
+	order, cursorDay := newestFirst(today), dayOf(q.Before.Planned)
+	var runs []job.Run
+	for _, d := range s.files.days(false, today) {
+		if len(runs) >= q.Limit {
+			break
+		}
+		if d < dayOf(q.Since) || q.Before != (Cursor{}) && order(d, cursorDay) < 0 {
+			continue
+		}
+		below := job.RunID(math.MaxInt64)
+		if q.Before != (Cursor{}) && d == cursorDay {
+			below = q.Before.ID
+		}
+		err := s.files.read(ctx, runsFolder(d).of(q.User), func(c *conn) (err error) {
+			runs, err = q.fill(ctx, c, below, runs)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return runs, nil
+}
+
+// fill appends one file's runs with lower ids than below, up to the limit.
+func (q *Query) fill(ctx context.Context, c *conn, below job.RunID, runs []job.Run) ([]job.Run, error) {
+	const (
+		ofUser = " WHERE user = ? AND id < ?"
+		ofJob  = ofUser + " AND job = ? AND born = ?"
+		newest = " ORDER BY id DESC"
+	)
+	args := values{int64(q.User), int64(below), int64(q.Job.ID), int64(q.Job.Born)}
+	var query string
+	switch oneJob := q.Job != (job.Ref{}); {
+	case oneJob && q.Problems:
+		query = selectRuns + "INDEXED BY job_problems" + ofJob + " AND kind > 1" + newest
+	case oneJob:
+		query = selectRuns + "INDEXED BY job_runs" + ofJob + newest
+	case q.Problems:
+		query, args = selectRuns+"INDEXED BY user_problems"+ofUser+" AND kind > 1"+newest, args[:2]
+	default:
+		query, args = selectRuns+"INDEXED BY user_runs"+ofUser+newest, args[:2]
+	}
+	err := c.scan(ctx, query, args, func(row values) error {
+		if q.Keep != nil && !q.Keep(row.ref()) {
+			return nil
+		}
+		run, err := decodeRun(row)
+		if runs = append(runs, run); err == nil && len(runs) >= q.Limit {
+			return errEnough
+		}
+		return err
+	})
+	return runs, err
+}
+
+// Run finds a run by chronos's key, whose month counts from 0 and which has no year.
+func (s *Store) Run(ctx context.Context, user job.UserID, mday, month0 int, id job.RunID) (run job.Run, found bool, err error) {
+	for _, d := range s.files.days(false, s.today()) {
+		if date := d.time(); date.Day() != mday || int(date.Month())-1 != month0 {
+			continue
+		}
+		err = s.files.read(ctx, runsFolder(d).of(user), func(c *conn) error {
+			return c.scan(ctx, selectRuns+"WHERE id = ? AND user = ?", values{int64(id), int64(user)}, func(row values) (err error) {
+				run, err = decodeRun(row)
+				found = err == nil
+				return err
+			})
+		})
+		if found || err != nil {
+			break
+		}
+	}
+	return run, found, err
+}
+
+// Recent returns the newest n runs of each job, newest first. A job without runs has no entry.
+func (s *Store) Recent(ctx context.Context, user job.UserID, jobs []job.Ref, n int) (map[job.ID][]job.Run, error) {
+	recent := make(map[job.ID][]job.Run, len(jobs))
+	wanted := make(map[job.Ref]bool, len(jobs))
+	for _, ref := range jobs {
+		wanted[ref] = true
+	}
+	for _, d := range s.files.days(false, s.today()) {
+		if len(wanted) == 0 || n <= 0 {
+			break
+		}
+		err := s.files.read(ctx, runsFolder(d).of(user), func(c *conn) error {
+			for ref := range wanted {
+				q := Query{User: user, Job: ref, Limit: n}
+				runs, err := q.fill(ctx, c, math.MaxInt64, recent[ref.ID])
+				if err != nil {
+					return err
+				}
+				if len(runs) > 0 {
+					recent[ref.ID] = runs
+				}
+				if len(runs) >= n {
+					delete(wanted, ref)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return recent, nil
+}
+
+// Alerts returns up to limit of the user's alerts from the Unix second since on, newest first.
+// Keep is as in Query.
+func (s *Store) Alerts(ctx context.Context, user job.UserID, since int64, limit int, keep func(job.Ref) bool) ([]job.Alert, error) {
+	var alerts []job.Alert
+	collect := func(row values) error {
+		var alert job.Alert
+		if err := codec.Decode(row.bytes(0), &alert); err != nil {
+			return err
+		}
+		if alert.Time >= since && (keep == nil || keep(alert.Run.Job)) {
+			alerts = append(alerts, alert)
+		}
+		if len(alerts) >= limit {
+			return errEnough
+		}
+		return nil
+	}
+	for _, d := range s.files.days(false, s.today()) {
+		if len(alerts) >= limit || d < dayOf(since) {
+			continue
+		}
+		err := s.files.read(ctx, runsFolder(d).of(user), func(c *conn) error {
+			return c.scan(ctx, "SELECT alert FROM alerts WHERE user = ? ORDER BY id DESC", values{int64(user)}, collect)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return alerts, nil
+}

@@ -1,0 +1,139 @@
+package history
+
+import (
+	"fmt"
+
+	"carillon/codec"
+	"carillon/job"
+)
+
+// runRow is a run with the number of the record that brought it. Of two with one id, the later wins.
+type runRow struct {
+	_   struct{} `cbor:",toarray"`
+	Seq uint64
+	Run *job.Run
+}
+
+type alertRow struct {
+	_     struct{} `cbor:",toarray"`
+	Seq   uint64
+	Alert *job.Alert
+}
+
+// rows is what goes into the files, whether it comes from the log or from a peer.
+type rows struct {
+	Runs   []runRow   `cbor:"1,keyasint,omitzero"`
+	Alerts []alertRow `cbor:"2,keyasint,omitzero"`
+	Days   []dayRow   `cbor:"3,keyasint,omitzero"`
+}
+
+func rowsOf(records []job.Record) rows {
+	var all rows
+	for _, record := range records {
+		for i := range record.Runs {
+			all.Runs = append(all.Runs, runRow{Seq: record.Seq, Run: &record.Runs[i]})
+		}
+		for i := range record.Lapses {
+			if run, ok := record.Lapses[i].Resolve(); ok {
+				all.Runs = append(all.Runs, runRow{Seq: record.Seq, Run: &run})
+			}
+		}
+		for i := range record.Alerts {
+			all.Alerts = append(all.Alerts, alertRow{Seq: record.Seq, Alert: &record.Alerts[i]})
+		}
+	}
+	return all
+}
+
+// byFile sorts the rows into their files.
+func (r rows) byFile() map[file]*rows {
+	shares := map[file]*rows{}
+	share := func(f file) *rows {
+		found := shares[f]
+		if found == nil {
+			found = new(rows)
+			shares[f] = found
+		}
+		return found
+	}
+	for _, row := range r.Runs {
+		to := share(runsFolder(dayOf(row.Run.Planned)).of(row.Run.User))
+		to.Runs = append(to.Runs, row)
+	}
+	for _, row := range r.Alerts {
+		to := share(runsFolder(dayOf(row.Alert.Time)).of(row.Alert.Run.User))
+		to.Alerts = append(to.Alerts, row)
+	}
+	for _, row := range r.Days {
+		to := share(seriesFolder(row.Day).of(row.User))
+		to.Days = append(to.Days, row)
+	}
+	return shares
+}
+
+// bytes is roughly how much disk the rows take, with their indexes.
+func (r rows) bytes() int64 {
+	total := 300*len(r.Alerts) + 50*len(r.Days)
+	for _, row := range r.Runs {
+		total += 130 + len(row.Run.URL) + len(row.Run.Text) + len(row.Run.Node)
+	}
+	return int64(total)
+}
+
+// kind is what queries need to know of a run's result. The schema counts on successes being 0 and 1.
+type kind int64
+
+const (
+	kindOK     kind = 0
+	kindFailed kind = 2
+	kindNotRun kind = 4
+
+	monitored kind = 1 // Added to any of the above.
+)
+
+func kindOf(run *job.Run) kind {
+	k := kindNotRun
+	switch {
+	case run.Succeeded():
+		k = kindOK
+	case run.Failed():
+		k = kindFailed
+	}
+	if run.Monitor {
+		k |= monitored
+	}
+	return k
+}
+
+func (k kind) is(other kind) bool { return k&^monitored == other }
+
+var insertRuns = newInsertion("INSERT OR REPLACE INTO runs", 9, "")
+
+func runValues(args values, row runRow) values {
+	run, rest := row.Run, *row.Run
+	rest.ID, rest.User, rest.Job, rest.Planned = 0, 0, job.Ref{}, 0
+	return append(args, int64(run.ID), int64(row.Seq), int64(run.User), int64(run.Job.ID), int64(run.Job.Born),
+		run.Planned, int64(kindOf(run)), int64(run.Millis()), codec.Encode(&rest))
+}
+
+// selectRuns begins each query whose rows go to decodeRun.
+const selectRuns = "SELECT seq, job, born, id, user, planned, rest FROM runs "
+
+// Every query that is filtered by record or by job gives these three columns first.
+func (v values) seq() uint64  { return uint64(v.int(0)) }
+func (v values) ref() job.Ref { return job.Ref{ID: job.ID(v.int(1)), Born: uint64(v.int(2))} }
+
+func decodeRun(row values) (job.Run, error) {
+	var run job.Run
+	if err := codec.Decode(row.bytes(6), &run); err != nil {
+		return run, fmt.Errorf("decode run %d: %w", row.int(3), err)
+	}
+	run.Job, run.ID, run.User, run.Planned = row.ref(), job.RunID(row.int(3)), job.UserID(row.int(4)), row.int(5)
+	return run, nil
+}
+
+var insertAlerts = newInsertion("INSERT OR IGNORE INTO alerts", 4, "")
+
+func alertValues(args values, row alertRow) values {
+	return append(args, row.Alert.ID, int64(row.Seq), int64(row.Alert.Run.User), codec.Encode(row.Alert))
+}
