@@ -1,0 +1,189 @@
+// Package fetcher sends jobs' HTTP requests on time and judges the answers. It owns one run from
+// name look-up to result, and the connections and limits behind many. It knows nothing of
+// schedules, claims or history.
+//
+// Every run has a connection of its own, and no request is ever sent twice. To be punctual, a
+// batch of calls that share a time (a wave) goes through three phases:
+//
+//  1. Shortly before its time each call resolves, connects and renders its request (plan.go says
+//     when). It then waits as a bare socket, with no goroutine or buffer.
+//  2. At its time a few goroutines write all the requests, and read nothing (wave.go).
+//  3. A pool of workers reads the answers, and serves from start to end the calls that could not
+//     connect ahead (pool.go), as fast as descriptors come free (slots.go).
+//
+// One mutex guards the state of all calls. It is never held across I/O or a call to a Watcher.
+package fetcher
+
+import (
+	"context"
+	"crypto/x509"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"carillon/job"
+)
+
+const defaultDescriptors = 512
+
+// Config is what a Fetcher needs to know.
+type Config struct {
+	Guard     Guard
+	UserAgent string
+	// Descriptors is how many sockets the fetcher may hold, those for DNS included. Zero means 512.
+	Descriptors int
+	// DNSServer, if set, is the host:port to ask in place of the system's name servers.
+	DNSServer string
+	// RootCAs are the trusted authorities. Nil means the system's.
+	RootCAs *x509.CertPool
+	Log     *slog.Logger
+}
+
+// Fetcher runs HTTP tasks. It is safe for concurrent use.
+type Fetcher struct {
+	userAgent string
+	dialer    *dialer
+	log       *slog.Logger
+	closing   chan struct{}
+	waves     sync.WaitGroup
+
+	mu       sync.Mutex
+	live     map[*call]struct{} // Calls that have not ended.
+	slots    slots
+	pool     pool
+	waiting  int
+	inFlight int
+	closed   bool
+}
+
+// New returns a Fetcher, which starts nothing until it is given work.
+func New(config Config) *Fetcher {
+	if config.Descriptors < 1 {
+		config.Descriptors = defaultDescriptors
+	}
+	if config.Log == nil {
+		config.Log = slog.New(slog.DiscardHandler)
+	}
+	f := &Fetcher{
+		userAgent: headerValue(config.UserAgent),
+		dialer:    newDialer(config),
+		log:       config.Log,
+		closing:   make(chan struct{}),
+		live:      make(map[*call]struct{}),
+		slots:     slots{capacity: config.Descriptors, users: make(map[job.UserID]*share)},
+	}
+	f.pool.work.L, f.pool.gone.L = &f.mu, &f.mu
+	return f
+}
+
+// Close cancels every call, and waits until their sockets are closed and their Watchers told.
+// A call that is started later is cancelled too.
+func (f *Fetcher) Close() {
+	f.mu.Lock()
+	if !f.closed {
+		f.closed = true
+		close(f.closing)
+	}
+	calls := slices.Collect(maps.Keys(f.live))
+	f.mu.Unlock()
+	for _, c := range calls {
+		c.Cancel()
+	}
+	f.waves.Wait()
+	f.stopWorkers()
+}
+
+// Stats is a Fetcher's load at one moment.
+type Stats struct {
+	Open     int // Sockets held, or being opened.
+	Waiting  int // Calls that are due and wait for a descriptor or a worker.
+	InFlight int // Requests that were sent and have no result yet.
+}
+
+// Stats returns the present load.
+func (f *Fetcher) Stats() Stats {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return Stats{Open: f.slots.open, Waiting: f.waiting, InFlight: f.inFlight}
+}
+
+// Prepare announces tasks, in the order in which they should start, and returns a Call for each.
+// Tasks that share an At should be adjacent, and come about 3 s before it.
+func (f *Fetcher) Prepare(tasks []job.Task) []job.Call {
+	calls := make([]*call, len(tasks))
+	handles := make([]job.Call, len(tasks))
+	for i, task := range tasks {
+		task.At = task.At.Round(0) // "Never early" is meant by the wall clock.
+		calls[i] = &call{f: f, task: task}
+		handles[i] = calls[i]
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, c := range calls {
+		f.register(c)
+	}
+	for len(calls) > 0 && !f.closed {
+		w := wave{f: f, at: calls[0].task.At, calls: calls}
+		if n := slices.IndexFunc(calls, func(c *call) bool { return !c.task.At.Equal(w.at) }); n >= 0 {
+			w.calls = calls[:n]
+		}
+		calls = calls[len(w.calls):]
+		f.waves.Go(w.run)
+	}
+	return handles
+}
+
+func (f *Fetcher) register(c *call) {
+	c.cancelled = f.closed
+	f.live[c] = struct{}{}
+}
+
+// Options are the extras of a run made with Do.
+type Options struct {
+	// ForwardedFor, if set, is sent as X-Forwarded-For.
+	ForwardedFor string
+	// Trace, if set, records the exchange.
+	Trace *Trace
+}
+
+// Do runs one task at once, whatever its At, and always returns a Response. If ctx ends first, the
+// result is Cancelled. A task with no planned time counts as planned for now.
+func (f *Fetcher) Do(ctx context.Context, task job.Task, opts Options) (job.Result, *job.Response) {
+	task.At = time.Time{}
+	if task.Planned == 0 {
+		task.Planned = time.Now().Unix()
+	}
+	c := &call{f: f, task: task, opts: &opts, due: true}
+	f.mu.Lock()
+	f.register(c)
+	f.mu.Unlock()
+	if ctx.Err() != nil {
+		c.Cancel()
+	}
+	defer context.AfterFunc(ctx, c.Cancel)()
+
+	w := &waiter{done: make(chan struct{}), response: &job.Response{}}
+	c.Start(w)
+	<-w.done
+	opts.Trace.enter(Done)
+	return w.result, w.response
+}
+
+// waiter is the Watcher of a call made by Do.
+type waiter struct {
+	done     chan struct{}
+	result   job.Result
+	response *job.Response
+}
+
+func (*waiter) Permit() bool { return true }
+
+func (w *waiter) Done(result job.Result, response *job.Response) {
+	w.result = result
+	if response != nil {
+		w.response = response
+	}
+	close(w.done)
+}

@@ -1,0 +1,84 @@
+package fetcher
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"carillon/job"
+)
+
+// failure is an error that knows which status it earns.
+type failure struct {
+	status job.Status
+	error
+}
+
+func (f failure) Unwrap() error { return f.error }
+
+// judge gives the verdict on a complete answer.
+func judge(r *job.Result, j *job.Job, a *answer) {
+	r.HTTPStatus, r.Status = int16(a.status), job.FailedHTTP
+	text, rule := a.reason, j.Success
+	switch {
+	case !j.Accepts(a.status):
+	case !bytes.Contains(a.body, []byte(rule.BodyContains)):
+		text = fmt.Sprintf("the body does not contain %q", rule.BodyContains)
+		if a.truncated {
+			text = fmt.Sprintf("the first %d bytes of the body do not contain %q", len(a.body), rule.BodyContains)
+		}
+	case rule.BodyLacks != "" && bytes.Contains(a.body, []byte(rule.BodyLacks)):
+		text = fmt.Sprintf("the body contains %q", rule.BodyLacks)
+	default:
+		r.Status = job.OK
+	}
+	r.Text = plainText(text)
+}
+
+// explain gives the verdict on a run that got no complete answer. reason is the server's reason
+// phrase, if one came.
+func explain(r *job.Result, err error, reason string) {
+	var known failure
+	text := err.Error()
+	switch {
+	case errors.Is(err, errNotPublic):
+		r.Status, r.Outcome = job.FailedConnect, job.Refused
+	case isShortage(err):
+		r.Status, r.Outcome = job.FailedInternal, job.Refused
+		text = "this node is out of sockets: " + text
+	case isTimeout(err):
+		r.Status, text = job.FailedTimeout, reason
+	case errors.Is(err, errTooLarge):
+		r.Status, text = job.FailedSize, reason
+	case errors.As(err, &known):
+		r.Status = known.status
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		r.Status, text = job.FailedOther, "the answer was cut short"
+	default:
+		r.Status = job.FailedOther
+	}
+	r.Text = plainText(text)
+}
+
+func isTimeout(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+// plainText makes a server's words fit for history: short, valid UTF-8, and free of control codes.
+func plainText(s string) string {
+	s = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, s)
+	if len(s) > job.MaxResultText {
+		s = strings.Clone(strings.ToValidUTF8(s[:job.MaxResultText], ""))
+	}
+	return s
+}
