@@ -1,0 +1,166 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// Bounds on a group's limits.
+const (
+	MaxGroupTimeout job.Seconds = 24 * 60 * 60
+	MaxGroupSize                = 16 << 20
+)
+
+const maxKeyRanges = 100
+
+// label trims a name or title, which must not be blank.
+func label(field string, text *string) error {
+	if *text = strings.TrimSpace(*text); *text == "" {
+		return job.Invalid(field, "must not be blank")
+	}
+	return job.CheckText(field, *text, job.MaxName)
+}
+
+// User is an account, with the number of its jobs.
+type User struct {
+	job.User
+	Jobs int
+}
+
+// Users lists the registered users, for an administrator.
+func (s *Service) Users(ctx context.Context, c Caller) ([]User, error) {
+	return read(ctx, s, c, admin, func(st *fsm.State) (users []User, _ error) {
+		for _, u := range st.Users() {
+			users = append(users, User{u, st.JobCount(u.ID)})
+		}
+		return users, nil
+	})
+}
+
+// CreateUser registers a user and returns their id. An ID may be given, to register one whom a Thrift
+// client brought. With no Group they get job.StandardGroup.
+func (s *Service) CreateUser(ctx context.Context, c Caller, u job.User) (job.UserID, error) {
+	if u.Group == 0 {
+		u.Group = job.StandardGroup
+	}
+	if u.ID < 0 {
+		return 0, job.Invalid("userId", "must be above 0")
+	}
+	if err := label("name", &u.Name); err != nil {
+		return 0, err
+	}
+	return madeID[job.UserID](s.write(ctx, c, admin, fsm.PutUser{User: u, New: true}))
+}
+
+// UpdateUser edits a user. A new group applies to all their jobs.
+func (s *Service) UpdateUser(ctx context.Context, c Caller, id job.UserID, edit func(*job.User)) error {
+	u, err := read(ctx, s, c, admin|change, func(st *fsm.State) (job.User, error) {
+		if u, ok := st.User(id); ok {
+			return u, nil
+		}
+		return job.User{}, job.Errorf(job.CodeNotFound, "there is no user %d", id)
+	})
+	if err != nil {
+		return err
+	}
+	edit(&u)
+	u.ID = id
+	if err := label("name", &u.Name); err != nil {
+		return err
+	}
+	return done(s.propose(ctx, fsm.PutUser{User: u}))
+}
+
+// DeleteUser removes a user with their jobs, keys, folders and channels.
+func (s *Service) DeleteUser(ctx context.Context, c Caller, id job.UserID) error {
+	return done(s.write(ctx, c, admin, fsm.DeleteUser{User: id}))
+}
+
+// Keys lists the caller's keys.
+func (s *Service) Keys(ctx context.Context, c Caller) ([]job.Key, error) {
+	return read(ctx, s, c, look, func(st *fsm.State) ([]job.Key, error) {
+		keys := st.KeysOf(c.User)
+		for i := range keys {
+			keys[i].Hash = [32]byte{} // It signs the key's sessions.
+		}
+		return keys, nil
+	})
+}
+
+// CreateKey makes a key for the caller from Title, ReadOnly and From. The secret is never shown again.
+func (s *Service) CreateKey(ctx context.Context, c Caller, key job.Key) (id job.KeyID, secret string, err error) {
+	if err := job.First(job.CheckText("title", key.Title, job.MaxName), job.CheckRange("from", len(key.From), 0, maxKeyRanges)); err != nil {
+		return 0, "", err
+	}
+	secret = newKey()
+	key.User, key.Hash = c.User, hashKey(secret)
+	if id, err = madeID[job.KeyID](s.write(ctx, c, owner, fsm.PutKey{Key: key})); err != nil {
+		return 0, "", err
+	}
+	return id, secret, nil
+}
+
+// RevokeKey ends one of the caller's keys, and the console sessions made with it.
+func (s *Service) RevokeKey(ctx context.Context, c Caller, id job.KeyID) error {
+	return done(s.write(ctx, c, owner, fsm.DeleteKey{User: c.User, Key: id}))
+}
+
+// Groups lists all groups for an administrator, and their own for anybody else.
+func (s *Service) Groups(ctx context.Context, c Caller) ([]job.Group, error) {
+	return read(ctx, s, c, look, func(st *fsm.State) ([]job.Group, error) {
+		own := groupOf(st, c.User)
+		return slices.DeleteFunc(st.Groups(), func(g job.Group) bool { return !c.Admin() && g.ID != own }), nil
+	})
+}
+
+// CreateGroup makes a group from job.StandardLimits and edit, and returns its id.
+func (s *Service) CreateGroup(ctx context.Context, c Caller, edit func(*job.Group)) (job.GroupID, error) {
+	if err := s.begin(ctx, c, admin|change); err != nil {
+		return 0, err
+	}
+	return s.putGroup(ctx, job.Group{Limits: job.StandardLimits()}, edit)
+}
+
+// UpdateGroup edits a group.
+func (s *Service) UpdateGroup(ctx context.Context, c Caller, id job.GroupID, edit func(*job.Group)) error {
+	g, err := read(ctx, s, c, admin|change, func(st *fsm.State) (job.Group, error) {
+		if g, ok := st.Group(id); ok {
+			return g, nil
+		}
+		return job.Group{}, job.Errorf(job.CodeNotFound, "there is no group %d", id)
+	})
+	if err == nil {
+		_, err = s.putGroup(ctx, g, edit)
+	}
+	return err
+}
+
+func (s *Service) putGroup(ctx context.Context, old job.Group, edit func(*job.Group)) (job.GroupID, error) {
+	g := old
+	edit(&g)
+	g.ID = old.ID
+	limits := &g.Limits
+	if limits.DefaultTimeout == old.Limits.DefaultTimeout {
+		limits.DefaultTimeout = min(limits.DefaultTimeout, limits.MaxTimeout)
+	}
+	if err := job.First(
+		label("title", &g.Title),
+		job.CheckRange("maxTimeout", limits.MaxTimeout, 1, MaxGroupTimeout),
+		job.CheckRange("defaultTimeout", limits.DefaultTimeout, 1, limits.MaxTimeout),
+		job.CheckRange("maxSize", limits.MaxSize, 1, MaxGroupSize),
+		job.CheckRange("maxFailures", limits.MaxFailures, job.NeverDisable, 1<<30),
+		job.CheckRange("maxJobs", limits.MaxJobs, 0, 1<<30),
+	); err != nil {
+		return 0, err
+	}
+	return madeID[job.GroupID](s.propose(ctx, fsm.PutGroups{Groups: []job.Group{g}}))
+}
+
+// DeleteGroup removes a group that no user is in.
+func (s *Service) DeleteGroup(ctx context.Context, c Caller, id job.GroupID) error {
+	return done(s.write(ctx, c, admin, fsm.DeleteGroup{Group: id}))
+}

@@ -1,0 +1,190 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// MaxApply is how many jobs one Apply or Import takes.
+const MaxApply = 200_000
+
+// Action is what Apply or Import does to one job.
+type Action string
+
+// The actions.
+const (
+	Created   Action = "create"
+	Updated   Action = "update"
+	Deleted   Action = "delete"
+	Unchanged Action = "unchanged"
+)
+
+// Change is one job's part in an Apply or Import. Its secrets are as stored: hide them before showing them.
+type Change struct {
+	Action Action
+	// Before is nil for a new job, and After for a deleted one. In a dry run a new job has no id.
+	Before, After *job.Job
+}
+
+// ItemError says which of the jobs given to Apply or Import is at fault. It wraps a *job.Error.
+type ItemError struct {
+	Index int
+	Err   error
+}
+
+func (e *ItemError) Error() string { return fmt.Sprintf("job %d of the list: %v", e.Index+1, e.Err) }
+func (e *ItemError) Unwrap() error { return e.Err }
+
+// ApplyOptions say how far Apply goes.
+type ApplyOptions struct {
+	// Prune deletes all the user's jobs that are not listed.
+	Prune  bool
+	DryRun bool
+}
+
+// Apply makes the caller's jobs match a list, going by job.Job.Key. The listed jobs' ids, owners and
+// groups are ignored, and a secret given as job.Hidden keeps its stored value. All are checked before
+// any is stored. A long list is stored in several commits, so if the cluster fails midway, apply it again.
+// The changes are in the list's order, then the deletions.
+func (s *Service) Apply(ctx context.Context, c Caller, jobs []job.Job, opts ApplyOptions) ([]Change, error) {
+	need := owner
+	if !opts.DryRun {
+		need |= change
+	}
+	if err := job.First(checkListed(len(jobs)), s.begin(ctx, c, need)); err != nil {
+		return nil, err
+	}
+	p, listed := plan{}, make(map[string]bool, len(jobs))
+	group := fsm.Get(s.parts.Machine, func(st *fsm.State) job.GroupID { return groupOf(st, c.User) })
+	for i := range jobs {
+		name := jobs[i].Name
+		if name == "" || listed[name] {
+			return nil, &ItemError{i, job.Invalid("name", "each job needs a name of its own")}
+		}
+		listed[name] = true
+		e := fsm.Get(s.parts.Machine, func(st *fsm.State) *fsm.Entry { return entryWithKey(st, c.User, name) })
+		if err := p.addListed(c, e, jobs[i], group); err != nil {
+			return nil, &ItemError{i, err}
+		}
+	}
+	if opts.Prune {
+		for j := range s.walk(c, 0) {
+			if !listed[j.Key()] {
+				p.deletes = append(p.deletes, j.ID)
+				p.changes = append(p.changes, Change{Action: Deleted, Before: j.Job})
+			}
+		}
+	}
+	return p.changes, s.carryOut(ctx, c.User, &p, opts.DryRun)
+}
+
+func checkListed(n int) error {
+	if n > MaxApply {
+		return job.Invalid("jobs", "lists %d jobs; the limit is %d", n, MaxApply)
+	}
+	return nil
+}
+
+func entryWithKey(st *fsm.State, user job.UserID, key string) *fsm.Entry {
+	if e := st.JobNamed(user, key); e != nil {
+		return e
+	}
+	if e := st.Job(job.IDInKey(key)); e != nil && e.Job.User == user && e.Job.Name == "" {
+		return e
+	}
+	return nil
+}
+
+// plan is the commands that an Apply or Import comes to.
+type plan struct {
+	changes []Change
+	puts    []fsm.Put
+	deletes []job.ID
+}
+
+func (p *plan) addListed(c Caller, e *fsm.Entry, want job.Job, group job.GroupID) error {
+	old := &job.Job{User: c.User, Group: group}
+	if e != nil {
+		old, want.Name = e.Job, e.Job.Name
+	}
+	if want.Group = old.Group; e != nil && c.ReadOnly() {
+		want = *want.WithoutSecrets() // Or a dry run would tell whether a guess at a secret is right.
+	}
+	j, err := edited(c, old, func(j *job.Job) error {
+		*j = want
+		return j.RestoreSecrets(old)
+	})
+	if err == nil && (e == nil || j.URL != old.URL) {
+		err = job.CheckURL(j.URL)
+	}
+	if err == nil {
+		p.add(e, j)
+	}
+	return err
+}
+
+func (p *plan) add(e *fsm.Entry, j *job.Job) {
+	made := Change{Action: Created, After: j}
+	if e != nil {
+		made.Action, made.Before = Updated, e.Job
+		if j.Equal(e.Job) {
+			made.Action = Unchanged
+		}
+	}
+	if p.changes = append(p.changes, made); made.Action != Unchanged {
+		p.puts = append(p.puts, putOver(e, j))
+	}
+}
+
+func (s *Service) carryOut(ctx context.Context, user job.UserID, p *plan, dryRun bool) error {
+	if err := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Error { return st.Admit(p.puts, len(p.deletes)) }); err != nil {
+		return err
+	}
+	if dryRun {
+		return nil
+	}
+	for ids := range slices.Chunk(p.deletes, MaxBulk) {
+		if _, err := s.propose(ctx, fsm.DeleteJobs{User: user, IDs: ids}); err != nil {
+			return err
+		}
+	}
+	return s.commitPuts(ctx, p.puts)
+}
+
+// Import stores jobs from another scheduler under their own ids and owners, for an administrator. Of
+// a job that is here already, it keeps the settings that chronos does not have. It is otherwise like Apply.
+func (s *Service) Import(ctx context.Context, c Caller, jobs []job.Job, dryRun bool) ([]Change, error) {
+	if err := job.First(checkListed(len(jobs)), s.begin(ctx, c, admin|change)); err != nil {
+		return nil, err
+	}
+	p, listed := plan{}, make(map[job.ID]bool, len(jobs))
+	for i := range jobs {
+		want := &jobs[i]
+		e := fsm.Get(s.parts.Machine, func(st *fsm.State) *fsm.Entry { return st.Job(want.ID) })
+		old := want
+		if e != nil {
+			old = e.Job
+		}
+		j, err := edited(c, old, func(j *job.Job) error {
+			j.TakeChronosFields(want)
+			return job.First(checkID(want.ID), c.As(want.User).check(owner))
+		})
+		switch {
+		case err != nil:
+		case listed[want.ID]:
+			err = job.Invalid("jobId", "%d is listed twice", want.ID)
+		case old.User != want.User:
+			err = job.Clash("jobId", "job %d is here already, and is another user's", want.ID)
+		}
+		if err != nil {
+			return nil, &ItemError{i, err}
+		}
+		listed[want.ID] = true
+		p.add(e, j)
+	}
+	return p.changes, s.carryOut(ctx, 0, &p, dryRun)
+}

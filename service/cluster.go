@@ -1,0 +1,118 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"carillon/cluster"
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// operatorPatience bounds an operation that waits for other members to act.
+const operatorPatience = 30 * time.Second
+
+// ClusterStatus is the cluster as this node sees it.
+type ClusterStatus struct {
+	cluster.Status
+	Self job.NodeID
+	Jobs int
+}
+
+// ClusterStatus describes the cluster to an administrator. It needs no majority.
+func (s *Service) ClusterStatus(ctx context.Context, c Caller) (ClusterStatus, error) {
+	if err := c.check(admin); err != nil {
+		return ClusterStatus{}, err
+	}
+	status := ClusterStatus{
+		Status: s.parts.Cluster.Status(ctx), Self: s.parts.Cluster.ID(),
+		Jobs: fsm.Get(s.parts.Machine, (*fsm.State).TotalJobs),
+	}
+	if status.Majority {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		if err := s.begin(ctx, c, admin); err != nil && !job.Is(err, job.CodeUnavailable) {
+			return ClusterStatus{}, err
+		}
+	}
+	if problem := s.parts.History.Status().Problem; problem != "" {
+		status.Warnings = append(status.Warnings, fmt.Sprintf("history on %s: %s", s.parts.Cluster.Name(), problem))
+	}
+	return status, nil
+}
+
+// operate runs an administrator's change to the cluster.
+func (s *Service) operate(ctx context.Context, c Caller, do func(context.Context) error) error {
+	if err := s.begin(ctx, c, admin|change); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, operatorPatience)
+	defer cancel()
+	return do(ctx)
+}
+
+// operateOn is operate for one member, given by its name, id or cluster address.
+func (s *Service) operateOn(ctx context.Context, c Caller, node string, do func(context.Context, job.NodeID) error) error {
+	return s.operate(ctx, c, func(ctx context.Context) error {
+		var matches, names []string
+		for _, m := range fsm.Get(s.parts.Machine, (*fsm.State).Members) {
+			if names = append(names, m.Name); node == string(m.ID) || node == m.Name || node == m.Addr {
+				matches = append(matches, string(m.ID))
+			}
+		}
+		switch len(matches) {
+		case 0:
+			return job.Errorf(job.CodeNotFound, "there is no member %q; the members are %s", node, strings.Join(names, ", "))
+		case 1:
+			return do(ctx, job.NodeID(matches[0]))
+		}
+		return job.Invalid("node", "%q fits several members; give one of the ids %s", node, strings.Join(matches, ", "))
+	})
+}
+
+// Drain moves a member's shards to the others and keeps them off, or with on false lets them back.
+func (s *Service) Drain(ctx context.Context, c Caller, node string, on bool) error {
+	return s.operateOn(ctx, c, node, func(ctx context.Context, id job.NodeID) error {
+		return s.parts.Cluster.Drain(ctx, id, on)
+	})
+}
+
+// RemoveNode ends a membership for good.
+func (s *Service) RemoveNode(ctx context.Context, c Caller, node string) error {
+	return s.operateOn(ctx, c, node, s.parts.Cluster.Remove)
+}
+
+// Pause stops all firings in the cluster, or with on false lets them go on.
+func (s *Service) Pause(ctx context.Context, c Caller, on bool) error {
+	return done(s.write(ctx, c, admin, fsm.Pause{On: on}))
+}
+
+// FinishUpgrade raises the cluster's format version to the one that all members know, and returns it.
+func (s *Service) FinishUpgrade(ctx context.Context, c Caller) (version int, err error) {
+	err = s.operate(ctx, c, func(ctx context.Context) (err error) {
+		version, err = s.parts.Cluster.FinishUpgrade(ctx)
+		return err
+	})
+	return version, err
+}
+
+// RotateKey replaces the cluster key on all members, and returns the new one.
+func (s *Service) RotateKey(ctx context.Context, c Caller) (key string, err error) {
+	err = s.operate(ctx, c, func(ctx context.Context) (err error) {
+		key, err = s.parts.Cluster.RotateKey(ctx)
+		return err
+	})
+	return key, err
+}
+
+// Backup writes a backup of the replicated state. It holds every secret, so a read-only key gets none.
+// If the caller is refused, nothing has been written.
+func (s *Service) Backup(ctx context.Context, c Caller, w io.Writer) error {
+	if err := s.begin(ctx, c, admin|change); err != nil {
+		return err
+	}
+	return s.parts.Cluster.Backup(ctx, w)
+}

@@ -1,0 +1,180 @@
+package service
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"carillon/cluster"
+	"carillon/fsm"
+	"carillon/history"
+	"carillon/job"
+)
+
+// MaxRuns is the most history entries or alerts that one call gives.
+const MaxRuns = math.MaxInt16
+
+// peerPatience bounds a call to one other node, which may be down.
+const peerPatience = 3 * time.Second
+
+// RunQuery picks history entries.
+type RunQuery struct {
+	Job   job.ID // 0 is all the user's jobs.
+	Limit int
+	// Before is where the page before ended: its last entry's Planned and ID.
+	Before history.Cursor
+	// Problems leaves out the successes.
+	Problems bool
+	// AllDays looks further back than chronos's today and yesterday.
+	AllDays bool
+}
+
+// Runs lists history entries, newest first. A deleted job has none.
+func (s *Service) Runs(ctx context.Context, c Caller, q RunQuery) ([]job.Run, error) {
+	c = c.forJob(q.Job)
+	if err := job.CheckRange("limit", q.Limit, 1, MaxRuns); err != nil {
+		return nil, err
+	}
+	query := history.Query{User: c.User, Limit: q.Limit, Before: q.Before, Problems: q.Problems}
+	if !q.AllDays {
+		query.Since = time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -1).Unix()
+	}
+	var err error
+	if q.Job == 0 {
+		query.Keep, err = s.lives, s.begin(ctx, c, look)
+	} else {
+		query.Job, err = s.refOf(ctx, c, q.Job)
+	}
+	if err != nil {
+		return nil, err
+	}
+	runs, err := s.parts.History.Runs(ctx, query)
+	for i := range runs {
+		c.screen(&runs[i])
+	}
+	return runs, err
+}
+
+// screen hides from a read-only key the secrets in a run's URL.
+func (c Caller) screen(run *job.Run) {
+	if c.ReadOnly() {
+		run.URL = (&job.Job{URL: run.URL}).WithoutSecrets().URL
+	}
+}
+
+func (s *Service) lives(ref job.Ref) bool {
+	return fsm.Get(s.parts.Machine, func(st *fsm.State) bool { return st.Lives(ref) })
+}
+
+func (s *Service) refOf(ctx context.Context, c Caller, id job.ID) (job.Ref, error) {
+	j, err := s.Job(ctx, c, id)
+	return j.Ref, err
+}
+
+// RecentRuns gives the last n entries of each of the given jobs, which come from Jobs, newest first.
+func (s *Service) RecentRuns(ctx context.Context, c Caller, jobs []Job, n int) (map[job.ID][]job.Run, error) {
+	if err := s.begin(ctx, c, look); err != nil {
+		return nil, err
+	}
+	refs := make([]job.Ref, len(jobs))
+	for i, j := range jobs {
+		refs[i] = j.Ref
+	}
+	recent, err := s.parts.History.Recent(ctx, c.User, refs, n)
+	for _, runs := range recent {
+		for i := range runs {
+			c.screen(&runs[i])
+		}
+	}
+	return recent, err
+}
+
+// RunKey names a history entry as chronos does.
+type RunKey struct {
+	Job job.ID // 0 if the caller does not know it.
+	// MDay and Month are the planned day in UTC, with the month counted from 0.
+	MDay, Month int
+	ID          job.RunID
+}
+
+// KeyOf names the entry.
+func KeyOf(run *job.Run) RunKey {
+	day := time.Unix(run.Planned, 0).UTC()
+	return RunKey{Job: run.Job.ID, MDay: day.Day(), Month: int(day.Month()) - 1, ID: run.ID}
+}
+
+// RunDetails is a history entry with its saved response or output.
+type RunDetails struct {
+	job.Run
+	job.Response
+	// Lost says why a response that was saved cannot be shown, if it cannot.
+	Lost string
+}
+
+type responseKey struct {
+	User    job.UserID `cbor:"1,keyasint,omitzero"`
+	Planned int64      `cbor:"2,keyasint,omitzero"`
+	Key     int64      `cbor:"3,keyasint,omitzero"`
+}
+
+const readResponse cluster.Method[responseKey, *job.Response] = "response"
+
+func (s *Service) localResponse(ctx context.Context, k responseKey) (*job.Response, error) {
+	return s.parts.History.Response(ctx, k.User, k.Planned, k.Key)
+}
+
+// Run finds one history entry, and fetches its response from the node that keeps it.
+func (s *Service) Run(ctx context.Context, c Caller, key RunKey) (RunDetails, error) {
+	c = c.forJob(key.Job)
+	if err := s.begin(ctx, c, look); err != nil {
+		return RunDetails{}, err
+	}
+	run, found, err := s.parts.History.Run(ctx, c.User, key.MDay, key.Month, key.ID)
+	if err != nil {
+		return RunDetails{}, err
+	}
+	if !found || key.Job != 0 && run.Job.ID != key.Job || !s.lives(run.Job) {
+		return RunDetails{}, job.Errorf(job.CodeNotFound, "there is no such history entry")
+	}
+	c.screen(&run)
+	details := RunDetails{Run: run}
+	if run.Saved == 0 {
+		return details, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, peerPatience)
+	defer cancel()
+	switch response, err := readResponse.Call(ctx, s.parts.Cluster, run.Node, responseKey{run.User, run.Planned, run.Saved}); {
+	case err != nil:
+		details.Lost = "it is kept on node " + s.NodeName(run.Node) + ", which does not answer"
+	case response == nil:
+		details.Lost = "it was removed to stay within the history's size limit"
+	default:
+		details.Response = *response
+	}
+	return details, nil
+}
+
+// Alerts lists the caller's alerts of the last 24 hours, newest first.
+func (s *Service) Alerts(ctx context.Context, c Caller, limit int) ([]job.Alert, error) {
+	if err := job.First(job.CheckRange("limit", limit, 0, MaxRuns), s.begin(ctx, c, look)); err != nil || limit == 0 {
+		return nil, err
+	}
+	alerts, err := s.parts.History.Alerts(ctx, c.User, time.Now().Add(-24*time.Hour).Unix(), limit, s.lives)
+	for i := range alerts {
+		c.screen(&alerts[i].Run)
+	}
+	return alerts, err
+}
+
+// Series gives a job's uptime and the p-quantile of its durations, over 24 hours and 12 months.
+func (s *Service) Series(ctx context.Context, c Caller, id job.ID, p float64) (history.Series, error) {
+	c = c.forJob(id)
+	if p < 0 || p > 1 || math.IsNaN(p) {
+		return history.Series{}, job.Invalid("p", "must be from 0 to 1")
+	}
+	ref, err := s.refOf(ctx, c, id)
+	if err != nil {
+		return history.Series{}, err
+	}
+	return s.parts.History.Series(ctx, c.User, ref, p)
+}

@@ -1,0 +1,235 @@
+package service
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// Job is a job as a caller sees it. A read-only key sees its secrets as job.Hidden.
+type Job struct {
+	*job.Job
+	Ref    job.Ref
+	Health job.Health
+	// Running and Waiting count its attempts that are under way, and that wait for their turn.
+	Running, Waiting int32
+}
+
+// Upcoming lists up to n planned times from now on, in Unix seconds, whether or not the job is enabled.
+func (j Job) Upcoming(n int) []int64 {
+	timetable, err := j.Timetable()
+	if err != nil {
+		return nil
+	}
+	return timetable.Upcoming(time.Now().Unix(), n)
+}
+
+// Failing reports whether the job's last run went badly.
+func (j Job) Failing() bool { return j.Health.LastStatus > job.OK }
+
+func view(st *fsm.State, c Caller, e *fsm.Entry) Job {
+	activity := st.Activity(e.Job.ID)
+	j := Job{Job: e.Job, Ref: e.Ref(), Health: e.Health, Running: activity.Running, Waiting: activity.Waiting}
+	if c.ReadOnly() {
+		j.Job = e.Job.WithoutSecrets()
+	}
+	return j
+}
+
+func ownEntry(st *fsm.State, c Caller, id job.ID) (*fsm.Entry, error) {
+	if e := st.Job(id); e != nil && e.Job.User == c.User {
+		return e, nil
+	}
+	return nil, job.NoJob(id)
+}
+
+// Job finds one of the caller's jobs, or for an administrator a script.
+func (s *Service) Job(ctx context.Context, c Caller, id job.ID) (Job, error) {
+	c = c.forJob(id)
+	return read(ctx, s, c, look, func(st *fsm.State) (Job, error) {
+		e, err := ownEntry(st, c, id)
+		if err != nil {
+			return Job{}, err
+		}
+		return view(st, c, e), nil
+	})
+}
+
+// JobQuery picks some of a user's jobs. The zero value picks all.
+type JobQuery struct {
+	// After is JobPage.Next of the page before, or 0. Limit is the page's size, or 0 for no limit.
+	After job.ID
+	Limit int
+	// Search is words that must all be in the title, name or URL, in any case.
+	Search  string
+	Folder  *job.FolderID
+	Enabled *bool
+	Failing bool
+	Name    string // An exact name.
+}
+
+func (q *JobQuery) matches(j Job, words []string) bool {
+	if q.Folder != nil && j.Folder != *q.Folder || q.Enabled != nil && j.Enabled != *q.Enabled ||
+		q.Failing && !j.Failing() || q.Name != "" && j.Name != q.Name {
+		return false
+	}
+	for _, word := range words {
+		holds := func(text string) bool { return strings.Contains(strings.ToLower(text), word) }
+		if !holds(j.Title) && !holds(j.Name) && !holds(j.URL) {
+			return false
+		}
+	}
+	return true
+}
+
+// JobPage is some jobs, by ascending id.
+type JobPage struct {
+	Jobs []Job
+	// Next is the After of the next page, or 0 if this is the last.
+	Next job.ID
+	// Total is the number of all the user's jobs, whatever the query.
+	Total int
+}
+
+// Jobs lists the caller's jobs.
+func (s *Service) Jobs(ctx context.Context, c Caller, q JobQuery) (JobPage, error) {
+	page, err := read(ctx, s, c, look, func(st *fsm.State) (JobPage, error) {
+		if e := st.JobNamed(c.User, q.Name); e != nil && q.After == 0 {
+			q.After = e.Job.ID - 1
+		}
+		return JobPage{Total: st.JobCount(c.User)}, nil
+	})
+	if err != nil {
+		return page, err
+	}
+	words := strings.Fields(strings.ToLower(q.Search))
+	for j := range s.walk(c, q.After) {
+		if !q.matches(j, words) {
+			continue
+		}
+		if q.Limit > 0 && len(page.Jobs) == q.Limit {
+			page.Next = page.Jobs[q.Limit-1].ID
+			break
+		}
+		if page.Jobs = append(page.Jobs, j); q.Name != "" {
+			break
+		}
+	}
+	return page, nil
+}
+
+// walk yields the caller's jobs by id. It reads them a few at a time, so that a long list never holds up a claim.
+func (s *Service) walk(c Caller, after job.ID) iter.Seq[Job] {
+	const step = 256
+	if after == 0 {
+		after = fsm.FromStart
+	}
+	return func(yield func(Job) bool) {
+		var batch []Job
+		for from := after; ; from = batch[step-1].ID {
+			batch = batch[:0]
+			s.parts.Machine.Read(func(st *fsm.State) {
+				for e := range st.JobsOf(c.User, from) {
+					if batch = append(batch, view(st, c, e)); len(batch) == step {
+						break
+					}
+				}
+			})
+			if slices.ContainsFunc(batch, func(j Job) bool { return !yield(j) }) || len(batch) < step {
+				return
+			}
+		}
+	}
+}
+
+// DeleteJobs deletes all the given jobs, or none if one is not the caller's.
+func (s *Service) DeleteJobs(ctx context.Context, c Caller, ids ...job.ID) error {
+	if err := checkBulk(len(ids)); err != nil {
+		return err
+	}
+	return done(s.write(ctx, c, owner, fsm.DeleteJobs{User: c.User, IDs: ids}))
+}
+
+// MaxBulk is how many jobs one call can delete, pause or resume.
+const MaxBulk = 10_000
+
+func checkBulk(n int) error {
+	if n > MaxBulk {
+		return job.Invalid("jobIds", "lists %d jobs; the limit is %d", n, MaxBulk)
+	}
+	return nil
+}
+
+// DisableJobs switches off all the caller's jobs.
+func (s *Service) DisableJobs(ctx context.Context, c Caller) error {
+	return done(s.write(ctx, c, owner, fsm.ChangeUserJobs{User: c.User, Disable: true}))
+}
+
+// MoveJobs moves all the caller's jobs in one folder to another.
+func (s *Service) MoveJobs(ctx context.Context, c Caller, from, to job.FolderID) error {
+	return done(s.write(ctx, c, owner, fsm.ChangeUserJobs{User: c.User, Move: &fsm.Move{From: from, To: to}}))
+}
+
+// RegroupJobs puts all a Thrift user's jobs in a group.
+func (s *Service) RegroupJobs(ctx context.Context, c Caller, group job.GroupID) error {
+	return done(s.write(ctx, c, c.trustedOrAdmin(), fsm.ChangeUserJobs{User: c.User, Group: &group}))
+}
+
+// trustedOrAdmin is the right to do what only a site or an operator may.
+func (c Caller) trustedOrAdmin() right {
+	if c.trusted {
+		return owner
+	}
+	return owner | admin
+}
+
+// RunNow starts a run of the job at once, even if it is switched off. It returns the id that the run
+// will have in history, or 0 for an ordinary script, whose runs get theirs when they end.
+func (s *Service) RunNow(ctx context.Context, c Caller, id job.ID) (job.RunID, error) {
+	c = c.forJob(id)
+	if _, local, err := s.toLocalScript(ctx, c, scriptOrder{Job: id}); local || err != nil {
+		return 0, err
+	}
+	return madeID[job.RunID](s.propose(ctx, fsm.RunNow{User: c.User, Job: id}))
+}
+
+// Cancel ends one run of a job, or with a run of 0 all that are going or waiting. It returns how many.
+func (s *Service) Cancel(ctx context.Context, c Caller, id job.ID, run job.RunID) (int, error) {
+	c = c.forJob(id)
+	if n, local, err := s.toLocalScript(ctx, c, scriptOrder{Job: id, Cancel: true}); local || err != nil {
+		return n, err
+	}
+	reply, err := s.propose(ctx, fsm.Cancel{User: c.User, Job: id, Run: run})
+	return len(reply.IDs), err
+}
+
+// Attempt is a run that is under way or waiting, and so is not yet in history.
+type Attempt struct {
+	ID      job.RunID
+	Planned int64      // Unix seconds.
+	Due     int64      // When it may start, in Unix milliseconds.
+	Node    job.NodeID // Empty while it waits.
+	Attempt int32
+	Manual  bool
+}
+
+// Attempts lists a job's runs that are under way or waiting, oldest first.
+func (s *Service) Attempts(ctx context.Context, c Caller, id job.ID) ([]Attempt, error) {
+	c = c.forJob(id)
+	return read(ctx, s, c, look, func(st *fsm.State) (attempts []Attempt, err error) {
+		if _, err := ownEntry(st, c, id); err != nil {
+			return nil, err
+		}
+		for _, f := range st.FlightsOf(id) {
+			if f.User == c.User {
+				attempts = append(attempts, Attempt{f.ID, f.Planned, f.Due, f.Node, f.Attempt, f.Manual})
+			}
+		}
+		return attempts, nil
+	})
+}

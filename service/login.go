@@ -1,0 +1,102 @@
+package service
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// MaxFailedLogins is how many wrong keys one client may send at once. After that it gets one a second.
+const MaxFailedLogins = 20
+
+// SessionLife is how long a console session lasts.
+const SessionLife = 7 * 24 * time.Hour
+
+var errBadKey = job.Errorf(job.CodeUnauthenticated, "the API key is missing, unknown or revoked")
+
+func newKey() string { return "crl_" + strings.ToLower(rand.Text()+rand.Text()) }
+
+func hashKey(secret string) [32]byte { return sha256.Sum256([]byte(strings.TrimSpace(secret))) }
+
+// Authenticate finds the caller that an API key stands for. It needs no majority for a key that this
+// node knows; each operation then checks again that the key still holds.
+func (s *Service) Authenticate(ctx context.Context, secret string, client netip.Addr) (Caller, error) {
+	if secret == "" {
+		return Caller{}, errBadKey
+	}
+	hash := hashKey(secret)
+	return s.identify(ctx, client, func(key job.Key) bool { return key.Hash == hash }, func(st *fsm.State) job.KeyID {
+		key, _ := st.KeyWithHash(hash)
+		return key.ID
+	})
+}
+
+// Session makes a token that stands for the caller's key on any node, until SessionLife has passed
+// or the key is revoked. It holds nothing from which the key could be had.
+func (s *Service) Session(c Caller) string {
+	return sessionToken(c.Key, time.Now().Add(SessionLife).Unix())
+}
+
+func sessionToken(key job.Key, expires int64) string {
+	mac := hmac.New(sha256.New, key.Hash[:])
+	claim := fmt.Sprintf("%d.%d.", key.ID, expires)
+	mac.Write([]byte("session " + claim))
+	return fmt.Sprintf("%s%x", claim, mac.Sum(nil))
+}
+
+// Resume is Authenticate for a token from Session.
+func (s *Service) Resume(ctx context.Context, token string, client netip.Addr) (Caller, error) {
+	var id job.KeyID
+	var expires int64
+	if _, err := fmt.Sscanf(token, "%d.%d.", &id, &expires); err != nil || time.Now().Unix() > expires {
+		return Caller{}, job.Errorf(job.CodeUnauthenticated, "the session has ended")
+	}
+	signed := func(key job.Key) bool { return hmac.Equal([]byte(token), []byte(sessionToken(key, expires))) }
+	return s.identify(ctx, client, signed, func(*fsm.State) job.KeyID { return id })
+}
+
+// identify returns the caller whose key is picked by find and passes proves.
+func (s *Service) identify(ctx context.Context, client netip.Addr, proves func(job.Key) bool, find func(*fsm.State) job.KeyID) (Caller, error) {
+	lookUp := func() (Caller, bool) {
+		c, ok := fsm.Get(s.parts.Machine, func(st *fsm.State) Caller { return callerOf(st, find(st)) }).known()
+		return c, ok && proves(c.Key)
+	}
+	c, ok := lookUp()
+	if !ok && !s.Ready() {
+		c, ok = s.rememberedAdmin(proves)
+	}
+	if !ok {
+		// A good key always gets in, so that nobody can lock out those who share their address.
+		if !s.failures.allow(keyOf(client)) {
+			return Caller{}, job.Errorf(job.CodeLimit, "too many wrong keys from this address; wait a moment")
+		}
+		if err := s.barrier(ctx); err != nil { // The key may have just been made on another node.
+			return Caller{}, err
+		}
+		if c, ok = lookUp(); !ok {
+			return Caller{}, errBadKey
+		}
+	}
+	holds := func(p netip.Prefix) bool { return p.Contains(client.Unmap().WithZone("")) }
+	if len(c.Key.From) > 0 && !slices.ContainsFunc(c.Key.From, holds) {
+		return Caller{}, job.Errorf(job.CodeForbidden, "this key may not be used from %s", client)
+	}
+	return c, nil
+}
+
+// clientKey is an address, or for IPv6 the network, since one client there has a great many.
+type clientKey netip.Prefix
+
+func keyOf(client netip.Addr) clientKey {
+	client = client.Unmap().WithZone("")
+	return clientKey(netip.PrefixFrom(client, min(client.BitLen(), 64)).Masked())
+}

@@ -1,0 +1,175 @@
+package service
+
+import (
+	"context"
+	"slices"
+
+	"carillon/fsm"
+	"carillon/job"
+	"carillon/job/schedule"
+)
+
+// Edit changes a copy of a job. It may be called again if somebody else saves the job meanwhile.
+// It must replace Headers, not change them in place. The job's id and owner cannot be changed.
+type Edit func(*job.Job) error
+
+// CreateJob makes a job from job.New and edit, in the user's group, and returns its id.
+func (s *Service) CreateJob(ctx context.Context, c Caller, edit Edit) (job.ID, error) {
+	group, err := read(ctx, s, c, change|owner, func(st *fsm.State) (job.GroupID, error) { return groupOf(st, c.User), nil })
+	if err != nil {
+		return 0, err
+	}
+	start := job.New()
+	start.User, start.Group = c.User, group
+	j, err := edited(c, &start, edit)
+	if err == nil {
+		err = job.CheckURL(j.URL)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return madeID[job.ID](s.propose(ctx, fsm.PutJobs{Puts: []fsm.Put{{Job: j}}}))
+}
+
+// UpdateJob edits one of the caller's jobs, and zeroes its fail counters.
+func (s *Service) UpdateJob(ctx context.Context, c Caller, id job.ID, edit Edit) error {
+	return s.save(ctx, c, id, edit, func(e *fsm.Entry) (*job.Job, error) {
+		if e == nil || e.Job.User != c.User {
+			return nil, job.NoJob(id)
+		}
+		return e.Job, nil
+	})
+}
+
+// SaveJob is chronos's createOrUpdateJob: the caller picks the id, and a new job starts as job.NewChronos.
+func (s *Service) SaveJob(ctx context.Context, c Caller, id job.ID, edit Edit) error {
+	if err := job.First(checkID(id), c.check(c.trustedOrAdmin())); err != nil {
+		return err
+	}
+	return s.save(ctx, c, id, edit, func(e *fsm.Entry) (*job.Job, error) {
+		switch {
+		case e == nil:
+			start := job.NewChronos()
+			start.ID, start.User = id, c.User
+			return &start, nil
+		case e.Job.User != c.User:
+			return nil, job.Errorf(job.CodeForbidden, "job %d is another user's", id)
+		}
+		return e.Job, nil
+	})
+}
+
+func checkID(id job.ID) error {
+	if id <= 0 {
+		return job.Invalid("jobId", "must be above 0")
+	}
+	return nil
+}
+
+// save stores an edit of the job that start picks.
+func (s *Service) save(ctx context.Context, c Caller, id job.ID, edit Edit, start func(*fsm.Entry) (*job.Job, error)) error {
+	return s.putJobs(ctx, c, owner, func() ([]fsm.Put, error) {
+		e := fsm.Get(s.parts.Machine, func(st *fsm.State) *fsm.Entry { return st.Job(id) })
+		old, err := start(e)
+		if err != nil {
+			return nil, err
+		}
+		j, err := edited(c, old, edit)
+		if err == nil && !c.trusted && j.URL != old.URL {
+			err = job.CheckURL(j.URL)
+		}
+		return []fsm.Put{putOver(e, j)}, err
+	})
+}
+
+func putOver(e *fsm.Entry, j *job.Job) fsm.Put {
+	if e == nil {
+		return fsm.Put{Job: j}
+	}
+	return fsm.Put{Job: j, Over: e.Revision}
+}
+
+// edited returns a valid copy of old with the edit made.
+func edited(c Caller, old *job.Job, edit Edit) (*job.Job, error) {
+	j := *old
+	if err := edit(&j); err != nil {
+		return nil, err
+	}
+	j.ID, j.User, j.Local = old.ID, old.User, false
+	if !c.trusted && !c.Admin() {
+		j.Group = old.Group
+	}
+	j.Tidy()
+	if j.Schedule.Zone == schedule.Local {
+		return nil, job.Invalid("schedule.timezone", "Local could differ from node to node; name a zone, such as Europe/Berlin")
+	}
+	return &j, j.Validate()
+}
+
+// putJobs commits what plan works out from this node's state. That state may be behind, and a
+// barrier first would double the cost of a write. So each put names the revision that it was made
+// over, and on a conflict the plan is made again.
+func (s *Service) putJobs(ctx context.Context, c Caller, need right, plan func() ([]fsm.Put, error)) error {
+	if err := s.begin(ctx, c, need|change); err != nil {
+		return err
+	}
+	for current := !c.trusted; ; current = true {
+		puts, err := plan()
+		if err == nil {
+			err = s.commitPuts(ctx, puts)
+			if !job.Is(err, job.CodeConflict) || job.AsError(err).Field != "" {
+				return err
+			}
+		} else if current || job.Is(err, job.CodeInvalid) {
+			return err
+		}
+		if err := s.barrier(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// putBytes keeps one command well below the size of a Raft entry.
+const putBytes = 256 << 10
+
+// commitPuts stores the jobs in as few commands as they fit in, and fills in the ids of new ones.
+func (s *Service) commitPuts(ctx context.Context, puts []fsm.Put) error {
+	for len(puts) > 0 {
+		n, size := 1, puts[0].Job.Size()
+		for ; n < len(puts) && size+puts[n].Job.Size() <= putBytes; n++ {
+			size += puts[n].Job.Size()
+		}
+		reply, err := s.propose(ctx, fsm.PutJobs{Puts: puts[:n]})
+		if err != nil {
+			return err
+		}
+		for i, id := range reply.IDs {
+			puts[i].Job.ID = job.ID(id)
+		}
+		puts = puts[n:]
+	}
+	return nil
+}
+
+// SetEnabled pauses or resumes jobs. If one is not the caller's, none is changed.
+func (s *Service) SetEnabled(ctx context.Context, c Caller, enabled bool, ids ...job.ID) error {
+	if err := checkBulk(len(ids)); err != nil {
+		return err
+	}
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	return s.putJobs(ctx, c, owner, func() (puts []fsm.Put, err error) {
+		s.parts.Machine.Read(func(st *fsm.State) {
+			for _, id := range ids {
+				var e *fsm.Entry
+				if e, err = ownEntry(st, c, id); err != nil {
+					return
+				}
+				if j := *e.Job; j.Enabled != enabled {
+					j.Enabled = enabled
+					puts = append(puts, putOver(e, &j))
+				}
+			}
+		})
+		return puts, err
+	})
+}

@@ -1,0 +1,115 @@
+// Package service holds each operation once: validate, authorise, commit, read. Thrift, REST and
+// the console are thin over it, and it knows none of them.
+//
+// Every method takes the [Caller] that it acts for, and sees only that user's things. A read first
+// waits for a committed barrier, so it sees every change that any node has acknowledged. Errors that
+// the caller can act on are a *job.Error.
+package service
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"carillon/cluster"
+	"carillon/fetcher"
+	"carillon/filejobs"
+	"carillon/fsm"
+	"carillon/history"
+	"carillon/job"
+	"carillon/notify"
+)
+
+// patience is how long one exchange with the cluster may take. It outlasts an election, and leaves
+// a call without a majority time to fail within 8 s.
+const patience = 7 * time.Second
+
+// Parts are what a Service works with.
+type Parts struct {
+	DataDir string
+	Machine *fsm.Machine
+	Cluster *cluster.Node
+	History *history.Store
+	Fetcher *fetcher.Fetcher
+	Files   *filejobs.Daemon
+	Sender  *notify.Sender
+	Log     *slog.Logger
+}
+
+// Service is Carillon's operations.
+type Service struct {
+	parts    Parts
+	tests    *testRuns
+	failures *limiter[clientKey] // Failed logins.
+	alerts   *limiter[job.UserID]
+}
+
+// New makes the service, and registers its peer calls. The cluster must not be running yet.
+func New(parts Parts) *Service {
+	s := &Service{
+		parts:    parts,
+		tests:    newTestRuns(),
+		failures: newLimiter[clientKey](time.Second, MaxFailedLogins),
+		alerts:   newLimiter[job.UserID](10*time.Second, 10),
+	}
+	readResponse.Handle(parts.Cluster, s.localResponse)
+	askTest.Handle(parts.Cluster, s.localTest)
+	listFiles.Handle(parts.Cluster, s.localFiles)
+	controlScript.Handle(parts.Cluster, s.localScript)
+	return s
+}
+
+// Close ends the test runs that are still going.
+func (s *Service) Close() { s.tests.close() }
+
+// Ready reports whether this node is caught up and can take writes.
+func (s *Service) Ready() bool { return s.parts.Cluster.Ready() }
+
+// NodeName names a present or former member.
+func (s *Service) NodeName(id job.NodeID) string {
+	return fsm.Get(s.parts.Machine, func(st *fsm.State) string { return st.NodeName(id) })
+}
+
+func (s *Service) barrier(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := s.parts.Cluster.Barrier(ctx); err != nil {
+		return job.Errorf(job.CodeUnavailable,
+			"this node cannot reach a majority of the cluster; nothing was changed (see `carillon cluster status`)")
+	}
+	return nil
+}
+
+func (s *Service) propose(ctx context.Context, op fsm.Op) (fsm.Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return s.parts.Cluster.Propose(ctx, op)
+}
+
+// read runs f on an up-to-date state, if the caller has the rights.
+func read[T any](ctx context.Context, s *Service, c Caller, need right, f func(*fsm.State) (T, error)) (value T, err error) {
+	if err := s.begin(ctx, c, need); err != nil {
+		return value, err
+	}
+	s.parts.Machine.Read(func(st *fsm.State) { value, err = f(st) })
+	return value, err
+}
+
+// write commits op, if the caller has the rights.
+func (s *Service) write(ctx context.Context, c Caller, need right, op fsm.Op) (fsm.Reply, error) {
+	if err := s.begin(ctx, c, need|change); err != nil {
+		return fsm.Reply{}, err
+	}
+	return s.propose(ctx, op)
+}
+
+// done drops a reply that holds nothing.
+func done(_ fsm.Reply, err error) error { return err }
+
+// madeID takes the id out of a reply to a command that makes one thing.
+func madeID[T ~int32 | ~int64](reply fsm.Reply, err error) (T, error) {
+	if err != nil {
+		return 0, err
+	}
+	return T(reply.IDs[0]), nil
+}

@@ -1,0 +1,198 @@
+package service
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"carillon/cluster"
+	"carillon/fetcher"
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// Limits on the test runs that one node holds, going or ended.
+const (
+	MaxTestRuns     = 2000
+	MaxUserTestRuns = 200 // For a user with an API key.
+	// testRunLife is how long a result can be read after the run has ended.
+	testRunLife = 2 * time.Minute
+)
+
+// TestRun is a test run as it stands. Result and Response are zero until Done.
+type TestRun struct {
+	Done     bool             `cbor:"1,keyasint,omitzero"`
+	Exchange fetcher.Exchange `cbor:"2,keyasint,omitzero"`
+	Result   job.Result       `cbor:"3,keyasint,omitzero"`
+	Response job.Response     `cbor:"4,keyasint,omitzero"`
+}
+
+// thriftUser owns the test runs made over Thrift, where the handle alone gives access.
+const thriftUser job.UserID = -1
+
+func (c Caller) testOwner() job.UserID {
+	if c.trusted {
+		return thriftUser
+	}
+	return c.User
+}
+
+type testRun struct {
+	owner job.UserID
+	trace fetcher.Trace
+	ended time.Time
+	final TestRun
+	// A run that is forgotten while its request is in flight still counts towards the limits.
+	forgotten bool
+}
+
+type testRuns struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	going  sync.WaitGroup
+
+	mu   sync.Mutex
+	runs map[string]*testRun
+}
+
+func newTestRuns() *testRuns {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &testRuns{ctx: ctx, cancel: cancel, runs: map[string]*testRun{}}
+}
+
+func (t *testRuns) close() {
+	t.cancel()
+	t.going.Wait()
+}
+
+// handlePrefix starts the handles of a node's test runs, so that any node knows whom to ask.
+func handlePrefix(node job.NodeID) string {
+	return fmt.Sprintf("%016x", xxhash.Sum64String(string(node)))
+}
+
+// StartTest sends a job's request at once, stores nothing, and returns a handle for TestRun. The job
+// need not exist. A trusted caller's job names its own group; any other gets its user's.
+func (s *Service) StartTest(ctx context.Context, c Caller, j job.Job, forwardedFor string) (string, error) {
+	if !c.trusted {
+		group, err := read(ctx, s, c, change|owner, func(st *fsm.State) (job.GroupID, error) { return groupOf(st, c.User), nil })
+		if err != nil {
+			return "", err
+		}
+		j.Group = group
+	}
+	j.Schedule, j.User = job.New().Schedule, c.User
+	j.Tidy()
+	if err := job.First(j.Validate(), job.CheckText("xForwardedFor", forwardedFor, job.MaxURL)); err != nil {
+		return "", err
+	}
+	var random [24]byte
+	rand.Read(random[:])
+	handle := handlePrefix(s.parts.Cluster.ID()) + hex.EncodeToString(random[:])
+	run := &testRun{owner: c.testOwner()}
+	if err := s.tests.add(handle, run); err != nil {
+		return "", err
+	}
+	now := time.Now()
+	limits := fsm.Get(s.parts.Machine, func(st *fsm.State) job.Limits { return st.Limits(j.Group) })
+	s.tests.going.Go(func() {
+		task := job.Task{Job: &j, Limits: limits, Planned: now.Unix(), At: now}
+		result, response := s.parts.Fetcher.Do(s.tests.ctx, task, fetcher.Options{ForwardedFor: forwardedFor, Trace: &run.trace})
+		final := TestRun{Done: true, Exchange: run.trace.Snapshot(), Result: result}
+		if response != nil {
+			final.Response = *response
+		}
+		s.tests.mu.Lock()
+		defer s.tests.mu.Unlock()
+		run.final, run.ended = final, time.Now()
+	})
+	return handle, nil
+}
+
+func (t *testRuns) add(handle string, run *testRun) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	own := 0
+	maps.DeleteFunc(t.runs, func(_ string, r *testRun) bool {
+		if r.gone() {
+			return true
+		}
+		if r.owner == run.owner {
+			own++
+		}
+		return false
+	})
+	if len(t.runs) >= MaxTestRuns || run.owner != thriftUser && own >= MaxUserTestRuns {
+		return job.Errorf(job.CodeLimit, "too many test runs; wait %v, or delete some", testRunLife)
+	}
+	t.runs[handle] = run
+	return nil
+}
+
+func (r *testRun) gone() bool {
+	return r.final.Done && (r.forgotten || time.Since(r.ended) > testRunLife)
+}
+
+type testOrder struct {
+	Handle string     `cbor:"1,keyasint,omitzero"`
+	Owner  job.UserID `cbor:"2,keyasint,omitzero"`
+	Forget bool       `cbor:"3,keyasint,omitzero"`
+}
+
+const askTest cluster.Method[testOrder, TestRun] = "test-run"
+
+var errNoTest = job.Errorf(job.CodeNotFound, "there is no such test run")
+
+func (s *Service) localTest(_ context.Context, order testOrder) (TestRun, error) {
+	s.tests.mu.Lock()
+	defer s.tests.mu.Unlock()
+	run := s.tests.runs[order.Handle]
+	switch {
+	case run == nil || run.owner != order.Owner || run.forgotten || run.gone():
+		return TestRun{}, errNoTest
+	case order.Forget:
+		run.forgotten = true
+		return TestRun{}, nil
+	case run.final.Done:
+		return run.final, nil
+	}
+	exchange := run.trace.Snapshot()
+	exchange.State = min(exchange.State, fetcher.ReceivingData) // It is not done until its result is here.
+	return TestRun{Exchange: exchange}, nil
+}
+
+// TestRun reads a test run, whichever node it was started on.
+func (s *Service) TestRun(ctx context.Context, c Caller, handle string) (TestRun, error) {
+	return s.askTest(ctx, c, testOrder{Handle: handle, Owner: c.testOwner()})
+}
+
+// ForgetTest drops a test run's handle, but does not stop its request.
+func (s *Service) ForgetTest(ctx context.Context, c Caller, handle string) error {
+	_, err := s.askTest(ctx, c, testOrder{Handle: handle, Owner: c.testOwner(), Forget: true})
+	return err
+}
+
+func (s *Service) askTest(ctx context.Context, c Caller, order testOrder) (TestRun, error) {
+	if need := look; !c.trusted {
+		if order.Forget {
+			need = change
+		}
+		if err := s.begin(ctx, c, need); err != nil {
+			return TestRun{}, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, peerPatience)
+	defer cancel()
+	for _, m := range append(fsm.Get(s.parts.Machine, (*fsm.State).Members), fsm.Member{ID: s.parts.Cluster.ID()}) {
+		if strings.HasPrefix(order.Handle, handlePrefix(m.ID)) {
+			return askTest.Call(ctx, s.parts.Cluster, m.ID, order)
+		}
+	}
+	return TestRun{}, errNoTest
+}
