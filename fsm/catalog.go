@@ -118,6 +118,7 @@ func (st *step) remove(e *Entry) {
 	if st.jobCount[j.User]--; st.jobCount[j.User] == 0 {
 		delete(st.jobCount, j.User)
 	}
+	st.effects.SwitchedOff = true
 	st.effects.Jobs = append(st.effects.Jobs, j.ID)
 }
 
@@ -152,6 +153,7 @@ func (st *step) update(e Entry, j *job.Job) {
 		}
 	}
 	e.Job = j
+	st.effects.SwitchedOff = st.effects.SwitchedOff || !j.Enabled
 	st.store(&e)
 	st.effects.Jobs = append(st.effects.Jobs, j.ID)
 }

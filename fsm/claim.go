@@ -91,11 +91,8 @@ func (s *State) MayClaim(node job.NodeID, id job.ID) bool {
 
 func (st *step) claimFiring(node job.NodeID, f *Firing) *Flight {
 	old := st.Job(f.Job)
-	if old == nil || !old.Job.Enabled || f.Revision < old.Retimed || f.After != old.Ledger.Through ||
-		!st.MayClaim(node, f.Job) || !st.inReach(max(f.Planned, f.Missed.Last)*1000) {
-		return nil
-	}
-	if _, spent := old.Ledger.SpentUntil(f.Planned); spent {
+	if old == nil || !old.Job.Enabled || f.Revision < old.Retimed || !st.MayClaim(node, f.Job) ||
+		!st.inReach(max(f.Planned, f.Missed.Last)*1000) || !old.Ledger.admits(f, st.second()) {
 		return nil
 	}
 	e := *old

@@ -30,12 +30,21 @@ type Ledger struct {
 	Spent []Span `cbor:"2,keyasint,omitzero"`
 }
 
+// Ahead reports whether the cursor was set by a clock that has since come back.
+func (l Ledger) Ahead(now int64) bool { return l.Through > now+clockSlack }
+
 // Cursor is the Unix second after which to look for the next firing.
 func (l Ledger) Cursor(now int64) int64 {
-	if l.Through > now+clockSlack {
+	if l.Ahead(now) {
 		return now
 	}
 	return l.Through
+}
+
+// admits is the rule that keeps a firing from starting twice.
+func (l Ledger) admits(f *Firing, now int64) bool {
+	_, spent := l.SpentUntil(f.Planned)
+	return !spent && f.After == l.Through && (max(f.Planned, f.Missed.Last) > l.Through || l.Ahead(now))
 }
 
 // SpentUntil reports whether planned is used up, and if so where that span ends.

@@ -20,6 +20,8 @@ func New() *Machine { return &Machine{state: newState()} }
 type Effects struct {
 	// Jobs were made, changed or deleted. Claims and results alone do not count.
 	Jobs []job.ID
+	// SwitchedOff is set if one of them is now disabled or deleted.
+	SwitchedOff bool
 	// Flights began to wait for a claim, or were cancelled.
 	Flights []job.RunID
 	// Record is what goes to history. Its Seq is 0 if there is nothing.

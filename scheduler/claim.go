@@ -1,0 +1,161 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// What is claimed and unreported at a crash becomes unknown, so these keep it small.
+const (
+	// A wave is claimed ahead of its time by minLead, plus what claims have lately taken, plus
+	// leadPerFiring for each firing, but by no more than maxLead.
+	minLead       = 50 * time.Millisecond
+	leadPerFiring = 20 * time.Microsecond
+	maxLead       = fsm.ClaimReach - 50*time.Millisecond
+	// window is how many of a wave's firings may be claimed and not yet begun.
+	window = 16384
+	// claimSize keeps a claim far below the size of a Raft entry, and maxClaims bounds those on their way.
+	claimSize = 4096
+	maxClaims = 8
+	// burstSize is the number of firings from which other work gives way to them.
+	burstSize = 256
+)
+
+// claim is one fsm.Claim on its way.
+type claim struct {
+	op   fsm.Claim
+	made time.Time
+	// firings and resumes match op's lists. A missed stretch has no ticket.
+	firings, resumes []*ticket
+	// staged are the tickets whose jobs are not planned again until the claim is settled.
+	staged []*ticket
+
+	reply fsm.Reply // Empty if the claim was refused whole.
+}
+
+func (cl *claim) size() int { return len(cl.firings) + len(cl.resumes) }
+
+func (c *core) claimTime(w *wave) time.Time {
+	lead := minLead + 2*c.latency + time.Duration(min(w.size, window))*leadPerFiring
+	return w.at.Add(-min(lead, maxLead))
+}
+
+// claimDue makes claims for the waves whose time has come, as far as there is room.
+func (c *core) claimDue(now time.Time) (claims []*claim) {
+	var open *claim
+	for _, w := range c.waves {
+		if c.claimTime(w).After(now) {
+			continue
+		}
+		for len(w.tickets) > 0 && w.unstarted.Load() <= window-claimSize {
+			if open == nil || open.size() >= claimSize {
+				if c.claims == maxClaims {
+					break
+				}
+				c.claims++
+				open = &claim{op: fsm.Claim{Node: c.Node, Made: now.UnixMilli()}, made: now}
+				claims = append(claims, open)
+			}
+			c.Machine.Read(func(st *fsm.State) {
+				for ; len(w.tickets) > 0 && open.size() < claimSize; w.tickets = w.tickets[1:] {
+					c.add(st, open, w.tickets[0])
+					w.tickets[0] = nil
+				}
+			})
+		}
+		if w.size >= burstSize {
+			c.Burst(now.Add(maxLead + time.Duration(min(w.size, window))*leadPerFiring))
+		}
+	}
+	c.waves = slices.DeleteFunc(c.waves, func(w *wave) bool { return len(w.tickets) == 0 })
+	return claims
+}
+
+// add puts into the claim what is due of the ticket's job, judged by the state and the time as they are now.
+func (c *core) add(st *fsm.State, cl *claim, t *ticket) {
+	if t.dropped {
+		return
+	}
+	t.claim = cl
+	cl.staged = append(cl.staged, t)
+	e := st.Job(t.ref.ID)
+	j := c.jobToFire(st, e)
+	if j != t.job || e.Ref() != t.ref {
+		t.drop() // Its prepared request is out of date.
+	}
+	if t.flight != nil {
+		resume := fsm.Resume{Run: t.flight.ID}
+		if j != nil {
+			t.job, resume.Revision = j, e.Revision
+		} else if t.ref.ID.IsScript() {
+			return
+		}
+		cl.op.Resume, cl.resumes = append(cl.op.Resume, resume), append(cl.resumes, t)
+		t.wave.unstarted.Add(1)
+		return
+	}
+	used := false
+	if timetable, ok := c.timetable(j); ok {
+		t.job, t.ref = j, e.Ref()
+		first := len(cl.op.Firings)
+		cl.op.Firings = appendDue(cl.op.Firings, e, j, timetable, cl.made, t.planned)
+		for _, firing := range cl.op.Firings[first:] {
+			var holder *ticket
+			switch firing.Planned {
+			case 0:
+			case t.planned:
+				holder, used = t, true
+			default:
+				holder = &ticket{core: c, wave: t.wave, job: j, ref: t.ref, planned: firing.Planned, claim: cl}
+			}
+			if cl.firings = append(cl.firings, holder); holder != nil {
+				t.wave.unstarted.Add(1)
+			}
+		}
+	}
+	if !used {
+		t.drop()
+	}
+}
+
+// start acts on a claim's answer.
+func (c *core) start(cl *claim, now time.Time) {
+	c.claims--
+	if took := now.Sub(cl.made); cl.size() < burstSize && took < maxLead {
+		c.latency = max(took, c.latency-c.latency/8) // Quick to rise, slow to fall.
+	}
+	changed := map[job.ID]*job.Job{}
+	for _, j := range cl.reply.Jobs {
+		changed[j.ID] = j
+	}
+	var granted, unprepared []*ticket
+	for i, t := range slices.Concat(cl.firings, cl.resumes) {
+		if t == nil {
+			continue
+		}
+		if i >= len(cl.reply.IDs) || cl.reply.IDs[i] == 0 {
+			t.wave.unstarted.Add(-1)
+			t.drop()
+			continue
+		}
+		if j := changed[t.ref.ID]; j != nil && !j.ID.IsScript() {
+			t.drop()
+			t.job = j
+		}
+		t.run = job.RunID(cl.reply.IDs[i])
+		if granted = append(granted, t); t.call == nil {
+			unprepared = append(unprepared, t)
+		}
+	}
+	c.prepare(unprepared, now)
+	c.unstarted.Add(int64(len(granted)))
+	for _, t := range granted {
+		c.granted[t.run] = t
+		t.call.Start(t)
+	}
+	cl.op, cl.firings, cl.resumes, cl.reply = fsm.Claim{}, nil, nil, fsm.Reply{}
+	c.recheck = append(c.recheck, granted...)
+}

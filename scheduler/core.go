@@ -1,0 +1,309 @@
+package scheduler
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+const (
+	// maxSleep bounds how long a jump of the wall clock goes unseen.
+	maxSleep = time.Second
+	// burstPoll is how often the core looks up while a burst is leaving.
+	burstPoll = 10 * time.Millisecond
+	// coolOff is the pause before a refused firing is planned again.
+	coolOff = 100 * time.Millisecond
+	// shardsPerTick keeps the loading of a large catalog from holding up what is due.
+	shardsPerTick = 32
+)
+
+// Config is what a Scheduler works with.
+type Config struct {
+	Node    job.NodeID
+	Process fsm.ProcessID
+	Machine *fsm.Machine
+	// Prepare announces tasks to whatever runs them.
+	Prepare func([]job.Task) []job.Call
+	// Save keeps a response on this node, without blocking, and returns its key.
+	Save func(user job.UserID, planned int64, r *job.Response) int64
+	// Burst is told that many firings are leaving until the given time, so that other work can wait.
+	Burst func(until time.Time)
+	Now   func() time.Time
+	Log   *slog.Logger
+}
+
+// core makes the decisions. Only inbox and unstarted are touched from other goroutines.
+type core struct {
+	Config
+	inbox inbox
+
+	active  bool // This process may claim.
+	owned   [fsm.Shards]bool
+	toLoad  []int // Shards whose jobs are not yet in the calendar.
+	scripts map[job.ID]*job.Job
+	stop    stopStage
+	last    time.Time
+
+	jobs    *calendar[job.ID]
+	flights *calendar[job.RunID]
+	waves   []*wave
+	// These hold what has left the calendars, until its claim is settled.
+	stagedJobs    map[job.ID]*ticket
+	stagedFlights map[job.RunID]*ticket
+	cooling       []*ticket
+	coolUntil     time.Time
+
+	claims  int           // Sent and not yet answered.
+	latency time.Duration // Of recent claims.
+
+	granted   map[job.RunID]*ticket
+	unstarted atomic.Int64
+	recheck   []*ticket // Just granted.
+	checked   time.Time // When grants were last checked for age.
+	reports   reports
+}
+
+func newCore(config Config) *core {
+	c := &core{
+		Config: config, jobs: newCalendar[job.ID](), flights: newCalendar[job.RunID](),
+		stagedJobs: map[job.ID]*ticket{}, stagedFlights: map[job.RunID]*ticket{}, granted: map[job.RunID]*ticket{},
+	}
+	c.inbox.wake = make(chan struct{}, 1)
+	c.inbox.news.cluster = true
+	config.Machine.Observe(c.inbox.observe)
+	return c
+}
+
+// orders is what a tick wants done.
+type orders struct {
+	claims []*claim
+	report *fsm.Report
+	sleep  time.Duration
+}
+
+// tick takes in the news and does what is due.
+func (c *core) tick(now time.Time) orders {
+	n := c.inbox.take()
+	for _, answered := range n.answered {
+		c.start(answered, now)
+	}
+	c.absorb(&n, now)
+	c.stage(now)
+	out := orders{claims: c.claimDue(now)}
+	c.collect(&n, now)
+	c.police(&n, now)
+	out.report = c.reports.next(c.Node, now, c.unstarted.Load())
+	out.sleep = c.sleep(now)
+	return out
+}
+
+// absorb brings the calendars up to date.
+func (c *core) absorb(n *news, now time.Time) {
+	c.stop = max(c.stop, n.stop)
+	if n.scripts != nil {
+		n.jobs = slices.AppendSeq(n.jobs, maps.Keys(c.scripts))
+		c.scripts, n.cluster = n.scripts, true
+	}
+	wentBack := now.UnixMilli() < c.last.UnixMilli()-time.Second.Milliseconds()
+	if c.last = now; n.restored || wentBack {
+		c.forget()
+	}
+	if n.cluster || n.restored || wentBack || n.stop != 0 {
+		c.reconcile(n)
+	}
+	for _, settled := range n.settled {
+		c.release(settled, n, now)
+	}
+	if len(c.cooling) > 0 && !now.Before(c.coolUntil) {
+		for _, t := range c.cooling {
+			c.unstage(t, n)
+		}
+		c.cooling = nil
+	}
+	if !c.active {
+		return
+	}
+	inSteps(c.Machine, n.jobs, func(st *fsm.State, id job.ID) { c.planJob(st, id, st.Job(id), now) })
+	inSteps(c.Machine, n.flights, c.planFlight)
+	load := c.toLoad[:min(len(c.toLoad), shardsPerTick)]
+	c.toLoad = c.toLoad[len(load):]
+	for _, shard := range load {
+		c.Machine.Read(func(st *fsm.State) {
+			for e := range st.JobsIn(shard) {
+				c.planJob(st, e.Job.ID, e, now)
+			}
+		})
+	}
+}
+
+// inSteps calls f for each item with the state, and lets commands in between.
+func inSteps[T any](m *fsm.Machine, items []T, f func(*fsm.State, T)) {
+	for step := range slices.Chunk(items, 512) {
+		m.Read(func(st *fsm.State) {
+			for _, item := range step {
+				f(st, item)
+			}
+		})
+	}
+}
+
+// forget empties the calendars and drops all that is staged but not yet claimed.
+func (c *core) forget() {
+	c.jobs, c.flights = newCalendar[job.ID](), newCalendar[job.RunID]()
+	c.owned, c.toLoad = [fsm.Shards]bool{}, nil
+	for _, w := range c.waves {
+		for _, t := range w.tickets {
+			c.discard(t)
+		}
+	}
+	c.waves = nil
+}
+
+// reconcile follows a change to the cluster. What belongs to a lost shard is dropped when it comes up.
+func (c *core) reconcile(n *news) {
+	c.Machine.Read(func(st *fsm.State) {
+		m, _ := st.Member(c.Node)
+		active := m.Process == c.Process && !st.Paused() && !st.Detached() && c.stop == 0
+		if c.active && !active {
+			c.forget()
+		}
+		if c.active = active; !active {
+			return
+		}
+		for shard, owner := range st.Owners() {
+			if owner == c.Node && !c.owned[shard] {
+				c.toLoad = append(c.toLoad, shard)
+			}
+			c.owned[shard] = owner == c.Node
+		}
+		n.jobs = slices.AppendSeq(n.jobs, slices.Values(slices.Sorted(maps.Keys(c.scripts))))
+		for f := range st.Flights() {
+			if f.Waiting() {
+				n.flights = append(n.flights, f.ID)
+			}
+		}
+		slices.Sort(n.flights)
+	})
+}
+
+// jobToFire is what this node would run for the entry, or nil if it is not this node's to fire. Of a
+// script it is the node's own file, whatever the others hold.
+func (c *core) jobToFire(st *fsm.State, e *fsm.Entry) *job.Job {
+	switch {
+	case e == nil || !st.MayClaim(c.Node, e.Job.ID):
+		return nil
+	case e.Job.ID.IsScript():
+		return c.scripts[e.Job.ID]
+	}
+	return e.Job
+}
+
+func (c *core) timetable(j *job.Job) (job.Timetable, bool) {
+	if j == nil || !j.Enabled {
+		return job.Timetable{}, false
+	}
+	timetable, err := j.Timetable()
+	if err != nil {
+		c.Log.Error("this node cannot read a job's schedule, so the job does not fire", "job", j.ID, "error", err)
+	}
+	return timetable, err == nil
+}
+
+func (c *core) planJob(st *fsm.State, id job.ID, e *fsm.Entry, now time.Time) {
+	j := c.jobToFire(st, e)
+	if t := c.stagedJobs[id]; t != nil {
+		if t.claim != nil || t.job == j {
+			return // It is planned again when its claim is settled.
+		}
+		c.discard(t)
+	}
+	if timetable, ok := c.timetable(j); ok {
+		if planned, ok := nextFiring(timetable, e.Ledger, e.Ledger.Cursor(now.Unix())); ok {
+			c.jobs.put(id, planned)
+			return
+		}
+	}
+	c.jobs.remove(id)
+}
+
+func (c *core) planFlight(st *fsm.State, id job.RunID) {
+	if c.stagedFlights[id] != nil {
+		return
+	}
+	if f := st.Flight(id); f != nil && f.Waiting() && st.MayClaim(c.Node, f.Job.ID) {
+		c.flights.put(id, f.Due/1000)
+	} else {
+		c.flights.remove(id)
+	}
+}
+
+// discard drops a staged ticket that no claim holds.
+func (c *core) discard(t *ticket) {
+	if !t.dropped {
+		t.drop()
+		c.unstage(t, &news{})
+	}
+}
+
+// unstage notes that the ticket's job or flight is to be planned again.
+func (c *core) unstage(t *ticket, n *news) {
+	if t.flight != nil {
+		delete(c.stagedFlights, t.flight.ID)
+		n.flights = append(n.flights, t.flight.ID)
+	} else {
+		delete(c.stagedJobs, t.ref.ID)
+		n.jobs = append(n.jobs, t.ref.ID)
+	}
+}
+
+// release lets the jobs of a claim be planned again, now that this node's state shows its effect.
+func (c *core) release(settled *claim, n *news, now time.Time) {
+	for _, t := range settled.staged {
+		if t.run != 0 {
+			c.unstage(t, n)
+			continue
+		}
+		if len(c.cooling) == 0 {
+			c.coolUntil = now.Add(coolOff)
+		}
+		c.cooling = append(c.cooling, t)
+	}
+}
+
+// sleep is how long nothing needs doing, unless news comes.
+func (c *core) sleep(now time.Time) time.Duration {
+	sleep := maxSleep
+	until := func(at time.Time) { sleep = min(sleep, max(at.Sub(now), 0)) }
+	for _, first := range []func() (int64, bool){c.jobs.first, c.flights.first} {
+		if second, ok := first(); ok {
+			until(time.Unix(second, 0).Add(-stageAhead))
+		}
+	}
+	for _, w := range c.waves {
+		if at := c.claimTime(w); at.After(now) {
+			until(at)
+		} else {
+			sleep = min(sleep, burstPoll) // It waits for room.
+		}
+	}
+	if len(c.cooling) > 0 {
+		until(c.coolUntil)
+	}
+	if at, ok := c.reports.due(c.unstarted.Load()); ok {
+		until(at)
+	}
+	if len(c.toLoad) > 0 {
+		return 0
+	}
+	// With many runs going, polling is cheaper than being woken by each result.
+	polling := c.unstarted.Load() >= burstSize || len(c.reports.queue) > 0 && c.reports.sent == nil
+	if c.inbox.setPolling(polling); polling {
+		sleep = min(sleep, burstPoll)
+	}
+	return sleep
+}

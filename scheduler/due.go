@@ -1,0 +1,56 @@
+package scheduler
+
+import (
+	"time"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// nextFiring is the first planned time after the given one that the ledger has not spent.
+func nextFiring(timetable job.Timetable, ledger fsm.Ledger, after int64) (int64, bool) {
+	for {
+		planned, ok := timetable.Next(after)
+		if !ok {
+			return 0, false
+		}
+		if after, ok = ledger.SpentUntil(planned); !ok {
+			return planned, true
+		}
+	}
+}
+
+// appendDue adds what to claim for one job, up to and including the second through: late beats never.
+// A firing within the grace starts. Of older ones only the latest does, if it is within the job's
+// catch-up time and no newer one is due. The rest are missed.
+func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timetable, now time.Time, through int64) []fsm.Firing {
+	after, cursor := e.Ledger.Through, e.Ledger.Through
+	add := func(missed job.Stretch, planned int64) {
+		list = append(list, fsm.Firing{Job: j.ID, Revision: e.Revision, After: after, Missed: missed, Planned: planned})
+		after = max(missed.Last, planned)
+		cursor = after
+	}
+	lastStale := now.Add(-fsm.Grace - time.Millisecond).Unix()
+	if e.Ledger.Ahead(now.Unix()) {
+		cursor = max(min(now.Unix(), through-1), lastStale)
+	}
+	planned, ok := nextFiring(timetable, e.Ledger, cursor)
+	if ok && planned <= lastStale {
+		stale := timetable.Between(planned-1, lastStale)
+		newer, more := timetable.Next(stale.Last)
+		_, spent := e.Ledger.SpentUntil(stale.Last)
+		if spent || more && newer <= now.Unix() || now.Sub(time.Unix(stale.Last, 0)) > j.CatchUp.Duration() {
+			add(stale, 0)
+		} else {
+			add(timetable.Between(planned-1, stale.Last-1), stale.Last)
+		}
+		planned, ok = nextFiring(timetable, e.Ledger, cursor)
+	}
+	for through = max(through, now.Unix()); ok && planned <= through; {
+		if add(job.Stretch{}, planned); planned == through {
+			break
+		}
+		planned, ok = nextFiring(timetable, e.Ledger, cursor)
+	}
+	return list
+}

@@ -1,0 +1,60 @@
+package scheduler
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"carillon/fsm"
+)
+
+// stopStage is how far a shutdown has come. Each includes the ones before.
+type stopStage uint8
+
+const (
+	stopClaiming  stopStage = iota + 1
+	stopStarting            // Hand back what has not begun.
+	stopRunning             // Cancel what has.
+	stopReporting           // Only results are left.
+)
+
+// police takes back or cancels granted attempts that must not go on.
+func (c *core) police(n *news, now time.Time) {
+	// A change that was applied here before its claim's answer came found no grant to act on.
+	suspects := c.recheck
+	c.recheck = nil
+	for _, id := range n.flights {
+		if t := c.granted[id]; t != nil {
+			suspects = append(suspects, t)
+		}
+	}
+	overdue := now.Sub(c.checked).Abs() >= time.Second
+	if c.unstarted.Load() > 0 && (n.switchedOff || n.restored || overdue) || n.stop >= stopStarting {
+		c.checked = now
+		for _, id := range slices.Sorted(maps.Keys(c.granted)) {
+			if t := c.granted[id]; !t.begun.Load() || c.stop >= stopRunning {
+				suspects = append(suspects, t)
+			}
+		}
+	}
+	inSteps(c.Machine, suspects, func(st *fsm.State, t *ticket) {
+		f := st.Flight(t.run)
+		switch {
+		case c.stop >= stopRunning || f != nil && f.Cancelled:
+			if !t.withdraw() {
+				t.call.Cancel()
+			}
+		case c.stop == stopStarting || t.expired(now) || t.switchedOff(st):
+			t.withdraw()
+		}
+	})
+}
+
+// switchedOff reports whether the job has been disabled or deleted since the claim was made.
+func (t *ticket) switchedOff(st *fsm.State) bool {
+	if t.flight != nil && t.flight.Manual {
+		return !st.Lives(t.ref)
+	}
+	e := st.Job(t.ref.ID)
+	return e == nil || e.Ref() != t.ref || !e.Job.Enabled
+}

@@ -1,0 +1,118 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+const (
+	// stageAhead is how long before its time a runner hears of a task.
+	stageAhead = 3 * time.Second
+	// headStart is how many of each user's firings go before any further one of anybody's, whatever
+	// the priorities, so that nobody's burst can make a small user late.
+	headStart = 256
+)
+
+// wave is the tickets that are due at one time, in the order in which they should start.
+type wave struct {
+	at        time.Time
+	tickets   []*ticket    // Those not yet claimed.
+	unstarted atomic.Int64 // Those claimed that have not begun.
+	size      int
+}
+
+// stage gives a ticket to all that is due within stageAhead.
+func (c *core) stage(now time.Time) {
+	through := now.Add(stageAhead).Unix()
+	// All that is overdue shares a wave. What of it starts is decided when it is claimed.
+	overdue := &wave{at: now.Round(0)}
+	waves := map[int64]*wave{}
+	add := func(t *ticket, millis int64) {
+		t.core, t.wave = c, overdue
+		if millis > now.UnixMilli() {
+			if waves[millis] == nil {
+				waves[millis] = &wave{at: time.UnixMilli(millis)}
+				c.waves = append(c.waves, waves[millis])
+			}
+			t.wave = waves[millis]
+		}
+		t.wave.tickets = append(t.wave.tickets, t)
+	}
+	first := len(c.waves)
+	for second, ids, ok := c.jobs.take(through); ok; second, ids, ok = c.jobs.take(through) {
+		inSteps(c.Machine, ids, func(st *fsm.State, id job.ID) {
+			e := st.Job(id)
+			if j := c.jobToFire(st, e); j != nil {
+				t := &ticket{job: j, ref: e.Ref(), planned: second, priority: st.Limits(j.Group).Priority}
+				c.stagedJobs[id] = t
+				add(t, second*1000)
+			}
+		})
+	}
+	for _, ids, ok := c.flights.take(through); ok; _, ids, ok = c.flights.take(through) {
+		inSteps(c.Machine, ids, func(st *fsm.State, id job.RunID) {
+			if f := st.Flight(id); f != nil && f.Waiting() {
+				// Even a deleted job's flight is claimed, which closes it.
+				j := cmp.Or(c.jobToFire(st, st.Job(f.Job.ID)), &job.Job{ID: f.Job.ID, User: f.User})
+				t := &ticket{job: j, ref: f.Job, planned: f.Planned, flight: f, priority: st.Limits(j.Group).Priority}
+				c.stagedFlights[id] = t
+				add(t, f.Due)
+			}
+		})
+	}
+	if len(overdue.tickets) > 0 {
+		c.waves = append(c.waves, overdue)
+	}
+	for _, w := range c.waves[first:] {
+		if w.order(); w != overdue {
+			c.prepare(slices.DeleteFunc(slices.Clone(w.tickets), func(t *ticket) bool { return !t.job.Enabled }), now)
+		}
+	}
+	if len(c.waves) > first {
+		slices.SortStableFunc(c.waves, func(a, b *wave) int { return a.at.Compare(b.at) })
+	}
+}
+
+// order puts higher priorities first, and within one lets the users take turns.
+func (w *wave) order() {
+	w.size = len(w.tickets)
+	counts := map[job.UserID]int32{}
+	for _, t := range w.tickets {
+		t.rank = counts[t.job.User]
+		counts[t.job.User]++
+	}
+	slices.SortFunc(w.tickets, func(a, b *ticket) int {
+		return cmp.Or(
+			cmp.Compare(min(a.rank/headStart, 1), min(b.rank/headStart, 1)),
+			cmp.Compare(b.priority, a.priority),
+			cmp.Compare(a.rank, b.rank),
+			cmp.Compare(a.ref.ID, b.ref.ID),
+		)
+	})
+}
+
+// prepare announces the tickets' tasks to the runner.
+func (c *core) prepare(tickets []*ticket, now time.Time) {
+	if len(tickets) == 0 {
+		return
+	}
+	tasks := make([]job.Task, 0, len(tickets))
+	inSteps(c.Machine, tickets, func(st *fsm.State, t *ticket) {
+		at := time.Unix(t.planned, 0)
+		if t.flight != nil {
+			at = time.UnixMilli(t.flight.Due)
+		}
+		if at.Before(now) {
+			at = now.Round(0)
+		}
+		tasks = append(tasks, t.task(st, at))
+	})
+	for i, call := range c.Prepare(tasks) {
+		tickets[i].call = call
+	}
+}

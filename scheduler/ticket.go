@@ -1,0 +1,94 @@
+package scheduler
+
+import (
+	"sync/atomic"
+	"time"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// ticket follows one attempt from staging to its result. Once granted it is the call's Watcher, and
+// from then on only begun changes.
+type ticket struct {
+	core *core
+	wave *wave
+	job  *job.Job
+	ref  job.Ref
+	// planned is in Unix seconds. flight is set if the attempt already waits in the state.
+	planned int64
+	flight  *fsm.Flight
+	call    job.Call // Nil until the runner has been told.
+
+	run   job.RunID
+	claim *claim
+	begun atomic.Bool
+
+	dropped  bool
+	priority int8
+	rank     int32 // Among its user's tickets in the wave.
+}
+
+func (t *ticket) task(st *fsm.State, at time.Time) job.Task {
+	task := job.Task{Job: t.job, Limits: st.Limits(t.job.Group), Planned: t.planned, At: at}
+	if t.flight != nil {
+		task.Attempt = t.flight.Attempt
+	}
+	return task
+}
+
+// drop gives up a ticket that has no grant.
+func (t *ticket) drop() {
+	if t.dropped = true; t.call != nil {
+		t.call.Withdraw()
+		t.call = nil
+	}
+}
+
+// expired reports whether the grant is too old to use. The wall clock counts too, since the monotonic
+// one stands still while a machine is suspended.
+func (t *ticket) expired(now time.Time) bool {
+	made := t.claim.made
+	return max(now.Sub(made), now.Round(0).Sub(made.Round(0))) >= fsm.GrantLife
+}
+
+func (t *ticket) begin() {
+	if !t.begun.Swap(true) {
+		t.wave.unstarted.Add(-1)
+		t.core.unstarted.Add(-1)
+	}
+}
+
+// Permit is the last check before the first byte.
+func (t *ticket) Permit() bool {
+	if t.expired(t.core.Now()) {
+		t.handBack()
+		return false
+	}
+	t.begin()
+	return true
+}
+
+// handBack reports that the attempt was never started.
+func (t *ticket) handBack() {
+	t.Done(job.Result{Started: t.planned * 1000, URL: job.RedactURL(t.job.URL), Outcome: job.Missed}, nil)
+}
+
+// Done passes the result to the core.
+func (t *ticket) Done(result job.Result, response *job.Response) {
+	t.begin()
+	run := job.Run{ID: t.run, Job: t.ref, User: t.job.User, Planned: t.planned, Result: result}
+	if t.flight != nil {
+		run.Attempt, run.Manual = t.flight.Attempt, t.flight.Manual
+	}
+	t.core.finish(run, response, t.job.SkipOverlap)
+}
+
+// withdraw hands the attempt back unless it has begun, and reports whether it did.
+func (t *ticket) withdraw() bool {
+	taken := !t.begun.Load() && t.call.Withdraw()
+	if taken {
+		t.handBack()
+	}
+	return taken
+}
