@@ -77,7 +77,8 @@ func (d *dialer) connect(ctx context.Context, l *link, peer netip.AddrPort) erro
 		return err
 	}
 	peer = netip.AddrPortFrom(peer.Addr().Unmap(), peer.Port())
-	conn, err := d.tcp.DialTCP(ctx, "tcp", netip.AddrPort{}, peer)
+	// Dialer.DialTCP would bind first, and a bound port cannot be shared between targets.
+	conn, err := d.tcp.DialContext(ctx, "tcp", peer.String())
 	if err != nil {
 		var errno syscall.Errno
 		if errors.As(err, &errno) {
@@ -85,7 +86,7 @@ func (d *dialer) connect(ctx context.Context, l *link, peer netip.AddrPort) erro
 		}
 		return failure{job.FailedConnect, fmt.Errorf("cannot connect to %s: %w", peer, err)}
 	}
-	l.tcp, l.stream, l.peer, l.connected = conn, conn, peer, time.Since(l.began)
+	l.tcp, l.stream, l.peer, l.connected = conn.(*net.TCPConn), conn, peer, time.Since(l.began)
 	return nil
 }
 
