@@ -66,9 +66,11 @@ func TestGodoitsSampleLoadsHoweverItIsSaved(t *testing.T) {
 		StatusInterval: time.Minute,
 	}
 	for form, file := range map[string]string{
-		"as printed":   sample,
-		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"),
-		"other case":   strings.NewReplacer("scanTime", "SCAN_TIME", "logFile", "log-file", "include", "Include").Replace(sample),
+		"as printed":      sample,
+		"BOM and CRLF":    "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(sample, "\n", "\r"),
+		"no-break spaces": strings.ReplaceAll(sample, " ", "\u00a0"),
+		"other case":      strings.NewReplacer("scanTime", "SCAN_TIME", "logFile", "log-file", "include", "Include").Replace(sample),
 	} {
 		equal(t, form, mustLoad(t, file, variables{"LOGDIR": "/logs"}).Files, want)
 	}

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -23,10 +22,22 @@ const (
 
 var errNoFile = errors.New("no configuration file is named")
 
-// stringOrComment matches TOML's four kinds of string and its comments, so that the "//" which it
-// also matches are those outside them.
-var stringOrComment = regexp.MustCompile(
-	`"""(?s:\\.|[^\\])*?"{3,5}|'''(?s:.*?)'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#.*|//.*`)
+// notTOML matches "//" comments and no-break spaces. It also matches TOML's four kinds of string and
+// its own comments, so that nothing inside one is taken for either.
+var notTOML = regexp.MustCompile(
+	`"""(?s:\\.|[^\\])*?"{3,5}|'''(?s:.*?)'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#.*|//.*|\x{a0}`)
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// tidy makes TOML of godoit's sample, which has "//" comments, and of text pasted from a web page.
+func tidy(document []byte) []byte {
+	return []byte(notTOML.ReplaceAllStringFunc(lineEnds.Replace(string(document)), func(match string) string {
+		if strings.HasPrefix(match, "//") || match == "\u00a0" {
+			return " "
+		}
+		return match
+	}))
+}
 
 func applyFile(settings []setting, path string) error {
 	file, err := os.Open(path)
@@ -49,15 +60,8 @@ func applyFile(settings []setting, path string) error {
 
 // applyTOML uses the parser beneath toml.Unmarshal, which alone tells each key's line.
 func applyTOML(settings []setting, document []byte) error {
-	// godoit's sample configuration has "//" comments.
-	document = stringOrComment.ReplaceAllFunc(document, func(match []byte) []byte {
-		if bytes.HasPrefix(match, []byte("//")) {
-			return []byte("#")
-		}
-		return match
-	})
 	var parser unstable.Parser
-	parser.Reset(document)
+	parser.Reset(tidy(document))
 	lines := map[string]int{}
 	for parser.NextExpression() {
 		entry := parser.Expression()

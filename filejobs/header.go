@@ -39,6 +39,7 @@ func readHeader(file io.Reader) ([]parameter, error) {
 	limited := &io.LimitedReader{R: file, N: maxHeader + 1}
 	lines := bufio.NewScanner(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, 4*maxHeader) // Decoding can triple a line.
+	lines.Split(splitLines)
 	var found []parameter
 	for number := 1; number <= lookAhead && lines.Scan(); number++ {
 		counts := number <= headerLines
@@ -57,4 +58,12 @@ func readHeader(file io.Reader) ([]parameter, error) {
 		}
 	}
 	return found, lines.Err()
+}
+
+// splitLines is bufio.ScanLines, except that a CR alone also ends a line.
+func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
+		return i + 1, data[:i], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }

@@ -104,6 +104,7 @@ func TestUntidyHeadersGiveTheSameJob(t *testing.T) {
 		"clean":          clean,
 		"BOM":            "\ufeff" + clean,
 		"CRLF":           strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":             strings.ReplaceAll(clean, "\n", "\r"),
 		"indented":       strings.ReplaceAll(clean, "#", " \t#"),
 		"tabs":           strings.ReplaceAll(clean, " ", "\t"),
 		"double blanks":  strings.ReplaceAll(clean, " ", "  "),
