@@ -1,0 +1,37 @@
+package main
+
+import (
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"carillon/config"
+	"carillon/filejobs"
+)
+
+func godoitCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "godoit FILE",
+		Short: "Run this machine's .godoit files, with no cluster, ports or data folder",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, err := config.LoadFile(args[0])
+			if err != nil {
+				return err
+			}
+			// As in godoit, all but start-up goes to the log file. Without one it stays here, with the
+			// scripts' output, which is logged at level debug.
+			log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelDebug}))
+			var opts filejobs.Options
+			if cfg.Files.LogFile == "" {
+				opts.Log = log
+			}
+			daemon, err := filejobs.New(cfg.Files, opts)
+			if err != nil {
+				return err
+			}
+			log.Info("running file jobs", "config", args[0], "log_file", cfg.Files.LogFile)
+			return daemon.Run(cmd.Context())
+		},
+	}
+}
