@@ -120,6 +120,7 @@ func (op PutUser) apply(st *step) Reply {
 		})
 	}
 	st.t.Users[u.ID] = u
+	st.effects.Keys = true
 	if exists && old.Group != u.Group {
 		ChangeUserJobs{User: u.ID, Group: &u.Group}.apply(st)
 	}
@@ -185,6 +186,7 @@ func (st *step) addKey(key job.Key) Reply {
 	key.ID, key.Created = next(&st.t.Counters.Key), st.second()
 	st.t.Keys[key.ID] = key
 	st.keyByHash[key.Hash] = key.ID
+	st.effects.Keys = true
 	return made(key.ID)
 }
 
@@ -203,6 +205,7 @@ func (op DeleteKey) apply(st *step) Reply {
 	}
 	delete(st.t.Keys, key.ID)
 	delete(st.keyByHash, key.Hash)
+	st.effects.Keys = true
 	return Reply{}
 }
 

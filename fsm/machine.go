@@ -29,6 +29,7 @@ type Effects struct {
 	// Cluster is set if members, shards, the version or the pause changed.
 	Cluster bool
 	Outbox  bool
+	Keys    bool // A key or a user changed.
 	// Restored is set if a snapshot replaced the whole state.
 	Restored bool
 }

@@ -65,7 +65,7 @@ func (m *Machine) Restore(r io.Reader) error {
 	}
 	m.mu.Lock()
 	m.state = state
-	m.unlockAndTell(&Effects{Restored: true, Cluster: true, Outbox: true})
+	m.unlockAndTell(&Effects{Restored: true, Cluster: true, Outbox: true, Keys: true})
 	return nil
 }
 

@@ -155,7 +155,7 @@ func inSteps[T any](m *fsm.Machine, items []T, f func(*fsm.State, T)) {
 // forget empties the calendars and drops all that is staged but not yet claimed.
 func (c *core) forget() {
 	c.jobs, c.flights = newCalendar[job.ID](), newCalendar[job.RunID]()
-	c.owned, c.toLoad = [fsm.Shards]bool{}, nil
+	c.owned, c.toLoad, c.coolUntil = [fsm.Shards]bool{}, nil, time.Time{}
 	for _, w := range c.waves {
 		for _, t := range w.tickets {
 			c.discard(t)
