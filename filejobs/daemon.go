@@ -47,6 +47,7 @@ type Daemon struct {
 	scripts  map[job.ID]*script // Replaced whole, never changed.
 	agenda   *agenda
 	ordinary map[job.ID][]*call // Runs under way.
+	stopping bool               // No ordinary job starts any more.
 }
 
 var (
@@ -87,6 +88,7 @@ func (d *Daemon) Run(ctx context.Context) error {
 	loops.Go(func() { d.sendStatus(ctx) })
 	d.fire(ctx)
 
+	d.StopOrdinary()
 	d.mu.Lock()
 	d.stop(errShutdown)
 	d.mu.Unlock()
@@ -96,13 +98,28 @@ func (d *Daemon) Run(ctx context.Context) error {
 	return d.log.close()
 }
 
+// StopOrdinary begins the shutdown for ordinary jobs alone. Runs from Prepare go on, since no other
+// node will make up a claimed firing that is cut short.
+func (d *Daemon) StopOrdinary() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.stopping = true
+	for _, calls := range d.ordinary {
+		for _, c := range calls {
+			c.cancel(errShutdown)
+		}
+	}
+}
+
 // fire starts ordinary jobs. It looks at the clock each second, as a long timer would miss its steps.
 func (d *Daemon) fire(ctx context.Context) {
 	for ctx.Err() == nil {
 		d.mu.Lock()
 		now := time.Now()
 		for _, due := range d.agenda.advance(now.Unix()) {
-			d.startOrdinary(due.script, due.planned, false)
+			if !d.stopping {
+				d.startOrdinary(due.script, due.planned, false)
+			}
 		}
 		d.mu.Unlock()
 		select {
@@ -186,7 +203,7 @@ func (d *Daemon) RunNow(id job.ID) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch s := d.scripts[id]; {
-	case d.life.Err() != nil:
+	case d.stopping:
 		return job.Errorf(job.CodeUnavailable, "the node is shutting down")
 	case s == nil:
 		return job.Errorf(job.CodeNotFound, "this node has no enabled job file with id %d", id)

@@ -46,9 +46,17 @@ func (s *Service) Files(ctx context.Context, c Caller) ([]NodeFiles, error) {
 				files.Problem = "the node does not answer"
 			}
 			files.Node, files.Name, files.Health = m.ID, m.Name, map[job.ID]job.Health{}
+			if files.Running == nil {
+				files.Running = map[job.ID]int{}
+			}
 			s.parts.Machine.Read(func(st *fsm.State) {
 				for _, id := range st.ScriptsOf(m.ID) {
 					files.Health[id] = st.Job(id).Health
+				}
+				for f := range st.Flights() {
+					if f.Node == m.ID && f.Job.ID.IsScript() {
+						files.Running[f.Job.ID]++
+					}
 				}
 			})
 			all[i] = files
