@@ -41,6 +41,7 @@ var workloads = map[string]workload{
 	"tlssecond": {jobs: 5000, hosts: 5000, tls: true, warmed: true},
 	"flood":     {jobs: 100_000, hosts: 100_000},
 	"slow":      {jobs: 15_000, hosts: 15_000, delay: 3 * time.Second},
+	"slowhost":  {jobs: 1000, hosts: 1, delay: 2 * time.Second},
 	"fair":      {jobs: 100, hosts: 100, hogs: 50_000},
 	"scarce":    {jobs: 10_000, hosts: 10_000, descriptors: 700},
 }

@@ -80,6 +80,9 @@ func (c *call) released() bool { return c.due && c.watcher != nil }
 
 // advance hands a resting call to the pool, if there is now something to do for it.
 func (c *call) advance() {
+	if c.released() {
+		c.f.slots.settle(c) // A dial that hangs must not keep later waves from connecting ahead.
+	}
 	switch {
 	case c.stage != idle && c.stage != warm:
 	case c.cancelled, c.released() && c.stage == warm:

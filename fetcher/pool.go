@@ -8,14 +8,13 @@ import (
 
 // A goroutine for every due call would cost a flood its memory, and overrun listen queues. A fixed
 // pool would let slow targets delay everyone. So the pool grows only while work is waiting and the
-// processors have nothing to run, which means that its workers are waiting for the network.
+// processors have nothing to run, which means that its workers are waiting for the network. It
+// shrinks when they queue for a processor instead.
 const (
 	baseWorkers = 128 // Started on demand, and then kept for the sake of their grown stacks.
 	growStep    = 64
 	growEvery   = 2 * time.Millisecond
-	// With busyQueue goroutines waiting for a processor, the pool grows by only a trickle.
-	busyQueue   = 8
-	trickleStep = 1
+	busyQueue   = 8 // With this many goroutines waiting for one, the processors count as busy.
 )
 
 // pool is the state of a Fetcher's workers. It is guarded by Fetcher.mu.
@@ -26,6 +25,8 @@ type pool struct {
 	work, gone sync.Cond
 	workers    int
 	asleep     int
+	surplus    int  // How many workers should leave after their present call.
+	moved      bool // A call was picked since grow last looked.
 	growing    bool
 	readyFirst bool
 }
@@ -62,20 +63,25 @@ func (f *Fetcher) work() {
 	defer f.mu.Unlock()
 	for {
 		if c := f.next(); c != nil {
+			p.moved = true
 			f.wake()
 			f.mu.Unlock()
 			c.run()
 			f.mu.Lock()
-			continue
+			if p.surplus > 0 && p.workers > baseWorkers {
+				p.surplus--
+				break
+			}
+		} else if f.closed || p.asleep >= baseWorkers {
+			break
+		} else {
+			p.asleep++
+			p.work.Wait()
 		}
-		if f.closed || p.asleep >= baseWorkers {
-			p.workers--
-			p.gone.Broadcast()
-			return
-		}
-		p.asleep++
-		p.work.Wait()
 	}
+	p.workers--
+	f.wake()
+	p.gone.Broadcast()
 }
 
 // next picks a call for a worker. Ready calls and due ones take turns, so that neither a mass of
@@ -101,24 +107,33 @@ func (f *Fetcher) next() *call {
 	return nil
 }
 
-// grow adds workers for as long as work is waiting.
+// grow fits the pool to the load, for as long as work is waiting.
 func (f *Fetcher) grow() {
-	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
-	for ; ; time.Sleep(growEvery) {
-		step := growStep
-		if metrics.Read(runnable); runnable[0].Value.Uint64() >= busyQueue {
-			step = trickleStep
-		}
-		f.mu.Lock()
-		if !f.hasWork() {
-			f.pool.growing = false
-			f.pool.gone.Broadcast()
-			f.mu.Unlock()
-			return
-		}
-		f.hire(step)
-		f.mu.Unlock()
+	sample := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
+	for metrics.Read(sample); f.resize(int(sample[0].Value.Uint64())); metrics.Read(sample) {
+		time.Sleep(growEvery)
 	}
+}
+
+// resize is one step of grow, and reports whether there should be another.
+func (f *Fetcher) resize(runnable int) bool {
+	p := &f.pool
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	p.surplus = 0
+	switch {
+	case !f.hasWork():
+		p.growing = false
+		p.gone.Broadcast()
+	case runnable < busyQueue:
+		f.hire(growStep)
+	case p.moved:
+		p.surplus = runnable / 2
+	default: // The processors are busy with something else, and every worker is stuck.
+		f.hire(busyQueue)
+	}
+	p.moved = false
+	return p.growing
 }
 
 // stopWorkers waits for the workers of a closed Fetcher to finish what is left.

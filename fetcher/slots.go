@@ -19,7 +19,7 @@ const (
 type slots struct {
 	capacity int
 	open     int
-	early    int // Held by calls that connected ahead and have not begun.
+	early    int // Held by calls that connected ahead and still wait for their time or for Start.
 	users    map[job.UserID]*share
 	turns    turns        // Users with waiting calls.
 	capped   fifo[*share] // Such users who were at their limit when their turn came.
