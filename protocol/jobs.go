@@ -12,10 +12,8 @@ import (
 
 // newJob is a job as chronos starts one.
 func newJob(user job.UserID, id job.ID) job.Job {
-	j := job.New()
-	j.ID, j.User, j.Group, j.Enabled = id, user, job.ChronosGroup, true
-	j.Notify.OnFailure, j.Notify.OnSuccess, j.Notify.OnDisable = true, true, true
-	j.Schedule.Zone = "Europe/Berlin"
+	j := job.NewChronos()
+	j.User, j.ID = user, id
 	return j
 }
 

@@ -4,23 +4,24 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"time"
 
+	"carillon/history"
 	"carillon/job"
 	"carillon/protocol/chronos"
+	"carillon/service"
 )
 
 // saturate narrows n to an i32, which overflows after 35 minutes of microseconds.
 func saturate(n int64) int32 { return int32(min(max(n, math.MinInt32), math.MaxInt32)) }
 
 func logEntry(r job.Run) *chronos.JobLogEntry {
-	planned := time.Unix(r.Planned, 0).UTC()
+	key := service.KeyOf(&r)
 	return &chronos.JobLogEntry{
 		JobLogId: int64(r.ID), JobIdentifier: identifier(r.User, r.Job.ID),
 		Date: r.Started / 1000, DatePlanned: r.Planned, Jitter: saturate(r.Jitter()),
 		URL: r.URL, Duration: saturate(r.Stats.Total / 1000),
 		Status: status(r.Result), StatusText: statusText(r), HttpStatus: r.HTTPStatus,
-		Mday: int16(planned.Day()), Month: int16(planned.Month() - 1),
+		Mday: int16(key.MDay), Month: int16(key.Month),
 		Stats: wireStats(r.Stats), SslCertExpiry: unlessZero(r.CertExpiry),
 	}
 }
@@ -93,4 +94,22 @@ func notification(a job.Alert) *chronos.NotificationEntry {
 		Date: a.Time, Type: chronos.NotificationType(a.Event), DateStarted: r.Started / 1000, DatePlanned: r.Planned,
 		URL: r.URL, ExecutionStatus: status(r.Result), ExecutionStatusText: statusText(r), HttpStatus: r.HTTPStatus,
 	}
+}
+
+func seriesEntry(p history.Point) *chronos.TimeSeriesDataEntry {
+	return &chronos.TimeSeriesDataEntry{Date: p.Start, Duration: p.Millis, UptimeCounter: p.Up, UptimeDenominator: p.Runs}
+}
+
+func testRunStatus(t service.TestRun) *chronos.TestRunStatus {
+	e, r := t.Exchange, t.Result
+	out := &chronos.TestRunStatus{
+		State: chronos.TestRunState(e.State), Result_: status(r), StatusText: statusText(job.Run{Result: r}),
+		Headers: string(t.Response.Headers), Body: string(t.Response.Body),
+		HeadersOut: string(e.HeadersOut), HeadersIn: string(e.HeadersIn), DataOut: string(e.DataOut), DataIn: string(e.DataIn),
+		Duration: saturate(r.Stats.Total / 1000), HttpStatus: r.HTTPStatus, Stats: wireStats(r.Stats), SslCertExpiry: r.CertExpiry,
+	}
+	if e.Peer.IsValid() {
+		out.PeerAddress, out.PeerPort = e.Peer.Addr().Unmap().String(), int16(e.Peer.Port())
+	}
+	return out
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"carillon/protocol/chronos"
+	"carillon/service"
 )
 
 // Generated code otherwise starts a goroutine and a 5 ms ticker for every call, to notice a client
@@ -54,9 +55,14 @@ type Server struct {
 	running sync.WaitGroup
 }
 
-func newServer(node chronos.ChronosNode, cfg Config) *Server {
+// NewServer returns a server that is not yet listening.
+func NewServer(svc *service.Service, cfg Config) *Server {
+	return newServer(&node{svc: svc, log: newSparseLog(cfg.Log)}, cfg)
+}
+
+func newServer(handler chronos.ChronosNode, cfg Config) *Server {
 	s := &Server{
-		processor: chronos.NewChronosNodeProcessor(node),
+		processor: chronos.NewChronosNodeProcessor(handler),
 		allow:     cfg.Allow,
 		log:       newSparseLog(cfg.Log),
 		timeouts:  timeouts{idle: 10 * time.Minute, transfer: 30 * time.Second},
