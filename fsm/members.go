@@ -28,6 +28,8 @@ type Member struct {
 	Leaving bool `cbor:"9,keyasint,omitzero"`
 	// DownSince is when the leader lost touch with it, in Unix milliseconds, or 0.
 	DownSince int64 `cbor:"10,keyasint,omitzero"`
+	// ReplacedBy is a node that has joined with its name or address since it last said Hello.
+	ReplacedBy job.NodeID `cbor:"11,keyasint,omitzero"`
 }
 
 // roster is the state of the cluster itself.
@@ -100,7 +102,13 @@ func (op Hello) apply(st *step) Reply {
 	case m.Version < st.Version():
 		return refuse(job.CodeForbidden, "%v", tooOld(st.Version(), m.Version))
 	}
-	old, _ := st.Member(m.ID)
+	old, known := st.Member(m.ID)
+	for _, other := range st.Members() {
+		if !known && (other.Name == m.Name && m.Name != "" || other.Addr == m.Addr && m.Addr != "") {
+			other.ReplacedBy = m.ID
+			st.putMember(other)
+		}
+	}
 	m.Drained, m.Leaving, m.DownSince = old.Drained, old.Leaving && old.Process == m.Process, 0
 	st.putMember(m)
 	st.loseFlights("its node restarted", func(f *Flight) bool { return f.Node == m.ID && f.Process != m.Process })

@@ -1,0 +1,133 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+	"unicode"
+)
+
+const (
+	defaultPort   = 7946
+	maxNameLength = 128
+)
+
+// Config is how a node is started.
+type Config struct {
+	DataDir string
+	// Name defaults to the host's, with the port unless that is the usual one. It lasts until another is given.
+	Name string
+	// ClusterAddr is gossip's HOST:PORT; the next port carries Raft and peer calls. Advertise is how
+	// the others reach it, if that differs.
+	ClusterAddr, Advertise string
+	// KeyFile holds the cluster key, for founding or joining. A member uses its own saved copy.
+	KeyFile string
+	// Join lists members' cluster addresses. A name stands for all its addresses.
+	Join []string
+	// BootstrapExpect lets that many empty nodes from Join found a cluster, if none of them has one.
+	BootstrapExpect int
+	// Build and Rules describe the binary and its target rules to operators.
+	Build, Rules string
+	// Now is the wall clock, for stamps and clock offsets. It defaults to time.Now.
+	Now func() time.Time
+	// BeforeSnapshot is called before a snapshot is saved and the log behind it dropped. An error is only logged.
+	BeforeSnapshot func(context.Context) error
+	Log            *slog.Logger
+
+	// Tests cut the network and fill the disk through these.
+	dial      func(ctx context.Context, network, addr string) (net.Conn, error)
+	diskFault func() error
+}
+
+// checked returns the configuration with its defaults, or says what is wrong with it.
+func (c Config) checked() (Config, error) {
+	c.Name = strings.TrimSpace(c.Name)
+	c.ClusterAddr = cmp.Or(strings.TrimSpace(c.ClusterAddr), "127.0.0.1:"+strconv.Itoa(defaultPort))
+	c.Advertise = strings.TrimSpace(c.Advertise)
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	if c.Now == nil {
+		c.Now = time.Now
+	}
+	if c.dial == nil {
+		c.dial = new(net.Dialer).DialContext
+	}
+	given := c.Join
+	c.Join = nil
+	for _, addr := range given {
+		if addr = strings.TrimSpace(addr); addr == "" {
+			continue
+		}
+		if !strings.Contains(addr, ":") {
+			addr += ":" + strconv.Itoa(defaultPort)
+		}
+		if _, _, err := splitAddr(addr); err != nil {
+			return c, fmt.Errorf("--join: %w", err)
+		}
+		c.Join = append(c.Join, addr)
+	}
+	switch {
+	case c.DataDir == "":
+		return c, errors.New("--data-dir is empty")
+	case len(c.Name) > maxNameLength || strings.ContainsFunc(c.Name, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return c, fmt.Errorf("--name must be printable text of at most %d bytes", maxNameLength)
+	case c.BootstrapExpect < 0:
+		return c, errors.New("--bootstrap-expect must not be negative")
+	case c.BootstrapExpect > 1 && len(c.Join) == 0:
+		return c, errors.New("--bootstrap-expect needs --join, with the addresses of all the nodes")
+	}
+	return c, os.MkdirAll(c.DataDir, 0o700)
+}
+
+func defaultName(addr netip.AddrPort) string {
+	host, err := os.Hostname()
+	if err != nil {
+		return addr.String()
+	}
+	if addr.Port() != defaultPort {
+		return host + ":" + strconv.Itoa(int(addr.Port()))
+	}
+	return host
+}
+
+// bind takes both ports, and works out the address to advertise.
+func (n *Node) bind() error {
+	ctx, cancel := context.WithTimeout(n.life, handshakeTimeout)
+	defer cancel()
+	local, err := resolve(ctx, n.config.ClusterAddr)
+	if err != nil {
+		return fmt.Errorf("--cluster-addr: %w", err)
+	}
+	n.addr = local[0]
+	if n.config.Advertise != "" {
+		public, err := resolve(ctx, n.config.Advertise)
+		if err != nil {
+			return fmt.Errorf("--advertise: %w", err)
+		}
+		n.addr = public[0]
+	}
+	if n.listener, err = net.Listen("tcp", peerPort(local[0])); err != nil {
+		if errors.Is(err, syscall.EADDRINUSE) {
+			return fmt.Errorf("%s is already in use; a node needs the port of its --cluster-addr and the next one", peerPort(local[0]))
+		}
+		return fmt.Errorf("--cluster-addr: %w", err)
+	}
+	if n.gossip, err = bindGossip(local[0], n.calm); err != nil {
+		n.listener.Close()
+		return fmt.Errorf("cannot use the cluster address %s; choose another with --cluster-addr: %w", local[0], err)
+	}
+	if n.addr.Addr().IsUnspecified() {
+		if n.addr, err = n.gossip.privateAddr(n.addr.Port()); err != nil {
+			return errors.Join(fmt.Errorf("cannot tell this node's address; give it with --advertise: %w", err), n.listener.Close(), n.gossip.close())
+		}
+	}
+	return nil
+}

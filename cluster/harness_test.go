@@ -1,0 +1,203 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"carillon/cluster/clustertest"
+	"carillon/fsm"
+	"carillon/job"
+)
+
+const testTimeout = 60 * time.Second
+
+// site is a machine that can run a node, with its own clock, disk and network faults.
+type site struct {
+	*Node
+	t       testing.TB
+	config  Config
+	prepare func(*Node)
+	ended   chan error
+	skew    atomic.Int64
+	full    atomic.Bool
+	blocked sync.Map // Hosts and ports to which its connections go unanswered.
+}
+
+func newSite(t testing.TB, name string, via ...*site) *site {
+	s := &site{t: t}
+	s.config = Config{
+		DataDir: t.TempDir(), Name: name, ClusterAddr: clustertest.FreeAddr(t),
+		Log:  slog.New(slog.NewTextHandler(t.Output(), nil)).With("node", name),
+		Now:  func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) },
+		dial: s.dial,
+		diskFault: func() error {
+			if s.full.Load() {
+				return syscall.ENOSPC
+			}
+			return nil
+		},
+	}
+	if _, benchmark := t.(*testing.B); benchmark {
+		s.config.Log = nil
+	}
+	for _, other := range via {
+		s.config.Join, s.config.KeyFile = append(s.config.Join, other.config.ClusterAddr), other.KeyPath()
+	}
+	t.Cleanup(s.kill)
+	return s
+}
+
+func (s *site) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	if _, blocked := s.blocked.Load(addr); blocked {
+		<-ctx.Done()
+		return nil, os.ErrDeadlineExceeded
+	}
+	return new(net.Dialer).DialContext(ctx, network, addr)
+}
+
+// block stops s from connecting to other. Connections made the other way still work.
+func (s *site) block(other *site) {
+	s.blocked.Store(other.Addr(), true)
+	s.blocked.Store(peerPort(netip.MustParseAddrPort(other.Addr())), true)
+	s.links.cut(func(l *link) bool { return l.outgoing() && l.peer.Node == other.id })
+}
+
+func (s *site) start() *site {
+	s.t.Helper()
+	node, err := Open(s.config, fsm.New())
+	check(s.t, err)
+	if s.prepare != nil {
+		s.prepare(node)
+	}
+	ended := make(chan error, 1)
+	s.Node, s.ended = node, ended
+	go func() { defer close(ended); ended <- node.Run(context.Background()) }()
+	return s
+}
+
+func (s *site) ready() *site {
+	s.t.Helper()
+	check(s.t, s.WaitReady(deadline(s.t)))
+	return s
+}
+
+func (s *site) kill() {
+	if s.Node != nil {
+		check(s.t, s.Close())
+		<-s.ended
+	}
+}
+
+// failure waits for Run to give up.
+func (s *site) failure() error {
+	s.t.Helper()
+	select {
+	case err := <-s.ended:
+		return err
+	case <-deadline(s.t).Done():
+		s.t.Fatal("the node is still running")
+		return nil
+	}
+}
+
+func startCluster(t testing.TB, size int, adjust ...func(*site)) []*site {
+	t.Helper()
+	var sites []*site
+	for i := range size {
+		s := newSite(t, fmt.Sprint("n", i), sites[:min(i, 1)]...)
+		for _, f := range adjust {
+			f(s)
+		}
+		sites = append(sites, s.start().ready())
+	}
+	settled(t, sites...)
+	return sites
+}
+
+// settled waits until the sites are the only members, with the right votes and even shares.
+func settled(t testing.TB, sites ...*site) {
+	t.Helper()
+	voters := min(maxVoters, len(sites)-1+len(sites)%2)
+	eventually(t, "the cluster settles", func() bool {
+		return !slices.ContainsFunc(sites, func(s *site) bool {
+			return len(s.roster().members) != len(sites) || !s.Ready() || len(s.core.Load().seats().voters) != voters
+		})
+	})
+	sharing(t, sites...)
+}
+
+// sharing waits until the sites agree that they alone own the shards, evenly.
+func sharing(t testing.TB, sites ...*site) {
+	t.Helper()
+	eventually(t, "the shards are shared out", func() bool {
+		for _, viewer := range sites {
+			for _, s := range sites {
+				if viewer.roster().shardsOf(s.id) < fsm.Shards/len(sites) {
+					return false
+				}
+			}
+		}
+		return true
+	})
+}
+
+// roles waits for one of the sites to lead them all.
+func roles(t testing.TB, sites ...*site) (leader *site, followers []*site) {
+	t.Helper()
+	eventually(t, "there is a leader", func() bool {
+		leader, followers = nil, nil
+		for _, s := range sites {
+			switch id := s.currentReign().leader; {
+			case id != sites[0].currentReign().leader:
+				return false
+			case id == s.id:
+				leader = s
+			default:
+				followers = append(followers, s)
+			}
+		}
+		return leader != nil
+	})
+	return leader, followers
+}
+
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for ctx := deadline(t); !holds(); {
+		if !pause(ctx, 10*time.Millisecond, nil) {
+			t.Fatalf("timed out waiting until %s", what)
+		}
+	}
+}
+
+func deadline(t testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(context.Background(), testTimeout)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (s *site) member(id job.NodeID) MemberStatus {
+	for _, m := range s.Status(deadline(s.t)).Members {
+		if m.ID == id {
+			return m
+		}
+	}
+	return MemberStatus{}
+}

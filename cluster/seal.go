@@ -1,0 +1,119 @@
+package cluster
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+)
+
+const (
+	sealVersion = 1
+	saltSize    = 16
+	// sealedChunk is how much of a stream is sealed at a time.
+	sealedChunk = 256 << 10
+)
+
+var errSealBroken = errors.New("the data is damaged, or " + storageKeyFile + " is not this cluster's")
+
+// storageKey seals entries and snapshots. It is made with the cluster and never changes.
+type storageKey []byte
+
+func newStorageKey() storageKey { return random(32) }
+
+func random(size int) []byte {
+	b := make([]byte, size)
+	must(rand.Read(b))
+	return b
+}
+
+// Each message has its own key, derived from a salt, since one key with random nonces is safe for
+// only 2^32 messages. So the nonce can be constant.
+var nonce [12]byte
+
+func (k storageKey) cipher(salt []byte) cipher.AEAD {
+	return must(cipher.NewGCM(must(aes.NewCipher(must(hkdf.Expand(sha256.New, k, string(salt), 32))))))
+}
+
+// seal encrypts plain. The result opens only with the same label.
+func (k storageKey) seal(plain, label []byte) []byte {
+	salt := random(saltSize)
+	sealed := append(make([]byte, 0, 1+saltSize+len(plain)+aes.BlockSize), sealVersion)
+	return k.cipher(salt).Seal(append(sealed, salt...), nonce[:], plain, label)
+}
+
+func (k storageKey) open(sealed, label []byte) ([]byte, error) {
+	if len(sealed) < 1+saltSize {
+		return nil, errSealBroken
+	}
+	if sealed[0] > sealVersion {
+		return nil, fmt.Errorf("the data is sealed in format version %d: install a newer carillon", sealed[0])
+	}
+	plain, err := k.cipher(sealed[1:1+saltSize]).Open(nil, nonce[:], sealed[1+saltSize:], label)
+	if err != nil {
+		return nil, errSealBroken
+	}
+	return plain, nil
+}
+
+// A sealed stream is a series of frames, each labelled with its position. An empty one ends it.
+type sealWriter struct {
+	key   storageKey
+	to    io.Writer
+	count uint64
+}
+
+func position(count *uint64) []byte {
+	*count++
+	return binary.BigEndian.AppendUint64(nil, *count)
+}
+
+func (w *sealWriter) Write(p []byte) (int, error) {
+	for done := 0; done < len(p); done += sealedChunk {
+		if err := w.put(p[done:min(done+sealedChunk, len(p))]); err != nil {
+			return done, err
+		}
+	}
+	return len(p), nil
+}
+
+func (w *sealWriter) Close() error { return w.put(nil) }
+
+func (w *sealWriter) put(chunk []byte) error {
+	return writeFrame(w.to, w.key.seal(chunk, position(&w.count)))
+}
+
+type sealReader struct {
+	key   storageKey
+	from  io.Reader
+	count uint64
+	rest  []byte
+	ended bool
+}
+
+func (r *sealReader) Read(p []byte) (int, error) {
+	if len(r.rest) == 0 && !r.ended {
+		sealed, err := readFrame(r.from, 2*sealedChunk)
+		if errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF
+		}
+		if err != nil {
+			return 0, err
+		}
+		if r.rest, err = r.key.open(sealed, position(&r.count)); err != nil {
+			return 0, err
+		}
+		r.ended = len(r.rest) == 0
+	}
+	if r.ended {
+		return 0, io.EOF
+	}
+	n := copy(p, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
+}

@@ -1,0 +1,215 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+const statusTimeout = 800 * time.Millisecond
+
+// Role is a member's part in Raft.
+type Role string
+
+// The roles.
+const (
+	RoleLeader   Role = "leader"
+	RoleVoter    Role = "voter"
+	RoleNonVoter Role = "non-voter"
+)
+
+// State says whether a member takes work, or why not.
+type State string
+
+// The states.
+const (
+	StateReady      State = "ready"
+	StateDrained    State = "drained"
+	StateLeaving    State = "leaving"
+	StateDown       State = "down"
+	StateCatchingUp State = "catching up"
+	StateWrongClock State = "wrong clock"
+	StateDiskError  State = "disk error"
+	StateNoLeader   State = "no leader"
+)
+
+// Status is the cluster as one node sees it.
+type Status struct {
+	ClusterID string
+	Leader    job.NodeID // Empty if there is none.
+	// Majority is set if a majority of the voters answered. Without one, the rest may be out of date.
+	Majority bool
+	// Tolerance is how many more voters can fail.
+	Tolerance int
+	Version   int
+	Paused    bool
+	Members   []MemberStatus // By name.
+	Warnings  []string
+}
+
+// MemberStatus is one member's part of a Status.
+type MemberStatus struct {
+	fsm.Member
+	Role      Role
+	Reachable bool
+	State     State
+	Shards    int
+	// Lag is how many log entries it has applied fewer than the member that is furthest.
+	Lag uint64
+	// ClockOffset is how far its clock is ahead of the leader's.
+	ClockOffset time.Duration
+	// RulesDiffer is set if its target rules are not those of most members.
+	RulesDiffer bool
+}
+
+// Status asks every member how it is. It needs no majority, and waits under a second for answers.
+func (n *Node) Status(ctx context.Context) Status {
+	c, roster := n.core.Load(), n.roster()
+	status := Status{ClusterID: n.clusterID(), Version: roster.version, Paused: roster.paused}
+	if c == nil {
+		status.Warnings = []string{errNotJoined.Message}
+		return status
+	}
+	seats := c.seats()
+	reports := n.poll(ctx, seats.all, statusTimeout)
+	spare := seats.spare(among(reports))
+	status.Majority, status.Tolerance = spare >= 0, max(0, spare)
+	var furthest, term uint64
+	for id, r := range reports {
+		furthest = max(furthest, r.Applied)
+		if r.Leader != "" && r.Term >= term && status.Majority && (r.Leader == id || !among(reports)(r.Leader)) {
+			status.Leader, term = r.Leader, r.Term
+		}
+	}
+	usual := usualRules(roster.members)
+	for _, m := range n.seated(roster, seats) {
+		r, reachable := reports[m.ID]
+		member := MemberStatus{
+			Member: m, Role: RoleNonVoter, Reachable: reachable, State: stateOf(m, r, reachable),
+			Shards: roster.shardsOf(m.ID), ClockOffset: r.Offset, RulesDiffer: m.Process != 0 && m.Rules != usual,
+		}
+		if reachable {
+			member.Lag = furthest - r.Applied
+		}
+		if m.ID == status.Leader {
+			member.Role = RoleLeader
+		} else if seats.votes(m.ID) {
+			member.Role = RoleVoter
+		}
+		status.Members = append(status.Members, member)
+	}
+	slices.SortStableFunc(status.Members, func(a, b MemberStatus) int { return cmp.Compare(a.Name, b.Name) })
+	status.Warnings = warnings(&status, reports)
+	return status
+}
+
+// seated lists the members, and the nodes that only Raft knows of: a restarted node has its seats at
+// once, but its state only when there is a leader.
+func (n *Node) seated(roster *roster, seats seats) []fsm.Member {
+	members := slices.Clone(roster.members)
+	for _, id := range seats.all {
+		if _, listed := roster.member(id); listed || n.wasRemoved(id) {
+			continue
+		}
+		m := fsm.Member{ID: id, Name: string(id)}
+		if id == n.id {
+			m.Name, m.Addr = n.Name(), n.Addr()
+		} else if addrs := n.directory.lookup(id); len(addrs) > 0 {
+			m.Addr = addrs[0]
+		}
+		members = append(members, m)
+	}
+	return members
+}
+
+func stateOf(m fsm.Member, r report, reachable bool) State {
+	switch {
+	case !reachable:
+		return StateDown
+	case r.Disk != "":
+		return StateDiskError
+	case r.Leaving:
+		return StateLeaving
+	case r.Leader == "":
+		return StateNoLeader
+	case m.DownSince != 0:
+		return StateDown
+	case r.WrongClock:
+		return StateWrongClock
+	case !r.Ready:
+		return StateCatchingUp
+	case m.Drained:
+		return StateDrained
+	}
+	return StateReady
+}
+
+func usualRules(members []fsm.Member) (usual string) {
+	most := 0
+	for _, m := range members {
+		if same := count(members, func(other fsm.Member) bool { return other.Rules == m.Rules }); same > most {
+			usual, most = m.Rules, same
+		}
+	}
+	return usual
+}
+
+func warnings(s *Status, reports map[job.NodeID]report) (list []string) {
+	warn := func(applies bool, format string, args ...any) {
+		if applies {
+			list = append(list, fmt.Sprintf(format, args...))
+		}
+	}
+	all := func(match func(MemberStatus) bool) bool { return count(s.Members, match) == len(s.Members) }
+	warn(!s.Majority, "no majority: nothing fires or changes until more voters are up; if they are lost for good, see `carillon cluster recover`")
+	warn(s.Majority && s.Leader == "", "there is no leader; an election is under way")
+	warn(s.Paused, "the cluster is paused; `carillon cluster resume` lets jobs fire again")
+	warn(len(s.Members) == 2, "only one of two members votes, and the cluster stops if that one fails; add a third")
+	warn(s.Leader != "" && all(func(m MemberStatus) bool { return m.State != StateReady }), "no member is ready to take shards")
+	warn(s.Majority && all(func(m MemberStatus) bool { return m.Version > s.Version }),
+		"every member knows a newer format; `carillon cluster upgrade finish` turns it on")
+	warn(!all(func(m MemberStatus) bool { return reports[m.ID].Keys <= 1 }), "a key rotation is unfinished; run `carillon cluster rotate-key` again")
+	for _, m := range s.Members {
+		warn(!m.Reachable, "%s does not answer", m.Name)
+		warn(m.Reachable && m.State == StateDown, "%s answers this node, but it and the leader cannot reach each other both ways", m.Name)
+		warn(m.State == StateDiskError, "%s cannot write its log: %s", m.Name, reports[m.ID].Disk)
+		warn(m.State == StateWrongClock, "the clock of %s is %v off the leader's, so it gets no shards", m.Name, m.ClockOffset.Round(time.Millisecond))
+		warn(m.RulesDiffer, "the target rules of %s differ from the others', so a job's result depends on where it runs", m.Name)
+	}
+	return list
+}
+
+// Stats is this node's own figures.
+type Stats struct {
+	// Leader is set if this node leads, and HasLeader if it is in touch with a node that does.
+	Leader, HasLeader             bool
+	Term, LastIndex, AppliedIndex uint64
+	// LogBytes is the size of the log's file, which reuses freed space but never shrinks.
+	LogBytes int64
+	// Elections counts the leaderships that this process has seen begin.
+	Elections uint64
+	Shards    int
+	// LastSnapshot is when this process last saved or loaded a snapshot, or zero.
+	LastSnapshot  time.Time
+	SnapshotBytes int64
+}
+
+// Stats asks no other node.
+func (n *Node) Stats() Stats {
+	c, r := n.core.Load(), n.currentReign()
+	if c == nil {
+		return Stats{}
+	}
+	growth := c.applier.weigh()
+	return Stats{
+		Leader: r.leader == n.id, HasLeader: !n.leaderLost.Load(),
+		Term: r.term, LastIndex: c.LastIndex(), AppliedIndex: n.applied.Load(), LogBytes: c.store.size(),
+		Elections: n.elections.Load(), Shards: n.roster().shardsOf(n.id),
+		LastSnapshot: growth.snapshotAt, SnapshotBytes: growth.snapshotSize,
+	}
+}
