@@ -21,7 +21,7 @@ var curl = client{name: "curl", finish: finishCurl, options: []option{
 	{names: "-I --head", set: func(r *request) { r.head = true }},
 	{names: "-G --get", set: func(r *request) { r.bodyInQuery = true }},
 	{names: "-g --globoff", set: func(r *request) { r.noGlob = true }},
-	{names: "-L --location --location-trusted", set: func(r *request) { r.redirects = on }},
+	{names: "-L --location --location-trusted", set: func(r *request) { r.follows = true }},
 	{names: "--max-redirs", apply: func(*request, string) error { return nil }}, // -L has the note.
 	{names: "-X --request", apply: (*request).setMethod},
 	{names: "--url", apply: func(r *request, value string) error {

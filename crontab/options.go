@@ -19,6 +19,7 @@ type option struct {
 type client struct {
 	name    string
 	options []option
+	follows bool // It follows redirects unless told not to.
 	// finish adds what depends on several options, or on the lack of one.
 	finish func(r *request) error
 }

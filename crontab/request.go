@@ -32,7 +32,7 @@ func ParseCurl(command string) (job.Job, []string, error) {
 	default:
 		return job.Job{}, nil, fmt.Errorf("the command is %q, not curl or wget", program)
 	}
-	r := request{job: job.New()}
+	r := request{job: job.New(), follows: c.follows}
 	if err = c.read(&r, args[1:]); err == nil {
 		err = r.finish(c)
 	}
@@ -48,24 +48,15 @@ type request struct {
 	notes []string
 	urls  []string
 
-	method                 string
-	body                   []byte
-	hasBody, json          bool
-	head, bodyInQuery      bool
-	noGlob                 bool
-	redirects              choice
-	discards, triesGiven   bool
-	hasPassword, eagerAuth bool
+	method        string
+	body          []byte
+	hasBody, head bool
+	follows       bool // The client follows redirects.
+
+	json, bodyInQuery, noGlob bool // Only curl's options set these,
+
+	discards, triesGiven, hasPassword, eagerAuth bool // and only wget's these.
 }
-
-// choice is a switch that may have been left to the client's default.
-type choice uint8
-
-const (
-	unsaid choice = iota
-	on
-	off
-)
 
 func (r *request) note(text string) {
 	if !slices.Contains(r.notes, text) {
@@ -106,7 +97,7 @@ func (r *request) chooseMethod() (err error) {
 }
 
 func (r *request) noteDifferences() {
-	if r.redirects == on {
+	if r.follows {
 		r.note("redirects are not followed and count as failures; give the final URL")
 	}
 	if r.job.Timeout < 1 {

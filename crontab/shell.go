@@ -3,6 +3,7 @@ package crontab
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
@@ -15,6 +16,8 @@ const MaxCommand = 80 << 10
 // maxBrackets bounds how deep the shell parser can be made to recurse.
 const maxBrackets = 1000
 
+var errEmpty = errors.New("the command is empty")
+
 // splitCommand gives the arguments of one plain command, whose meaning must not depend on where it runs.
 func splitCommand(command string) ([]string, error) {
 	switch {
@@ -22,7 +25,7 @@ func splitCommand(command string) ([]string, error) {
 		return nil, fmt.Errorf("the command has %d bytes; the limit is %d", len(command), MaxCommand)
 	case strings.Count(command, "(")+strings.Count(command, "${")+strings.Count(command, "$[") > maxBrackets:
 		return nil, fmt.Errorf("the command opens more than %d brackets", maxBrackets)
-	case strings.Contains(command, ` ^"`):
+	case strings.HasSuffix(strings.TrimSpace(command), `^"`), strings.Contains(command, `curl ^"`):
 		return nil, errors.New("the command is quoted for Windows's cmd; copy it for bash instead")
 	}
 	command = strings.TrimSpace(strings.TrimPrefix(command, "\ufeff"))
@@ -35,13 +38,17 @@ func splitCommand(command string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return literals(call.Args...)
+	args, err := literals(call.Args...)
+	if err == nil && len(args) == 0 {
+		err = errEmpty
+	}
+	return args, err
 }
 
 func onlyCall(file *syntax.File) (*syntax.CallExpr, error) {
 	switch {
 	case len(file.Stmts) == 0:
-		return nil, errors.New("the command is empty")
+		return nil, errEmpty
 	case file.Stmts[0].Background:
 		return nil, errors.New("an & ends the command; if it is part of the URL, put the URL in quotes")
 	case len(file.Stmts) > 1:
@@ -92,12 +99,14 @@ func literals(words ...*syntax.Word) ([]string, error) {
 	return expand.Fields(&expand.Config{}, words...)
 }
 
+var bareBrace = regexp.MustCompile(`^(\\.|[^\\])*\{`)
+
 func checkLiteral(parts []syntax.WordPart, quoted bool) error {
 	for _, part := range parts {
 		switch part := part.(type) {
 		case *syntax.SglQuoted:
 		case *syntax.Lit:
-			if !quoted && strings.Count(part.Value, "{") > strings.Count(part.Value, `\{`)-strings.Count(part.Value, `\\{`) {
+			if !quoted && bareBrace.MatchString(part.Value) {
 				return errors.New("shells differ on a { outside quotes; put it in quotes")
 			}
 		case *syntax.DblQuoted:

@@ -5,7 +5,7 @@ import (
 	"math"
 )
 
-var wget = client{name: "wget", finish: finishWget, options: []option{
+var wget = client{name: "wget", follows: true, finish: finishWget, options: []option{
 	{names: "-q --quiet -nv --no-verbose -v --verbose -S --server-response --no-cookies --no-proxy --no-hsts " +
 		"--no-http-keep-alive --content-on-error --retry-connrefused"},
 	{names: "-4 --inet4-only -6 --inet6-only", set: noteIPVersion},
@@ -48,9 +48,7 @@ var wget = client{name: "wget", finish: finishWget, options: []option{
 	{names: "-t --tries", apply: (*request).setTries},
 	{names: "--max-redirect", apply: func(r *request, value string) error {
 		count, err := parseCount(value)
-		if r.redirects = on; count == 0 {
-			r.redirects = off
-		}
+		r.follows = count > 0
 		return err
 	}},
 }}
@@ -72,9 +70,6 @@ func finishWget(r *request) error {
 	}
 	if r.job.Auth.Enable && !r.eagerAuth {
 		r.note("the login is sent at once, as Basic, where wget waited to be asked")
-	}
-	if r.redirects == unsaid {
-		r.redirects = on
 	}
 	if !r.discards {
 		r.note("wget saved the answer in a file; the job does not")

@@ -246,7 +246,7 @@ func HideQuery(raw string) string {
 func splitForDisplay(raw string) urlParts {
 	p := splitURL(raw)
 	at := strings.LastIndexByte(raw, '@')
-	if at < len(p.scheme)+len(p.login) || !strings.Contains(p.login+p.host, ":") || CheckURL(raw) == nil {
+	if at < len(p.scheme)+len(p.login) || !strings.Contains(p.login+p.host, ":") || CheckURL("http://"+p.host) == nil {
 		return p
 	}
 	rest := splitURL("http://" + raw[at+1:])
