@@ -63,7 +63,9 @@ func New(parts Parts) *Service {
 func (s *Service) Close() { s.tests.close() }
 
 // Ready reports whether this node is caught up and can take writes.
-func (s *Service) Ready() bool { return s.parts.Cluster.Ready() }
+func (s *Service) Ready() bool {
+	return s.parts.Cluster.Ready() && fsm.Get(s.parts.Machine, (*fsm.State).Founded)
+}
 
 // NodeName names a present or former member.
 func (s *Service) NodeName(id job.NodeID) string {

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"carillon/cluster"
+	"carillon/config"
+	"carillon/fetcher"
+	"carillon/history"
+	"carillon/node"
+	"carillon/notify"
+	"carillon/protocol"
+)
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a node",
+		Long: "Run a node. With an empty data folder and no --join it founds a cluster, and writes cluster.key\n" +
+			"and admin.key there. The same command line restarts it.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			settings, err := config.Load(cmd.Flags(), os.Getenv)
+			if err != nil {
+				return err
+			}
+			return serve(cmd.Context(), &settings, cmd.OutOrStdout(), newLogger(&settings, cmd.ErrOrStderr()))
+		},
+	}
+	config.Flags(cmd.Flags())
+	return cmd
+}
+
+func newLogger(settings *config.Config, w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: settings.LogLevel}
+	if settings.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
+}
+
+func serve(ctx context.Context, settings *config.Config, out io.Writer, log *slog.Logger) (err error) {
+	share, err := shareDescriptors(log)
+	if err != nil {
+		return err
+	}
+	// Checked first and apart: a second start of the same command line should hear of the folder, and
+	// a port in use should not leave a newly founded cluster behind.
+	lock, err := cluster.Lock(settings.DataDir)
+	if err != nil {
+		return err
+	}
+	ports, err := listen(ctx, settings, share)
+	if err := errors.Join(err, lock.Close()); err != nil {
+		return err
+	}
+	defer ports.close()
+
+	n, err := node.Open(nodeConfig(settings, share, log))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, n.Close()) }()
+
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	stopServing := ports.serve(n, settings, share, log, fail)
+	defer stopServing()
+	defer tuneMemory()()
+	go func() {
+		select {
+		case <-n.Ready():
+			welcome(out, n, settings, ports)
+		case <-ctx.Done():
+		}
+	}()
+	if err := n.Run(ctx); err != nil {
+		return err
+	}
+	if cause, ok := errors.AsType[*portError](context.Cause(ctx)); ok {
+		return cause
+	}
+	return nil
+}
+
+func nodeConfig(s *config.Config, share descriptors, log *slog.Logger) node.Config {
+	c := node.Config{
+		Cluster: cluster.Config{
+			DataDir: s.DataDir, Name: s.Name, ClusterAddr: s.ClusterAddr, Advertise: s.Advertise,
+			KeyFile: s.ClusterKeyFile, Join: s.Join, BootstrapExpect: s.BootstrapExpect, Build: build(),
+		},
+		Fetcher: fetcher.Config{
+			Guard: fetcher.NewGuard(s.AllowTargets), UserAgent: s.UserAgent, Descriptors: share.fetcher, DNSServer: s.DNSServer,
+		},
+		History: history.Config{
+			RetainDays: s.HistoryDays, MaxBytes: s.HistorySize, Reserve: s.DiskReserve, MaxOpenFiles: share.history,
+		},
+		Files: s.Files,
+		Notify: notify.Config{
+			SMTP: notify.SMTP{
+				Addr: s.SMTPAddr, User: s.SMTPUser, Password: s.SMTPPassword, TLS: s.SMTPTLS,
+				From: s.MailFrom, Sender: s.MailSender, VERPSecret: s.MailVERPSecret,
+			},
+			PublicURL: s.PublicURL, DefaultLanguage: s.DefaultLanguage,
+		},
+		MasterNodeID: int32(s.MasterNodeID),
+		ShutdownWait: s.ShutdownWait,
+		Log:          log,
+	}
+	if s.MasterAddr != "" {
+		c.Master = protocol.NewMaster(s.MasterAddr)
+	}
+	return c
+}

@@ -1,0 +1,149 @@
+package node
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// metrics describes one node. No label holds a user's text, since the page needs no key.
+type metrics struct {
+	self     job.NodeID
+	registry *prometheus.Registry
+	lateness prometheus.Histogram
+	duration prometheus.Histogram
+	runs     [job.FailedOther + 1]prometheus.Counter
+	notRun   [job.Cancelled + 1]prometheus.Counter
+	letters  *prometheus.CounterVec
+}
+
+func newMetrics(n *Node) *metrics {
+	m := &metrics{self: n.Cluster.ID(), registry: prometheus.NewRegistry()}
+	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	add := promauto.With(prometheus.WrapRegistererWithPrefix("carillon_", m.registry))
+
+	m.lateness = add.NewHistogram(prometheus.HistogramOpts{
+		Name: "lateness_seconds", Help: "How long after its planned time this node started each first attempt.",
+		Buckets: []float64{.001, .005, .025, .1, .25, .5, 1, 2, 5, 10, 30, 120},
+	})
+	m.duration = add.NewHistogram(prometheus.HistogramOpts{
+		Name: "run_duration_seconds", Help: "How long this node's runs took.",
+		Buckets: []float64{.01, .05, .25, 1, 5, 30, 300, 3600},
+	})
+	runs := add.NewCounterVec(prometheus.CounterOpts{Name: "runs_total", Help: "This node's runs, by result."}, []string{"status"})
+	for status := job.OK; status <= job.FailedOther; status++ {
+		m.runs[status] = runs.WithLabelValues(status.String())
+	}
+	notRun := add.NewCounterVec(prometheus.CounterOpts{
+		Name: "firings_not_run_total", Help: "The whole cluster's firings that did not end as a run. Every node counts them all.",
+	}, []string{"outcome"})
+	for outcome := job.Skipped; outcome <= job.Cancelled; outcome++ {
+		m.notRun[outcome] = notRun.WithLabelValues(outcome.String())
+	}
+	m.letters = add.NewCounterVec(prometheus.CounterOpts{
+		Name: "alert_letters_total", Help: "This node's attempts to send a message of alerts.",
+	}, []string{"kind", "result"})
+
+	for _, g := range n.gauges() {
+		add.NewGaugeFunc(prometheus.GaugeOpts{Name: g.name, Help: g.help}, g.read)
+	}
+	add.NewCounterFunc(prometheus.CounterOpts{Name: "raft_elections_total", Help: "Leaderships that this process has seen begin."},
+		func() float64 { return float64(n.Cluster.Stats().Elections) })
+	add.NewCounterFunc(prometheus.CounterOpts{Name: "history_dropped_total", Help: "What history could not write when it came."},
+		func() float64 { return float64(n.history.Status().Dropped) })
+	return m
+}
+
+type gauge struct {
+	name, help string
+	read       func() float64
+}
+
+func (n *Node) gauges() []gauge {
+	state := func(read func(*fsm.State) int) func() float64 {
+		return func() float64 { return float64(fsm.Get(n.machine, read)) }
+	}
+	stats := n.Cluster.Stats
+	return []gauge{
+		{"ready", "1 if this node is caught up and can take writes.", func() float64 { return oneIf(n.Service.Ready()) }},
+		{"paused", "1 while an operator has paused the cluster.", func() float64 { return oneIf(fsm.Get(n.machine, (*fsm.State).Paused)) }},
+		{"jobs", "HTTP jobs in the catalog.", state((*fsm.State).TotalJobs)},
+		{"members", "Members of the cluster.", state(func(st *fsm.State) int { return len(st.Members()) })},
+		{"members_down", "Members that the leader has lost touch with.", state(membersDown)},
+		{"alerts_pending", "Alerts in the outbox.", state(alertsPending)},
+		{"shards", "Shards that this node owns.", func() float64 { return float64(stats().Shards) }},
+		{"attempts_claimed", "Attempts that this node has claimed and not finished.", func() float64 { return float64(n.scheduler.Load().Granted) }},
+		{"results_unreported", "Results that wait to be committed.", func() float64 { return float64(n.scheduler.Load().Unreported) }},
+		{"fetcher_sockets", "Sockets open to targets.", func() float64 { return float64(n.fetcher.Stats().Open) }},
+		{"fetcher_waiting", "Requests that are due and wait for a socket.", func() float64 { return float64(n.fetcher.Stats().Waiting) }},
+		{"raft_leader", "1 on the leader.", func() float64 { return oneIf(stats().Leader) }},
+		{"raft_has_leader", "1 while this node is in touch with a leader.", func() float64 { return oneIf(stats().HasLeader) }},
+		{"raft_term", "The Raft term.", func() float64 { return float64(stats().Term) }},
+		{"raft_last_index", "The last entry in this node's log.", func() float64 { return float64(stats().LastIndex) }},
+		{"raft_applied_index", "The last entry that this node has applied.", func() float64 { return float64(stats().AppliedIndex) }},
+		{"raft_log_bytes", "The size of the log's file.", func() float64 { return float64(stats().LogBytes) }},
+		{"raft_snapshot_bytes", "The size of the last snapshot.", func() float64 { return float64(stats().SnapshotBytes) }},
+		{"history_backlog_rows", "Rows that wait to be written to history.", func() float64 { return float64(n.history.Status().Backlog) }},
+		{"history_missing_records", "Batches of history that this node has yet to copy from a peer.", func() float64 { return float64(n.historyGap()) }},
+		{"history_bytes", "The size of history on disk.", func() float64 { return float64(n.history.Status().Bytes) }},
+		{"history_problem", "1 while history cannot be written.", func() float64 { return oneIf(n.history.Status().Problem != "") }},
+	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func membersDown(st *fsm.State) (down int) {
+	for _, m := range st.Members() {
+		if m.DownSince != 0 {
+			down++
+		}
+	}
+	return down
+}
+
+func alertsPending(st *fsm.State) (pending int) {
+	for _, box := range st.Mailboxes() {
+		pending += box.Pending()
+	}
+	return pending
+}
+
+func (m *metrics) count(runs []job.Run) {
+	for i := range runs {
+		switch run := &runs[i]; {
+		case run.Outcome != job.Ran:
+			m.notRun[run.Outcome].Add(float64(max(run.Count, 1)))
+		case run.Node == m.self && run.Status != job.StatusUnknown:
+			m.runs[run.Status].Inc()
+			m.duration.Observe((time.Duration(run.Stats.Total) * time.Microsecond).Seconds())
+			if run.Attempt == 0 && !run.Manual {
+				m.lateness.Observe(float64(run.Jitter()) / 1000)
+			}
+		}
+	}
+}
+
+func (m *metrics) countLetter(kind job.ChannelKind, err error) {
+	result := "sent"
+	if err != nil {
+		result = "failed"
+	}
+	m.letters.WithLabelValues(string(kind), result).Inc()
+}
+
+// Metrics serves the node's Prometheus metrics.
+func (n *Node) Metrics() http.Handler {
+	return promhttp.HandlerFor(n.metrics.registry, promhttp.HandlerOpts{})
+}

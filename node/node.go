@@ -1,0 +1,208 @@
+// Package node puts one node's parts together, and runs what goes on between them with no caller:
+// copying history, sending alerts, announcing scripts, following a site's master, and metrics.
+//
+// It owns the order of start-up and shutdown. It opens no API port: the program serves its Service.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"carillon/cluster"
+	"carillon/fetcher"
+	"carillon/filejobs"
+	"carillon/fsm"
+	"carillon/history"
+	"carillon/job"
+	"carillon/notify"
+	"carillon/scheduler"
+	"carillon/service"
+)
+
+// Config holds the settings of each part. Open fills in the loggers, folders and hooks.
+type Config struct {
+	Cluster cluster.Config
+	Fetcher fetcher.Config
+	History history.Config
+	Files   filejobs.Config
+	Notify  notify.Config
+	// Master is a cron-job.org site's master, or nil. MasterNodeID is what we call ourselves there.
+	Master       Master
+	MasterNodeID int32
+	// ShutdownWait is how long runs get to end by themselves.
+	ShutdownWait time.Duration
+	Log          *slog.Logger
+}
+
+// Node is one member of a cluster, with all that it needs to fire jobs.
+type Node struct {
+	Service *service.Service
+	Cluster *cluster.Node
+
+	config    Config
+	log       *slog.Logger
+	machine   *fsm.Machine
+	history   *history.Store
+	fetcher   *fetcher.Fetcher
+	files     *filejobs.Daemon
+	sender    *notify.Sender
+	scheduler *scheduler.Scheduler
+	metrics   *metrics
+	scripts   scriptSync
+	stats     siteStats
+
+	outboxChanged, keysChanged, restored signal
+	ready                                chan struct{}
+	closers                              []func() error
+}
+
+// Open locks the data folder, binds the cluster's ports and loads the state. It starts nothing.
+func Open(config Config) (_ *Node, err error) {
+	n := &Node{
+		config: config, log: config.Log, machine: fsm.New(), ready: make(chan struct{}),
+		outboxChanged: newSignal(), keysChanged: newSignal(), restored: newSignal(),
+		scripts: scriptSync{changed: newSignal()},
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, n.Close())
+		}
+	}()
+	var lock io.Closer
+	if lock, err = cluster.Lock(config.Cluster.DataDir); err != nil {
+		return nil, err
+	}
+	n.closers = append(n.closers, lock.Close)
+	if err := n.openParts(); err != nil {
+		return nil, err
+	}
+	n.scheduler = scheduler.New(scheduler.Config{
+		Node: n.Cluster.ID(), Process: n.Cluster.Process(), Machine: n.machine,
+		Prepare: n.prepare, Save: n.history.SaveResponse, Burst: n.history.Hold, Now: time.Now, Log: n.log,
+	}, n.Cluster)
+	n.Service = service.New(service.Parts{
+		DataDir: config.Cluster.DataDir, Machine: n.machine, Cluster: n.Cluster, History: n.history,
+		Fetcher: n.fetcher, Files: n.files, Sender: n.sender, Log: n.log,
+	})
+	n.closers = append(n.closers, func() error { n.Service.Close(); return nil })
+	n.metrics = newMetrics(n)
+	n.machine.Observe(n.observe)
+	exportHistory.Handle(n.Cluster, n.history.Export)
+	n.Cluster.Lead(n.postAlerts)
+	n.Cluster.Lead(n.followSite)
+	return n, nil
+}
+
+func (n *Node) openParts() (err error) {
+	config := n.config
+	config.History.Dir, config.History.Log = filepath.Join(config.Cluster.DataDir, "history"), n.log
+	if n.history, err = history.Open(config.History); err != nil {
+		return fmt.Errorf("opening history: %w", err)
+	}
+	n.closers = append(n.closers, n.history.Close)
+
+	config.Fetcher.Log = n.log
+	n.fetcher = fetcher.New(config.Fetcher)
+	n.closers = append(n.closers, func() error { n.fetcher.Close(); return nil })
+
+	config.Notify.Post = n.postWebhook
+	if config.Master != nil {
+		config.Notify.Site = config.Master
+	}
+	if n.sender, err = notify.New(config.Notify); err != nil {
+		return err
+	}
+
+	config.Cluster.Rules, config.Cluster.BeforeSnapshot, config.Cluster.Log = config.Fetcher.Guard.String(), n.history.Sync, n.log
+	if n.Cluster, err = cluster.Open(config.Cluster, n.machine); err != nil {
+		return err
+	}
+	n.closers = append(n.closers, n.Cluster.Close)
+
+	n.files, err = filejobs.New(config.Files, filejobs.Options{
+		Node: string(n.Cluster.ID()), Log: n.log, OnJobs: n.scripts.set, OnResult: n.recordScript,
+	})
+	return err
+}
+
+// observe runs on the log's goroutine, after each command.
+func (n *Node) observe(e *fsm.Effects) {
+	if e.Record.Seq != 0 {
+		n.history.Append(e.Record)
+		if n.isReady() { // Before that, the log is being replayed.
+			n.metrics.count(e.Record.Runs)
+			n.stats.count(n.Cluster.ID(), e.Record.Runs)
+		}
+	}
+	n.outboxChanged.raiseIf(e.Outbox)
+	n.keysChanged.raiseIf(e.Keys)
+	n.restored.raiseIf(e.Restored)
+}
+
+// prepare hands each task to the part that runs its kind.
+func (n *Node) prepare(tasks []job.Task) []job.Call {
+	var scripts []job.Task
+	requests := tasks[:0]
+	isScript := make([]bool, len(tasks))
+	for i, task := range tasks {
+		if isScript[i] = task.Job.ID.IsScript(); isScript[i] {
+			scripts = append(scripts, task)
+		} else {
+			requests = append(requests, task)
+		}
+	}
+	scriptCalls, requestCalls := n.files.Prepare(scripts), n.fetcher.Prepare(requests)
+	calls := make([]job.Call, len(tasks))
+	for i := range calls {
+		if isScript[i] {
+			calls[i], scriptCalls = scriptCalls[0], scriptCalls[1:]
+		} else {
+			calls[i], requestCalls = requestCalls[0], requestCalls[1:]
+		}
+	}
+	return calls
+}
+
+// Ready is closed when the node has first caught up with a cluster that has an administrator.
+func (n *Node) Ready() <-chan struct{} { return n.ready }
+
+func (n *Node) isReady() bool {
+	select {
+	case <-n.ready:
+		return true
+	default:
+		return false
+	}
+}
+
+// Close releases all that Open took, in reverse order. Run must have returned.
+func (n *Node) Close() (err error) {
+	for i := len(n.closers) - 1; i >= 0; i-- {
+		err = errors.Join(err, n.closers[i]())
+	}
+	return err
+}
+
+// task is a goroutine that can be stopped and waited for.
+type task struct {
+	cancel context.CancelFunc
+	done   sync.WaitGroup
+}
+
+func startTask(run func(context.Context)) *task {
+	ctx, cancel := context.WithCancel(context.Background())
+	t := &task{cancel: cancel}
+	t.done.Go(func() { run(ctx) })
+	return t
+}
+
+func (t *task) stop() {
+	t.cancel()
+	t.done.Wait()
+}

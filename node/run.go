@@ -1,0 +1,121 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"carillon/codec"
+	"carillon/job"
+)
+
+const (
+	// leaveWait bounds the handing over of shards and leadership.
+	leaveWait = 5 * time.Second
+	// reportWait bounds the last report. What it leaves is kept for the next process.
+	reportWait = 2 * time.Second
+	// unreportedFile holds the results that a process could not report before it stopped.
+	unreportedFile = "unreported.v1"
+)
+
+// Run fires jobs until ctx ends, and then hands the node's work over. It returns early, with the
+// reason, if the node cannot be a member.
+func (n *Node) Run(ctx context.Context) error {
+	failed := make(chan error, 3)
+	fail := func(err error) {
+		if err != nil && !errors.Is(err, context.Canceled) {
+			failed <- err
+		}
+	}
+	if err := n.loadUnreported(); err != nil {
+		return err
+	}
+	var unreported []job.Run
+	membership := startTask(func(ctx context.Context) { fail(n.Cluster.Run(ctx)) })
+	firing := startTask(func(ctx context.Context) { unreported = n.scheduler.Run(ctx) })
+	files := startTask(func(ctx context.Context) { fail(n.files.Run(ctx)) })
+	duties := startTask(func(ctx context.Context) { fail(n.runDuties(ctx)) })
+
+	var err error
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+		n.log.Info("handing this node's work over")
+		n.files.StopOrdinary()
+		leaving, cancel := context.WithTimeout(context.Background(), leaveWait)
+		if err := n.Cluster.Leave(leaving); err != nil {
+			n.log.Warn("the other members could not take over first", "error", err)
+		}
+		cancel()
+	}
+	duties.stop()
+	n.scheduler.Drain(n.config.ShutdownWait)
+	files.stop()
+	n.scheduler.Flush(reportWait)
+	firing.stop()
+	membership.stop()
+	return errors.Join(err, n.saveUnreported(unreported))
+}
+
+func (n *Node) runDuties(ctx context.Context) error {
+	if err := n.Cluster.WaitReady(ctx); err != nil {
+		return ctx.Err() // Cluster.Run gives any other reason.
+	}
+	if err := n.Service.Found(ctx); err != nil && ctx.Err() == nil {
+		return err
+	}
+	close(n.ready)
+	n.keysChanged.raiseIf(true)
+	var duties sync.WaitGroup
+	for _, duty := range []func(context.Context){n.rememberAdmins, n.syncScripts, n.copyHistory, n.reportStats} {
+		duties.Go(func() { duty(ctx) })
+	}
+	duties.Wait()
+	return nil
+}
+
+func (n *Node) rememberAdmins(ctx context.Context) {
+	for n.keysChanged.wait(ctx, forever) {
+		if err := n.Service.RememberAdmins(); err != nil {
+			n.log.Warn("cannot save the administrators' key hashes", "error", err)
+		}
+	}
+}
+
+func (n *Node) unreportedPath() string {
+	return filepath.Join(n.config.Cluster.DataDir, unreportedFile)
+}
+
+// loadUnreported queues an earlier process's results, which then replace their unknown entries.
+func (n *Node) loadUnreported() error {
+	data, err := os.ReadFile(n.unreportedPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var runs []job.Run
+	if err == nil {
+		err = errors.Join(codec.Decode(data, &runs), os.Remove(n.unreportedPath()))
+	}
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", n.unreportedPath(), err)
+	}
+	for _, run := range runs {
+		n.scheduler.Record(run, nil)
+	}
+	return nil
+}
+
+func (n *Node) saveUnreported(runs []job.Run) error {
+	if len(runs) == 0 {
+		return nil
+	}
+	n.log.Info("keeping results for the next start, as no majority took them", "runs", len(runs))
+	return renameio.WriteFile(n.unreportedPath(), codec.Encode(runs), 0o600)
+}
