@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"carillon/fsm"
 	"carillon/history"
 )
 
@@ -15,6 +16,8 @@ const overviewRows = 10
 // Overview is the state of a user's jobs at a glance.
 type Overview struct {
 	Jobs, Enabled, Failing int
+	// Paused is set while the whole cluster is, so that nothing in Next will fire.
+	Paused bool
 	// Failures are the enabled jobs that failed last. Next are those that fire first.
 	Failures []Job
 	Next     []Firing
@@ -33,6 +36,7 @@ func (s *Service) Overview(ctx context.Context, c Caller) (o Overview, err error
 	if err := s.begin(ctx, c, look); err != nil {
 		return o, err
 	}
+	o.Paused = fsm.Get(s.parts.Machine, (*fsm.State).Paused)
 	now := time.Now().Unix()
 	for j := range s.walk(c, 0) {
 		if o.Jobs++; !j.Enabled {

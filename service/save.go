@@ -97,7 +97,7 @@ func edited(c Caller, old *job.Job, edit Edit) (*job.Job, error) {
 	}
 	j.ID, j.User, j.Local = old.ID, old.User, false
 	if !c.trusted && !c.Admin() {
-		j.Group = old.Group
+		j.Group, j.Type = old.Group, old.Type // Both lift limits.
 	}
 	j.Tidy()
 	if j.Schedule.Zone == schedule.Local {

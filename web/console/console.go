@@ -1,0 +1,106 @@
+// Package console serves the web interface under /ui/. It turns forms into calls of the service and
+// its answers into pages, and holds no state and no rule about jobs or rights of its own.
+//
+// Every page is rendered whole on the server, in the viewer's time zone. The one script asks for the
+// same page again and patches the parts that changed, so there is no second renderer to keep in step.
+package console
+
+import (
+	"html/template"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"carillon/job"
+	"carillon/service"
+)
+
+// home is the path of the console. An administrator sees user N's pages under home + "/as/N".
+const home = "/ui"
+
+// maxForm bounds a request's body. The largest valid job, percent-encoded, fits.
+const maxForm = 1 << 20
+
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+	"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; " +
+	"trusted-types page"
+
+type console struct {
+	svc    *service.Service
+	log    *slog.Logger
+	assets assets
+	pages  map[string]*template.Template
+}
+
+// handler answers a visit. If it returns an error it has written nothing, and the error becomes the page.
+type handler func(*visit) error
+
+// New returns the handler for everything under /ui/.
+func New(svc *service.Service, log *slog.Logger) http.Handler {
+	c := &console{svc: svc, log: log, assets: loadAssets()}
+	c.pages = parsePages(c.assets)
+
+	mux := http.NewServeMux()
+	mux.Handle("GET "+home+"/static/{file}", c.assets)
+	mux.Handle("GET "+home+"/login", c.serve(showLogin))
+	mux.Handle("POST "+home+"/login", c.serve(logIn))
+	mux.Handle("POST "+home+"/logout", c.serve(logOut))
+	mux.Handle(home+"/", c.serve(signedIn(func(*visit) error { return errNoPage })))
+	for pattern, h := range routes() {
+		method, path, _ := strings.Cut(pattern, " ")
+		mux.Handle(method+" "+home+path, c.serve(signedIn(h)))
+		mux.Handle(method+" "+home+"/as/{as}"+path, c.serve(signedIn(h)))
+	}
+
+	guard := http.NewCrossOriginProtection()
+	guard.SetDenyHandler(c.serve(func(*visit) error {
+		return job.Errorf(job.CodeForbidden, "this request came from another site, so nothing was done")
+	}))
+	return withHeaders(http.MaxBytesHandler(guard.Handler(mux), maxForm))
+}
+
+func routes() map[string]handler {
+	return map[string]handler{
+		"GET /{$}": withMajority(showOverview),
+
+		"GET /jobs":                           withMajority(showJobs),
+		"POST /jobs":                          changeJobs,
+		"GET /jobs/new":                       withMajority(showEditor),
+		"POST /jobs/new":                      submitEditor,
+		"GET /jobs/{job}":                     withMajority(showJob),
+		"POST /jobs/{job}":                    controlJob,
+		"GET /jobs/{job}/edit":                withMajority(showEditor),
+		"POST /jobs/{job}/edit":               submitEditor,
+		"GET /jobs/{job}/runs/{planned}/{id}": withMajority(showRun),
+
+		"GET /files":    withMajority(showFiles),
+		"GET /cluster":  showCluster,
+		"POST /cluster": changeCluster,
+
+		"GET /settings/keys":         withMajority(showKeys),
+		"POST /settings/keys":        changeKeys,
+		"GET /settings/channels":     withMajority(showChannels),
+		"POST /settings/channels":    changeChannels,
+		"GET /settings/folders":      withMajority(showFolders),
+		"POST /settings/folders":     changeFolders,
+		"GET /settings/users":        withMajority(showUsers),
+		"GET /settings/users/{id}":   withMajority(showUser),
+		"POST /settings/users/{id}":  changeUser,
+		"GET /settings/groups":       withMajority(showGroups),
+		"GET /settings/groups/{id}":  withMajority(showGroup),
+		"POST /settings/groups/{id}": changeGroup,
+	}
+}
+
+func withHeaders(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h := w.Header()
+		h.Set("Content-Security-Policy", contentPolicy)
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("Cross-Origin-Opener-Policy", "same-origin")
+		// Not no-referrer: browsers would then send "Origin: null", which the cross-site guard refuses.
+		h.Set("Referrer-Policy", "same-origin")
+		h.Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}

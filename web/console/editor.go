@@ -1,0 +1,236 @@
+package console
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"carillon/job"
+	"carillon/service"
+)
+
+type editorPage struct {
+	frame
+	Form            *form
+	Back            string
+	New             bool
+	Folders, Groups []option
+	Preview         preview
+	Test            *testView
+	usual           *form
+}
+
+// Methods lists the request methods.
+func (editorPage) Methods() (options []option) {
+	for m := job.Get; m <= job.Patch; m++ {
+		options = append(options, option{decimal(m), m.String()})
+	}
+	return options
+}
+
+// Kinds offers chronos's sets only to a job that has them. Cron text can say all that they can.
+func (p editorPage) Kinds() []option {
+	kinds := []option{{kindCron, "Repeating"}, {kindOnce, "Once"}}
+	if p.HasSets() {
+		kinds = append(kinds, option{kindSets, "Lists of values"})
+	}
+	return kinds
+}
+
+func (p editorPage) HasSets() bool {
+	return p.Form.values.Get(shownPrefix+kindField) == fingerprint(kindSets)
+}
+
+// Opens reports whether a folded section has an error or an unusual setting in a field with one of the prefixes.
+func (p editorPage) Opens(prefixes ...string) bool {
+	for name := range maps.Keys(p.usual.values) {
+		within := slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+		if within && (p.Form.errors[name] != "" || p.Form.values.Get(name) != p.usual.values.Get(name)) {
+			return true
+		}
+	}
+	return false
+}
+
+// usualJob is what a new job starts as.
+func usualJob() job.Job {
+	j := job.New()
+	j.Enabled, j.Schedule.Cron = true, "*/15 * * * *"
+	j.Notify.OnFailure, j.Notify.OnSuccess, j.Notify.OnDisable, j.Notify.OnMissed, j.Notify.OnCertExpiry = true, true, true, true, true
+	return j
+}
+
+// editor is one request to the editor.
+type editor struct {
+	*visit
+	page editorPage
+	// start is the job before the form's changes: the stored one, a clone or the usual one. Only the first has an id.
+	start job.Job
+}
+
+// openEditor returns an editor that can show a form even if there is an error.
+func openEditor(v *visit) (*editor, error) {
+	e := &editor{visit: v, start: usualJob()}
+	e.page = editorPage{New: v.r.PathValue("job") == "", Back: v.root + "/jobs", usual: jobForm(usualJob())}
+	source := v.r.URL.Query().Get("clone")
+	if !e.page.New {
+		source = v.r.PathValue("job")
+	}
+	if source != "" {
+		stored, err := v.jobWithID(source)
+		if err != nil {
+			return e, err
+		}
+		if stored.ID.IsScript() {
+			return e, job.Errorf(job.CodeForbidden, "a file job can be changed only in its file")
+		}
+		e.start, e.page.Back = *stored.Job, v.jobLink(stored.ID)
+		if e.page.New {
+			e.start.ID, e.start.Name = 0, ""
+		}
+	}
+	return e, e.loadOptions()
+}
+
+func (e *editor) loadOptions() error {
+	folders, err := e.svc.Folders(e.ctx, e.caller)
+	if err != nil {
+		return err
+	}
+	e.page.Folders = folderOptions(folders)
+	if e.caller.Admin() && !e.page.New {
+		e.page.Groups, err = e.groupOptions()
+	}
+	return err
+}
+
+func showEditor(v *visit) error {
+	e, err := openEditor(v)
+	if err != nil {
+		return err
+	}
+	if e.page.New && v.caller.ReadOnly() {
+		return job.Errorf(job.CodeForbidden, "this key is read-only")
+	}
+	// What is put in here differs from the fingerprints, so it is stored as if it had been typed.
+	f := jobForm(e.start)
+	if v.param("clone") != "" && e.page.New {
+		f.values.Set("title", strings.TrimSpace(f.values.Get("title")+" (copy)"))
+	} else if e.page.New {
+		f.values.Set(zoneField, v.clock.zone.String())
+		if folder := v.param("folder"); folder != "" {
+			f.values.Set("folderId", folder)
+		}
+	}
+	return e.show(f)
+}
+
+func (e *editor) show(f *form) error {
+	title := "Edit job"
+	if e.page.New {
+		title = "New job"
+	} else if e.caller.ReadOnly() {
+		title = "Job settings"
+	}
+	e.page.frame, e.page.Form = e.frame("jobs", title), f
+	// On a form of its own, so that a schedule that is half typed marks no field.
+	j, scratch := e.start, &form{values: f.values, errors: map[string]string{}}
+	_ = scratch.apply(jobBindings(&j)) // Only the spread matters here.
+	if err := scratch.editSchedule(&j.Schedule); err != nil {
+		e.page.Preview.Problem = job.AsError(err).Message
+	} else {
+		e.page.Preview = previewOf(j, e.clock.now)
+	}
+	return e.render("editor", e.page)
+}
+
+func submitEditor(v *visit) error {
+	f := v.submitted()
+	e, err := openEditor(v)
+	switch do := v.param("do"); {
+	case job.Is(err, job.CodeUnavailable): // What was typed is kept.
+	case err != nil:
+		return err
+	case do == "preview":
+		return e.show(f)
+	case do == "test":
+		if err = e.test(f); err == nil {
+			return e.show(f)
+		}
+	default:
+		if err = e.save(f); err == nil {
+			return nil
+		}
+	}
+	return v.refuse(f, err, e.show)
+}
+
+func (e *editor) save(f *form) error {
+	if !e.page.New {
+		return e.finish(e.svc.UpdateJob(e.ctx, e.caller, e.start.ID, f.editJob), e.page.Back, "The job was saved.")
+	}
+	made, err := e.svc.CreateJob(e.ctx, e.caller, func(j *job.Job) error {
+		group := j.Group
+		*j = e.start
+		j.Group = group
+		return f.editJob(j)
+	})
+	return e.finish(err, e.jobLink(made), "The job was created.")
+}
+
+// testWait is how long the editor waits for a test run. After that it shows how far the run has come.
+const testWait = time.Minute
+
+type testView struct {
+	Verdict           verdict
+	Timing            *timing
+	Peer              string
+	Request, Response string
+}
+
+func (e *editor) test(f *form) error {
+	j := e.start
+	if err := f.apply(jobBindings(&j)); err != nil {
+		return err
+	}
+	if err := job.CheckURL(j.URL); err != nil {
+		return err
+	}
+	handle, err := e.svc.StartTest(e.ctx, e.caller, j, "")
+	if err != nil {
+		return err
+	}
+	_ = http.NewResponseController(e.w).SetWriteDeadline(time.Now().Add(2 * testWait)) // Not every writer has one.
+	var run service.TestRun
+	e.waitFor(testWait, func() bool {
+		run, err = e.svc.TestRun(e.ctx, e.caller, handle)
+		return err != nil || run.Done
+	})
+	if err != nil {
+		return err
+	}
+	e.page.Test = testViewOf(&run)
+	return e.svc.ForgetTest(e.ctx, e.caller, handle)
+}
+
+func testViewOf(run *service.TestRun) *testView {
+	x := run.Exchange
+	body := x.DataIn
+	if len(run.Response.Body) > 0 {
+		body = run.Response.Body // It has no chunk framing.
+	}
+	t := &testView{
+		Verdict:  verdict{Tone: toneBusy, Label: "Not finished", Detail: "After a minute it was still " + x.State.String() + "."},
+		Request:  readable(slices.Concat(x.HeadersOut, x.DataOut)),
+		Response: readable(slices.Concat(x.HeadersIn, body)),
+	}
+	if x.Peer.IsValid() {
+		t.Peer = x.Peer.String()
+	}
+	if run.Done {
+		t.Verdict, t.Timing = verdictOf(&job.Run{Result: run.Result}), timingOf(run.Result.Stats)
+	}
+	return t
+}

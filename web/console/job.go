@@ -1,0 +1,160 @@
+package console
+
+import (
+	"fmt"
+	"strings"
+
+	"carillon/history"
+	"carillon/job"
+	"carillon/service"
+)
+
+const (
+	runsPerPage   = 25
+	attemptsShown = 10
+)
+
+type jobPage struct {
+	frame
+	Job          service.Job
+	Row          jobRow
+	CertExpiry   *moment
+	Attempts     []attemptRow
+	MoreAttempts int
+	Runs         []runRow
+	Filters      []link
+	Filtered     bool
+	First, Next  string // Links to other pages of the history.
+	Ranges       []link
+	Measures     []link
+	Charts       []chart
+}
+
+// attemptRow is a run that has not ended.
+type attemptRow struct {
+	ID      job.RunID
+	Planned *moment
+	State   verdict
+	Node    string
+}
+
+func sectionOf(id job.ID) string {
+	if id.IsScript() {
+		return "files"
+	}
+	return "jobs"
+}
+
+func showJob(v *visit) error {
+	j, err := v.jobWithID(v.r.PathValue("job"))
+	if err != nil {
+		return err
+	}
+	page := jobPage{Job: j, Row: v.rowOf(j), CertExpiry: v.clock.at(j.Health.CertExpiry)}
+	parts := []func(*jobPage) error{v.addAttempts, v.addHistory}
+	if !v.refreshing() { // The charts read all the job's runs, which is too much to do every few seconds.
+		parts = append(parts, v.addCharts)
+	}
+	for _, add := range parts {
+		if err := add(&page); err != nil {
+			return err
+		}
+	}
+	page.frame = v.frame(sectionOf(j.ID), page.Row.Title)
+	return v.render("job", page)
+}
+
+func (v *visit) addAttempts(page *jobPage) error {
+	attempts, err := v.svc.Attempts(v.ctx, v.caller, page.Job.ID)
+	page.MoreAttempts = max(len(attempts)-attemptsShown, 0)
+	for _, a := range attempts[:min(len(attempts), attemptsShown)] {
+		row := attemptRow{ID: a.ID, Planned: v.clock.at(a.Planned), State: verdict{Tone: toneBusy, Label: "Running"}}
+		if a.Node == "" {
+			row.State.Label = "Waiting"
+			if a.Attempt > 0 {
+				row.State.Detail = fmt.Sprintf("Retry %d is due at %s", a.Attempt, v.clock.at(a.Due/1000).Short())
+			}
+		} else {
+			row.Node = v.svc.NodeName(a.Node)
+		}
+		page.Attempts = append(page.Attempts, row)
+	}
+	return err
+}
+
+func (v *visit) addHistory(page *jobPage) error {
+	page.Filtered, page.Filters = v.param("show") == "problems", v.choices("show", option{"", "All"}, option{"problems", "Problems"})
+	q := service.RunQuery{Job: page.Job.ID, Limit: runsPerPage + 1, Problems: page.Filtered, AllDays: true}
+	if planned, run, found := strings.Cut(v.param("after"), "-"); found {
+		var err error
+		if q.Before, err = cursorOf(planned, run); err != nil {
+			return err
+		}
+		page.First = v.linkWith("after", "")
+	}
+	runs, err := v.svc.Runs(v.ctx, v.caller, q)
+	if len(runs) > runsPerPage {
+		runs = runs[:runsPerPage]
+		last := runs[runsPerPage-1]
+		page.Next = v.linkWith("after", decimal(last.Planned)+"-"+decimal(last.ID))
+	}
+	for i := range runs {
+		page.Runs = append(page.Runs, v.runRowOf(&runs[i]))
+	}
+	return err
+}
+
+func cursorOf(planned, run string) (history.Cursor, error) {
+	second, plannedErr := id[int64](planned)
+	n, runErr := id[job.RunID](run)
+	return history.Cursor{Planned: second, ID: n}, job.First(plannedErr, runErr)
+}
+
+func (v *visit) addCharts(page *jobPage) error {
+	page.Ranges = v.choices("range", option{"", "24 hours"}, option{"year", "12 months"})
+	page.Measures = v.choices("p", option{"", "Median"}, option{"95", "95th percentile"})
+	quantile, measure := 0.5, page.Measures[0].Label
+	if page.Measures[1].Current {
+		quantile, measure = 0.95, page.Measures[1].Label
+	}
+	series, err := v.svc.Series(v.ctx, v.caller, page.Job.ID, quantile)
+	a, points := dayAxis(v.clock), series.Day
+	if page.Ranges[1].Current {
+		a, points = yearAxis(v.clock), series.Year
+	}
+	page.Charts = []chart{durationChart(a, points, measure), uptimeChart(a, points)}
+	return err
+}
+
+func controlJob(v *visit) error {
+	j, err := v.jobWithID(v.r.PathValue("job"))
+	if err != nil {
+		return err
+	}
+	back := v.jobLink(j.ID)
+	switch v.param("do") {
+	case "run":
+		_, err := v.svc.RunNow(v.ctx, v.caller, j.ID)
+		return v.finish(err, back, "A run was started.")
+	case "cancel":
+		run, err := id[job.RunID](v.param("run"))
+		if err != nil {
+			return err
+		}
+		n, err := v.svc.Cancel(v.ctx, v.caller, j.ID, run)
+		if n == 0 {
+			return v.finish(err, back, "There was no run left to cancel.")
+		}
+		return v.finish(err, back, "Cancelled "+plural(n, "run")+".")
+	case "pause":
+		return v.finish(v.svc.SetEnabled(v.ctx, v.caller, false, j.ID), back, "The job was paused.")
+	case "resume":
+		return v.finish(v.svc.SetEnabled(v.ctx, v.caller, true, j.ID), back, "The job was resumed.")
+	case "delete":
+		if !v.confirmed() {
+			return v.ask("jobs", question{"Delete “" + v.rowOf(j).Title + "”?", "Its history is deleted too. This cannot be undone.", "Delete job", back})
+		}
+		return v.finish(v.svc.DeleteJobs(v.ctx, v.caller, j.ID), v.root+"/jobs", "The job was deleted.")
+	}
+	return errNoPage
+}

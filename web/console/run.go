@@ -1,0 +1,124 @@
+package console
+
+import (
+	"fmt"
+
+	"carillon/job"
+	"carillon/service"
+)
+
+// runRow is a history entry as it is shown.
+type runRow struct {
+	ID             job.RunID
+	Href           string
+	Planned        *moment
+	Verdict        verdict
+	Note           string // What sets it apart from one planned firing.
+	Late, Duration string // Empty if it did not run.
+	Node           string
+}
+
+func (v *visit) runRowOf(run *job.Run) runRow {
+	row := runRow{
+		ID: run.ID, Href: fmt.Sprintf("%s/runs/%d/%d", v.jobLink(run.Job.ID), run.Planned, run.ID),
+		Planned: v.clock.at(run.Planned), Verdict: verdictOf(run),
+	}
+	if run.Node != "" {
+		row.Node = v.svc.NodeName(run.Node)
+	}
+	switch {
+	case run.Count > 1:
+		row.Note = plural(run.Count, "firing") + " since " + v.clock.at(run.First).Short()
+	case run.Attempt > 0:
+		row.Note = "Retry " + decimal(run.Attempt)
+	case run.Manual:
+		row.Note = "Run by hand"
+	}
+	if run.Outcome == job.Ran {
+		row.Duration = millis(float64(run.Stats.Total) / 1000)
+		if row.Note == "" { // A retry is late on purpose, and a run by hand has no time to keep.
+			row.Late = millis(float64(run.Jitter()))
+		}
+	}
+	return row
+}
+
+// timing is a waterfall of a request's stages.
+type timing struct {
+	Total  string
+	Stages []stage
+}
+
+type stage struct{ Label, X, Width, Took string }
+
+// timingOf is nil if nothing was timed.
+func timingOf(s job.Stats) *timing {
+	if s.Total <= 0 {
+		return nil
+	}
+	t := &timing{Total: millis(float64(s.Total) / 1000)}
+	var from int64
+	add := func(label string, to int64) {
+		total := float64(s.Total)
+		width := max(float64(to-from)/total, 0.006)
+		t.Stages = append(t.Stages, stage{label, share(min(float64(from)/total, 1-width)), share(width), millis(float64(to-from) / 1000)})
+		from = to
+	}
+	for _, end := range []struct {
+		label string
+		at    int64
+	}{{"DNS", s.NameLookup}, {"Connect", s.Connect}, {"TLS", s.AppConnect}, {"Prepare", s.PreTransfer}, {"Wait", s.StartTransfer}} {
+		if end.at > from {
+			add(end.label, min(end.at, s.Total))
+		}
+	}
+	// A request that failed spent the rest of its time in the stage after the last that it finished.
+	switch {
+	case s.StartTransfer > 0:
+		add("Receive", s.Total)
+	case s.PreTransfer > 0:
+		add("Wait, unanswered", s.Total)
+	default:
+		add("Until it failed", s.Total)
+	}
+	return t
+}
+
+type runPage struct {
+	frame
+	Job           service.Job
+	Row           jobRow
+	Run           runRow
+	Details       service.RunDetails
+	Started       string
+	CertExpiry    *moment
+	Timing        *timing
+	Headers, Body string
+}
+
+func showRun(v *visit) error {
+	j, err := v.jobWithID(v.r.PathValue("job"))
+	if err != nil {
+		return err
+	}
+	at, err := cursorOf(v.r.PathValue("planned"), v.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	run, err := v.svc.Run(v.ctx, v.caller, service.KeyOf(&job.Run{Job: j.Ref, Planned: at.Planned, ID: at.ID}))
+	if err != nil {
+		return err
+	}
+	page := runPage{
+		Job: j, Row: v.rowOf(j), Run: v.runRowOf(&run.Run), Details: run, CertExpiry: v.clock.at(run.CertExpiry),
+		Headers: readable(run.Headers), Body: readable(run.Body),
+	}
+	if run.Outcome == job.Ran {
+		page.Started = fmt.Sprintf("%s.%03d", v.clock.at(run.Started/1000).Short(), run.Started%1000)
+		if !j.ID.IsScript() {
+			page.Timing = timingOf(run.Stats)
+		}
+	}
+	page.frame = v.frame(sectionOf(j.ID), "Run of "+page.Row.Title)
+	return v.render("run", page)
+}

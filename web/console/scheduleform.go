@@ -1,0 +1,187 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"carillon/job"
+	"carillon/job/schedule"
+	"carillon/service"
+)
+
+// The three forms that a schedule can have.
+const (
+	kindCron = "cron"
+	kindOnce = "once"
+	kindSets = "sets"
+)
+
+const (
+	kindField = "schedule.kind"
+	cronField = "schedule.cron"
+	atField   = "schedule.at"
+	zoneField = "schedule.timezone"
+)
+
+func kindOf(spec *schedule.Spec) string {
+	switch {
+	case spec.Cron != "":
+		return kindCron
+	case spec.At != 0:
+		return kindOnce
+	}
+	return kindSets
+}
+
+func scheduleBindings(spec *schedule.Spec) []binding {
+	return slices.Concat(
+		[]binding{{name: kindField, text: kindOf(spec)}}, commonBindings(spec),
+		kindBindings(kindCron, spec), kindBindings(kindOnce, spec), kindBindings(kindSets, spec),
+	)
+}
+
+func commonBindings(spec *schedule.Spec) []binding {
+	return []binding{bindText(zoneField, &spec.Zone), bindExpiry("schedule.expiresAt", &spec.ExpiresAt)}
+}
+
+func kindBindings(kind string, spec *schedule.Spec) []binding {
+	switch kind {
+	case kindCron:
+		return []binding{bindText(cronField, &spec.Cron)}
+	case kindOnce:
+		return []binding{bindOnce(spec)}
+	}
+	sets := &spec.Sets
+	return []binding{
+		bindSet("minutes", &sets.Minutes), bindSet("hours", &sets.Hours), bindSet("mdays", &sets.MDays),
+		bindSet("months", &sets.Months), bindSet("wdays", &sets.WDays),
+	}
+}
+
+// editSchedule makes the form's changes to spec. Only the fields of the chosen kind count.
+func (f *form) editSchedule(spec *schedule.Spec) error {
+	if err := f.apply(commonBindings(spec)); err != nil {
+		return err
+	}
+	kind := cmp.Or(f.values.Get(kindField), kindOf(spec))
+	touched := func(b binding) bool { return f.values.Has(b.name) && f.changed(b.name) }
+	if !f.changed(kindField) && !slices.ContainsFunc(kindBindings(kind, spec), touched) && (kind != kindOnce || !f.changed(zoneField)) {
+		return nil
+	}
+	*spec = schedule.Spec{Zone: spec.Zone, ExpiresAt: spec.ExpiresAt}
+	whole := &form{values: map[string][]string{}, errors: f.errors} // Without fingerprints, so that each field is stored.
+	bindings := kindBindings(kind, spec)
+	for _, b := range bindings {
+		whole.values.Set(b.name, f.values.Get(b.name))
+	}
+	if err := whole.apply(bindings); err != nil {
+		return err
+	}
+	if kind == kindCron && spec.Cron == "" {
+		return job.Invalid(cronField, "write a schedule, such as */15 * * * *")
+	}
+	return nil
+}
+
+// wallText writes a time as a datetime-local input sends it: with seconds only if there are some.
+func wallText(t time.Time) string { return strings.TrimSuffix(t.Format("2006-01-02T15:04:05"), ":00") }
+
+// parseWall reads a wall-clock time, as if it were in UTC.
+func parseWall(text string) (time.Time, error) {
+	for _, layout := range []string{"2006-01-02T15:04", "2006-01-02T15:04:05"} {
+		if t, err := time.Parse(layout, strings.TrimSpace(text)); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, errors.New("choose a date and a time")
+}
+
+// bindOnce binds a one-off time, which is typed in the schedule's zone.
+func bindOnce(spec *schedule.Spec) binding {
+	zone, zoneErr := zoneNamed(spec.Zone)
+	b := binding{name: atField, set: func(text string) error {
+		wall, err := parseWall(text)
+		if err != nil {
+			return err
+		}
+		t := time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, cmp.Or(zone, time.UTC))
+		switch {
+		case zoneErr != nil: // The job is refused for its zone.
+		case wallText(t) != wallText(wall):
+			return fmt.Errorf("clocks in %s skip this time", zone)
+		case t.Before(time.Now()):
+			return errors.New("this time has passed")
+		}
+		spec.At = t.Unix()
+		return nil
+	}}
+	if spec.At != 0 && zoneErr == nil {
+		b.text = wallText(time.Unix(spec.At, 0).In(zone))
+	}
+	return b
+}
+
+// expiryLayout is the digits of schedule.Spec.ExpiresAt.
+const expiryLayout = "20060102150405"
+
+func bindExpiry(name string, expiry *int64) binding {
+	shown, err := time.Parse(expiryLayout, decimal(*expiry))
+	return blankFor(binding{name: name, text: wallText(shown), set: func(text string) error {
+		wall, err := parseWall(text)
+		if err == nil {
+			*expiry, err = strconv.ParseInt(wall.Format(expiryLayout), 10, 64)
+		}
+		return err
+	}}, expiry, 0, err != nil)
+}
+
+// bindSet shows one of chronos's sets as a list of numbers, with * for its -1.
+func bindSet(name string, set *schedule.Set) binding {
+	var words []string
+	for _, value := range set.Values() {
+		words = append(words, strings.Replace(strconv.Itoa(value), "-1", "*", 1))
+	}
+	return binding{name: "schedule." + name, text: strings.Join(words, ", "), set: func(text string) (err error) {
+		var values []int
+		for word := range strings.FieldsSeq(strings.NewReplacer(",", " ", "*", " -1 ").Replace(text)) {
+			value, err := strconv.Atoi(word)
+			if err != nil {
+				return fmt.Errorf("%q is not a number; list numbers, or write * for all", word)
+			}
+			values = append(values, value)
+		}
+		*set, err = schedule.NewSet(name, values)
+		if bad, ok := errors.AsType[*schedule.Error](err); ok {
+			return errors.New(bad.Reason)
+		}
+		return err
+	}}
+}
+
+// preview is a schedule in words, with its next times in its own zone.
+type preview struct {
+	Words, Zone, Problem string
+	Next                 []*moment
+}
+
+const previewTimes = 5
+
+func previewOf(j job.Job, now time.Time) preview {
+	compiled, err := schedule.Compile(j.Schedule)
+	if err != nil {
+		return preview{Problem: job.AsError(job.CheckSchedule(j.Schedule)).Message}
+	}
+	if j.ID == 0 {
+		j.Spread = 0 // Its effect depends on the id, which a new job lacks.
+	}
+	p, there := preview{Words: compiled.Describe(), Zone: j.Schedule.Zone}, clock{now, compiled.Location()}
+	for _, planned := range (service.Job{Job: &j}).Upcoming(previewTimes) {
+		p.Next = append(p.Next, there.at(planned))
+	}
+	return p
+}

@@ -1,0 +1,125 @@
+package console
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"carillon/job"
+	"carillon/service"
+)
+
+const (
+	sessionCookie = "carillon_session"
+	noticeCookie  = "carillon_notice"
+	zoneCookie    = "carillon_zone" // Set by the script.
+)
+
+func (v *visit) cookie(name string) string {
+	cookie, err := v.r.Cookie(name)
+	if err != nil {
+		return ""
+	}
+	value, _ := url.QueryUnescape(cookie.Value) // A mangled cookie counts as none.
+	return value
+}
+
+func (v *visit) setCookie(name, value string, life time.Duration) {
+	http.SetCookie(v.w, &http.Cookie{
+		Name: name, Value: url.QueryEscape(value), Path: home, MaxAge: int(life.Seconds()), HttpOnly: true,
+		// Lax, so that a link in an alert opens the job. No GET changes anything.
+		SameSite: http.SameSiteLaxMode,
+		// Behind a proxy that ends TLS, the browser's Origin still tells.
+		Secure: v.r.TLS != nil || strings.HasPrefix(v.r.Header.Get("Origin"), "https://"),
+	})
+}
+
+func (v *visit) client() netip.Addr {
+	addr, _ := netip.ParseAddrPort(v.r.RemoteAddr) // The zero address is in no key's ranges.
+	return addr.Addr()
+}
+
+// signedIn finds the caller before it calls h.
+func signedIn(h handler) handler {
+	return func(v *visit) (err error) {
+		if v.caller, err = v.svc.Resume(v.ctx, v.cookie(sessionCookie), v.client()); err != nil {
+			return err
+		}
+		if as := v.r.PathValue("as"); as != "" {
+			user, err := id[job.UserID](as)
+			switch {
+			case !v.caller.Admin():
+				return job.Errorf(job.CodeForbidden, "only an administrator can see another user's pages")
+			case err != nil || user <= 0:
+				return errNoPage
+			case user != v.caller.User:
+				v.caller, v.root = v.caller.As(user), rootFor(user)
+			}
+		}
+		return h(v)
+	}
+}
+
+func rootFor(user job.UserID) string { return fmt.Sprintf("%s/as/%d", home, user) }
+
+func (v *visit) sendToLogin() {
+	to := home + "/login"
+	if v.r.Method == http.MethodGet && v.r.URL.Path != home+"/" {
+		to += "?" + url.Values{"next": {v.r.URL.RequestURI()}}.Encode()
+	}
+	if v.cookie(sessionCookie) != "" {
+		v.setCookie(sessionCookie, "", -time.Second)
+		v.setCookie(noticeCookie, "Your session has ended.", time.Minute)
+	}
+	http.Redirect(v.w, v.r, to, http.StatusSeeOther)
+}
+
+// afterLogin is where next leads if that is a page of the console, and else the overview.
+func afterLogin(next string) string {
+	to, err := url.Parse(next)
+	if err != nil || !strings.HasPrefix(path.Clean(to.Path), home+"/") {
+		return home + "/"
+	}
+	return (&url.URL{Path: path.Clean(to.Path) + trailingSlash(to.Path), RawQuery: to.RawQuery}).String()
+}
+
+func trailingSlash(p string) string {
+	if strings.HasSuffix(p, "/") {
+		return "/"
+	}
+	return ""
+}
+
+func showLogin(v *visit) error { return v.loginPage(newForm()) }
+
+func (v *visit) loginPage(f *form) error {
+	return v.render("login", struct {
+		frame
+		Form *form
+	}{v.frame("", "Sign in"), f})
+}
+
+func logIn(v *visit) error {
+	caller, err := v.svc.Authenticate(v.ctx, v.r.PostForm.Get("key"), v.client())
+	if err != nil {
+		problem := job.AsError(err)
+		if problem.Code == job.CodeInternal {
+			return err
+		}
+		f := newForm() // The key is not sent back.
+		f.errors["key"] = problem.Message
+		v.status, _ = statusOf(problem.Code)
+		return v.loginPage(f)
+	}
+	v.setCookie(sessionCookie, v.svc.Session(caller), service.SessionLife)
+	return v.redirect(afterLogin(v.param("next")))
+}
+
+func logOut(v *visit) error {
+	v.setCookie(sessionCookie, "", -time.Second)
+	return v.finish(nil, home+"/login", "You have signed out.")
+}

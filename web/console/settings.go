@@ -1,0 +1,181 @@
+package console
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"carillon/job"
+	"carillon/service"
+)
+
+// settingsFrame is the frame of a page with the settings' tabs.
+type settingsFrame struct {
+	frame
+	Tabs []link
+	Form *form
+}
+
+func (v *visit) settingsLink(tab string) string { return v.root + "/settings/" + tab }
+
+func (v *visit) settingsFrame(title string, f *form) settingsFrame {
+	tabs := []option{{"keys", "API keys"}, {"channels", "Alert channels"}, {"folders", "Folders"}, {"groups", "Groups"}}
+	if v.caller.Admin() {
+		tabs = append(tabs, option{"users", "Users"})
+	}
+	s := settingsFrame{frame: v.frame("settings", title), Form: f}
+	for _, tab := range tabs {
+		s.Tabs = append(s.Tabs, link{tab.Label, v.settingsLink(tab.Value), strings.Contains(v.r.URL.Path, "/settings/"+tab.Value)})
+	}
+	return s
+}
+
+type keyRow struct {
+	job.Key
+	Made *moment
+}
+
+func showKeys(v *visit) error { return v.keysPage(newForm(), "") }
+
+// keysPage shows secret, which is that of a key just made, or "".
+func (v *visit) keysPage(f *form, secret string) error {
+	keys, err := v.svc.Keys(v.ctx, v.caller)
+	if err != nil && secret == "" { // A secret is shown come what may, as there is no second chance.
+		return err
+	}
+	rows := make([]keyRow, len(keys))
+	for i, key := range keys {
+		rows[i] = keyRow{key, v.clock.at(key.Created)}
+	}
+	return v.render("keys", struct {
+		settingsFrame
+		Keys   []keyRow
+		Secret string
+	}{v.settingsFrame("API keys", f), rows, secret})
+}
+
+func bindRanges(name string, ranges *[]netip.Prefix) binding {
+	return binding{name: name, set: func(text string) error {
+		for word := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
+			prefix, err := netip.ParsePrefix(word)
+			if addr, addrErr := netip.ParseAddr(word); addrErr == nil {
+				prefix, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
+			}
+			if err != nil {
+				return fmt.Errorf("%q is neither an address nor a range such as 192.0.2.0/24", word)
+			}
+			*ranges = append(*ranges, prefix.Masked())
+		}
+		return nil
+	}}
+}
+
+func changeKeys(v *visit) error {
+	back := v.settingsLink("keys")
+	if v.param("do") == "revoke" {
+		key, err := id[job.KeyID](v.param("id"))
+		if err != nil {
+			return err
+		}
+		if v.confirmed() {
+			return v.finish(v.svc.RevokeKey(v.ctx, v.caller, key), back, "The key was revoked.")
+		}
+		detail := "Programs that use it, and sessions made with it, stop working at once."
+		if key == v.caller.Key.ID {
+			detail += " You signed in with this key, so you will be signed out."
+		}
+		return v.ask("settings", question{"Revoke this key?", detail, "Revoke key", back})
+	}
+	var key job.Key
+	var secret string
+	f := v.submitted()
+	err := f.apply([]binding{bindText("title", &key.Title), bindTick("readOnly", &key.ReadOnly), bindRanges("from", &key.From)})
+	if err == nil {
+		_, secret, err = v.svc.CreateKey(v.ctx, v.caller, key)
+	}
+	if err != nil {
+		return v.refuse(f, err, func(f *form) error { return v.keysPage(f, "") })
+	}
+	return v.keysPage(newForm(), secret)
+}
+
+func showChannels(v *visit) error { return v.channelsPage(newForm()) }
+
+func (v *visit) channelsPage(f *form) error {
+	if !f.values.Has("kind") {
+		f.values.Set("kind", string(job.Mail))
+	}
+	channels, err := v.svc.Channels(v.ctx, v.caller)
+	if err != nil {
+		return err
+	}
+	return v.render("channels", struct {
+		settingsFrame
+		Channels []service.Channel
+		Kinds    []option
+	}{v.settingsFrame("Alert channels", f), channels, []option{
+		{string(job.Mail), "Mail"}, {string(job.Webhook), "Webhook"}, {string(job.Slack), "Slack"},
+	}})
+}
+
+func changeChannels(v *visit) error {
+	back, do := v.settingsLink("channels"), v.param("do")
+	if do == "add" {
+		_, err := v.svc.CreateChannel(v.ctx, v.caller, job.ChannelKind(v.param("kind")), v.param("target"))
+		if err != nil {
+			return v.refuse(v.submitted(), err, v.channelsPage)
+		}
+		return v.finish(nil, back, "The channel was added. Send a test to be sure that it works.")
+	}
+	channel, err := id[job.ChannelID](v.param("id"))
+	switch {
+	case err != nil:
+		return err
+	case do == "test":
+		if err := v.svc.TestChannel(v.ctx, v.caller, channel); err != nil {
+			problem := job.AsError(err) // It is about no field of the form for a new channel.
+			return v.refuse(newForm(), job.Errorf(problem.Code, "%s", problem.Message), v.channelsPage)
+		}
+		return v.finish(nil, back, "The test alert was delivered.")
+	case v.confirmed():
+		return v.finish(v.svc.DeleteChannel(v.ctx, v.caller, channel), back, "The channel was removed.")
+	}
+	return v.ask("settings", question{"Remove this channel?", "No more alerts will be sent to it.", "Remove channel", back})
+}
+
+func showFolders(v *visit) error { return v.foldersPage(newForm()) }
+
+func (v *visit) foldersPage(f *form) error {
+	folders, err := v.svc.Folders(v.ctx, v.caller)
+	if err != nil {
+		return err
+	}
+	return v.render("folders", struct {
+		settingsFrame
+		Folders []job.Folder
+		Editing string // The id of the folder that the form renames.
+	}{v.settingsFrame("Folders", f), folders, f.values.Get("id")})
+}
+
+func changeFolders(v *visit) error {
+	back, f := v.settingsLink("folders"), v.submitted()
+	folder, err := id[job.FolderID](v.param("id"))
+	switch do := v.param("do"); {
+	case do == "add":
+		_, err = v.svc.CreateFolder(v.ctx, v.caller, v.param("title"))
+	case err != nil:
+		return err
+	case do == "edit":
+		return v.foldersPage(f)
+	case do == "rename":
+		err = v.svc.RenameFolder(v.ctx, v.caller, folder, v.param("title"))
+	case v.confirmed():
+		return v.finish(v.svc.DeleteFolder(v.ctx, v.caller, folder), back, "The folder was deleted.")
+	default:
+		return v.ask("settings", question{"Delete this folder?", "Its jobs are kept, in no folder.", "Delete folder", back})
+	}
+	if err != nil {
+		return v.refuse(f, err, v.foldersPage)
+	}
+	return v.finish(nil, back, "The folder was saved.")
+}

@@ -1,0 +1,238 @@
+package console
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"carillon/job"
+	"carillon/service"
+)
+
+var errNoPage = job.Errorf(job.CodeNotFound, "there is no such page")
+
+// visit is one request, and who made it.
+type visit struct {
+	*console
+	w      http.ResponseWriter
+	r      *http.Request
+	ctx    context.Context
+	caller service.Caller
+	clock  clock
+	root   string // What the links on the page start with.
+	status int
+}
+
+func (c *console) serve(h handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{console: c, w: w, r: r, ctx: r.Context(), root: home, status: http.StatusOK}
+		v.clock = newClock(time.Now(), v.cookie(zoneCookie))
+		err := v.parseForm()
+		if err == nil {
+			err = h(v)
+		}
+		if err != nil && v.ctx.Err() == nil {
+			v.fail(err)
+		}
+	})
+}
+
+func (v *visit) parseForm() error {
+	err := v.r.ParseForm()
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return job.Errorf(job.CodeInvalid, "the form is larger than %d KiB, so nothing was done", maxForm>>10)
+	} else if err != nil {
+		return job.Errorf(job.CodeInvalid, "the request cannot be read: %v", err)
+	}
+	return nil
+}
+
+// param is a value from the query or the form.
+func (v *visit) param(name string) string { return v.r.Form.Get(name) }
+
+// refreshing reports whether the script asks, to bring the live parts of a page up to date.
+func (v *visit) refreshing() bool { return v.r.Header.Get("Carillon-Refresh") != "" }
+
+// id reads a number that names something. Text that is none names nothing, as a wrong number does.
+func id[T ~int32 | ~int64](text string) (T, error) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || int64(T(n)) != n {
+		return 0, errNoPage
+	}
+	return T(n), nil
+}
+
+// linkWith is this page's address with some parameters, given as pairs, set. An empty value removes one.
+func (v *visit) linkWith(pairs ...string) string {
+	query := v.r.URL.Query()
+	for i := 0; i < len(pairs); i += 2 {
+		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+			query.Del(pairs[i])
+		}
+	}
+	return (&url.URL{Path: v.r.URL.Path, RawQuery: query.Encode()}).String()
+}
+
+// link is one of a row of choices.
+type link struct {
+	Label, Href string
+	Current     bool
+}
+
+// choices makes a link for each value of a parameter. Each leads to the first page of a list.
+func (v *visit) choices(name string, options ...option) []link {
+	links := make([]link, len(options))
+	for i, o := range options {
+		links[i] = link{o.Label, v.linkWith(name, o.Value, "after", ""), v.param(name) == o.Value}
+	}
+	return links
+}
+
+// frame is what the layout around every page needs.
+type frame struct {
+	Title, Section string
+	Root, Zone     string
+	Notice         string
+	Caller         service.Caller
+}
+
+func (v *visit) frame(section, title string) frame {
+	return frame{Title: title, Section: section, Root: v.root, Zone: v.clock.zone.String(), Notice: v.takeNotice(), Caller: v.caller}
+}
+
+// SignedIn is false on the login page.
+func (f frame) SignedIn() bool { return f.Caller.Key.ID != 0 }
+
+// CanChange is false for a read-only key, which is shown no button that would be refused.
+func (f frame) CanChange() bool { return !f.Caller.ReadOnly() }
+
+// Visiting reports whether an administrator is looking at somebody else's pages.
+func (f frame) Visiting() bool { return f.Root != home }
+
+// render writes a page, or nothing if its template fails.
+func (v *visit) render(name string, page any) error {
+	var out bytes.Buffer
+	if err := v.pages[name].Execute(&out, page); err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(v.status)
+	_, _ = out.WriteTo(v.w) // Nothing can be told to a client that has gone.
+	return nil
+}
+
+func (v *visit) redirect(to string) error {
+	http.Redirect(v.w, v.r, to, http.StatusSeeOther)
+	return nil
+}
+
+// finish ends a change: unless it failed, the browser goes to a page that shows the notice.
+func (v *visit) finish(err error, to, notice string) error {
+	if err != nil {
+		return err
+	}
+	v.setCookie(noticeCookie, notice, time.Minute)
+	return v.redirect(to)
+}
+
+func (v *visit) takeNotice() string {
+	notice := v.cookie(noticeCookie)
+	if notice == "" || v.refreshing() {
+		return ""
+	}
+	v.setCookie(noticeCookie, "", -time.Second)
+	return notice
+}
+
+// question asks before something that cannot be undone.
+type question struct{ Title, Detail, Button, Back string }
+
+func (v *visit) confirmed() bool { return v.r.PostForm.Has("confirmed") }
+
+// ask shows the question with a form that repeats this request, confirmed.
+func (v *visit) ask(section string, q question) error {
+	return v.render("confirm", struct {
+		frame
+		Question question
+		Repeat   url.Values
+	}{v.frame(section, q.Title), q, v.r.PostForm})
+}
+
+func statusOf(code job.Code) (status int, heading string) {
+	switch code {
+	case job.CodeInvalid:
+		return http.StatusUnprocessableEntity, "That did not work"
+	case job.CodeNotFound:
+		return http.StatusNotFound, "Not found"
+	case job.CodeForbidden:
+		return http.StatusForbidden, "Not allowed"
+	case job.CodeConflict:
+		return http.StatusConflict, "That did not work"
+	case job.CodeUnauthenticated:
+		return http.StatusUnauthorized, "Not signed in"
+	case job.CodeLimit:
+		return http.StatusTooManyRequests, "A limit was reached"
+	case job.CodeUnavailable:
+		return http.StatusServiceUnavailable, "The cluster is not available"
+	case job.CodeUncertain:
+		return http.StatusServiceUnavailable, "The cluster did not answer in time"
+	}
+	return http.StatusInternalServerError, "Something went wrong"
+}
+
+// fail answers with a page about err.
+func (v *visit) fail(err error) {
+	problem := *job.AsError(err)
+	switch {
+	case problem.Code == job.CodeUnauthenticated && !v.refreshing():
+		v.sendToLogin()
+		return
+	case problem.Code == job.CodeInternal:
+		v.log.Error("console request failed", "route", v.r.Pattern, "error", err)
+		problem.Message = "the node's log has the details"
+	}
+	var heading string
+	v.status, heading = statusOf(problem.Code)
+	if err := v.render("problem", struct {
+		frame
+		Message string
+		Retry   bool
+	}{v.frame("", heading), problem.Message, problem.Code == job.CodeUnavailable && v.r.Method == http.MethodGet}); err != nil {
+		v.log.Error("console page failed", "error", err)
+		http.Error(v.w, heading, v.status)
+	}
+}
+
+// electionWait lets a page ride out a change of leader. The service would wait far longer before it gave up.
+const electionWait = 1500 * time.Millisecond
+
+// withMajority says quickly that a page cannot be had. Administrators get the cluster's page, which can.
+func withMajority(h handler) handler {
+	return func(v *visit) error {
+		switch {
+		case v.waitFor(electionWait, v.svc.Ready):
+			return h(v)
+		case v.caller.Admin() && !v.refreshing():
+			return v.finish(nil, v.root+"/cluster", "The other pages need a majority. This one works without.")
+		}
+		return job.Errorf(job.CodeUnavailable, "this node cannot reach a majority of the cluster")
+	}
+}
+
+// waitFor reports whether done became true before the time was up or the client left.
+func (v *visit) waitFor(limit time.Duration, done func() bool) bool {
+	ctx, cancel := context.WithTimeout(v.ctx, limit)
+	defer cancel()
+	for pause := time.Millisecond; !done(); pause = min(2*pause, 100*time.Millisecond) {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(pause):
+		}
+	}
+	return true
+}
