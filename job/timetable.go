@@ -40,10 +40,12 @@ func (t Timetable) Next(after int64) (planned int64, ok bool) {
 // Upcoming lists up to n planned times after the given Unix second.
 func (t Timetable) Upcoming(after int64, n int) []int64 {
 	times := make([]int64, 0, n)
-	for ok := true; len(times) < n; times = append(times, after) {
-		if after, ok = t.Next(after); !ok {
+	for range n {
+		next, ok := t.Next(after)
+		if !ok {
 			break
 		}
+		times, after = append(times, next), next
 	}
 	return times
 }

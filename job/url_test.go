@@ -9,7 +9,7 @@ func TestParseURL(t *testing.T) {
 	plain := func(path string) Target { return Target{Host: "a.test", Port: 80, HostHeader: "a.test", Path: path} }
 	for raw, want := range map[string]Target{
 		"http://a.test":                   plain("/"),
-		" HTTP://A.test:80?x=/../#y\n":    plain("/?x=/../"),
+		"  HTTP://A.test:80?x=/../#y\n":   plain("/?x=/../"),
 		"a.test/go?to=https://b.test/@":   plain("/go?to=https://b.test/@"),
 		"http://a.test:/a/./b/../c//d/..": plain("/a/c//"),
 		"a.test/../../.x/...":             plain("/.x/..."),
