@@ -90,7 +90,7 @@ func (s *Store) Export(ctx context.Context, request ExportRequest) (Page, error)
 	s.mu.Unlock()
 	e := exporter{wanted: wanted, Page: Page{Version: formatVersion, Spans: wanted, Next: request.After}}
 	visited := 0
-	for _, f := range s.files.list(func(folder) bool { return len(wanted) > 0 }) {
+	for f := range s.files.runsThenSeries(func(folder) bool { return len(wanted) > 0 }) {
 		if f.rank() < e.Next.File {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -109,6 +110,20 @@ func (d *files) list(match func(folder) bool) []file {
 	}
 	slices.SortFunc(list, func(a, b file) int { return cmp.Compare(a.rank(), b.rank()) })
 	return list
+}
+
+// runsThenSeries is list, but looks for the series only when the runs have been visited, so that a day
+// which is retired meanwhile is found among them.
+func (d *files) runsThenSeries(match func(folder) bool) iter.Seq[file] {
+	return func(yield func(file) bool) {
+		for _, series := range []bool{false, true} {
+			for _, f := range d.list(func(f folder) bool { return f.series == series && match(f) }) {
+				if !yield(f) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // days returns the days of the folders of one kind, newest first.

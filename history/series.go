@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -28,7 +27,7 @@ type Series struct {
 // runs that is still kept.
 func (s *Store) Series(ctx context.Context, user job.UserID, ref job.Ref, p float64) (Series, error) {
 	if !(p >= 0 && p <= 1) {
-		return Series{}, fmt.Errorf("the quantile must be from 0 to 1, and is %v", p)
+		return Series{}, job.Invalid("p", "must be from 0 to 1, not %v", p)
 	}
 	now := s.config.Now().UTC()
 	c := chart{
@@ -36,8 +35,7 @@ func (s *Store) Series(ctx context.Context, user job.UserID, ref job.Ref, p floa
 		firstDay: dayOf(now.AddDate(-1, 0, 0).Unix()), today: dayOf(now.Unix()),
 		quarters: map[int64]*quarter{}, days: map[day]*histogram{},
 	}
-	// Runs come first: a day that is retired meanwhile is then found among the series.
-	for _, f := range s.files.list(func(f folder) bool { return f.day <= c.today }) {
+	for f := range s.files.runsThenSeries(func(f folder) bool { return f.day <= c.today }) {
 		if f != f.of(user) {
 			continue
 		}

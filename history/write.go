@@ -72,7 +72,7 @@ func storeRuns(ctx context.Context, c *conn, runs []runRow) error {
 	news := runs[:0]
 	for i, row := range runs {
 		isNews := i+1 == len(runs) || runs[i+1].Run.ID != row.Run.ID
-		// Ids grow with time, so only a replay, a copy or a late result needs this look-up.
+		// Ids grow with time, so only a replay, a copy or an overtaken result needs this look-up.
 		if isNews && int64(row.Run.ID) <= lastID {
 			err := c.scan(ctx, selectRuns+"WHERE id = ?", values{int64(row.Run.ID)}, func(stored values) error {
 				if isNews = stored.seq() < row.Seq; !isNews {
