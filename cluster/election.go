@@ -18,6 +18,8 @@ const (
 
 // lookAround decides whether this node is in touch with a working leader.
 func (n *Node) lookAround(c *core) {
+	n.looking.Lock()
+	defer n.looking.Unlock()
 	r := n.currentReign()
 	var lost bool
 	switch r.leader {
@@ -27,11 +29,22 @@ func (n *Node) lookAround(c *core) {
 		lost = c.seats().spare(func(id job.NodeID) bool { return id == n.id || !n.gone(id, n.followerOf(r, id).view().contact) }) < 0
 	default:
 		s := r.noteContact(c.LastContact(), n.lookout.now())
-		lost = n.gone(r.leader, s.contact) || n.gone(r.leader, s.accepted) || s.denials > 2
+		n.forsaken = ""
+		if n.gone(r.leader, s.contact) || n.gone(r.leader, s.accepted) {
+			n.forsaken = r.leader
+		}
+		lost = n.forsaken != "" || s.denials > 2
 	}
 	if n.leaderLost.Swap(lost) != lost {
 		n.changed.fire()
 	}
+}
+
+// gaveUpOn reports whether id is the last leader that this node followed, and was found to be gone.
+func (n *Node) gaveUpOn(id job.NodeID) bool {
+	n.looking.Lock()
+	defer n.looking.Unlock()
+	return n.forsaken == id
 }
 
 // report is a node's own account of itself, for elections and for Status.
@@ -57,6 +70,7 @@ func (n *Node) report(context.Context, struct{}) (report, error) {
 	if c == nil {
 		return report{}, errNotJoined
 	}
+	n.lookAround(c)
 	r := n.currentReign()
 	clock := r.standingNow().clock
 	own := report{
@@ -125,8 +139,8 @@ func (n *Node) standForElection(c *core) {
 	}
 	ctx, cancel := context.WithTimeout(n.life, electionGrace)
 	defer cancel()
-	if n.await(ctx, &n.changed, func() bool { return n.currentReign().leader != "" }) == nil {
-		n.lookAround(c)
+	if n.await(ctx, &n.changed, func() bool { return !n.leaderLost.Load() }) != nil {
+		n.log.Debug("the election has brought no leader yet")
 	}
 }
 
@@ -141,6 +155,9 @@ func chances(self job.NodeID, seats seats, reports map[job.NodeID]report) (rank 
 		return cmp.Or(cmp.Compare(r.LastTerm, own.LastTerm), cmp.Compare(r.LastIndex, own.LastIndex))
 	}
 	for id, r := range reports {
+		if r.Leader == id && r.Term >= own.Term {
+			return 0, false // It has just won, or else is about to notice that it has no majority.
+		}
 		if r.Leader == "" && cmp.Or(cmp.Compare(own.handicap(), r.handicap()), ahead(r), cmp.Compare(self, id)) > 0 {
 			rank++
 		}

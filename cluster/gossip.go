@@ -166,7 +166,7 @@ func (n *Node) seek(peers []job.NodeID) {
 		// The greetings tell each side where the other is now, sooner than gossip would believe it.
 		l, err := n.dialAddr(n.life, addr, "", forCalls)
 		if err != nil {
-			if n.leaderLost.Load() && n.life.Err() == nil && len(peers) > 0 {
+			if r := n.currentReign(); r.leader == "" && n.lookout.since(r.began) > patience {
 				n.calm.warn("no leader, and a member is out of reach; if addresses have changed, restart with --join and a member's new address",
 					"addr", addr, "error", err)
 			}

@@ -2,12 +2,14 @@ package cluster
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/netip"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -200,4 +202,77 @@ func (s *site) member(id job.NodeID) MemberStatus {
 		}
 	}
 	return MemberStatus{}
+}
+
+func putJob(title string) fsm.PutJobs {
+	return fsm.PutJobs{Puts: []fsm.Put{{Job: &job.Job{
+		User: 1, Group: job.ChronosGroup, Title: title, URL: "https://example.org/tick", Enabled: true,
+	}}}}
+}
+
+func (s *site) create(title string) job.ID {
+	s.t.Helper()
+	reply, err := s.Propose(deadline(s.t), putJob(title))
+	check(s.t, err)
+	return job.ID(reply.IDs[0])
+}
+
+// expectJobs reads the number of jobs through each site.
+func expectJobs(t testing.TB, want int, sites ...*site) {
+	t.Helper()
+	for _, s := range sites {
+		check(t, s.Barrier(deadline(t)))
+		if got := fsm.Get(s.machine, (*fsm.State).TotalJobs); got != want {
+			t.Fatalf("%s has %d jobs, want %d", s.Name(), got, want)
+		}
+	}
+}
+
+func expectError(t testing.TB, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Fatalf("got the error %v, want one with %q", err, text)
+	}
+}
+
+func expectCode(t testing.TB, err error, code job.Code) {
+	t.Helper()
+	if !job.Is(err, code) {
+		t.Fatalf("got the error %v, want one with code %d", err, code)
+	}
+}
+
+// keepCreating makes jobs through the site until stop is called, which says how many.
+func (s *site) keepCreating() (stop func() int) {
+	var made int
+	var stopped atomic.Bool
+	var writer sync.WaitGroup
+	ctx, node := deadline(s.t), s.Node
+	writer.Go(func() {
+		for ; !stopped.Load() || made == 0; made++ {
+			if _, err := node.Propose(ctx, putJob("busy")); err != nil {
+				s.t.Errorf("creating a job: %v", err)
+				return
+			}
+		}
+	})
+	return func() int {
+		stopped.Store(true)
+		writer.Wait()
+		return made
+	}
+}
+
+// passTime waits until the node has been awake for d.
+func (s *site) passTime(d time.Duration) {
+	began := s.lookout.now()
+	eventually(s.t, "time has passed", func() bool { return s.lookout.since(began) >= d })
+}
+
+// The tests mostly wait, so more of them can run at once than there are cores.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	m.Run()
 }

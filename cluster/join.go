@@ -114,10 +114,11 @@ func (n *Node) findCluster(ctx context.Context) error {
 			return n.found()
 		}
 		bid = !exists && n.config.BootstrapExpect > 0 && len(willing) >= needed && slices.Min(slices.Collect(maps.Keys(willing))) == n.id
-		if n.config.BootstrapExpect > 0 && !exists {
-			n.calm.warn("waiting for enough nodes to found a cluster", "found", len(willing), "needed", needed, "error", trouble)
-		} else {
+		switch {
+		case exists || n.config.BootstrapExpect == 0:
 			n.calm.warn("cannot join yet; still trying", "join", n.config.Join, "error", trouble)
+		case len(willing) < needed:
+			n.calm.warn("waiting for enough nodes to found a cluster", "found", len(willing), "needed", needed, "error", trouble)
 		}
 		if !pause(ctx, joinEvery, nil) {
 			return ctx.Err()

@@ -49,7 +49,6 @@ func (n *Node) govern(c *core, r *reign) {
 	if r.leader != n.id || n.Barrier(r.ctx) != nil {
 		return
 	}
-	n.lookAround(c)
 	var duties sync.WaitGroup
 	defer duties.Wait()
 	repeat := func(what string, every time.Duration, wake func() <-chan struct{}, duty func() error) {
@@ -104,9 +103,11 @@ func (n *Node) survey(c *core, r *reign, members []fsm.Member) []condition {
 		f := n.followerOf(r, m.ID).view()
 		silence := max(n.lookout.since(f.contact), n.lookout.since(f.pulsedAt))
 		heard := f.reached && f.pulse.Node != ""
+		// The leader that this node was elected to replace has had its time already.
+		stillGone := !f.reached && silence > 2*tick && n.gaveUpOn(m.ID)
 		conditions[i] = condition{
 			Member: m, silence: silence, clock: f.pulse.Clock, unheard: !heard,
-			down:    n.gone(m.ID, f.contact) || silence > patience || m.DownSince != 0 && !heard,
+			down:    n.gone(m.ID, f.contact) || silence > patience || stillGone || m.DownSince != 0 && !heard,
 			current: heard && f.pulse.Process == m.Process && !f.pulse.DiskFull && f.pulsedAt.awake-f.caughtUp <= maxLag,
 		}
 	}

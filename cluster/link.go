@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"sync"
@@ -54,13 +53,6 @@ var (
 	errNoAddress = errors.New("its address is not known")
 	errLineBroke = errors.New("the connection broke")
 )
-
-func isConnectionError(err error) bool {
-	_, network := errors.AsType[net.Error](err)
-	_, refusal := errors.AsType[*job.Error](err)
-	return network || refusal || errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, context.Canceled) ||
-		errors.Is(err, errStranger) || errors.Is(err, errNoAddress)
-}
 
 // link is an authenticated connection to another node.
 type link struct {

@@ -2,15 +2,18 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
 )
 
 const repeatAfter = time.Minute
@@ -38,19 +41,25 @@ func (c *calmLog) warn(message string, args ...any) {
 	}
 }
 
-// raftSink takes Raft's log. Only its errors rise above debug level, and of those not the ones about
-// connections, since the node reports lost members and leaders in its own words.
+// routineErrors are what Raft says when a peer or the leadership is lost, which the node reports in its own words.
+var routineErrors = []string{
+	"failed to appendEntries to", "failed to heartbeat to", "failed to make requestVote RPC",
+	"failed to decode incoming command", "failed to flush response", "failed to accept connection",
+	"peer has newer term, stopping replication",
+}
+
+// raftSink takes Raft's log. Only its errors rise above debug level.
 type raftSink struct{ *calmLog }
 
 func (s raftSink) Accept(_ string, level hclog.Level, message string, args ...any) {
-	serious := level >= hclog.Error
+	serious := level >= hclog.Error && !slices.Contains(routineErrors, message)
 	if !serious && !s.log.Enabled(context.Background(), slog.LevelDebug) {
 		return
 	}
 	texts := make([]any, len(args))
 	for i, arg := range args {
-		if err, ok := arg.(error); ok && isConnectionError(err) {
-			serious = false
+		if err, ok := arg.(error); ok && errors.Is(err, raft.ErrLogNotFound) {
+			serious = false // A snapshot is sent instead.
 		}
 		if format, ok := arg.(hclog.Format); ok && len(format) > 0 {
 			arg = fmt.Sprintf(fmt.Sprint(format[0]), format[1:]...)

@@ -72,6 +72,8 @@ type Node struct {
 	reign      *reign
 	elections  atomic.Uint64
 	lookout    lookout
+	looking    sync.Mutex
+	forsaken   job.NodeID // Guarded by looking.
 	leaderLost atomic.Bool
 	introduced atomic.Bool
 	leaving    atomic.Bool

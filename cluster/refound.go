@@ -120,6 +120,9 @@ type detacher struct {
 }
 
 func (d detacher) Snapshot() (raft.FSMSnapshot, error) {
+	if fsm.Get(d.machine, func(s *fsm.State) bool { return s.Removed(d.keep) }) {
+		return nil, errors.New("this node was removed from its cluster; recover from another member, or restore a backup")
+	}
 	d.machine.Detach(d.keep)
 	snapshot, err := d.applier.Snapshot()
 	if err != nil {

@@ -65,6 +65,7 @@ func (n *Node) trackLeader(c *core) {
 	for {
 		if r := n.currentReign(); r != last && r.leader != "" {
 			last = r
+			n.lookAround(c)
 			n.log.Info("the cluster has a leader", "leader", n.nameOf(r.leader), "term", r.term)
 		}
 		select {

@@ -43,6 +43,9 @@ func (r *roster) hasHeir(id job.NodeID) bool {
 }
 
 func (n *Node) nameOf(id job.NodeID) string {
+	if id == n.id {
+		return n.Name()
+	}
 	return cmp.Or(fsm.Get(n.machine, func(s *fsm.State) string { return s.NodeName(id) }), string(id))
 }
 

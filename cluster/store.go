@@ -116,6 +116,10 @@ func (s *store) StoreLogs(logs []*raft.Log) error {
 }
 
 func (s *store) SetUint64(key []byte, value uint64) error {
+	// Raft saves its term again at each start, which must work on a full disk.
+	if saved, err := s.GetUint64(key); err == nil && saved == value {
+		return nil
+	}
 	return s.insist(func() error { return s.BoltStore.SetUint64(key, value) })
 }
 

@@ -1,0 +1,209 @@
+package cluster
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"testing"
+	"time"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+func TestKilledNodesLoseTheirShardsAndComeBack(t *testing.T) {
+	t.Parallel()
+	sites := startCluster(t, 3)
+	jobs := 0
+	for _, killLeader := range []bool{false, true, true} {
+		victim, rest := roles(t, sites...)
+		if !killLeader {
+			victim, rest[0] = rest[0], victim
+		}
+		before, stop, killed := rest[1].roster().owners, rest[1].keepCreating(), time.Now()
+		victim.kill()
+		sharing(t, rest...)
+		t.Logf("leader=%v: the shards had moved after %v", killLeader, time.Since(killed))
+		for shard, owner := range rest[1].roster().owners {
+			if before[shard] != victim.id && before[shard] != owner {
+				t.Fatalf("shard %d moved between survivors", shard)
+			}
+		}
+		jobs += stop()
+		victim.start()
+		settled(t, sites...)
+		expectJobs(t, jobs, sites...)
+	}
+}
+
+func TestWithoutAMajority(t *testing.T) {
+	t.Parallel()
+	sites := startCluster(t, 3)
+	left, others := roles(t, sites...)
+	for _, s := range others {
+		s.kill()
+	}
+	eventually(t, "the leader steps down", func() bool { return !left.Ready() && !left.Stats().Leader })
+	ctx, cancel := context.WithTimeout(deadline(t), 3*tick)
+	defer cancel()
+	_, err := left.Propose(ctx, putJob("never"))
+	expectCode(t, err, job.CodeUnavailable)
+	expectCode(t, left.Barrier(ctx), job.CodeUnavailable)
+
+	status := left.Status(deadline(t))
+	if status.Majority || status.Leader != "" || len(status.Members) != 3 || left.member(others[0].id).State != StateDown {
+		t.Fatalf("the status is %+v", status)
+	}
+	expectCode(t, left.Leave(deadline(t)), job.CodeUnavailable)
+	others[0].start()
+	expectJobs(t, 0, left, others[0])
+}
+
+func TestCandidateThatLostStandsAgain(t *testing.T) {
+	t.Parallel()
+	sites := startCluster(t, 3)
+	ahead, others := roles(t, sites...)
+	others[0].kill()
+	ahead.create("only two have it")
+	others[1].kill()
+	eventually(t, "the leader steps down", func() bool { return !ahead.Stats().Leader })
+	check(t, ahead.core.Load().stand())
+	expectJobs(t, 1, others[0].start(), ahead)
+}
+
+func TestPartitions(t *testing.T) {
+	t.Parallel()
+	// Each cut returns the node that can no longer claim.
+	for name, cut := range map[string]func(leader, a, b *site) *site{
+		"a follower cannot reach the leader": func(leader, a, _ *site) *site { a.block(leader); return a },
+		"the leader cannot reach a follower": func(leader, a, _ *site) *site { leader.block(a); return a },
+		"nobody can reach the leader":        func(leader, a, b *site) *site { a.block(leader); b.block(leader); return leader },
+		"the leader can reach nobody":        func(leader, a, b *site) *site { leader.block(a); leader.block(b); return leader },
+		"the leader is cut off": func(leader, a, b *site) *site {
+			for _, s := range []*site{a, b} {
+				s.block(leader)
+				leader.block(s)
+			}
+			return leader
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			sites := startCluster(t, 3)
+			leader, followers := roles(t, sites...)
+			began := time.Now()
+			lost := cut(leader, followers[0], followers[1])
+			rest := slices.DeleteFunc(slices.Clone(sites), func(s *site) bool { return s == lost })
+			sharing(t, rest...)
+			t.Logf("the shards had moved after %v", time.Since(began))
+			for _, s := range rest {
+				s.create("during")
+			}
+			for _, s := range sites {
+				s.blocked.Clear()
+			}
+			settled(t, sites...)
+			expectJobs(t, 2, sites...)
+		})
+	}
+}
+
+func TestSilentLeaderIsReplaced(t *testing.T) {
+	t.Parallel()
+	sites := startCluster(t, 3)
+	leader, followers := roles(t, sites...)
+	leader.kill()
+	// Like a frozen process's, this port completes handshakes and says nothing.
+	frozen, err := net.Listen("tcp", peerPort(netip.MustParseAddrPort(leader.Addr())))
+	check(t, err)
+	defer frozen.Close()
+	began := time.Now()
+	sharing(t, followers...)
+	t.Logf("the shards had moved after %v", time.Since(began))
+}
+
+func TestStalledObserverBlamesNobody(t *testing.T) {
+	n := &Node{}
+	heard := moment{real: time.Now().Add(-time.Hour)}
+	if n.gone("peer", heard) {
+		t.Fatal("an hour's freeze counted as the peer's silence")
+	}
+	n.lookout.awake.Add(int64(patience + tick))
+	if !n.gone("peer", heard) {
+		t.Fatal("silence in waking time did not count")
+	}
+}
+
+func TestWrongClocks(t *testing.T) {
+	t.Parallel()
+	sites := startCluster(t, 3)
+	leader, followers := roles(t, sites...)
+	followers[0].skew.Store(int64(-2 * time.Second))
+	sharing(t, leader, followers[1])
+	if m := leader.member(followers[0].id); m.State != StateWrongClock || m.ClockOffset > -maxClockOffset {
+		t.Fatalf("its status is %+v", m)
+	}
+	followers[0].skew.Store(0)
+	settled(t, sites...)
+
+	leader.skew.Store(int64(time.Hour))
+	sharing(t, followers...)
+	if leader.Stats().Leader {
+		t.Fatal("the node with the wrong clock still leads")
+	}
+	leader.skew.Store(0)
+	settled(t, sites...)
+}
+
+func TestFullDisk(t *testing.T) {
+	t.Parallel()
+	for _, onLeader := range []bool{false, true} {
+		sites := startCluster(t, 3)
+		sick, rest := roles(t, sites...)
+		if !onLeader {
+			sick, rest[0] = rest[0], sick
+		}
+		sick.full.Store(true)
+		rest[1].create("while full")
+		sharing(t, rest...)
+		if m := rest[1].member(sick.id); m.State != StateDiskError {
+			t.Fatalf("its status is %+v", m)
+		}
+		sick.kill()
+		sick.start()
+		sick.full.Store(false)
+		settled(t, sites...)
+		expectJobs(t, 1, sites...)
+	}
+}
+
+func TestLeaderSweepsOverdueRuns(t *testing.T) {
+	t.Parallel()
+	s := startCluster(t, 1)[0]
+	id := s.create("never claimed")
+	check(t, s.enact(deadline(t), fsm.RunNow{User: 1, Job: id}))
+	waiting := func() int32 {
+		return fsm.Get(s.machine, func(s *fsm.State) fsm.Activity { return s.Activity(id) }).Waiting
+	}
+	if waiting() != 1 {
+		t.Fatal("no run is waiting")
+	}
+	s.skew.Store(int64(time.Hour))
+	eventually(t, "the run is closed", func() bool { return waiting() == 0 })
+}
+
+func TestStrayBytesCostOneConnection(t *testing.T) {
+	t.Parallel()
+	first := startCluster(t, 1)[0]
+	for _, addr := range []string{first.Addr(), peerPort(first.addr)} {
+		for _, text := range []string{"", "GET / HTTP/1.0\r\n\r\n", "\xff\xff\xff\xff\xff\xff"} {
+			conn, err := net.Dial("tcp", addr)
+			check(t, err)
+			defer conn.Close()
+			_, err = conn.Write([]byte(text))
+			check(t, err)
+		}
+	}
+	settled(t, first, newSite(t, "second", first).start())
+}
