@@ -17,7 +17,8 @@ import (
 // A backup is this line, the gzipped state in frames, an empty frame, and the SHA-256 of all that.
 const (
 	backupMagic   = "carillon backup "
-	backupHeading = backupMagic + "1\n"
+	backupVersion = 1
+	backupHeading = backupMagic + string(rune('0'+backupVersion)) + "\n"
 	backupChunk   = 64 << 10
 )
 

@@ -207,3 +207,50 @@ func TestStrayBytesCostOneConnection(t *testing.T) {
 	}
 	settled(t, first, newSite(t, "second", first).start())
 }
+
+func TestLoneNodeOutlastsAFullDisk(t *testing.T) {
+	t.Parallel()
+	s := startCluster(t, 1)[0]
+	s.full.Store(true)
+	stop := s.keepCreating()
+	eventually(t, "it stops being ready", func() bool { return !s.Ready() })
+	s.passTime(2 * electionGrace) // By now Raft has tried to save a new term.
+	s.full.Store(false)
+	expectJobs(t, stop(), s)
+}
+
+func TestRunOutlivesItsLeaderButNotItsProcess(t *testing.T) {
+	t.Parallel()
+	sites := startCluster(t, 3)
+	leader, followers := roles(t, sites...)
+	put := putJob("no overlap")
+	put.Puts[0].Job.SkipOverlap = true
+	var id job.ID
+	for id == 0 || leader.roster().owners[fsm.ShardOf(id)] != leader.id {
+		reply, err := leader.Propose(deadline(t), put)
+		check(t, err)
+		id = job.ID(reply.IDs[0])
+	}
+	starts := func(candidates ...*site) bool {
+		owner := candidates[0].roster().owners[fsm.ShardOf(id)]
+		s := candidates[slices.IndexFunc(candidates, func(s *site) bool { return s.id == owner })]
+		run, err := s.Propose(deadline(t), fsm.RunNow{User: 1, Job: id})
+		check(t, err)
+		grant, err := s.Propose(deadline(t), fsm.Claim{
+			Node: s.id, Made: time.Now().UnixMilli(), Resume: []fsm.Resume{{Run: job.RunID(run.IDs[0])}},
+		})
+		check(t, err)
+		return grant.IDs[0] != 0
+	}
+	if !starts(leader) {
+		t.Fatal("the first run was refused")
+	}
+	leader.kill()
+	if sharing(t, followers...); starts(followers...) {
+		t.Fatal("a second run started beside the first")
+	}
+	leader.start()
+	if settled(t, sites...); !starts(sites...) {
+		t.Fatal("the lost run still blocks its job")
+	}
+}

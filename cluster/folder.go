@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/google/renameio/v2"
+
 	"carillon/job"
 )
 
@@ -113,17 +115,8 @@ func save[T any](f folder, name string, data T) error {
 
 // write replaces a file, with mode 0600. After a crash it is whole, either old or new.
 func (f folder) write(name string, content []byte) error {
-	temp, err := os.CreateTemp(string(f), name+".*")
-	if err != nil {
+	if err := renameio.WriteFile(f.path(name), content, 0o600, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(string(f))); err != nil {
 		return fmt.Errorf("saving %s: %w", name, err)
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(content)
-	if err = errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return fmt.Errorf("saving %s: %w", name, err)
-	}
-	if err := os.Rename(temp.Name(), f.path(name)); err != nil {
-		return err
 	}
 	dir, err := os.Open(string(f))
 	if err != nil {

@@ -274,3 +274,16 @@ func TestNewerFolderIsRefused(t *testing.T) {
 	_, err = Open(s.config, fsm.New())
 	expectError(t, err, "holds a Raft log but no")
 }
+
+func TestJoinListResolvesNames(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "unstarted")
+	s.config.Join, s.config.KeyFile = []string{"localhost", "localhost:7946", "127.0.0.9:1"}, keyFile(t, string(newClusterKey()))
+	n, err := Open(s.config, fsm.New())
+	check(t, err)
+	defer n.Close()
+	// A name counts once, however often it is listed and whether or not it has an IPv6 address too.
+	if addrs, size := n.seeds(deadline(t)); size != 2 || !slices.Contains(addrs, "127.0.0.1:7946") {
+		t.Fatalf("it names %d nodes, at %v", size, addrs)
+	}
+}

@@ -1,0 +1,8 @@
+package cluster
+
+// The versions of this package's formats, for showing to operators.
+const (
+	WireVersion   = wireVersion
+	FolderVersion = folderVersion
+	BackupVersion = backupVersion
+)
