@@ -15,6 +15,13 @@ import (
 )
 
 func main() {
+	if os.Getpid() == 1 {
+		code, err := superviseSelf()
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "carillon:", err)
+		}
+		os.Exit(code)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
@@ -32,7 +39,7 @@ func run(ctx context.Context, args []string) error {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(serveCommand(), godoitCommand(), filesCommand(cli.FileCommands()...), versionCommand())
+	root.AddCommand(serveCommand(), demoCommand(), godoitCommand(), filesCommand(cli.FileCommands()...), versionCommand())
 	root.AddCommand(cli.Commands()...)
 	if filepath.Base(args[0]) == "godoit" {
 		args = append([]string{args[0], "godoit"}, args[1:]...)

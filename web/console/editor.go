@@ -2,7 +2,6 @@ package console
 
 import (
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -202,7 +201,6 @@ func (e *editor) test(f *form) error {
 	if err != nil {
 		return err
 	}
-	_ = http.NewResponseController(e.w).SetWriteDeadline(time.Now().Add(2 * testWait)) // Not every writer has one.
 	var run service.TestRun
 	e.waitFor(testWait, func() bool {
 		run, err = e.svc.TestRun(e.ctx, e.caller, handle)

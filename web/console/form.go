@@ -64,14 +64,14 @@ func formOf(bindings []binding) *form {
 
 func fingerprint(text string) string { return strconv.FormatUint(xxhash.Sum64String(text), 36) }
 
-func (f *form) changed(name string) bool {
-	return f.values.Get(shownPrefix+name) != fingerprint(f.values.Get(name))
+func (f *form) changed(b binding) bool {
+	return (b.tick || f.values.Has(b.name)) && f.values.Get(shownPrefix+b.name) != fingerprint(f.values.Get(b.name))
 }
 
 // apply stores the fields that were changed. It marks every one that it cannot read, and returns the first.
 func (f *form) apply(bindings []binding) (first error) {
 	for _, b := range bindings {
-		if !f.changed(b.name) || !b.tick && !f.values.Has(b.name) {
+		if !f.changed(b) {
 			continue
 		}
 		if err := b.set(f.values.Get(b.name)); err != nil {

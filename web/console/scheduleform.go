@@ -69,8 +69,11 @@ func (f *form) editSchedule(spec *schedule.Spec) error {
 		return err
 	}
 	kind := cmp.Or(f.values.Get(kindField), kindOf(spec))
-	touched := func(b binding) bool { return f.values.Has(b.name) && f.changed(b.name) }
-	if !f.changed(kindField) && !slices.ContainsFunc(kindBindings(kind, spec), touched) && (kind != kindOnce || !f.changed(zoneField)) {
+	inputs := append(kindBindings(kind, spec), binding{name: kindField})
+	if kind == kindOnce {
+		inputs = append(inputs, binding{name: zoneField})
+	}
+	if !slices.ContainsFunc(inputs, f.changed) {
 		return nil
 	}
 	*spec = schedule.Spec{Zone: spec.Zone, ExpiresAt: spec.ExpiresAt}

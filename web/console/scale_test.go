@@ -1,0 +1,41 @@
+package console_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"carillon/job"
+	"carillon/service"
+)
+
+// addMany makes enabled jobs with 1,440 different schedules, all on the 29th of February.
+func (s *site) addMany(n int) {
+	jobs := make([]job.Job, n)
+	for i := range jobs {
+		j := job.New()
+		j.Name, j.Title, j.Enabled = fmt.Sprint("customer-", i), fmt.Sprint("Report for Customer ", i), true
+		j.URL, j.Schedule.Cron = fmt.Sprintf("http://127.0.0.1:1/customers/%d/report", i), fmt.Sprintf("%d %d 29 2 *", i%60, i/60%24)
+		jobs[i] = j
+	}
+	_, err := s.Service.Apply(s.Context(), s.admin, jobs, service.ApplyOptions{})
+	s.check(err)
+}
+
+func BenchmarkPagesWith100000Jobs(b *testing.B) {
+	s := startSite(b)
+	s.addMany(100_000)
+	a := s.agentWith(s.AdminKey)
+	for _, page := range []struct{ name, path, shows string }{
+		{"jobs", "/ui/jobs", "Next page"},
+		{"search", "/ui/jobs?q=customer+99999", "Customer 99999"},
+		{"failing", "/ui/jobs?state=failing", "No job matches"},
+		{"overview", "/ui/", "100,000"},
+	} {
+		b.Run(page.name, func(b *testing.B) {
+			for b.Loop() {
+				a.get(page.path).expect(b, http.StatusOK, page.shows)
+			}
+		})
+	}
+}
