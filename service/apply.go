@@ -12,6 +12,9 @@ import (
 // MaxApply is how many jobs one Apply or Import takes.
 const MaxApply = 200_000
 
+// progressStep is how many jobs are stored between two reports of progress.
+const progressStep = 2000
+
 // Action is what Apply or Import does to one job.
 type Action string
 
@@ -44,10 +47,12 @@ type ApplyOptions struct {
 	// Prune deletes all the user's jobs that are not listed.
 	Prune  bool
 	DryRun bool
+	// Progress, if set, hears now and then how many of the changes are stored.
+	Progress func(done, total int)
 }
 
-// Apply makes the caller's jobs match a list, going by job.Job.Key. The listed jobs' ids, owners and
-// groups are ignored, and a secret given as job.Hidden keeps its stored value. All are checked before
+// Apply makes the caller's jobs match a list, going by job.Job.Key. The listed jobs' ids, owners, types
+// and groups are ignored, and a secret given as job.Hidden keeps its stored value. All are checked before
 // any is stored. A long list is stored in several commits, so if the cluster fails midway, apply it again.
 // The changes are in the list's order, then the deletions.
 func (s *Service) Apply(ctx context.Context, c Caller, jobs []job.Job, opts ApplyOptions) ([]Change, error) {
@@ -79,7 +84,7 @@ func (s *Service) Apply(ctx context.Context, c Caller, jobs []job.Job, opts Appl
 			}
 		}
 	}
-	return p.changes, s.carryOut(ctx, c.User, &p, opts.DryRun)
+	return p.changes, s.carryOut(ctx, c.User, &p, opts)
 }
 
 func checkListed(n int) error {
@@ -111,7 +116,7 @@ func (p *plan) addListed(c Caller, e *fsm.Entry, want job.Job, group job.GroupID
 	if e != nil {
 		old, want.Name = e.Job, e.Job.Name
 	}
-	if want.Group = old.Group; e != nil && c.ReadOnly() {
+	if want.Group, want.Type = old.Group, old.Type; e != nil && c.ReadOnly() {
 		want = *want.WithoutSecrets() // Or a dry run would tell whether a guess at a secret is right.
 	}
 	j, err := edited(c, old, func(j *job.Job) error {
@@ -140,19 +145,32 @@ func (p *plan) add(e *fsm.Entry, j *job.Job) {
 	}
 }
 
-func (s *Service) carryOut(ctx context.Context, user job.UserID, p *plan, dryRun bool) error {
+func (s *Service) carryOut(ctx context.Context, user job.UserID, p *plan, opts ApplyOptions) error {
 	if err := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Error { return st.Admit(p.puts, len(p.deletes)) }); err != nil {
 		return err
 	}
-	if dryRun {
+	if opts.DryRun {
 		return nil
+	}
+	done := 0
+	stored := func(n int) {
+		if done += n; opts.Progress != nil {
+			opts.Progress(done, len(p.deletes)+len(p.puts))
+		}
 	}
 	for ids := range slices.Chunk(p.deletes, MaxBulk) {
 		if _, err := s.propose(ctx, fsm.DeleteJobs{User: user, IDs: ids}); err != nil {
 			return err
 		}
+		stored(len(ids))
 	}
-	return s.commitPuts(ctx, p.puts)
+	for puts := range slices.Chunk(p.puts, progressStep) {
+		if err := s.commitPuts(ctx, puts); err != nil {
+			return err
+		}
+		stored(len(puts))
+	}
+	return nil
 }
 
 // Import stores jobs from another scheduler under their own ids and owners, for an administrator. Of
@@ -186,5 +204,5 @@ func (s *Service) Import(ctx context.Context, c Caller, jobs []job.Job, dryRun b
 		listed[want.ID] = true
 		p.add(e, j)
 	}
-	return p.changes, s.carryOut(ctx, 0, &p, dryRun)
+	return p.changes, s.carryOut(ctx, 0, &p, ApplyOptions{DryRun: dryRun})
 }

@@ -1,0 +1,219 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"carillon/job"
+	"carillon/web/api"
+	"carillon/web/client"
+)
+
+// finder turns an argument into the id of a job or a script.
+type finder func(*session, string) (job.ID, error)
+
+const followEvery = 500 * time.Millisecond
+
+func historyCommand(arg string, find finder) *cobra.Command {
+	query := api.HistoryQuery{AllDays: true}
+	var follow bool
+	cmd := remote("history "+arg+" [ENTRY]", "List runs, newest first, or show one entry with its saved response", func(s *session, args []string) (err error) {
+		var id job.ID
+		if len(args) > 0 {
+			if id, err = find(s, args[0]); err != nil {
+				return err
+			}
+		}
+		switch {
+		case query.Limit < 1:
+			return usage(s.cmd, errors.New("--limit must be 1 or more"))
+		case len(args) == 2:
+			return s.showEntry(id, args[1])
+		case follow:
+			return s.follow(id, query)
+		}
+		page, err := s.node.History(s, id, query)
+		if err != nil {
+			return err
+		}
+		return list(s, page.History, "There are no runs yet.", row{"ENTRY", "PLANNED", "LATE", "TOOK", "NODE", "RESULT"}, historyRow)
+	})
+	cmd.Flags().IntVarP(&query.Limit, "limit", "n", 20, "show the newest `N` entries")
+	cmd.Flags().BoolVar(&query.Problems, "problems", false, "leave out the successes")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "list oldest first, and wait for more; with --json, one entry a line")
+	return cmd
+}
+
+func historyRow(item api.HistoryItem) row {
+	late, took := "-", "-"
+	if item.Ran() {
+		late, took = fmt.Sprintf("%dms", item.Jitter), fmt.Sprintf("%dms", item.Duration)
+	}
+	return row{item.Identifier, when(item.DatePlanned), late, took, item.Node, entryWords(&item)}
+}
+
+func resultWords(r *api.Result) string {
+	verdict := r.Outcome
+	if r.Ran() {
+		verdict = choose(r.Succeeded(), "ok", "failed ("+r.Status.String()+")")
+	}
+	detail := r.StatusText
+	if r.HTTPStatus != 0 {
+		detail = fmt.Sprintf("%d %s", r.HTTPStatus, detail)
+	}
+	return strings.TrimSuffix(verdict+": "+detail, ": ")
+}
+
+func entryWords(item *api.HistoryItem) string {
+	words := resultWords(&item.Result)
+	if item.Count > 1 {
+		words += fmt.Sprintf(" [%d firings since %s]", item.Count, when(item.FirstPlanned))
+	}
+	if item.Attempt > 0 {
+		words += fmt.Sprintf(" [retry %d]", item.Attempt)
+	}
+	return words + choose(item.Manual, " [manual]", "")
+}
+
+func (s *session) showEntry(id job.ID, identifier string) error {
+	if identifier == "last" {
+		page, err := s.node.History(s, id, api.HistoryQuery{Limit: 1, AllDays: true})
+		if err != nil {
+			return err
+		}
+		if len(page.History) == 0 {
+			return fail(exitNotFound, "there are no runs yet")
+		}
+		identifier = page.History[0].Identifier
+	}
+	item, err := s.node.HistoryItem(s, id, identifier)
+	if err != nil {
+		return err
+	}
+	return s.printEntry(&item)
+}
+
+func (s *session) printEntry(item *api.HistoryItem) error {
+	return show(s, item, func() {
+		rows := []row{{"Entry:", item.Identifier}, {"Result:", entryWords(item)}, {"Planned:", when(item.DatePlanned)}, {"Node:", item.Node}, {"Target:", item.URL}}
+		if item.Ran() {
+			rows = append(rows, row{"Late:", fmt.Sprintf("%d ms", item.Jitter)}, row{"Took:", timings(&item.Result)})
+		}
+		s.table(rows...)
+		s.block("Headers", orZero(item.Headers))
+		s.block(choose(item.JobID.IsScript(), "Output", "Body"), orZero(item.Body))
+		if item.Lost != "" {
+			s.note("The response cannot be shown: %s.", item.Lost)
+		} else if item.Ran() && !item.JobID.IsScript() && orZero(item.Headers)+orZero(item.Body) == "" {
+			s.note("No response was saved. `carillon job edit %d --save-responses` keeps them.", item.JobID)
+		}
+	})
+}
+
+func timings(r *api.Result) string {
+	var stages []string
+	for i, micros := range []int64{r.Stats.NameLookup, r.Stats.Connect, r.Stats.AppConnect, r.Stats.StartTransfer} {
+		if micros > 0 {
+			stages = append(stages, fmt.Sprintf("%s at %.1f", []string{"resolved", "connected", "TLS", "first byte"}[i], float64(micros)/1000))
+		}
+	}
+	return fmt.Sprintf("%d ms", r.Duration) + choose(len(stages) == 0, "", " ("+strings.Join(stages, ", ")+")")
+}
+
+// follower finds the entries that it has not seen. History goes by planned time, so a slow run
+// turns up behind later ones, and the real result of an unknown firing replaces its entry.
+type follower struct {
+	job   job.ID
+	query api.HistoryQuery
+	seen  map[job.RunID]sighting
+	// floor is the planned time before which entries are no longer remembered, and so not printed.
+	floor int64
+}
+
+type sighting struct {
+	outcome string
+	planned int64
+}
+
+const (
+	followPage   = 500
+	followMemory = 100_000
+)
+
+// fresh reads pages until one has an entry that was seen before, and returns the new ones, oldest first.
+func (f *follower) fresh(s *session) (items []api.HistoryItem, err error) {
+	query, first := f.query, f.seen == nil
+	query.Limit = max(query.Limit, followPage)
+	for more := true; more; {
+		page, err := s.node.History(s, f.job, query)
+		if err != nil {
+			return nil, err
+		}
+		size := len(page.History)
+		if first && page.Next != "" {
+			f.floor = page.History[size-1].DatePlanned
+		}
+		unseen := slices.DeleteFunc(page.History, func(item api.HistoryItem) bool {
+			return item.DatePlanned < f.floor || f.seen[item.JobLogID].outcome == item.Outcome
+		})
+		items, query.Before = append(items, unseen...), page.Next
+		more = !first && page.Next != "" && len(unseen) == size
+	}
+	f.remember(items)
+	if first {
+		items = items[:min(len(items), f.query.Limit)]
+	}
+	slices.Reverse(items)
+	return items, nil
+}
+
+func (f *follower) remember(items []api.HistoryItem) {
+	if f.seen == nil {
+		f.seen = map[job.RunID]sighting{}
+	}
+	for _, item := range items {
+		f.seen[item.JobLogID] = sighting{item.Outcome, item.DatePlanned}
+	}
+	if len(f.seen) <= followMemory {
+		return
+	}
+	times := make([]int64, 0, len(f.seen))
+	for _, seen := range f.seen {
+		times = append(times, seen.planned)
+	}
+	slices.Sort(times)
+	f.floor = times[len(times)/2]
+	for id, seen := range f.seen {
+		if seen.planned < f.floor {
+			delete(f.seen, id)
+		}
+	}
+}
+
+func (s *session) follow(id job.ID, query api.HistoryQuery) error {
+	f := follower{job: id, query: query}
+	err := s.poll(followEvery, func() (bool, error) {
+		items, err := f.fresh(s)
+		if client.Is(err, api.Unavailable) { // An election is no reason to stop watching.
+			s.note("%v", err)
+			return false, nil
+		}
+		for _, item := range items {
+			if !s.json {
+				s.say("%s  %s  %7s  %7s  %s  %s", historyRow(item)...)
+			} else if err := printJSON(s, item, ""); err != nil {
+				return true, err
+			}
+		}
+		return false, err
+	})
+	if s.Err() == nil {
+		return err
+	}
+	return nil // An interrupt is how it is meant to end.
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+
+	"carillon/crontab"
+)
+
+// pausedMark in front of a file's name disables its job.
+const pausedMark = "--"
+
+// scriptFolder is where an import puts .godoit files.
+type scriptFolder struct {
+	dir       string
+	overwrite bool
+}
+
+// store leaves one file for the script, under its paused name or its live one, and returns the path.
+func (f scriptFolder) store(script *crontab.Script, opts importOptions, counts *importCounts) (string, error) {
+	if f.dir == "" {
+		return "", errors.New("it needs a script: say where to put it with --scripts-dir")
+	}
+	path, other := filepath.Join(f.dir, script.FileName), filepath.Join(f.dir, pausedMark+script.FileName)
+	if opts.paused {
+		path, other = other, path
+	}
+	there, same, err := f.compare(path, script)
+	otherThere, _, otherErr := f.compare(other, script)
+	if err := errors.Join(err, otherErr); err != nil {
+		return "", err
+	}
+	if !same && !opts.dryRun {
+		err = f.write(path, script.Content)
+	}
+	if otherThere && !opts.dryRun && err == nil {
+		err = os.Remove(other)
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case same && !otherThere:
+		counts.Unchanged++
+	case there || otherThere:
+		counts.Updated++
+	default:
+		counts.Created++
+	}
+	return path, nil
+}
+
+// compare fails for a file that differs from the script, unless that may be replaced.
+func (f scriptFolder) compare(path string, script *crontab.Script) (there, same bool, err error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, false, nil
+	}
+	if same = string(text) == script.Content; err == nil && !same && !f.overwrite {
+		err = fmt.Errorf("%s differs from what this line gives, and is kept; --overwrite replaces it", path)
+	}
+	return true, same, err
+}
+
+// write makes a file that a node never sees half written. Only its owner may read it, so root gives it to
+// the folder's owner: the node does not run as root.
+func (f scriptFolder) write(path, content string) error {
+	if err := os.MkdirAll(f.dir, 0o700); err != nil {
+		return err
+	}
+	folder, err := os.Stat(f.dir)
+	if err != nil {
+		return err
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(f.dir), renameio.WithStaticPermissions(0o700))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // At worst a hidden file stays.
+	if owner, ok := folder.Sys().(*syscall.Stat_t); ok && os.Geteuid() == 0 {
+		if err := file.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
+			return err
+		}
+	}
+	if _, err := file.WriteString(content); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
+}

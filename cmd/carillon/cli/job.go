@@ -1,0 +1,230 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"carillon/job"
+	"carillon/web/api"
+	"carillon/web/client"
+)
+
+func jobCommand() *cobra.Command {
+	return parent("job", "Add, change, run and inspect HTTP jobs",
+		jobAddCommand(), jobListCommand(), jobShowCommand(), jobEditCommand(),
+		bulkCommand("rm", "Delete jobs, with their history", "Deleted", (*client.Client).DeleteJobs),
+		bulkCommand("pause", "Switch jobs off", "Paused", (*client.Client).PauseJobs),
+		bulkCommand("resume", "Switch jobs on", "Resumed", (*client.Client).ResumeJobs),
+		completeJobs(runCommand("JOB", (*session).jobID)), completeJobs(cancelCommand("JOB", (*session).jobID)),
+		completeJobs(historyCommand("[JOB]", (*session).jobID)), jobTestCommand(),
+	)
+}
+
+// jobID finds a job by its id, its name, or what a jobs file calls it.
+func (s *session) jobID(ref string) (job.ID, error) {
+	id, isID := number[job.ID](ref)
+	if isID && id != 0 {
+		if _, err := s.node.Job(s, id); !client.Is(err, api.NotFound) {
+			return id, err
+		}
+	}
+	if ref != "" {
+		if named, err := s.node.Jobs(s, api.JobQuery{Name: ref}); err != nil {
+			return 0, err
+		} else if len(named.Jobs) > 0 {
+			return named.Jobs[0].JobID, nil
+		}
+	}
+	if id := job.IDInKey(ref); id != 0 {
+		return id, nil
+	}
+	return 0, fail(exitNotFound, "there is no job with the id or name %q (see `carillon job list`)", ref)
+}
+
+func (s *session) job(ref string) (details, error) {
+	id, err := s.jobID(ref)
+	if err != nil {
+		return details{}, err
+	}
+	return s.node.Job(s, id)
+}
+
+// completeJobs lets the shell complete a command's arguments with the user's jobs.
+func completeJobs(cmd *cobra.Command) *cobra.Command {
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, _ []string, typed string) (refs []string, _ cobra.ShellCompDirective) {
+		s := &session{Context: cmd.Context(), cmd: cmd}
+		if s.logIn() != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		query := api.JobQuery{Limit: 1000}
+		if _, isID := number[job.ID](typed); !isID {
+			query.Search = typed
+		}
+		page, _ := s.node.Jobs(s, query) // A shell has no place for an error.
+		for _, j := range page.Jobs {
+			if ref := refOf(&j); strings.HasPrefix(ref, typed) && strconv.Quote(ref) == `"`+ref+`"` {
+				refs = append(refs, ref)
+			}
+		}
+		return refs, cobra.ShellCompDirectiveNoFileComp
+	}
+	return cmd
+}
+
+func refOf(j *api.Job) string { return cmp.Or(j.Name, fmt.Sprint(j.JobID)) }
+
+func jobAddCommand() *cobra.Command {
+	var flags jobFlags
+	cmd := remote("add [URL]", "Add a job", func(s *session, args []string) error {
+		d, err := flags.start(s, args)
+		if err != nil {
+			return err
+		}
+		if err := flags.apply(s, &d); err != nil {
+			return err
+		}
+		if d.Schedule.Cron == "" && d.Schedule.At == 0 {
+			return usage(s.cmd, errors.New("give a schedule, such as --cron '*/5 * * * *' or --at +10m"))
+		}
+		if d.JobID, err = s.node.CreateJob(s, d); err != nil {
+			return err
+		}
+		return s.saved("Added", &d, flags.secret)
+	})
+	cmd.Example = `  carillon job add https://example.com/tick --cron '*/10 * * * * *'
+  carillon job add --name report --cron '0 7 * * MON-FRI' --tz Europe/Berlin --retries 3 \
+      --curl 'curl -d kind=daily https://example.com/report'`
+	flags.addAll(cmd)
+	flags.addCurl()
+	return cmd
+}
+
+func jobEditCommand() *cobra.Command {
+	var flags jobFlags
+	cmd := remote("edit JOB", "Change the settings of a job that the flags name", func(s *session, args []string) error {
+		if len(flags.edits) == 0 && !slices.ContainsFunc([]string{"at", "expires", "folder"}, flags.flags.Changed) {
+			return usage(s.cmd, errNothingToChange)
+		}
+		before, err := s.job(args[0])
+		if err != nil {
+			return err
+		}
+		after := before
+		if err := flags.apply(s, &after); err != nil {
+			return err
+		}
+		if err := s.node.PatchJob(s, before.JobID, api.PatchOf(&before, &after)); err != nil {
+			return err
+		}
+		return s.saved("Changed", &after, flags.secret)
+	})
+	flags.addAll(cmd)
+	setting(&flags.settings, "url", "url", "`URL` to call", asText, func(d *details) *string { return &d.URL })
+	return completeJobs(cmd)
+}
+
+// saved reports a job that was just stored. It makes no call, so that nothing can fail after the change.
+func (s *session) saved(verb string, d *details, newSecret string) error {
+	plan := planOf(d)
+	return show(s, struct {
+		JobID         job.ID  `json:"jobId"`
+		Schedule      string  `json:"schedule"`
+		Predictions   []int64 `json:"predictions"`
+		SigningSecret string  `json:"signingSecret,omitempty"`
+	}{d.JobID, plan.words, plan.next, newSecret}, func() {
+		s.say("%s job %d%s.", verb, d.JobID, choose(d.Name == "", "", " ("+d.Name+")"))
+		rows := plan.rows()
+		if !d.Enabled {
+			rows = append(rows, row{"State:", "paused; `carillon job resume " + refOf(&d.Job) + "` switches it on"})
+		}
+		if newSecret != "" {
+			rows = append(rows, row{"Signing secret:", newSecret})
+		}
+		s.table(rows...)
+	})
+}
+
+func jobListCommand() *cobra.Command {
+	var query api.JobQuery
+	var folder string
+	var paused bool
+	cmd := remote("list [WORDS]", "List jobs, or those with all the words in their title, name or URL", func(s *session, args []string) error {
+		query.Search = strings.Join(args, " ")
+		if s.cmd.Flags().Changed("paused") {
+			query.Enabled = strconv.FormatBool(!paused)
+		}
+		if s.cmd.Flags().Changed("folder") {
+			id, err := s.folderID(folder)
+			if query.Folder = fmt.Sprint(id); err != nil {
+				return err
+			}
+		}
+		page, err := s.node.Jobs(s, query)
+		if err != nil {
+			return err
+		}
+		slices.SortFunc(page.Jobs, func(a, b api.Job) int { return cmp.Compare(a.JobID, b.JobID) })
+		if page.Next != 0 {
+			defer s.note("There are more: raise --limit, or go on with --after %d.", page.Next)
+		}
+		ifNone := choose(page.Total == 0, "There are no jobs. Add one with `carillon job add URL --cron SPEC`.", "No job fits.")
+		return list(s, page.Jobs, ifNone, row{"ID", "NAME", "SCHEDULE", "STATE", "LAST", "NEXT", "URL"}, jobRow)
+	})
+	cmd.Aliases = []string{"ls"}
+	cmd.Flags().StringVar(&folder, "folder", "", "only jobs in this `FOLDER`")
+	cmd.Flags().BoolVar(&paused, "paused", false, "only paused jobs, or with =false only the others")
+	cmd.Flags().BoolVar(&query.Failing, "failing", false, "only jobs whose last run failed")
+	cmd.Flags().IntVar(&query.Limit, "limit", 0, "at most `N` jobs")
+	cmd.Flags().Int64Var((*int64)(&query.After), "after", 0, "only jobs with a higher `ID`")
+	return cmd
+}
+
+func jobRow(j api.Job) row {
+	next := choose(j.Enabled, when(orZero(j.NextExecution)), "")
+	url := (&job.Job{URL: j.URL}).WithoutSecrets().URL
+	return row{j.JobID, clip(cmp.Or(j.Name, j.Title), 40), clip(briefly(&j.Schedule), 40), stateOf(&j), lastOf(j.LastStatus, j.LastExecution), next, clip(url, 100)}
+}
+
+func stateOf(j *api.Job) string {
+	switch {
+	case j.Running > 0:
+		return "running"
+	case !j.Enabled:
+		return "paused"
+	case j.NextExecution == nil:
+		return "ended"
+	}
+	return "on"
+}
+
+func lastOf(status job.Status, at int64) string {
+	if at == 0 {
+		return ""
+	}
+	return choose(status > job.OK, "failed: ", "") + status.String()
+}
+
+type bulkChange func(*client.Client, context.Context, ...job.ID) error
+
+func bulkCommand(name, short, verb string, change bulkChange) *cobra.Command {
+	return completeJobs(remote(name+" JOB...", short, func(s *session, refs []string) (err error) {
+		ids := make([]job.ID, len(refs))
+		for i, ref := range refs {
+			if ids[i], err = s.jobID(ref); err != nil {
+				return err
+			}
+		}
+		ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+		if err := change(s.node, s, ids...); err != nil {
+			return err
+		}
+		return tell(s, api.JobIDs{JobIDs: ids}, "%s %s.", verb, count(len(ids), "job"))
+	}))
+}

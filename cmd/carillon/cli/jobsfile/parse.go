@@ -1,0 +1,113 @@
+// Package jobsfile reads and writes the TOML file that keeps jobs under version control. It also owns
+// the spellings that the file shares with the command line. It talks to no node.
+package jobsfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+
+	"carillon/job"
+	"carillon/web/api"
+)
+
+// Version is the format that this package reads and writes.
+const Version = 1
+
+// MaxBytes bounds a file.
+const MaxBytes = api.MaxListBytes
+
+// File is a jobs file that has been read.
+type File struct {
+	Jobs []api.JobDetails
+	// Folders has the title of each job's folder, or "". Such a job's FolderID is left for the caller to set.
+	Folders []string
+
+	name string
+	data []byte
+}
+
+// Parse reads a jobs file. Its errors begin with the file's name and, where there is one, the line.
+func Parse(name string, data []byte) (*File, error) {
+	if len(data) > MaxBytes {
+		return nil, fmt.Errorf("%s: is over the limit of %d bytes", name, MaxBytes)
+	}
+	if bytes.ContainsRune(data, 0) {
+		return nil, fmt.Errorf("%s: holds NUL bytes, as UTF-16 does; save it as UTF-8", name)
+	}
+	// A body of several lines must not change when a checkout changes the line ends.
+	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n"))
+	var doc struct {
+		Version int     `toml:"version"`
+		Jobs    []entry `toml:"job"`
+	}
+	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&doc)
+	switch {
+	case doc.Version > Version:
+		return nil, fmt.Errorf("%s: has version %d, and this carillon reads only version %d", name, doc.Version, Version)
+	case err != nil:
+		return nil, decodeError(name, err)
+	case doc.Version != Version: // So an empty file, as a failed export leaves, never prunes every job.
+		return nil, fmt.Errorf("%s: must begin with the line version = %d", name, Version)
+	}
+	f := &File{Jobs: make([]api.JobDetails, len(doc.Jobs)), Folders: make([]string, len(doc.Jobs)), name: name, data: data}
+	usual := defaults()
+	for i := range doc.Jobs {
+		f.Folders[i] = strings.TrimSpace(doc.Jobs[i].Folder)
+		if f.Jobs[i], err = doc.Jobs[i].details(usual); err != nil {
+			return nil, f.Blame(i, job.AsError(err).Field, job.AsError(err).Message)
+		}
+	}
+	return f, nil
+}
+
+func decodeError(name string, err error) error {
+	if strict, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		first := &strict.Errors[0]
+		line, _ := first.Position()
+		return fmt.Errorf("%s:%d: there is no key %s", name, line, strings.Join(first.Key(), "."))
+	}
+	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := bad.Position()
+		return fmt.Errorf("%s:%d: %s", name, line, strings.TrimPrefix(bad.Error(), "toml: "))
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+// Blame makes the error for a fault in one job, with its line. The field may be a member of the REST API.
+func (f *File) Blame(index int, field, message string) error {
+	key, place, label := KeyOf(field), f.name, fmt.Sprintf("job %d", index+1)
+	if line := f.lineOf(index, key); line > 0 {
+		place = fmt.Sprintf("%s:%d", f.name, line)
+	}
+	if name := f.Jobs[index].Name; name != "" {
+		label = fmt.Sprintf("job %q", name)
+	}
+	return fmt.Errorf("%s: %s: %w", place, label, job.Invalid(key, "%s", message))
+}
+
+// lineOf finds a job's key, or else the job's heading. It is 0 if the jobs are one inline array.
+func (f *File) lineOf(index int, key string) int {
+	var parser unstable.Parser
+	var found *unstable.Range
+	parser.Reset(f.data)
+	for current := -1; current <= index && parser.NextExpression(); {
+		expression := parser.Expression()
+		if expression.Kind == unstable.ArrayTable {
+			current++
+		}
+		for parts := expression.Key(); current == index && parts.Next(); {
+			if part := parts.Node(); found == nil || strings.EqualFold(string(part.Data), key) {
+				found = new(part.Raw)
+			}
+		}
+	}
+	if found == nil {
+		return 0
+	}
+	return parser.Shape(*found).Start.Line
+}

@@ -1,0 +1,174 @@
+package api
+
+import (
+	"net/netip"
+	"strings"
+
+	"carillon/job"
+)
+
+// User is an account.
+type User struct {
+	UserID  job.UserID  `json:"userId" doc:"May be given on create, to register a Thrift client's user"`
+	Name    string      `json:"name"`
+	GroupID job.GroupID `json:"groupId" doc:"0 on create is the standard group"`
+	Admin   bool        `json:"admin"`
+	Jobs    int         `json:"jobs" readOnly:"true"`
+}
+
+// UserOf shows a user.
+func UserOf(u job.User) User {
+	return User{UserID: u.ID, Name: u.Name, GroupID: u.Group, Admin: u.Admin}
+}
+
+// Stored is the user as it is kept.
+func (u User) Stored() job.User {
+	return job.User{ID: u.UserID, Name: u.Name, Group: u.GroupID, Admin: u.Admin}
+}
+
+// UserRequest is the body that creates or changes a user.
+type UserRequest struct {
+	User Patch[User] `json:"user" required:"true"`
+}
+
+// UserCreated names a new user.
+type UserCreated struct {
+	UserID job.UserID `json:"userId"`
+}
+
+// UserList is all registered users.
+type UserList struct {
+	Users []User `json:"users"`
+}
+
+// Me says whose key a request carries.
+type Me struct {
+	UserID  job.UserID  `json:"userId"`
+	Name    string      `json:"name"`
+	GroupID job.GroupID `json:"groupId"`
+	Admin   bool        `json:"admin"`
+	Key     Key         `json:"key"`
+}
+
+// Key describes an API key. It does not hold the key itself.
+type Key struct {
+	KeyID    job.KeyID `json:"keyId" readOnly:"true"`
+	Title    string    `json:"title"`
+	ReadOnly bool      `json:"readOnly"`
+	From     []string  `json:"from" doc:"The client addresses or ranges that may use it. Empty means any"`
+	Created  int64     `json:"created" readOnly:"true" doc:"Unix seconds"`
+}
+
+// KeyOf shows a key.
+func KeyOf(k job.Key) Key {
+	key := Key{KeyID: k.ID, Title: k.Title, ReadOnly: k.ReadOnly, Created: k.Created, From: []string{}}
+	for _, prefix := range k.From {
+		key.From = append(key.From, prefix.String())
+	}
+	return key
+}
+
+// Stored is the key's settings as they are kept.
+func (k Key) Stored() (job.Key, error) {
+	key := job.Key{Title: strings.TrimSpace(k.Title), ReadOnly: k.ReadOnly}
+	for _, text := range k.From {
+		text = strings.TrimSpace(text)
+		prefix, err := netip.ParsePrefix(text)
+		if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
+			prefix, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
+		}
+		if err != nil {
+			return key, job.Invalid("from", "%.60q is neither an address nor a range such as 10.0.0.0/8", text)
+		}
+		key.From = append(key.From, prefix.Masked())
+	}
+	return key, nil
+}
+
+// KeyRequest is the body that creates a key.
+type KeyRequest struct {
+	Key *Key `json:"key" required:"true"`
+}
+
+// KeyCreated holds a new key, which is never shown again.
+type KeyCreated struct {
+	KeyID  job.KeyID `json:"keyId,omitempty"`
+	Secret string    `json:"secret"`
+}
+
+// KeyList is a user's keys.
+type KeyList struct {
+	Keys []Key `json:"keys"`
+}
+
+// RecoveryRequest proves access to the node's data folder.
+type RecoveryRequest struct {
+	Token string `json:"token" required:"true"`
+}
+
+// Group gives its users' jobs their limits.
+type Group struct {
+	GroupID job.GroupID `json:"groupId" readOnly:"true"`
+	Title   string      `json:"title"`
+	Limits
+}
+
+// Limits bounds what a job may use.
+type Limits struct {
+	MaxTimeout     job.Seconds `json:"maxTimeout" doc:"Seconds"`
+	DefaultTimeout job.Seconds `json:"defaultTimeout" doc:"Seconds"`
+	MaxSize        int32       `json:"maxSize" doc:"Bytes of an answer's headers and body"`
+	MaxFailures    int32       `json:"maxFailures" doc:"Failures in a row that a job survives; -1 never disables it"`
+	MaxJobs        int32       `json:"maxJobs" doc:"For each user; 0 is no quota"`
+	Priority       int8        `json:"priority" doc:"Higher starts first"`
+	Truncate       bool        `json:"truncate" doc:"Cut a long answer short without failing the run"`
+}
+
+// GroupOf shows a group.
+func GroupOf(g job.Group) Group {
+	return Group{GroupID: g.ID, Title: g.Title, Limits: Limits(g.Limits)}
+}
+
+// Stored is the group as it is kept.
+func (g Group) Stored() job.Group {
+	return job.Group{ID: g.GroupID, Title: g.Title, Limits: job.Limits(g.Limits)}
+}
+
+// GroupRequest is the body that creates or changes a group. A new one starts with the standard limits.
+type GroupRequest struct {
+	Group Patch[Group] `json:"group" required:"true"`
+}
+
+// GroupCreated names a new group.
+type GroupCreated struct {
+	GroupID job.GroupID `json:"groupId"`
+}
+
+// GroupList is the groups that the caller may see.
+type GroupList struct {
+	Groups []Group `json:"groups"`
+}
+
+// Channel is a place where a user's alerts go.
+type Channel struct {
+	ChannelID job.ChannelID   `json:"channelId" readOnly:"true"`
+	Kind      job.ChannelKind `json:"kind" enum:"mail,webhook,slack"`
+	Target    string          `json:"target" doc:"A mail address or a URL"`
+	Pending   int             `json:"pending" readOnly:"true" doc:"Alerts that have yet to leave"`
+	Problem   string          `json:"problem" readOnly:"true" doc:"Why the last attempt to send failed"`
+}
+
+// ChannelRequest is the body that creates a channel.
+type ChannelRequest struct {
+	Channel Channel `json:"channel" required:"true"`
+}
+
+// ChannelCreated names a new channel.
+type ChannelCreated struct {
+	ChannelID job.ChannelID `json:"channelId"`
+}
+
+// ChannelList is a user's channels.
+type ChannelList struct {
+	Channels []Channel `json:"channels"`
+}

@@ -1,0 +1,83 @@
+package api
+
+import "carillon/job"
+
+// ClusterStatus is the cluster as one node sees it.
+type ClusterStatus struct {
+	ClusterID string     `json:"clusterId"`
+	Self      job.NodeID `json:"self" doc:"The node that answered"`
+	Leader    job.NodeID `json:"leader" doc:"Empty if there is none"`
+	Majority  bool       `json:"majority" doc:"Without one nothing fires or changes, and this status may be out of date"`
+	Tolerance int        `json:"tolerance" doc:"How many more voters may fail"`
+	Version   int        `json:"version" doc:"The format that the cluster writes"`
+	Paused    bool       `json:"paused"`
+	Jobs      int        `json:"jobs"`
+	Members   []Member   `json:"members"`
+	Warnings  []string   `json:"warnings"`
+}
+
+// Member is a node of the cluster.
+type Member struct {
+	ID          job.NodeID `json:"id"`
+	Name        string     `json:"name"`
+	Addr        string     `json:"addr" doc:"Its cluster address"`
+	Role        string     `json:"role"`
+	State       string     `json:"state"`
+	Reachable   bool       `json:"reachable"`
+	Drained     bool       `json:"drained"`
+	Shards      int        `json:"shards"`
+	Lag         uint64     `json:"lag" doc:"Log entries that it has yet to apply"`
+	ClockOffset int64      `json:"clockOffset" doc:"Milliseconds"`
+	Version     int        `json:"version" doc:"The newest format that its binary knows"`
+	Build       string     `json:"build"`
+	Rules       string     `json:"rules" doc:"Which targets it may call"`
+	RulesDiffer bool       `json:"rulesDiffer"`
+}
+
+// Upgraded holds the format that the cluster now writes.
+type Upgraded struct {
+	Version int `json:"version"`
+}
+
+// ClusterKey holds the new cluster key.
+type ClusterKey struct {
+	Key string `json:"key"`
+}
+
+// Files is the file jobs of every node.
+type Files struct {
+	Nodes []NodeFiles `json:"nodes"`
+}
+
+// NodeFiles is one node's file jobs.
+type NodeFiles struct {
+	ID       job.NodeID    `json:"id"`
+	Name     string        `json:"name"`
+	Problem  string        `json:"problem" doc:"Why the node could not be asked"`
+	Scanned  int64         `json:"scanned" doc:"Unix seconds"`
+	Jobs     []File        `json:"jobs"`
+	Problems []FileProblem `json:"problems"`
+}
+
+// File is one job file. The routes for a job's history, runs and cancelling take its id.
+type File struct {
+	JobID         job.ID      `json:"jobId"`
+	Name          string      `json:"name"`
+	Path          string      `json:"path"`
+	Spec          string      `json:"spec"`
+	Timezone      string      `json:"timezone"`
+	Timeout       job.Seconds `json:"timeout" doc:"Seconds; 0 for none"`
+	Enabled       bool        `json:"enabled"`
+	Cluster       bool        `json:"cluster" doc:"Each firing runs on one node only"`
+	Running       int         `json:"running"`
+	LastStatus    job.Status  `json:"lastStatus"`
+	LastExecution int64       `json:"lastExecution" doc:"Unix seconds; 0 before the first run"`
+	NextExecution *int64      `json:"nextExecution" doc:"Unix seconds"`
+}
+
+// FileProblem is an error or a warning of a scan.
+type FileProblem struct {
+	Path    string `json:"path"`
+	Text    string `json:"text"`
+	IsError bool   `json:"error"`
+}

@@ -1,0 +1,194 @@
+package api
+
+import (
+	"carillon/job"
+)
+
+// Result is how one attempt went.
+type Result struct {
+	URL           string     `json:"url"`
+	Outcome       string     `json:"outcome" enum:"ran,skipped,missed,unknown,refused,cancelled"`
+	Status        job.Status `json:"status" doc:"0 unknown, 1 ok, 2 DNS, 3 connect, 4 HTTP, 5 timeout, 6 size, 7 URL, 8 internal, 9 other"`
+	StatusText    string     `json:"statusText"`
+	HTTPStatus    int16      `json:"httpStatus"`
+	ExitCode      int16      `json:"exitCode" doc:"Of a script; -1 if a signal ended it"`
+	Date          int64      `json:"date" doc:"Unix seconds"`
+	Duration      int32      `json:"duration" doc:"Milliseconds"`
+	Stats         Stats      `json:"stats"`
+	SSLCertExpiry *int64     `json:"sslCertExpiry" doc:"Unix seconds"`
+}
+
+// Stats holds the microseconds from a run's start to the end of each stage.
+type Stats struct {
+	NameLookup    int64 `json:"nameLookup"`
+	Connect       int64 `json:"connect"`
+	AppConnect    int64 `json:"appConnect"`
+	PreTransfer   int64 `json:"preTransfer"`
+	StartTransfer int64 `json:"startTransfer"`
+	Total         int64 `json:"total"`
+}
+
+// ResultOf shows a result.
+func ResultOf(r *job.Result) Result {
+	s := r.Stats
+	return Result{
+		URL: r.URL, Outcome: r.Outcome.String(), Status: r.Status, StatusText: r.Text, HTTPStatus: r.HTTPStatus,
+		ExitCode: r.ExitCode, Date: r.Started / 1000, Duration: r.Millis(), SSLCertExpiry: TimeOrNull(r.CertExpiry),
+		Stats: Stats{s.NameLookup, s.Connect, s.AppConnect, s.PreTransfer, s.StartTransfer, s.Total},
+	}
+}
+
+// Ran reports whether the result says anything about the target.
+func (r *Result) Ran() bool { return r.Outcome == job.Ran.String() }
+
+// Succeeded reports whether the attempt ran and went well.
+func (r *Result) Succeeded() bool { return r.Ran() && r.Status == job.OK }
+
+// TimeOrNull is null for the time 0.
+func TimeOrNull(unix int64) *int64 {
+	if unix == 0 {
+		return nil
+	}
+	return &unix
+}
+
+// HistoryItem is an attempt at a firing, or the reason why there was none.
+type HistoryItem struct {
+	Identifier string    `json:"identifier"`
+	JobID      job.ID    `json:"jobId"`
+	JobLogID   job.RunID `json:"jobLogId"`
+	Result
+	DatePlanned  int64   `json:"datePlanned" doc:"Unix seconds. Of a stretch of firings, the last"`
+	FirstPlanned int64   `json:"firstPlanned" doc:"Unix seconds. Of a stretch of firings, the first"`
+	Count        int64   `json:"count" doc:"How many firings the entry stands for"`
+	Jitter       int64   `json:"jitter" doc:"Milliseconds"`
+	Attempt      int32   `json:"attempt" doc:"0 for the first"`
+	Manual       bool    `json:"manual"`
+	Node         string  `json:"node" doc:"The node's name"`
+	Headers      *string `json:"headers" doc:"Null in a list; empty if not saved"`
+	Body         *string `json:"body" doc:"As headers. For a script, the tail of its output"`
+	Lost         string  `json:"lost,omitempty" doc:"Why a saved response cannot be shown"`
+}
+
+// HistoryQuery picks history entries.
+type HistoryQuery struct {
+	Limit    int    `query:"limit" default:"50"`
+	Before   string `query:"before" doc:"The next of the page before"`
+	Problems bool   `query:"problems" doc:"Leave out the successes"`
+	AllDays  bool   `query:"allDays" doc:"Look further back than today and yesterday (UTC)"`
+}
+
+// History is some history entries, newest first.
+type History struct {
+	History     []HistoryItem `json:"history"`
+	Predictions []int64       `json:"predictions" doc:"Up to 3 coming times of one enabled job, in Unix seconds"`
+	Next        string        `json:"next,omitempty" doc:"The before of the next page; absent if this page is not full"`
+}
+
+// HistoryAnswer holds one history entry with its saved response.
+type HistoryAnswer struct {
+	JobHistoryDetails HistoryItem `json:"jobHistoryDetails"`
+}
+
+// RunStarted names the history entry that a run will get.
+type RunStarted struct {
+	JobLogID job.RunID `json:"jobLogId" doc:"0 for a script that is not cluster-scoped"`
+}
+
+// CancelRequest picks the runs to cancel.
+type CancelRequest struct {
+	JobLogID job.RunID `json:"jobLogId" doc:"0 or absent for all the job's runs"`
+}
+
+// Cancelled counts the runs that were cancelled.
+type Cancelled struct {
+	Cancelled int `json:"cancelled"`
+}
+
+// Attempt is a run that is under way or waiting, and so is not yet in history.
+type Attempt struct {
+	JobLogID    job.RunID `json:"jobLogId"`
+	DatePlanned int64     `json:"datePlanned" doc:"Unix seconds"`
+	Due         int64     `json:"due" doc:"When it may start, in Unix seconds"`
+	Node        string    `json:"node" doc:"Empty while it waits"`
+	Attempt     int32     `json:"attempt"`
+	Manual      bool      `json:"manual"`
+}
+
+// AttemptList is a job's attempts, oldest first.
+type AttemptList struct {
+	Attempts []Attempt `json:"attempts"`
+}
+
+// Point sums up a job's runs in one period.
+type Point struct {
+	Start  int64 `json:"start" doc:"Unix seconds"`
+	Millis int32 `json:"duration" doc:"The quantile of the successes' durations in milliseconds, or -1"`
+	Up     int32 `json:"successes"`
+	Runs   int32 `json:"runs"`
+}
+
+// Series is a job's uptime and durations. A period without runs has no point.
+type Series struct {
+	Day  []Point `json:"day" doc:"24 hours, by the quarter hour"`
+	Year []Point `json:"year" doc:"12 months, by UTC day"`
+}
+
+// Period sums up the firings planned in a quarter of an hour.
+type Period struct {
+	Start      int64 `json:"start" doc:"Unix seconds"`
+	OK         int64 `json:"ok"`
+	Failed     int64 `json:"failed"`
+	NotRun     int64 `json:"notRun"`
+	MeanLateMs int64 `json:"meanJitter" doc:"Milliseconds"`
+	MaxLateMs  int64 `json:"maxJitter" doc:"Milliseconds"`
+}
+
+// Overview is a user's jobs at a glance.
+type Overview struct {
+	Jobs     int      `json:"jobs"`
+	Enabled  int      `json:"enabled"`
+	Failing  int      `json:"failing"`
+	Failures []Job    `json:"failures" doc:"The enabled jobs that failed last"`
+	Next     []Job    `json:"next" doc:"The jobs that fire first"`
+	Periods  []Period `json:"periods" doc:"The last 24 hours"`
+}
+
+// Alert is something that a user was told.
+type Alert struct {
+	AlertID  int64       `json:"alertId"`
+	Event    string      `json:"event" enum:"failure,recovery,disabled,cert-expiry,missed"`
+	Date     int64       `json:"date" doc:"Unix seconds"`
+	Title    string      `json:"title" doc:"The job's"`
+	Failures int32       `json:"failures" doc:"Failures in a row"`
+	Run      HistoryItem `json:"run"`
+}
+
+// AlertList is the alerts of the last 24 hours, newest first.
+type AlertList struct {
+	Alerts []Alert `json:"alerts"`
+}
+
+// TestRequest is the request to try: a stored job, some settings, or a stored job with changes.
+type TestRequest struct {
+	JobID job.ID            `json:"jobId,omitempty"`
+	Job   Patch[JobDetails] `json:"job,omitempty"`
+}
+
+// TestStarted names a test run.
+type TestStarted struct {
+	Handle string `json:"handle"`
+}
+
+// TestRun is a test run as it stands.
+type TestRun struct {
+	Done       bool    `json:"done"`
+	State      string  `json:"state"`
+	Peer       string  `json:"peer" doc:"The address that was connected to"`
+	HeadersOut string  `json:"headersOut"`
+	DataOut    string  `json:"dataOut"`
+	HeadersIn  string  `json:"headersIn"`
+	DataIn     string  `json:"dataIn" doc:"As it arrived, with any chunk framing"`
+	Body       string  `json:"body" doc:"Empty until done"`
+	Result     *Result `json:"result,omitempty" doc:"Absent until done"`
+}

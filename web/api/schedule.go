@@ -1,0 +1,107 @@
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"carillon/job"
+	"carillon/job/schedule"
+)
+
+// Schedule says when a job fires: by cron text, at one time, or by five sets.
+type Schedule struct {
+	Timezone  string `json:"timezone"`
+	ExpiresAt int64  `json:"expiresAt" doc:"The last time that may fire, as YYYYMMDDhhmmss in the zone; 0 is never"`
+	Minutes   Set    `json:"minutes" doc:"0 to 59. In all five sets -1 is every value, and empty is never"`
+	Hours     Set    `json:"hours" doc:"0 to 23"`
+	MDays     Set    `json:"mdays" doc:"1 to 31"`
+	Months    Set    `json:"months" doc:"1 to 12"`
+	WDays     Set    `json:"wdays" doc:"0 (Sunday) to 6"`
+	Cron      string `json:"cron,omitempty" doc:"Cron text. The sets then show the nearest that they can come"`
+	At        int64  `json:"at,omitempty" doc:"The time of a one-off job, in Unix seconds"`
+}
+
+// Set is the values that one field of a schedule matches.
+type Set []int
+
+// UnmarshalJSON replaces the set whole, unless it is given null.
+func (s *Set) UnmarshalJSON(data []byte) error {
+	if isNull(data) {
+		return nil
+	}
+	*s = nil
+	return json.Unmarshal(data, (*[]int)(s))
+}
+
+// ScheduleOf shows a stored schedule.
+func ScheduleOf(spec schedule.Spec) Schedule {
+	sets := setsOf(spec)
+	return Schedule{
+		Timezone: spec.Zone, ExpiresAt: spec.ExpiresAt, Cron: spec.Cron, At: spec.At,
+		Minutes: sets.Minutes.Values(), Hours: sets.Hours.Values(), MDays: sets.MDays.Values(),
+		Months: sets.Months.Values(), WDays: sets.WDays.Values(),
+	}
+}
+
+func setsOf(spec schedule.Spec) schedule.Sets {
+	if compiled, err := schedule.Compile(spec); err == nil {
+		return compiled.Sets()
+	}
+	return spec.Sets
+}
+
+// Spec is the schedule as it would be stored for a new job.
+func (s *Schedule) Spec() (schedule.Spec, error) { return s.over(schedule.Spec{}) }
+
+// over is the schedule to store in place of old. Of the three forms, the one that differs from old counts.
+func (s *Schedule) over(old schedule.Spec) (spec schedule.Spec, err error) {
+	sets, err := s.sets()
+	newCron, newAt := s.Cron != old.Cron, s.At != old.At
+	switch {
+	case newCron && s.Cron != "" && newAt && s.At != 0:
+		err = job.Invalid("schedule.at", "cannot go with schedule.cron; give one of them")
+	case newCron && s.Cron != "":
+		spec.Cron = s.Cron
+	case newAt && s.At != 0:
+		spec.At = s.At
+	case newCron || newAt:
+		spec.Sets = sets
+	default:
+		spec = old.WithSets(sets)
+	}
+	spec.Zone, spec.ExpiresAt = s.Timezone, s.ExpiresAt
+	return spec, err
+}
+
+func (s *Schedule) sets() (sets schedule.Sets, err error) {
+	set := func(field string, values Set) schedule.Set {
+		made, setErr := schedule.NewSet(field, values)
+		if bad, ok := errors.AsType[*schedule.Error](setErr); ok && err == nil {
+			err = job.Invalid("schedule."+field, "%s", bad.Reason)
+		}
+		return made
+	}
+	sets = schedule.Sets{
+		Minutes: set("minutes", s.Minutes), Hours: set("hours", s.Hours), MDays: set("mdays", s.MDays),
+		Months: set("months", s.Months), WDays: set("wdays", s.WDays),
+	}
+	return sets, err
+}
+
+func (s *Schedule) tidy(shown *Schedule) {
+	trim(&s.Cron, shown.Cron)
+	s.Timezone = strings.TrimSpace(s.Timezone)
+	s.Minutes.tidy(shown.Minutes)
+	s.Hours.tidy(shown.Hours)
+	s.MDays.tidy(shown.MDays)
+	s.Months.tidy(shown.Months)
+	s.WDays.tidy(shown.WDays)
+}
+
+func (s *Set) tidy(shown Set) {
+	if slices.Contains(*s, -1) && !slices.Equal(*s, shown) {
+		*s = Set{-1}
+	}
+}

@@ -1,0 +1,138 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"carillon/job"
+	"carillon/service"
+	"carillon/web/api"
+)
+
+// call is one request that is being served. It is also that request's context.
+type call struct {
+	context.Context
+	who   service.Caller
+	route *route
+	w     http.ResponseWriter
+	r     *http.Request
+}
+
+func (c *call) client() netip.Addr {
+	addr, _ := netip.ParseAddrPort(c.r.RemoteAddr) // No key's list of addresses holds the zero one.
+	return addr.Addr()
+}
+
+func (s *rest) admit(c *call) (err error) {
+	if c.route.public {
+		return nil
+	}
+	scheme, key, _ := strings.Cut(c.r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		key = ""
+	}
+	if c.who, err = s.svc.Authenticate(c, key, c.client()); err != nil {
+		return err
+	}
+	if s.limits != nil && !s.limits.allow(c.who.User, c.route, time.Now()) {
+		return job.Errorf(job.CodeLimit, "too many calls of this route; wait a moment")
+	}
+	if query := c.r.URL.Query(); query.Has("user") {
+		user, err := strconv.ParseInt(query.Get("user"), 10, 64)
+		if err != nil {
+			return job.Invalid("user", "must be a user's id")
+		}
+		c.who = c.who.As(job.UserID(user))
+	}
+	if c.route.long {
+		_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(longTimeout)) // If it fails, so does the first write.
+	}
+	return nil
+}
+
+// readBody decodes the body whatever its Content-Type. No body at all counts as {}.
+func readBody[B any](c *call) (*B, error) {
+	limit := int64(api.MaxBodyBytes)
+	if c.route.long {
+		limit = api.MaxListBytes
+	}
+	tooLarge := func() error {
+		return &api.Error{Code: api.TooLarge, Field: "body", Message: fmt.Sprintf("is over the limit of %d bytes", limit)}
+	}
+	if c.r.ContentLength > limit {
+		return nil, tooLarge()
+	}
+	data, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, limit))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge()
+	} else if err != nil {
+		return nil, job.Invalid("body", "did not arrive whole")
+	}
+	body := new(B)
+	return body, api.Patch[B](bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF")))).Onto(body)
+}
+
+func missing(field string) error { return job.Invalid(field, "is missing") }
+
+// errorOf makes err fit to show. The cause of an internal error goes only to the log.
+func (s *rest) errorOf(c *call, err error) *api.Error {
+	if ready, ok := errors.AsType[*api.Error](err); ok {
+		return ready
+	}
+	shown := api.ErrorOf(job.AsError(err))
+	if item, ok := errors.AsType[*service.ItemError](err); ok {
+		shown.Index = &item.Index
+	}
+	if shown.Code == api.Internal {
+		if c.Err() == nil {
+			s.log.Error("a request failed", "route", c.route.id, "err", err)
+		}
+		shown.Message = "the node could not do this; its log says why"
+	}
+	return shown
+}
+
+func writeError(w http.ResponseWriter, e *api.Error) {
+	if e.Code == api.Unauthenticated {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	writeJSON(w, e.GetStatus(), e)
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = newEncoder(w).Encode(body) // It fails only if the client has gone.
+}
+
+func newEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+// huma's only way to shape its own errors, which here are all about parameters, is this variable.
+func init() {
+	huma.NewError = func(_ int, message string, causes ...error) huma.StatusError {
+		detail, ok := errors.AsType[*huma.ErrorDetail](errors.Join(causes...))
+		if !ok {
+			return &api.Error{Code: api.Internal, Message: message}
+		}
+		place, field, _ := strings.Cut(detail.Location, ".")
+		if place == "path" {
+			return &api.Error{Code: api.NotFound, Field: field, Message: "must be a number"}
+		}
+		return &api.Error{Code: api.Invalid, Field: field, Message: detail.Message}
+	}
+}

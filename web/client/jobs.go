@@ -1,0 +1,175 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"strconv"
+
+	"carillon/job"
+	"carillon/web/api"
+)
+
+// Jobs lists jobs.
+func (c *Client) Jobs(ctx context.Context, q api.JobQuery) (api.JobList, error) {
+	return call[api.JobList](ctx, c, at("GET", "/jobs").where(q))
+}
+
+// Export lists jobs with all their settings, by id. Without secrets, job.Hidden stands for each one.
+func (c *Client) Export(ctx context.Context, q api.JobQuery, secrets bool) (api.JobDetailsList, error) {
+	r := at("GET", "/jobs/export").where(q)
+	r.query.Set("secrets", strconv.FormatBool(secrets))
+	return call[api.JobDetailsList](ctx, c, r)
+}
+
+// Job reads one job.
+func (c *Client) Job(ctx context.Context, id job.ID) (api.JobDetails, error) {
+	answer, err := call[api.JobAnswer](ctx, c, at("GET", "/jobs/%d", id))
+	return answer.JobDetails, err
+}
+
+// CreateJob makes a job. Start it from api.NewJob.
+func (c *Client) CreateJob(ctx context.Context, j api.JobDetails) (job.ID, error) {
+	answer, err := call[api.JobCreated](ctx, c, at("PUT", "/jobs").with(api.JobRequest{Job: api.PatchOf(new(api.NewJob()), &j)}))
+	return answer.JobID, err
+}
+
+// PatchJob changes the members in the patch, which is JSON or comes from api.PatchOf.
+func (c *Client) PatchJob(ctx context.Context, id job.ID, patch api.Patch[api.JobDetails]) error {
+	return c.do(ctx, at("PATCH", "/jobs/%d", id).with(api.JobRequest{Job: patch}))
+}
+
+func idList(ids []job.ID) api.JobIDs { return api.JobIDs{JobIDs: append([]job.ID{}, ids...)} }
+
+// DeleteJobs deletes all the given jobs, or none.
+func (c *Client) DeleteJobs(ctx context.Context, ids ...job.ID) error {
+	return c.do(ctx, at("POST", "/jobs/delete").with(idList(ids)))
+}
+
+// PauseJobs disables all the given jobs, or none.
+func (c *Client) PauseJobs(ctx context.Context, ids ...job.ID) error {
+	return c.do(ctx, at("POST", "/jobs/pause").with(idList(ids)))
+}
+
+// ResumeJobs enables all the given jobs, or none.
+func (c *Client) ResumeJobs(ctx context.Context, ids ...job.ID) error {
+	return c.do(ctx, at("POST", "/jobs/resume").with(idList(ids)))
+}
+
+// ApplyOptions say how far Apply goes.
+type ApplyOptions struct {
+	Prune, DryRun bool
+	// Progress, if set, hears how many of the changes are stored.
+	Progress func(done, total int)
+}
+
+// Apply makes the user's jobs match a list, by name. An error about one job has an Index.
+func (c *Client) Apply(ctx context.Context, jobs []api.JobDetails, opts ApplyOptions) (api.Applied, error) {
+	list := api.ListRequest{Jobs: api.PatchesOf(jobs), Prune: opts.Prune, DryRun: opts.DryRun, Progress: true}
+	body, err := c.open(ctx, at("POST", "/jobs/apply").with(list))
+	if err != nil {
+		return api.Applied{}, err
+	}
+	defer body.Close()
+	for lines := json.NewDecoder(body); ; {
+		var line api.Progress
+		switch err := lines.Decode(&line); {
+		case err != nil:
+			return api.Applied{}, fmt.Errorf("the answer of %s broke off, so some jobs may be stored; apply again: %w", c.Addr(), err)
+		case line.Error != nil:
+			return api.Applied{}, line.Error
+		case line.Result != nil:
+			return *line.Result, nil
+		case opts.Progress != nil:
+			opts.Progress(line.Done, line.Total)
+		}
+	}
+}
+
+// Import stores jobs under their own JobID, UserID, GroupID and Type. An error about one job has an Index.
+func (c *Client) Import(ctx context.Context, jobs []api.JobDetails, dryRun bool) (api.Applied, error) {
+	return call[api.Applied](ctx, c, at("POST", "/jobs/import").with(api.ListRequest{Jobs: api.PatchesOf(jobs), DryRun: dryRun}))
+}
+
+// History lists a job's runs, or with an id of 0 those of all the user's jobs.
+func (c *Client) History(ctx context.Context, id job.ID, q api.HistoryQuery) (api.History, error) {
+	if id == 0 {
+		return call[api.History](ctx, c, at("GET", "/history").where(q))
+	}
+	return call[api.History](ctx, c, at("GET", "/jobs/%d/history", id).where(q))
+}
+
+// HistoryItem reads one run with its saved response.
+func (c *Client) HistoryItem(ctx context.Context, id job.ID, identifier string) (api.HistoryItem, error) {
+	answer, err := call[api.HistoryAnswer](ctx, c, at("GET", "/jobs/%d/history/%s", id, url.PathEscape(identifier)))
+	return answer.JobHistoryDetails, err
+}
+
+// Series reads a job's uptime and the p-quantile of its durations.
+func (c *Client) Series(ctx context.Context, id job.ID, p float64) (api.Series, error) {
+	r := at("GET", "/jobs/%d/series", id)
+	r.query = url.Values{"p": {fmt.Sprint(p)}}
+	return call[api.Series](ctx, c, r)
+}
+
+// Overview sums up the user's jobs.
+func (c *Client) Overview(ctx context.Context) (api.Overview, error) {
+	return call[api.Overview](ctx, c, at("GET", "/overview"))
+}
+
+// Run starts a job now. It returns the run's JobLogID, or 0 for a script that is not cluster-scoped.
+func (c *Client) Run(ctx context.Context, id job.ID) (job.RunID, error) {
+	answer, err := call[api.RunStarted](ctx, c, at("POST", "/jobs/%d/run", id))
+	return answer.JobLogID, err
+}
+
+// Cancel ends one run of a job, or with a run of 0 all of them. It returns how many.
+func (c *Client) Cancel(ctx context.Context, id job.ID, run job.RunID) (int, error) {
+	answer, err := call[api.Cancelled](ctx, c, at("POST", "/jobs/%d/cancel", id).with(api.CancelRequest{JobLogID: run}))
+	return answer.Cancelled, err
+}
+
+// Attempts lists a job's runs that are under way or waiting.
+func (c *Client) Attempts(ctx context.Context, id job.ID) ([]api.Attempt, error) {
+	answer, err := call[api.AttemptList](ctx, c, at("GET", "/jobs/%d/attempts", id))
+	return answer.Attempts, err
+}
+
+// StartTest begins a test run, and returns its handle.
+func (c *Client) StartTest(ctx context.Context, test api.TestRequest) (string, error) {
+	answer, err := call[api.TestStarted](ctx, c, at("PUT", "/test-runs").with(test))
+	return answer.Handle, err
+}
+
+// TestRun reads a test run as it stands.
+func (c *Client) TestRun(ctx context.Context, handle string) (api.TestRun, error) {
+	return call[api.TestRun](ctx, c, at("GET", "/test-runs/%s", url.PathEscape(handle)))
+}
+
+// ForgetTest drops a test run.
+func (c *Client) ForgetTest(ctx context.Context, handle string) error {
+	return c.do(ctx, at("DELETE", "/test-runs/%s", url.PathEscape(handle)))
+}
+
+// Folders lists the user's folders by title.
+func (c *Client) Folders(ctx context.Context) ([]api.Folder, error) {
+	answer, err := call[api.FolderList](ctx, c, at("GET", "/folders"))
+	return answer.Folders, err
+}
+
+// CreateFolder makes a folder.
+func (c *Client) CreateFolder(ctx context.Context, title string) (job.FolderID, error) {
+	answer, err := call[api.FolderCreated](ctx, c, at("PUT", "/folders").with(api.FolderRequest{Folder: api.Folder{Title: title}}))
+	return answer.FolderID, err
+}
+
+// RenameFolder changes a folder's title.
+func (c *Client) RenameFolder(ctx context.Context, id job.FolderID, title string) error {
+	return c.do(ctx, at("PATCH", "/folders/%d", id).with(api.FolderRequest{Folder: api.Folder{Title: title}}))
+}
+
+// DeleteFolder removes a folder. Its jobs move to the root.
+func (c *Client) DeleteFolder(ctx context.Context, id job.FolderID) error {
+	return c.do(ctx, at("DELETE", "/folders/%d", id))
+}

@@ -1,0 +1,121 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+
+	"carillon/history"
+	"carillon/job"
+	"carillon/service"
+	"carillon/web/api"
+)
+
+const (
+	identifierForm = "%d-%d-%d-%d"
+	cursorForm     = "%d.%d"
+)
+
+type historyQuery struct {
+	OfJob
+	api.HistoryQuery
+}
+
+type ofEntry struct {
+	OfJob
+	Identifier string `path:"identifier"`
+}
+
+type seriesQuery struct {
+	OfJob
+	P float64 `query:"p" default:"0.5" doc:"The quantile of the durations"`
+}
+
+func (s *rest) historyRoutes() {
+	serve(s, route{pattern: "GET /jobs/{jobId}/history", id: "getJobHistory", summary: "List a job's runs", rates: fiveASecond}, s.jobHistory)
+	serve(s, route{pattern: "GET /jobs/{jobId}/history/{identifier}", id: "getHistoryItem", summary: "Show a run with its saved response", rates: fiveASecond}, s.historyItem)
+	serve(s, route{pattern: "GET /history", id: "getHistory", summary: "List the runs of all the user's jobs"},
+		func(c *call, q *api.HistoryQuery) (api.History, error) { return s.history(c, 0, q) })
+	serve(s, route{pattern: "GET /jobs/{jobId}/series", id: "getSeries", summary: "Show a job's uptime and durations"}, s.series)
+	serve(s, route{pattern: "GET /overview", id: "getOverview", summary: "Sum up the user's jobs"}, s.overview)
+}
+
+func (s *rest) itemOf(run job.Run) api.HistoryItem {
+	key := service.KeyOf(&run)
+	return api.HistoryItem{
+		Identifier: fmt.Sprintf(identifierForm, key.Job, key.MDay, key.Month, key.ID),
+		JobID:      run.Job.ID, JobLogID: run.ID, Result: api.ResultOf(&run.Result),
+		DatePlanned: run.Planned, FirstPlanned: cmp.Or(run.First, run.Planned), Count: max(run.Count, 1),
+		Jitter: run.Jitter(), Attempt: run.Attempt, Manual: run.Manual, Node: s.nodeName(run.Node),
+	}
+}
+
+func (s *rest) nodeName(id job.NodeID) string {
+	if id == "" {
+		return ""
+	}
+	return s.svc.NodeName(id)
+}
+
+func (s *rest) history(c *call, id job.ID, q *api.HistoryQuery) (api.History, error) {
+	query := service.RunQuery{Job: id, Limit: q.Limit, Problems: q.Problems, AllDays: q.AllDays}
+	if q.Before != "" {
+		if _, err := fmt.Sscanf(q.Before, cursorForm, &query.Before.Planned, &query.Before.ID); err != nil {
+			return api.History{}, job.Invalid("before", "must be the next of an earlier answer")
+		}
+	}
+	runs, err := s.svc.Runs(c, c.who, query)
+	if err != nil {
+		return api.History{}, err
+	}
+	page := api.History{History: convert(runs, s.itemOf), Predictions: []int64{}}
+	if len(runs) == q.Limit {
+		last := runs[len(runs)-1]
+		page.Next = fmt.Sprintf(cursorForm, last.Planned, last.ID)
+	}
+	return page, nil
+}
+
+func (s *rest) jobHistory(c *call, q *historyQuery) (api.History, error) {
+	j, err := s.svc.Job(c, c.who, q.JobID)
+	if err != nil {
+		return api.History{}, err
+	}
+	page, err := s.history(c, q.JobID, &q.HistoryQuery)
+	if j.Enabled {
+		page.Predictions = append(page.Predictions, j.Upcoming(3)...)
+	}
+	return page, err
+}
+
+func (s *rest) historyItem(c *call, p *ofEntry) (api.HistoryAnswer, error) {
+	var key service.RunKey
+	_, err := fmt.Sscanf(p.Identifier, identifierForm, &key.Job, &key.MDay, &key.Month, &key.ID)
+	if err != nil || p.Identifier != fmt.Sprintf(identifierForm, key.Job, key.MDay, key.Month, key.ID) {
+		return api.HistoryAnswer{}, job.Invalid("identifier", "must be four numbers with dashes between them, as in the history")
+	}
+	if key.Job != p.JobID || key.Job == 0 {
+		return api.HistoryAnswer{}, job.Errorf(job.CodeNotFound, "job %d has no such history entry", p.JobID)
+	}
+	details, err := s.svc.Run(c, c.who, key)
+	if err != nil {
+		return api.HistoryAnswer{}, err
+	}
+	item := s.itemOf(details.Run)
+	item.Headers, item.Body, item.Lost = new(string(details.Headers)), new(string(details.Body)), details.Lost
+	return api.HistoryAnswer{JobHistoryDetails: item}, nil
+}
+
+func (s *rest) series(c *call, q *seriesQuery) (api.Series, error) {
+	series, err := s.svc.Series(c, c.who, q.JobID, q.P)
+	point := func(p history.Point) api.Point { return api.Point(p) }
+	return api.Series{Day: convert(series.Day, point), Year: convert(series.Year, point)}, err
+}
+
+func (s *rest) overview(c *call, _ *none) (api.Overview, error) {
+	o, err := s.svc.Overview(c, c.who)
+	return api.Overview{
+		Jobs: o.Jobs, Enabled: o.Enabled, Failing: o.Failing, Failures: convert(o.Failures, jobOf),
+		Next:    convert(o.Next, func(f service.Firing) api.Job { return jobOf(f.Job) }),
+		Periods: convert(o.Periods, func(p history.Period) api.Period { return api.Period(p) }),
+	}, err
+}

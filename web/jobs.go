@@ -1,0 +1,187 @@
+package web
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"carillon/job"
+	"carillon/service"
+	"carillon/web/api"
+)
+
+// OfJob is the path of a route about one job. huma reads only exported embedded structs.
+type OfJob struct {
+	JobID job.ID `path:"jobId"`
+}
+
+func (s *rest) jobRoutes() {
+	register(s, route{pattern: "GET /jobs", id: "listJobs", summary: "List jobs", rates: fiveASecond},
+		nil, s.content(reflect.TypeFor[api.JobList]()), s.listJobs)
+	register(s, route{pattern: "GET /jobs/export", id: "exportJobs", summary: "List jobs with all their settings, by id"},
+		nil, s.content(reflect.TypeFor[api.JobDetailsList]()), s.exportJobs)
+	serveBody(s, route{pattern: "PUT /jobs", id: "createJob", summary: "Create a job", rates: newJobs}, s.createJob)
+	serve(s, route{pattern: "GET /jobs/{jobId}", id: "getJob", summary: "Show a job", rates: fiveASecond}, s.getJob)
+	serveBody(s, route{pattern: "PATCH /jobs/{jobId}", id: "updateJob", summary: "Change a job", rates: fiveASecond}, s.updateJob)
+	serve(s, route{pattern: "DELETE /jobs/{jobId}", id: "deleteJob", summary: "Delete a job", rates: fiveASecond}, s.deleteJob)
+
+	bulk := func(r route, change func(*call, []job.ID) error) {
+		serveBody(s, r, func(c *call, _ *none, body *api.JobIDs) (api.Empty, error) {
+			if body.JobIDs == nil {
+				return done(missing("jobIds"))
+			}
+			return done(change(c, body.JobIDs))
+		})
+	}
+	bulk(route{pattern: "POST /jobs/pause", id: "pauseJobs", summary: "Disable several jobs"},
+		func(c *call, ids []job.ID) error { return s.svc.SetEnabled(c, c.who, false, ids...) })
+	bulk(route{pattern: "POST /jobs/resume", id: "resumeJobs", summary: "Enable several jobs"},
+		func(c *call, ids []job.ID) error { return s.svc.SetEnabled(c, c.who, true, ids...) })
+	bulk(route{pattern: "POST /jobs/delete", id: "deleteJobs", summary: "Delete several jobs"},
+		func(c *call, ids []job.ID) error { return s.svc.DeleteJobs(c, c.who, ids...) })
+}
+
+func done(err error) (api.Empty, error) { return api.Empty{}, err }
+
+func jobOf(j service.Job) api.Job {
+	shown := api.JobOf(j.Job)
+	shown.LastStatus, shown.LastDuration, shown.LastExecution = j.Health.LastStatus, j.Health.LastDuration, j.Health.LastStarted
+	shown.SSLCertExpiry, shown.Failures = api.TimeOrNull(j.Health.CertExpiry), j.Health.Streak
+	shown.Running, shown.Waiting = j.Running, j.Waiting
+	if next := j.Upcoming(1); len(next) > 0 {
+		shown.NextExecution = &next[0]
+	}
+	return shown
+}
+
+func detailsOf(j service.Job) api.JobDetails {
+	details := api.DetailsOf(j.Job)
+	details.Job = jobOf(j)
+	return details
+}
+
+func (s *rest) findJobs(c *call, q *api.JobQuery) (service.JobPage, error) {
+	query := service.JobQuery{After: q.After, Limit: q.Limit, Search: q.Search, Name: q.Name, Failing: q.Failing}
+	if q.Enabled != "" {
+		query.Enabled = new(q.Enabled == "true")
+	}
+	if q.Folder != "" {
+		folder, err := strconv.ParseInt(q.Folder, 10, 32)
+		if err != nil {
+			return service.JobPage{}, job.Invalid("folderId", "is out of range")
+		}
+		query.Folder = new(job.FolderID(folder))
+	}
+	return s.svc.Jobs(c, c.who, query)
+}
+
+func (s *rest) listJobs(c *call, q *api.JobQuery) error {
+	page, err := s.findJobs(c, q)
+	if err != nil {
+		return err
+	}
+	if q.Limit == 0 && q.After == 0 {
+		slices.SortFunc(page.Jobs, upstreamOrder)
+	}
+	writeJobs(c, page, jobOf)
+	return nil
+}
+
+func upstreamOrder(a, b service.Job) int {
+	switch {
+	case a.Enabled == b.Enabled:
+		return cmp.Or(cmp.Compare(a.Health.LastStatus, b.Health.LastStatus), strings.Compare(a.URL, b.URL), cmp.Compare(a.ID, b.ID))
+	case a.Enabled:
+		return -1
+	}
+	return 1
+}
+
+type exportQuery struct {
+	api.JobQuery
+	Secrets bool `query:"secrets" doc:"Show secrets in place of HIDDEN"`
+}
+
+func (s *rest) exportJobs(c *call, q *exportQuery) error {
+	if q.Secrets && c.who.ReadOnly() {
+		return job.Errorf(job.CodeForbidden, "a read-only key sees no secrets")
+	}
+	page, err := s.findJobs(c, &q.JobQuery)
+	if err != nil {
+		return err
+	}
+	writeJobs(c, page, func(j service.Job) api.JobDetails {
+		if !q.Secrets {
+			j.Job = j.WithoutSecrets()
+		}
+		return detailsOf(j)
+	})
+	return nil
+}
+
+// writeJobs encodes one job at a time, so that a long list is never in memory as JSON.
+func writeJobs[T any](c *call, page service.JobPage, show func(service.Job) T) {
+	c.w.Header().Set("Content-Type", "application/json")
+	out := bufio.NewWriterSize(c.w, 32<<10)
+	encoder := newEncoder(out)
+	out.WriteString(`{"jobs":[`)
+	for i, j := range page.Jobs {
+		if i > 0 {
+			out.WriteByte(',')
+		}
+		if encoder.Encode(show(j)) != nil {
+			return // The client has gone.
+		}
+	}
+	tail, _ := json.Marshal(api.JobPage{Total: page.Total, Next: page.Next})
+	out.WriteString("]," + string(tail[1:]) + "\n")
+	out.Flush()
+}
+
+func edit(patch api.Patch[api.JobDetails]) service.Edit {
+	return func(j *job.Job) error {
+		if len(patch) == 0 {
+			return missing("job")
+		}
+		stored := *j
+		if err := api.Edit(j, patch); err != nil {
+			return err
+		}
+		if j.URL == "" && (stored.ID == 0 || stored.URL != "") {
+			return missing("url")
+		}
+		return nil
+	}
+}
+
+func (s *rest) createJob(c *call, _ *none, body *api.JobRequest) (api.JobCreated, error) {
+	id, err := s.svc.CreateJob(c, c.who, edit(body.Job))
+	return api.JobCreated{JobID: id}, err
+}
+
+func (s *rest) getJob(c *call, p *OfJob) (api.JobAnswer, error) {
+	j, err := s.svc.Job(c, c.who, p.JobID)
+	if err != nil {
+		return api.JobAnswer{}, err
+	}
+	return api.JobAnswer{JobDetails: detailsOf(j)}, nil
+}
+
+func (s *rest) updateJob(c *call, p *OfJob, body *api.JobRequest) (api.Empty, error) {
+	return done(s.svc.UpdateJob(c, c.who, p.JobID, edit(body.Job)))
+}
+
+func (s *rest) deleteJob(c *call, p *OfJob) (api.Empty, error) {
+	j, err := s.svc.Job(c, c.who, p.JobID)
+	if err != nil {
+		return done(err)
+	}
+	if j.Type == job.Monitoring {
+		return done(job.Invalid("jobId", "is a status page's monitor; POST /jobs/delete removes it all the same"))
+	}
+	return done(s.svc.DeleteJobs(c, c.who, p.JobID))
+}
