@@ -13,6 +13,9 @@ import (
 // formatVersion is in every file that the package writes, and in every page of a copy.
 const formatVersion = 1
 
+// FormatVersion is formatVersion, for showing to operators.
+const FormatVersion = formatVersion
+
 // ErrNewerFormat means that a later version of Carillon wrote the data.
 var ErrNewerFormat = errors.New("written by a newer version of Carillon: upgrade this node")
 

@@ -7,7 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"carillon/cluster"
 	"carillon/fsm"
+	"carillon/history"
+	"carillon/notify"
 )
 
 // A release build sets these with -ldflags -X.
@@ -34,7 +37,20 @@ func versionCommand() *cobra.Command {
 		Short: "Show the release, the commit and the format versions",
 		Args:  cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
-			fmt.Fprintf(cmd.OutOrStdout(), "carillon %s, %s\nformats: commands and snapshots %d\n", build(), runtime.Version(), fsm.Version)
+			fmt.Fprintf(cmd.OutOrStdout(), "carillon %s, %s %s/%s\nformats:\n", build(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			for _, format := range []struct {
+				of      string
+				version int
+			}{
+				{"commands and snapshots", fsm.Version},
+				{"peer messages", cluster.WireVersion},
+				{"data folder", cluster.FolderVersion},
+				{"backups", cluster.BackupVersion},
+				{"history", history.FormatVersion},
+				{"webhooks", notify.PayloadVersion},
+			} {
+				fmt.Fprintf(cmd.OutOrStdout(), "  %-23s %d\n", format.of, format.version)
+			}
 		},
 	}
 }
