@@ -60,6 +60,8 @@ type Config struct {
 	MasterAddr      string
 	MasterNodeID    int
 	DefaultLanguage string
+	SiteName        string
+	SiteLogoURL     string
 
 	Files filejobs.Config
 }

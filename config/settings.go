@@ -61,6 +61,8 @@ func (c *Config) settings() []setting {
 		{"master-addr", "", one(&c.MasterAddr, "HOST:PORT", optional(address)), "Thrift address of a cron-job.org master service"},
 		{"master-node-id", "1", one(&c.MasterNodeID, "N", atLeast(0)), "This cluster's node id at that master"},
 		{"default-language", "en", one(&c.DefaultLanguage, "CODE", text), "Language of mail to users who have none"},
+		{"site-name", "Carillon", one(&c.SiteName, "TEXT", text), "The site's name in its mail: $projectName"},
+		{"site-logo-url", "", one(&c.SiteLogoURL, "URL", text), "The site's logo in its mail: $logoURL"},
 
 		{"include", "", many(&files.Include, "PATTERN", verbatim), "Directories of .godoit files, as glob patterns"},
 		{"scan-time", "30", one(&files.ScanTime, "SECONDS", wait), "Time between scans when no change is noticed"},

@@ -28,8 +28,9 @@ const (
 // that copy, so it never waits for the master.
 func (n *Node) followSite(ctx context.Context) {
 	master := n.config.Master
-	if on := master != nil; on != fsm.Get(n.machine, (*fsm.State).Site) {
-		_, _ = n.Cluster.Propose(ctx, fsm.SetSite{On: on}) // It fails only when leadership has passed.
+	on := master != nil
+	for wait := time.Duration(0); on != fsm.Get(n.machine, (*fsm.State).Site) && pause(ctx, wait); wait = time.Second {
+		_, _ = n.Cluster.Propose(ctx, fsm.SetSite{On: on}) // The state shows whether it worked.
 	}
 	reachable := true
 	for wait := time.Duration(0); master != nil && pause(ctx, wait); {

@@ -107,7 +107,7 @@ func nodeConfig(s *config.Config, share descriptors, log *slog.Logger) node.Conf
 				Addr: s.SMTPAddr, User: s.SMTPUser, Password: s.SMTPPassword, TLS: s.SMTPTLS,
 				From: s.MailFrom, Sender: s.MailSender, VERPSecret: s.MailVERPSecret,
 			},
-			PublicURL: s.PublicURL, DefaultLanguage: s.DefaultLanguage,
+			PublicURL: s.PublicURL, DefaultLanguage: s.DefaultLanguage, SiteName: s.SiteName, SiteLogoURL: s.SiteLogoURL,
 		},
 		MasterNodeID: int32(s.MasterNodeID),
 		ShutdownWait: s.ShutdownWait,
