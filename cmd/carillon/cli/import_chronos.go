@@ -224,6 +224,7 @@ func (im *chronosImport) noteUnknownGroups(s *session) error {
 	if err != nil {
 		return err
 	}
+	delete(im.groups, 0) // The node reads it as job.ChronosGroup.
 	delete(im.groups, job.ChronosGroup)
 	for _, group := range known {
 		delete(im.groups, group.GroupID)

@@ -66,6 +66,9 @@ func (im *crontabImport) run(s *session, path string) error {
 		return fail(exitInvalid, "%v", err)
 	}
 	lines := crontab.Parse(text, im.parsing)
+	if len(lines) == 0 {
+		return fail(exitInvalid, "%s holds no scheduled command", path)
+	}
 	report := crontabReport{Lines: make([]lineReport, len(lines))}
 	for i, line := range lines {
 		if line.Number == 0 {
