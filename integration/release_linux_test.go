@@ -1,0 +1,171 @@
+package integration
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"carillon/config"
+	"carillon/web/api"
+	"carillon/web/client"
+)
+
+var releaseOnce = sync.OnceValues(func() (string, error) {
+	dist := filepath.Join(scratch, "dist")
+	cmd := exec.Command("../packaging/release", "1.2.3")
+	cmd.Env = append(os.Environ(), "DIST="+dist)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("packaging/release: %w\n%s", err, out)
+	}
+	return dist, nil
+})
+
+// headCommit skips the test outside a git checkout.
+func headCommit(t testing.TB) string {
+	t.Helper()
+	out, err := exec.Command("git", "rev-parse", "HEAD").Output()
+	if err != nil {
+		t.Skipf("this test needs a git checkout: %v", err)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// released is the path of the release's file with that ending.
+func released(t testing.TB, ending string) string {
+	t.Helper()
+	headCommit(t)
+	files := must(filepath.Glob(must(releaseOnce())(t) + "/carillon_1.2.3*" + ending))(t)
+	if len(files) != 1 {
+		t.Fatalf("the release has these %s files: %v", ending, files)
+	}
+	return files[0]
+}
+
+func wantInText(t testing.TB, text string, patterns ...string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		if !regexp.MustCompile("(?m)" + pattern).MatchString(text) {
+			t.Errorf("nothing matches %q in:\n%s", pattern, text)
+		}
+	}
+}
+
+// firesAJob adds a job through c, and waits for its requests.
+func firesAJob(t testing.TB, c *client.Client, target *target) {
+	t.Helper()
+	j := api.NewJob()
+	j.URL, j.Enabled, j.Schedule.Cron = target.url("/job"), true, everySecond
+	must(c.CreateJob(t.Context(), j))(t)
+	target.awaitMore(t, "/job", 2)
+}
+
+func TestTarballHoldsAWorkingBinary(t *testing.T) {
+	dir := t.TempDir()
+	output(t, exec.Command("tar", "-xzf", released(t, ".tar.gz"), "--strip-components=1", "-C", dir))
+	wantInText(t, output(t, exec.Command(filepath.Join(dir, "carillon"), "version")), `^carillon 1\.2\.3\S* \([0-9a-f]{12}\)`,
+		`commands and snapshots +\d`, `peer messages +\d`, `data folder +\d`, `backups +\d`, `history +\d`)
+	sums := exec.Command("sha256sum", "--check", released(t, ".sha256"))
+	sums.Dir = filepath.Dir(sums.Args[2])
+	output(t, sums)
+}
+
+func TestRPMKeepsTheConfigurationAndGuardsTheData(t *testing.T) {
+	needs(t, "rpm")
+	list := exec.Command("rpm", "--dbpath", t.TempDir(), "--query", "--package", released(t, ".rpm"), "--queryformat",
+		`[%{FILENAMES} %{FILEMODES:perms} %{FILEUSERNAME}:%{FILEGROUPNAME} %{FILEFLAGS:fflags}\n]`)
+	wantInText(t, output(t, list), `^/usr/bin/carillon -rwxr-xr-x root:root`, `^/usr/lib/systemd/system/carillon.service -rw-r--r--`,
+		`^/etc/carillon/carillon.toml -rw-r----- root:carillon cn$`, `^/var/lib/carillon drwx------ carillon:carillon`)
+}
+
+func TestInstalledFromTheDebItFiresAJob(t *testing.T) {
+	needs(t, "dpkg")
+	m, deb := newMachine(t), released(t, ".deb")
+	m.installSystemctl()
+	m.sh(`dpkg --install "$1"`, deb)
+	wantInText(t, m.sh(`stat -c '%n %a %U:%G' /var/lib/carillon /etc/carillon/* /usr/share/bash-completion/completions/carillon`),
+		`^/var/lib/carillon 700 carillon:carillon$`, `carillon.toml 640 root:carillon$`, `completions/carillon 644`)
+	if _, err := exec.LookPath("systemd-analyze"); err == nil {
+		if complaints := m.sh("systemd-analyze verify --man=no carillon.service"); strings.Contains(complaints, "carillon") {
+			t.Errorf("systemd-analyze: %s", complaints)
+		}
+	}
+
+	m.sh(`echo 'allow-targets = "127.0.0.1"' >>/etc/carillon/carillon.toml
+		printf '#!/bin/sh\n#:godoit cronspec * * * * * *\nid -un >>ran-as\n' >/etc/carillon/jobs/who.godoit
+		chmod 755 /etc/carillon/jobs/who.godoit
+		systemctl restart carillon`)
+	target := m.target("127.0.0.1")
+	firesAJob(t, m.api(awaitAdminKey(t, "/var/lib/carillon", m)), target)
+	eventually(t, "the script to run as the unit's user", func() bool {
+		text, _ := os.ReadFile(m.path("/var/lib/carillon/ran-as"))
+		return strings.HasPrefix(string(text), "carillon\n")
+	})
+
+	// The job can fire after a second install only if that kept both the edited file and the data.
+	m.sh(`dpkg --install "$1" && systemctl stop carillon`, deb)
+	wantInText(t, m.sh("cat /var/log/carillon.log"), "^exited with 0$")
+	m.sh("systemctl restart carillon")
+	target.awaitMore(t, "/job", 2)
+	m.sh("systemctl stop carillon && dpkg --purge carillon && test ! -e /usr/bin/carillon && test -s /var/lib/carillon/node.json")
+}
+
+func TestInstalledFromACloneItFiresAJob(t *testing.T) {
+	headCommit(t)
+	clone, bin := t.TempDir(), t.TempDir()
+	output(t, exec.Command("git", "clone", "--quiet", "--depth=1", "file://"+must(filepath.Abs(".."))(t), clone))
+	install := exec.Command("go", "install", "-buildvcs=true", "./cmd/carillon")
+	install.Dir, install.Env = clone, append(os.Environ(), "GOBIN="+bin)
+	output(t, install)
+	commit := output(t, exec.Command("git", "-C", clone, "rev-parse", "--short=12", "HEAD"))
+	check(t, os.RemoveAll(clone))
+
+	n := newNode(t, "a")
+	n.binary = filepath.Join(bin, "carillon")
+	wantInText(t, n.cli("version"), commit)
+	firesAJob(t, n.start().api(), newTarget(t))
+}
+
+func TestABuildWithoutCgoFails(t *testing.T) {
+	cmd := exec.Command("go", "build", "carillon/history")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), "CGO_ENABLED=1") {
+		t.Errorf("got %v, want a failure that names the remedy:\n%s", err, out)
+	}
+}
+
+func TestEachCommentedSettingInThePackagedFileLoads(t *testing.T) {
+	text := must(os.ReadFile("../packaging/carillon.toml"))(t)
+	file := filepath.Join(t.TempDir(), "carillon.toml")
+	check(t, os.WriteFile(file, regexp.MustCompile(`(?m)^#([a-z-]+ = )`).ReplaceAll(text, []byte("$1")), 0o600))
+	if settings := must(config.LoadFile(file))(t); settings.BootstrapExpect != 3 {
+		t.Errorf("the comment marks were not taken off: %+v", settings)
+	}
+}
+
+func TestAlertRulesNameRealMetrics(t *testing.T) {
+	const rules = "../packaging/alerts.yml"
+	// A counter with labels shows only once it has counted, so a letter must fail first.
+	n, target := newNode(t, "a").start(), newTarget(t)
+	must(n.api().CreateChannel(t.Context(), "webhook", target.URL+"/hook?status=500"))(t)
+	n.addJob(target.url("/job")+"&status=500", everySecond, func(j *api.JobDetails) { j.Notification.OnFailure = true })
+	wanted := regexp.MustCompile(`carillon_\w+`).FindAllString(string(must(os.ReadFile(rules))(t)), -1)
+	if len(wanted) == 0 {
+		t.Fatal("the rules name no metric")
+	}
+	for _, name := range wanted {
+		eventually(t, "the metric "+name, func() bool {
+			response := must(probe.Get("http://" + n.httpAddr + "/metrics"))(t)
+			defer response.Body.Close()
+			return regexp.MustCompile(`(?m)^` + name + `[ {]`).Match(must(io.ReadAll(response.Body))(t))
+		})
+	}
+	if _, err := exec.LookPath("promtool"); err == nil {
+		output(t, exec.Command("promtool", "check", "rules", rules))
+	}
+}
