@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -57,6 +58,16 @@ func (l Ledger) SpentUntil(planned int64) (int64, bool) {
 	return 0, false
 }
 
+// OpenUntil is the last second before the first spent span that begins after planned.
+func (l Ledger) OpenUntil(planned int64) int64 {
+	for _, span := range l.Spent {
+		if span.From > planned {
+			return span.From - 1
+		}
+	}
+	return math.MaxInt64
+}
+
 // grant spends planned. If nothing was missed since the last grant, it extends that grant's span.
 func (l Ledger) grant(planned int64) Ledger {
 	from := planned
@@ -83,12 +94,22 @@ func (l Ledger) spend(add Span) Ledger {
 	spans = append(spans, joined)
 	slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a.From, b.From) })
 	if len(spans) > maxSpans {
-		i := 0 // Close the oldest gap, unless the cursor has yet to pass through it.
-		if add.To < spans[1].From {
-			i = len(spans) - 2
-		}
+		i := narrowestGap(spans, slices.Index(spans, joined))
 		spans[i].To = spans[i+1].To
 		spans = slices.Delete(spans, i+1, i+2)
 	}
 	return Ledger{Through: add.To, Spent: spans}
+}
+
+// narrowestGap picks the span after which a gap is to be closed. Any gap may be where a wrong clock will
+// come back to, so it is the one that would silence the job least, and never one beside the cursor's span.
+func narrowestGap(spans []Span, cursor int) int {
+	width := func(i int) int64 { return spans[i+1].From - spans[i].To }
+	best := -1
+	for i := range len(spans) - 1 {
+		if i != cursor && i+1 != cursor && (best < 0 || width(i) < width(best)) {
+			best = i
+		}
+	}
+	return best
 }

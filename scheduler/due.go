@@ -35,11 +35,11 @@ func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timeta
 		cursor = max(min(now.Unix(), through-1), lastStale)
 	}
 	planned, ok := nextFiring(timetable, e.Ledger, cursor)
-	if ok && planned <= lastStale {
-		stale := timetable.Between(planned-1, lastStale)
+	for ok && planned <= lastStale {
+		// After a clock was behind, times that did fire lie ahead of the cursor. They were not missed.
+		stale := timetable.Between(planned-1, min(lastStale, e.Ledger.OpenUntil(planned)))
 		newer, more := timetable.Next(stale.Last)
-		_, spent := e.Ledger.SpentUntil(stale.Last)
-		if spent || more && newer <= now.Unix() || now.Sub(time.Unix(stale.Last, 0)) > j.CatchUp.Duration() {
+		if more && newer <= now.Unix() || now.Sub(time.Unix(stale.Last, 0)) > j.CatchUp.Duration() {
 			add(stale, 0)
 		} else {
 			add(timetable.Between(planned-1, stale.Last-1), stale.Last)
