@@ -78,18 +78,19 @@ func addDemoJobs(ctx context.Context, c *client.Client, target string) error {
 	plain := func(title, cron, path string) api.JobDetails {
 		j := api.NewJob()
 		j.Title, j.URL, j.Schedule.Cron, j.Enabled, j.SaveResponses = title, target+path, cron, true, true
+		j.Notification.OnFailure, j.Notification.OnSuccess = true, true
 		return j
 	}
 	slow := plain("Rebuild search index", "*/5 * * * * *", "/slow")
 	slow.Overlap, slow.FolderID = api.OverlapSkip, shop
-	flaky := plain("Sync inventory", "3/10 * * * * *", "/flaky")
+	flaky := plain("Sync inventory", "*/10 * * * * *", "/flaky")
 	flaky.Retry, flaky.FolderID = api.Retry{Count: 2, Backoff: 2}, shop
 	invoices := plain("Send invoices", "0 9 * * MON-FRI", "/ok")
 	invoices.Schedule.Timezone, invoices.FolderID = "Europe/Berlin", shop
 	invoices.RequestMethod, invoices.ExtendedData.Body = job.Post, `{"planned": %carillon:planned%}`
 	invoices.ExtendedData.Headers = api.Headers{"Content-Type": "application/json"}
 	for _, j := range []api.JobDetails{
-		plain("Heartbeat", "*/2 * * * * *", "/ok"), slow, flaky, plain("Export to the old CRM", "7/20 * * * * *", "/broken"), invoices,
+		plain("Heartbeat", "*/2 * * * * *", "/ok"), slow, flaky, plain("Export to the old CRM", "*/15 * * * * *", "/broken"), invoices,
 	} {
 		if _, err := c.CreateJob(ctx, j); err != nil {
 			return err

@@ -41,14 +41,15 @@ type axis struct {
 	start   time.Time
 	step    time.Duration
 	periods int
-	layout  string // Names a period.
+	fill    float64 // How much of its period a bar covers.
+	layout  string  // Names a period.
 	// tick labels the period that starts at t, or gives "".
 	tick func(t time.Time) string
 }
 
 func dayAxis(c clock) axis {
 	const step, periods = 15 * time.Minute, 96
-	return axis{c.now.Truncate(step).Add(-(periods - 1) * step), step, periods, "Mon 15:04", func(t time.Time) string {
+	return axis{c.now.Truncate(step).Add(-(periods - 1) * step), step, periods, 0.75, "Mon 15:04", func(t time.Time) string {
 		if t.Minute() == 0 && t.Hour()%4 == 0 {
 			return t.Format("15:04")
 		}
@@ -59,7 +60,7 @@ func dayAxis(c clock) axis {
 // yearAxis is in UTC, as history's daily sums are.
 func yearAxis(c clock) axis {
 	const periods = 366
-	return axis{c.now.UTC().Truncate(day).Add(-(periods - 1) * day), day, periods, "2 Jan 2006 UTC", func(t time.Time) string {
+	return axis{c.now.UTC().Truncate(day).Add(-(periods - 1) * day), day, periods, 1, "2 Jan 2006 UTC", func(t time.Time) string {
 		if t.Day() == 1 && t.Month()%2 == 1 {
 			return t.Format("Jan")
 		}
@@ -103,7 +104,7 @@ func (c chart) plot(a axis, samples []sample, label func(float64) string) chart 
 		if i < 0 || int(i) >= a.periods {
 			continue
 		}
-		c.Columns = append(c.Columns, column{share(i * width), share(width * 0.78), t.Format(a.layout) + ": " + s.tip, c.stack(s.values, top)})
+		c.Columns = append(c.Columns, column{share(i * width), share(width * a.fill), t.Format(a.layout) + ": " + s.tip, c.stack(s.values, top)})
 	}
 	return c
 }

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -44,7 +43,7 @@ func (p editorPage) HasSets() bool {
 
 // Opens reports whether a folded section has an error or an unusual setting in a field with one of the prefixes.
 func (p editorPage) Opens(prefixes ...string) bool {
-	for name := range maps.Keys(p.usual.values) {
+	for name := range p.usual.values {
 		within := slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 		if within && (p.Form.errors[name] != "" || p.Form.values.Get(name) != p.usual.values.Get(name)) {
 			return true
@@ -67,12 +66,14 @@ type editor struct {
 	page editorPage
 	// start is the job before the form's changes: the stored one, a clone or the usual one. Only the first has an id.
 	start job.Job
+	// blind is set if the cluster could not be asked, so that start may not be the form's job.
+	blind bool
 }
 
 // openEditor returns an editor that can show a form even if there is an error.
 func openEditor(v *visit) (*editor, error) {
 	e := &editor{visit: v, start: usualJob()}
-	e.page = editorPage{New: v.r.PathValue("job") == "", Back: v.root + "/jobs", usual: jobForm(usualJob())}
+	e.page = editorPage{New: v.r.PathValue("job") == "", Back: v.root + "/jobs", Folders: folderOptions(nil), usual: jobForm(usualJob())}
 	source := v.r.URL.Query().Get("clone")
 	if !e.page.New {
 		source = v.r.PathValue("job")
@@ -134,15 +135,21 @@ func (e *editor) show(f *form) error {
 		title = "Job settings"
 	}
 	e.page.frame, e.page.Form = e.frame("jobs", title), f
+	e.page.Preview = e.preview(f)
+	return e.render("editor", e.page)
+}
+
+func (e *editor) preview(f *form) preview {
+	if e.blind {
+		return preview{Problem: "the next times cannot be shown until the cluster is back"}
+	}
 	// On a form of its own, so that a schedule that is half typed marks no field.
 	j, scratch := e.start, &form{values: f.values, errors: map[string]string{}}
 	_ = scratch.apply(jobBindings(&j)) // Only the spread matters here.
 	if err := scratch.editSchedule(&j.Schedule); err != nil {
-		e.page.Preview.Problem = job.AsError(err).Message
-	} else {
-		e.page.Preview = previewOf(j, e.clock.now)
+		return preview{Problem: job.AsError(err).Message}
 	}
-	return e.render("editor", e.page)
+	return previewOf(j, e.clock.now)
 }
 
 func submitEditor(v *visit) error {
@@ -150,6 +157,7 @@ func submitEditor(v *visit) error {
 	e, err := openEditor(v)
 	switch do := v.param("do"); {
 	case job.Is(err, job.CodeUnavailable): // What was typed is kept.
+		e.blind = true
 	case err != nil:
 		return err
 	case do == "preview":

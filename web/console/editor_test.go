@@ -15,6 +15,7 @@ import (
 )
 
 func TestBrowserCreatesTestsAndEditsAJob(t *testing.T) {
+	t.Parallel()
 	s := startSite(t)
 	target := s.target(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -93,6 +94,7 @@ func (s *site) expectJob(want job.Job) {
 
 // A Thrift client can store much that a form cannot hold.
 func TestBrowserSavesOnlyWhatWasTouched(t *testing.T) {
+	t.Parallel()
 	s := startSite(t)
 	set := func(field string, values ...int) schedule.Set {
 		made, err := schedule.NewSet(field, values)

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"slices"
 	"strings"
 
 	"carillon/filejobs"
@@ -39,6 +40,7 @@ func showFiles(v *visit) error {
 		return err
 	}
 	page := filesPage{frame: v.frame("files", "File jobs"), Search: v.param("q")}
+	slices.SortStableFunc(nodes, func(a, b service.NodeFiles) int { return strings.Compare(a.Name, b.Name) })
 	for _, node := range nodes {
 		n := nodeFiles{Name: node.Name, Problem: node.Problem, Scanned: v.clock.at(node.Report.Scanned)}
 		isFile := map[string]bool{}

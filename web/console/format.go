@@ -136,6 +136,8 @@ func ticked(text string) (phrases []phrase) {
 func millis(ms float64) string {
 	round := func(n, steps float64) string { return strconv.FormatFloat(math.Round(n*steps)/steps, 'f', -1, 64) }
 	switch size := math.Abs(ms); {
+	case size < 1:
+		return round(ms, 100) + " ms"
 	case size < 10:
 		return round(ms, 10) + " ms"
 	case size < 999.5:
@@ -181,7 +183,7 @@ var (
 
 func parseSpan(text string) (job.Seconds, error) {
 	text = strings.ToLower(strings.Join(strings.Fields(text), " "))
-	if strings.Trim(text, "0123456789") == "" {
+	if strings.Trim(text, "0123456789") == "" { // A blank becomes "s", which is refused.
 		text += "s"
 	}
 	groups := spanSyntax.FindStringSubmatch(text)

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -18,6 +20,7 @@ import (
 )
 
 func TestBrowserLogin(t *testing.T) {
+	t.Parallel()
 	s := startSite(t)
 	b := s.tab()
 	b.open("/ui/settings/channels")
@@ -42,6 +45,7 @@ func TestBrowserLogin(t *testing.T) {
 }
 
 func TestBrowserHistoryUpdatesLive(t *testing.T) {
+	t.Parallel()
 	s := startSite(t)
 	var calls atomic.Int32
 	id := s.addJob(s.admin, "Report", s.target(func(w http.ResponseWriter, r *http.Request) {
@@ -72,9 +76,8 @@ func TestBrowserHistoryUpdatesLive(t *testing.T) {
 
 	b.open(first)
 	b.expect("main", "all done", "Content-Length: 8", "Wait", "Total")
-	runs := strings.Split(first, "/")
-	var planned int64
-	fmt.Sscan(runs[len(runs)-2], &planned)
+	planned, err := strconv.ParseInt(path.Base(path.Dir(first)), 10, 64)
+	s.check(err)
 	zone, err := time.LoadLocation(viewerZone)
 	s.check(err)
 	b.expect("h1", time.Unix(planned, 0).In(zone).Format(time.TimeOnly))
@@ -97,6 +100,7 @@ func TestBrowserHistoryUpdatesLive(t *testing.T) {
 }
 
 func TestBrowserSearchAndBulkChanges(t *testing.T) {
+	t.Parallel()
 	s := startSite(t)
 	ids := map[string]job.ID{}
 	for _, title := range []string{"Red apple", "Green apple", "Pear"} {
@@ -146,6 +150,7 @@ const markup = `"'><i id=planted><img src=x onerror=window.planted=1>`
 const closers = `</title></textarea></pre></script></option></svg>`
 
 func TestBrowserShowsMarkupAsText(t *testing.T) {
+	t.Parallel()
 	scripts := t.TempDir()
 	for name, text := range map[string]string{
 		markup + ".godoit": "#!/bin/sh\n#:godoit cronspec 0 0 0 29 2 *\ncat <<'END'\n" + closers + markup + "\nEND\n",
@@ -243,6 +248,7 @@ func TestBrowserShowsMarkupAsText(t *testing.T) {
 }
 
 func TestBrowserKeepsUsersApart(t *testing.T) {
+	t.Parallel()
 	s := startSite(t)
 	alice, _ := s.addUser("alice")
 	_, bobKey := s.addUser("bob")
@@ -275,6 +281,7 @@ func TestBrowserKeepsUsersApart(t *testing.T) {
 }
 
 func TestBrowserFitsAPhone(t *testing.T) {
+	t.Parallel()
 	s := startSite(t)
 	long := strings.Repeat("unbroken", 15)
 	folder, err := s.Service.CreateFolder(t.Context(), s.admin, long)

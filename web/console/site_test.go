@@ -33,9 +33,13 @@ type site struct {
 
 func startSite(t testing.TB, options ...func(*node.Config)) *site {
 	n := servicetest.Start(t, options...)
+	return &site{TB: t, Node: n, url: serveConsole(t, n), admin: n.Admin(t)}
+}
+
+func serveConsole(t testing.TB, n *servicetest.Node) (url string) {
 	server := httptest.NewServer(console.New(n.Service, slog.New(slog.NewTextHandler(t.Output(), nil))))
 	t.Cleanup(server.Close)
-	return &site{TB: t, Node: n, url: server.URL, admin: n.Admin(t)}
+	return server.URL
 }
 
 func (s *site) check(err error) {

@@ -72,14 +72,17 @@ func verdictOf(run *job.Run) verdict {
 }
 
 func stateOf(enabled bool, health job.Health) verdict {
-	switch {
-	case !enabled:
-		return verdict{Tone: toneOff, Label: "Paused"}
-	case service.Job{Health: health}.Failing():
-		detail := failureLabel(health.LastStatus)
-		if health.Streak > 1 {
+	var detail string
+	failing := service.Job{Health: health}.Failing()
+	if failing {
+		if detail = failureLabel(health.LastStatus); health.Streak > 1 {
 			detail += ", " + count(health.Streak) + " failures in a row"
 		}
+	}
+	switch {
+	case !enabled: // Its failures may be why.
+		return verdict{Tone: toneOff, Label: "Paused", Detail: detail}
+	case failing:
 		return verdict{Tone: toneBad, Label: "Failing", Detail: detail}
 	case health.LastStatus == job.OK:
 		return verdict{Tone: toneGood, Label: "Healthy"}

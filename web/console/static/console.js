@@ -75,7 +75,7 @@ function latest(work) {
 const refresh = latest(async (signal) => {
   const { status, ok, page } = await fetchPage(location.href, { signal });
   // The session has ended, the thing is gone, or the cluster is back.
-  if (status === 401 || status === 404 || (ok && one("[data-retry]"))) return location.reload();
+  if ([401, 403, 404].includes(status) || (ok && one("[data-retry]"))) return location.reload();
   one("#stale").hidden = ok || Boolean(one("[data-retry]"));
   if (ok) patch(page, all("[data-live]"));
 });
