@@ -1,8 +1,85 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, gocritic, intrange, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]
   settings:
+    # Each package may import only those of ours that are listed for it.
+    depguard:
+      rules:
+        protocol:
+          files: ["${base-path}/protocol/**", "!$test"]
+          list-mode: lax
+          deny: &upwards [{pkg: carillon/, desc: "imports run one way: see docs/architecture.md"}]
+          allow: [carillon/protocol, carillon/service, carillon/fetcher, carillon/history, carillon/notify, carillon/job]
+        web:
+          files: ["${base-path}/web/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/web, carillon/service, carillon/cluster, carillon/fetcher, carillon/filejobs, carillon/history, carillon/job]
+        config:
+          files: ["${base-path}/config/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/filejobs, carillon/job]
+        crontab:
+          files: ["${base-path}/crontab/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/job]
+        node:
+          files: ["${base-path}/node/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/service, carillon/scheduler, carillon/cluster, carillon/fsm, carillon/fetcher, carillon/filejobs, carillon/history, carillon/notify, carillon/job, carillon/codec]
+        service:
+          files: ["${base-path}/service/**", "!$test", "!**/servicetest/**"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/cluster, carillon/fsm, carillon/fetcher, carillon/filejobs, carillon/history, carillon/notify, carillon/job, carillon/codec]
+        scheduler:
+          files: ["${base-path}/scheduler/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/fsm, carillon/job]
+        cluster:
+          files: ["${base-path}/cluster/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/fsm, carillon/job, carillon/codec]
+        fsm:
+          files: ["${base-path}/fsm/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/job, carillon/codec]
+        fetcher:
+          files: ["${base-path}/fetcher/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/job]
+        filejobs:
+          files: ["${base-path}/filejobs/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/job]
+        history:
+          files: ["${base-path}/history/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/job, carillon/codec]
+        notify:
+          files: ["${base-path}/notify/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/job]
+        job:
+          files: ["${base-path}/job/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/job]
+        codec:
+          files: ["${base-path}/codec/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
     misspell:
       ignore-rules: [cancelled, cancelling]
   exclusions:

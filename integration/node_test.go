@@ -80,10 +80,10 @@ func (n *node) launch() *node {
 	n.t.Helper()
 	args := slices.Concat(n.prefix, []string{
 		n.binary, "serve", "--name", n.name, "--data-dir", n.dir, "--cluster-addr", n.clusterAddr,
-		"--thrift-addr", n.thriftAddr, "--http-addr", n.httpAddr, "--allow-targets", "127.0.0.0/8",
+		"--thrift-addr", n.thriftAddr, "--http-addr", n.httpAddr,
 	}, n.flags)
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(cleanEnv(), n.env...), &n.output, &n.output
+	cmd.Env, cmd.Stdout, cmd.Stderr = slices.Concat(cleanEnv(), []string{"CARILLON_ALLOW_TARGETS=127.0.0.0/8"}, n.env), &n.output, &n.output
 	check(n.t, cmd.Start())
 	exited := make(chan struct{})
 	n.process, n.exited = cmd.Process, exited
