@@ -12,7 +12,7 @@ import (
 // Entry is a job with what the cluster knows about it. It is replaced, never changed in place.
 type Entry struct {
 	Job  *job.Job `cbor:"1,keyasint,omitzero"`
-	Born uint64   `cbor:"2,keyasint,omitzero"` // The revision that made it.
+	Born uint64   `cbor:"2,keyasint,omitzero"` // The revision that made it; 0 for a script.
 	// Revision changes with every change to Job, and Retimed with those that move its planned times.
 	Revision uint64     `cbor:"3,keyasint,omitzero"`
 	Retimed  uint64     `cbor:"4,keyasint,omitzero"`
@@ -51,8 +51,9 @@ func (s *State) Job(id job.ID) *Entry {
 	return found.entry
 }
 
-// Lives reports whether the job has not been deleted.
-func (s *State) Lives(ref job.Ref) bool { return s.entryOf(ref) != nil }
+// Lives reports whether the job has not been deleted. A script always lives, so that its history
+// outlasts a deploy in which its file is gone for a moment.
+func (s *State) Lives(ref job.Ref) bool { return ref.ID.IsScript() || s.entryOf(ref) != nil }
 
 func (s *State) entryOf(ref job.Ref) *Entry {
 	if e := s.Job(ref.ID); e != nil && e.Born == ref.Born {
@@ -133,7 +134,11 @@ func (st *step) start() int64 {
 
 func (st *step) create(j *job.Job) {
 	revision := next(&st.t.Counters.Revision)
-	st.insert(&Entry{Job: j, Born: revision, Revision: revision, Retimed: revision, Ledger: Ledger{Through: st.start()}})
+	e := &Entry{Job: j, Revision: revision, Retimed: revision, Ledger: Ledger{Through: st.start()}}
+	if !j.ID.IsScript() {
+		e.Born = revision
+	}
+	st.insert(e)
 	st.effects.Jobs = append(st.effects.Jobs, j.ID)
 }
 

@@ -130,14 +130,15 @@ func (st *step) again(f Flight, j *job.Job, due int64) {
 // closeFlight ends a flight that has no result, with an entry that says why.
 func (st *step) closeFlight(f *Flight, outcome job.Outcome, why string) {
 	st.dropFlight(f.ID)
-	e := st.entryOf(f.Job)
-	if e == nil {
-		return // A deleted job has no history.
-	}
-	st.record(e, job.Run{
+	run := job.Run{
 		ID: f.ID, Job: f.Job, User: f.User, Planned: f.Planned, Node: f.Node, Attempt: f.Attempt, Manual: f.Manual,
-		Result: job.Result{Started: f.Due, URL: job.RedactURL(e.Job.URL), Outcome: outcome, Text: reason(outcome, why)},
-	})
+		Result: job.Result{Started: f.Due, Outcome: outcome, Text: reason(outcome, why)},
+	}
+	e := st.entryOf(f.Job)
+	if e != nil {
+		run.URL = job.RedactURL(e.Job.URL)
+	}
+	st.record(e, run)
 }
 
 // loseFlights closes the matching held flights as unknown, and starts again those that ask for it.
@@ -188,11 +189,17 @@ func (s *State) NeedsSweep(now int64) bool {
 }
 
 func (s *State) overdue(f *Flight, now int64) bool {
-	if f.Deadline != 0 {
-		return now > f.Deadline
-	}
 	down := s.t.Cluster.Members[f.Node].DownSince
-	return down != 0 && now > down+abandonAfter.Milliseconds()
+	switch {
+	case f.Deadline == 0:
+		return down != 0 && now > down+abandonAfter.Milliseconds()
+	case down != 0 && now > f.Deadline-(GrantLife+reportSlack).Milliseconds():
+		// The job's timeout is over and its node is down. Only overlap must allow for a late start.
+		if e := s.entryOf(f.Job); e == nil || !e.Job.SkipOverlap {
+			return true
+		}
+	}
+	return now > f.Deadline
 }
 
 // fromTheFuture reports whether the clock went back since the claim, which would put off its deadline.

@@ -370,3 +370,33 @@ func TestTheLastAdministratorStays(t *testing.T) {
 	r.refused(DeleteUser{User: job.FirstAdmin}, job.CodeConflict)
 	r.refused(PutUser{User: job.User{ID: job.FirstAdmin, Group: job.StandardGroup}}, job.CodeConflict)
 }
+
+func TestAScriptsRunIsKeptThoughItsFileIsNotYetKnown(t *testing.T) {
+	r := newRig(t)
+	var runs []job.Run
+	r.Observe(func(e *Effects) { runs = append(runs, e.Record.Runs...) })
+	r.report(job.Run{Job: job.Ref{ID: -1}, Planned: r.now}, job.Result{Status: job.OK})
+	r.must(HoldScripts{Node: testNode, Hold: []*job.Job{{ID: -1, Enabled: true, Local: true}}})
+	if len(runs) != 1 || runs[0].Job != r.state.Job(-1).Ref() {
+		t.Errorf("history got %+v", runs)
+	}
+}
+
+func TestADownNodesRunIsLostOnceItsTimeoutIsOver(t *testing.T) {
+	r, skipping := newRig(t), chronosJob(2)
+	skipping.SkipOverlap = true
+	r.put(chronosJob(1))
+	r.put(skipping)
+	r.claim(2)
+	r.claim(1)
+	r.must(Assign{Down: []job.NodeID{testNode}})
+	for _, step := range []struct {
+		seconds int64
+		flights int
+	}{{30, 2}, {1, 1}, {44, 0}} {
+		r.now += step.seconds
+		if r.must(Sweep{}); len(r.state.t.Flights) != step.flights {
+			t.Errorf("%d flights are open, want %d", len(r.state.t.Flights), step.flights)
+		}
+	}
+}

@@ -19,15 +19,13 @@ func (op Report) apply(st *step) Reply {
 		run.Node = op.Node
 		if run.ID == 0 {
 			run.ID = next(&st.t.Counters.Run)
-			if e := st.Job(run.Job.ID); e != nil {
-				run.Job = e.Ref()
-			}
 		}
 		f, e := st.Flight(run.ID), st.entryOf(run.Job)
 		switch {
 		case f != nil && f.Node != op.Node: // Handed back before, and now another's.
 		case e == nil:
 			st.dropFlight(run.ID)
+			st.record(nil, run)
 		case f != nil && run.Outcome == job.Missed:
 			st.takeBack(f, e)
 		default:
@@ -130,11 +128,15 @@ func (st *step) newRun(e *Entry, outcome job.Outcome, why string) job.Run {
 	}
 }
 
-// record adds a history entry, and tells the owner if it is one that we failed to run.
+// record adds a history entry, and tells the owner if it is one that we failed to run. e is nil if
+// the job is gone. A deleted job has no history, but a script does.
 func (st *step) record(e *Entry, run job.Run) {
+	if e == nil && !run.Job.ID.IsScript() {
+		return
+	}
 	st.effects.Record.Runs = append(st.effects.Record.Runs, run)
 	notRun := run.Outcome == job.Missed || run.Outcome == job.Unknown || run.Outcome == job.Refused
-	if notRun && e.Job.Notify.OnMissed && e.Job.Enabled {
+	if notRun && e != nil && e.Job.Notify.OnMissed && e.Job.Enabled {
 		st.alert(e, job.EventMissed, &run)
 	}
 }

@@ -94,6 +94,7 @@ type RunID int64
 type NodeID string
 
 // Ref names a job for good: a deleted job's id may be used again, but never with the same Born.
+// A script is the same job whenever its file is there, and its Born is 0.
 type Ref struct {
 	ID   ID     `cbor:"1,keyasint,omitzero"`
 	Born uint64 `cbor:"2,keyasint,omitzero"`

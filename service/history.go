@@ -67,6 +67,9 @@ func (s *Service) lives(ref job.Ref) bool {
 }
 
 func (s *Service) refOf(ctx context.Context, c Caller, id job.ID) (job.Ref, error) {
+	if id.IsScript() && c.Admin() { // Its file may be gone.
+		return job.Ref{ID: id}, s.begin(ctx, c, admin)
+	}
 	j, err := s.Job(ctx, c, id)
 	return j.Ref, err
 }
