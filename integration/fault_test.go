@@ -1,0 +1,225 @@
+package integration
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"carillon/job"
+	"carillon/web/api"
+	"carillon/web/client"
+)
+
+var (
+	faultSeed   = flag.Uint64("seed", 1, "picks TestFaults' faults, their victims and their lengths")
+	faultCount  = flag.Int("faults", 0, "how many faults TestFaults makes; 0 is each short kind once")
+	faultFilter = flag.String("only", "", "a regular expression for the kinds of fault that TestFaults makes")
+)
+
+func TestFaults(t *testing.T) {
+	t.Parallel()
+	if !sandboxed(t, skewedBinary) {
+		return
+	}
+	s := newSite(t, 100)
+	changes := startCRUD(t, *faultSeed, s.nodes())
+	for i, f := range deal(s.random, *faultCount, regexp.MustCompile(*faultFilter)) {
+		s.hold(0, time.Second) // So that faults strike at any point of the second.
+		t.Logf("%s fault %d: %s", time.Now().Format("15:04:05.000"), i+1, f.kind)
+		s.work.during(f.kind, func() harm {
+			defer func() { awaitSettled(t, s.nodes()...) }()
+			return f.strike(s)
+		})
+		changes.use(s.nodes())
+	}
+	changes.verify(t)
+	s.work.verify(s.nodes()...)
+	s.verifyScript()
+}
+
+func TestTheCheckerCatchesABrokenClaimRule(t *testing.T) {
+	t.Parallel()
+	// The ledger no longer refuses a time that is spent, and ownership no longer matters.
+	broken := newOverlay(t).
+		replace("../fsm/ledger.go", "return !spent && ", "return true || !spent && ").
+		replace("../fsm/claim.go", "return s.t.Cluster.Owners[ShardOf(id)] == node", "return true").build()
+	var nodes []*node
+	for _, name := range []string{"a", "b", "c"} {
+		n := newNode(t, name)
+		if n.binary = broken; len(nodes) > 0 {
+			n.joining(nodes[0])
+		}
+		nodes = append(nodes, n.start())
+	}
+	awaitSettled(t, nodes...)
+	w := startWorkload(nodes[0], 20)
+	for range 3 {
+		w.awaitFiring()
+	}
+	v := w.conclude(nodes...)
+	if t.Log(v.table()); len(v.broken[neverTwice]) == 0 {
+		t.Error("the checker saw no firing start twice")
+	}
+}
+
+// site is three machines under load, in a sandbox.
+type site struct {
+	t      *testing.T
+	random *rand.Rand
+	work   *workload
+	// members are the cluster's now, and all are those that ever were.
+	members, all []*host
+	scripts      string
+}
+
+// The script notes on which machine it ran.
+const siteScript = "#!/bin/sh\n#:godoit cronspec * * * * * *\n#:godoit scope cluster\necho $MACHINE >> \"${0%/*}/runs\"\n"
+
+func newSite(t *testing.T, jobs int) *site {
+	s := &site{t: t, random: rand.New(rand.NewPCG(*faultSeed, 0)), scripts: t.TempDir()}
+	t.Log("seed", *faultSeed)
+	check(t, os.WriteFile(filepath.Join(s.scripts, "tick.godoit"), []byte(siteScript), 0o700))
+	// Two machines have real disks, so every commit waits for a real sync.
+	for _, smallDisk := range []bool{true, false, false} {
+		s.add(smallDisk)
+	}
+	awaitSettled(t, s.nodes()...)
+	s.work = startWorkloadAt(s.members[0].node, jobs, bridgeIP)
+	s.work.sender = func(ip string) (string, *clock) {
+		m := s.all[slices.IndexFunc(s.all, func(m *host) bool { return m.ip == ip })]
+		return m.name, m.clock
+	}
+	return s
+}
+
+func (s *site) add(smallDisk bool) {
+	m := newHost(s.t, len(s.all)+1, smallDisk, "--include", s.scripts, "--disk-reserve", "16MB")
+	if m.env = append(m.env, "MACHINE="+m.name); len(s.members) > 0 {
+		m.joining(s.members[0].node)
+	}
+	m.start()
+	s.members, s.all = append(s.members, m), append(s.all, m)
+}
+
+func (s *site) nodes() (nodes []*node) {
+	for _, m := range s.members {
+		nodes = append(nodes, m.node)
+	}
+	return nodes
+}
+
+// hold lets a fault last for a random time.
+func (s *site) hold(least, most time.Duration) {
+	<-time.After(least + time.Duration(s.random.Int64N(int64(most-least))))
+}
+
+func (s *site) anyone() *host { return s.members[s.random.IntN(len(s.members))] }
+
+func (s *site) others(m *host) []*host {
+	return slices.DeleteFunc(slices.Clone(s.members), func(other *host) bool { return other == m })
+}
+
+func (s *site) leader() *host {
+	return s.members[slices.Index(s.nodes(), leaderOf(s.nodes()...))]
+}
+
+func (s *site) follower() *host { return s.others(s.leader())[s.random.IntN(len(s.members)-1)] }
+
+// victim is the leader half of the time.
+func (s *site) victim() *host {
+	if s.random.IntN(2) == 0 {
+		return s.leader()
+	}
+	return s.follower()
+}
+
+// leaderOf waits until one of the nodes leads.
+func leaderOf(nodes ...*node) (leader *node) {
+	nodes[0].t.Helper()
+	eventually(nodes[0].t, "a leader", func() bool {
+		return slices.ContainsFunc(nodes, func(n *node) bool { leader = n; return n.metrics()["carillon_raft_leader"] == 1 })
+	})
+	return leader
+}
+
+// verifyScript checks the cluster-scoped script. A script is not told its planned time, so its runs are
+// matched with history by their number on each machine.
+func (s *site) verifyScript() {
+	t := s.t
+	var id job.ID
+	for _, n := range must(s.members[0].api().Files(t.Context()))(t).Nodes {
+		id = n.Jobs[0].JobID
+	}
+	started := map[string]int{}
+	for name := range strings.FieldsSeq(string(must(os.ReadFile(filepath.Join(s.scripts, "runs")))(t))) {
+		started[name]++
+	}
+	history := agreedHistory(id, s.nodes()...)
+	ev := s.work.evidence
+	ev.records = []record{{id: int64(id), history: history}}
+	succeeded, attempted := map[string]int{}, map[string]int{}
+	for _, entry := range history {
+		if entry.Ran() {
+			at := time.Unix(entry.DatePlanned, 0).Add(time.Duration(entry.Jitter) * time.Millisecond)
+			ev.records[0].sent = append(ev.records[0].sent, sending{planned: entry.DatePlanned, at: at, senderTime: at, node: entry.Node})
+		}
+		if entry.Succeeded() {
+			succeeded[entry.Node]++
+		}
+		if entry.Ran() || entry.Outcome == "unknown" {
+			attempted[entry.Node]++
+		}
+	}
+	for _, m := range s.all {
+		if n := started[m.name]; n < succeeded[m.name] || n > attempted[m.name] {
+			t.Errorf("the script started %d times on %s, where history has %d successes in %d attempts", n, m.name, succeeded[m.name], attempted[m.name])
+		}
+	}
+	t.Logf("the script has %d history entries, and ran on %v", len(history), slices.Sorted(maps.Keys(started)))
+	for _, complaint := range ev.judge().complaints() {
+		t.Error("the script:", complaint)
+	}
+}
+
+// A node that is swamped must not be taken for a dead one. This test runs alone, as it takes every core.
+func TestABurstThatSaturatesTheCPUMovesNothing(t *testing.T) {
+	const jobs, seconds = 20_000, 4
+	nodes, target := startCluster(t, 3), newTarget(t)
+	standing := func() (text string) {
+		for _, n := range nodes {
+			m := n.metrics()
+			text += fmt.Sprintf("%s: term %v, %v shards, %d moves; ",
+				n.name, m["carillon_raft_term"], m["carillon_shards"], strings.Count(n.output.String(), "moved shards"))
+		}
+		return text
+	}
+	list := make([]api.JobDetails, jobs)
+	for i := range list {
+		list[i] = api.NewJob()
+		list[i].Name, list[i].URL, list[i].Enabled, list[i].Schedule.Cron = fmt.Sprint("j", i), target.url("/"), true, everySecond
+	}
+	w := startWorkload(nodes[0], 1) // By its first firing the moves of the start are in every log.
+	before := standing()
+	must(nodes[0].api().Apply(t.Context(), list, client.ApplyOptions{}))(t)
+	for range seconds {
+		w.awaitFiring()
+	}
+	awaitQuiet(nodes...)
+	arrivals := target.at("")
+	var worst time.Duration
+	for _, a := range arrivals {
+		worst = max(worst, a.at.Sub(time.Unix(a.planned, 0)))
+	}
+	t.Logf("%d requests, the worst %v late; %s", len(arrivals), worst.Round(time.Millisecond), before)
+	if after := standing(); after != before || len(arrivals) < jobs {
+		t.Errorf("after the burst: %s", after)
+	}
+}
