@@ -45,6 +45,11 @@ cat >/dev/null`
 func newMachine(t testing.TB) *machine {
 	t.Helper()
 	needs(t, "ip", "nsenter", "setpriv")
+	for _, dir := range []string{"/etc/carillon", "/var/lib/carillon"} {
+		if _, err := os.Stat(dir); err == nil {
+			t.Skipf("%s exists, and a test must not start a copy of a real node", dir)
+		}
+	}
 	cmd := exec.Command("sh", "-c", machineInit)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWNET | syscall.CLONE_NEWPID}
 	var complaint syncBuffer

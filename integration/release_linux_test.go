@@ -26,20 +26,17 @@ var releaseOnce = sync.OnceValues(func() (string, error) {
 	return dist, nil
 })
 
-// headCommit skips the test outside a git checkout.
-func headCommit(t testing.TB) string {
+func needsGitCheckout(t testing.TB) {
 	t.Helper()
-	out, err := exec.Command("git", "rev-parse", "HEAD").Output()
-	if err != nil {
+	if err := exec.Command("git", "rev-parse", "HEAD").Run(); err != nil {
 		t.Skipf("this test needs a git checkout: %v", err)
 	}
-	return strings.TrimSpace(string(out))
 }
 
 // released is the path of the release's file with that ending.
 func released(t testing.TB, ending string) string {
 	t.Helper()
-	headCommit(t)
+	needsGitCheckout(t)
 	files := must(filepath.Glob(must(releaseOnce())(t) + "/carillon_1.2.3*" + ending))(t)
 	if len(files) != 1 {
 		t.Fatalf("the release has these %s files: %v", ending, files)
@@ -75,12 +72,17 @@ func TestTarballHoldsAWorkingBinary(t *testing.T) {
 	output(t, sums)
 }
 
-func TestRPMKeepsTheConfigurationAndGuardsTheData(t *testing.T) {
+func TestInstalledFromTheRPMItFiresAJob(t *testing.T) {
 	needs(t, "rpm")
-	list := exec.Command("rpm", "--dbpath", t.TempDir(), "--query", "--package", released(t, ".rpm"), "--queryformat",
-		`[%{FILENAMES} %{FILEMODES:perms} %{FILEUSERNAME}:%{FILEGROUPNAME} %{FILEFLAGS:fflags}\n]`)
-	wantInText(t, output(t, list), `^/usr/bin/carillon -rwxr-xr-x root:root`, `^/usr/lib/systemd/system/carillon.service -rw-r--r--`,
-		`^/etc/carillon/carillon.toml -rw-r----- root:carillon cn$`, `^/var/lib/carillon drwx------ carillon:carillon`)
+	m, rpm := newMachine(t), released(t, ".rpm")
+	m.installSystemctl()
+	// The host need not be one that rpm manages, so it has no dependencies to find.
+	const install = `rpm --dbpath /run/rpm --nodeps --replacepkgs --upgrade "$1"`
+	m.sh(install+` && echo 'allow-targets = "127.0.0.1"' >>/etc/carillon/carillon.toml && `+install, rpm)
+	wantInText(t, m.sh(`stat -c '%n %a %U:%G' /var/lib/carillon /etc/carillon/*`),
+		`^/var/lib/carillon 700 carillon:carillon$`, `carillon.toml 640 root:carillon$`)
+	m.sh("systemctl restart carillon")
+	firesAJob(t, m.api(awaitAdminKey(t, "/var/lib/carillon", m)), m.target("127.0.0.1"))
 }
 
 func TestInstalledFromTheDebItFiresAJob(t *testing.T) {
@@ -107,6 +109,10 @@ func TestInstalledFromTheDebItFiresAJob(t *testing.T) {
 		return strings.HasPrefix(string(text), "carillon\n")
 	})
 
+	// Root's command line finds the node's key, and leaves a script that the node's user can read.
+	wantInText(t, m.sh(`echo '@yearly true' | carillon import crontab - --tz UTC --scripts-dir /etc/carillon/jobs
+		stat -c '%a %U' /etc/carillon/jobs/true-*`), "^700 carillon$")
+
 	// The job can fire after a second install only if that kept both the edited file and the data.
 	m.sh(`dpkg --install "$1" && systemctl stop carillon`, deb)
 	wantInText(t, m.sh("cat /var/log/carillon.log"), "^exited with 0$")
@@ -116,7 +122,7 @@ func TestInstalledFromTheDebItFiresAJob(t *testing.T) {
 }
 
 func TestInstalledFromACloneItFiresAJob(t *testing.T) {
-	headCommit(t)
+	needsGitCheckout(t)
 	clone, bin := t.TempDir(), t.TempDir()
 	output(t, exec.Command("git", "clone", "--quiet", "--depth=1", "file://"+must(filepath.Abs(".."))(t), clone))
 	install := exec.Command("go", "install", "-buildvcs=true", "./cmd/carillon")
@@ -160,7 +166,8 @@ func TestAlertRulesNameRealMetrics(t *testing.T) {
 	}
 	for _, name := range wanted {
 		eventually(t, "the metric "+name, func() bool {
-			response := must(probe.Get("http://" + n.httpAddr + "/metrics"))(t)
+			response, err := probe.Get("http://" + n.httpAddr + "/metrics")
+			check(t, err)
 			defer response.Body.Close()
 			return regexp.MustCompile(`(?m)^` + name + `[ {]`).Match(must(io.ReadAll(response.Body))(t))
 		})
