@@ -171,7 +171,7 @@ func (d *demo) control(ctx context.Context, verb, which string) string {
 	}
 	up := len(d.running())
 	if up <= len(d.nodes)/2 {
-		return fmt.Sprintf("%s %s. %d of %d nodes are no majority, so nothing fires until you start another", n.name, done, up, len(d.nodes))
+		return fmt.Sprintf("%s %s. With %d of %d nodes there is no majority, so nothing fires until you start another", n.name, done, up, len(d.nodes))
 	}
 	return fmt.Sprintf("%s %s. %d of %d nodes are running", n.name, done, up, len(d.nodes))
 }

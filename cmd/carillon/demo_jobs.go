@@ -82,7 +82,7 @@ func addDemoJobs(ctx context.Context, c *client.Client, target string) error {
 		return j
 	}
 	slow := plain("Rebuild search index", "*/5 * * * * *", "/slow")
-	slow.Overlap, slow.FolderID = api.OverlapSkip, shop
+	slow.Overlap, slow.RequestTimeout, slow.FolderID = api.OverlapSkip, 8, shop
 	flaky := plain("Sync inventory", "*/10 * * * * *", "/flaky")
 	flaky.Retry, flaky.FolderID = api.Retry{Count: 2, Backoff: 2}, shop
 	invoices := plain("Send invoices", "0 9 * * MON-FRI", "/ok")

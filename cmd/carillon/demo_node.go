@@ -163,7 +163,7 @@ func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
 // freePorts finds the first of n ports in a row that are free for both TCP and UDP.
 func freePorts(from, n int) (int, error) {
 	closed := func(socket io.Closer, err error) bool { return err == nil && socket.Close() == nil }
-	for first := max(from, 1024); first+n <= 1<<16 && first < from+100*n+1024; first += n {
+	for first := max(from, 1024); first+n <= 1<<16; first += n {
 		port := first
 		for port < first+n && closed(net.Listen("tcp", loopback(port))) && closed(net.ListenPacket("udp", loopback(port))) {
 			port++

@@ -15,6 +15,7 @@ type chart struct {
 	Legend         []series
 	Levels, Ticks  []mark
 	Columns        []column
+	Dense          bool // A bar is about one pixel wide.
 }
 
 // series is one kind of bar. Class is its style.
@@ -92,6 +93,7 @@ func (c chart) plot(a axis, samples []sample, label func(float64) string) chart 
 		highest = max(highest, sum)
 	}
 	top, width := roundUp(highest), 1/float64(a.periods)
+	c.Dense = a.fill == 1
 	c.Levels = []mark{{"0%", label(top)}, {"50%", label(top / 2)}, {"100%", "0"}}
 	for i := range a.periods {
 		if text := a.tick(a.start.Add(time.Duration(i) * a.step)); text != "" {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"carillon/cluster"
-	"carillon/fsm"
 	"carillon/job"
 	"carillon/service"
 )
@@ -38,6 +37,10 @@ func showCluster(v *visit) error {
 		frame: v.frame("cluster", "Cluster"), ClusterStatus: status, Health: healthOf(&status.Status),
 		Operable: status.Majority && !v.caller.ReadOnly(),
 	}
+	var shards int
+	for _, m := range status.Members {
+		shards += m.Shards
+	}
 	for _, m := range status.Members {
 		if m.ID == status.Leader {
 			page.LeaderName = m.Name
@@ -47,7 +50,7 @@ func showCluster(v *visit) error {
 		}
 		page.Rows = append(page.Rows, memberRow{
 			MemberStatus: m, Self: m.ID == status.Self, Verdict: verdict{Tone: memberTone(m.State), Label: capital(string(m.State))},
-			Share: share(float64(m.Shards) / fsm.Shards), Down: v.clock.at(m.DownSince / 1000),
+			Share: share(float64(m.Shards) / float64(max(shards, 1))), Down: v.clock.at(m.DownSince / 1000),
 			Clock: millis(float64(m.ClockOffset.Round(time.Millisecond).Milliseconds())),
 		})
 	}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"carillon/history"
@@ -66,6 +67,7 @@ func showJob(v *visit) error {
 
 func (v *visit) addAttempts(page *jobPage) error {
 	attempts, err := v.svc.Attempts(v.ctx, v.caller, page.Job.ID)
+	slices.Reverse(attempts) // Newest first, as the history below them is.
 	page.MoreAttempts = max(len(attempts)-attemptsShown, 0)
 	for _, a := range attempts[:min(len(attempts), attemptsShown)] {
 		row := attemptRow{ID: a.ID, Planned: v.clock.at(a.Planned), State: verdict{Tone: toneBusy, Label: "Running"}}

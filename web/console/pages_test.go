@@ -280,7 +280,7 @@ func TestBrowserKeepsUsersApart(t *testing.T) {
 	b.expect("#answer", "Private figures")
 }
 
-func TestBrowserFitsAPhone(t *testing.T) {
+func TestBrowserPagesFitSmallScreens(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	long := strings.Repeat("unbroken", 15)
@@ -289,11 +289,13 @@ func TestBrowserFitsAPhone(t *testing.T) {
 	id := s.addJob(s.admin, long, s.target(answering(long))+"/"+long, func(j *job.Job) { j.Folder, j.Name = folder, long })
 	s.addUser(long)
 	b := s.tabWith(s.AdminKey)
-	b.do(chromedp.EmulateViewport(360, 740))
 	for _, path := range append(plainPages(), jobPath(id), jobPath(id)+"/edit", s.run(s.admin, id)) {
 		b.open(path)
-		if excess := b.eval("document.documentElement.scrollWidth - document.documentElement.clientWidth"); excess != "0" {
-			t.Errorf("%s is %s pixels too wide", path, excess)
+		for _, width := range []int64{360, 740, 1000} {
+			b.do(chromedp.EmulateViewport(width, 740))
+			if excess := b.eval("document.documentElement.scrollWidth - document.documentElement.clientWidth"); excess != "0" {
+				t.Errorf("in %d pixels, %s is %s too wide", width, path, excess)
+			}
 		}
 		unnamed := b.eval(`[...document.querySelectorAll("input:not([type=hidden]), select, textarea")].filter((e) => !e.labels.length && !e.ariaLabel).map((e) => e.name)`)
 		if unnamed != "" {

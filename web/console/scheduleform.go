@@ -106,7 +106,7 @@ func parseWall(text string) (time.Time, error) {
 
 // bindOnce binds a one-off time, which is typed in the schedule's zone.
 func bindOnce(spec *schedule.Spec) binding {
-	zone, zoneErr := zoneNamed(spec.Zone)
+	zone, _ := zoneNamed(spec.Zone) // If it is nil, the job is refused for its zone.
 	b := binding{name: atField, set: func(text string) error {
 		wall, err := parseWall(text)
 		if err != nil {
@@ -114,7 +114,7 @@ func bindOnce(spec *schedule.Spec) binding {
 		}
 		t := time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, cmp.Or(zone, time.UTC))
 		switch {
-		case zoneErr != nil: // The job is refused for its zone.
+		case zone == nil:
 		case wallText(t) != wallText(wall):
 			return fmt.Errorf("clocks in %s skip this time", zone)
 		case t.Before(time.Now()):
@@ -123,7 +123,7 @@ func bindOnce(spec *schedule.Spec) binding {
 		spec.At = t.Unix()
 		return nil
 	}}
-	if spec.At != 0 && zoneErr == nil {
+	if spec.At != 0 && zone != nil {
 		b.text = wallText(time.Unix(spec.At, 0).In(zone))
 	}
 	return b

@@ -19,7 +19,7 @@ type settingsFrame struct {
 func (v *visit) settingsLink(tab string) string { return v.root + "/settings/" + tab }
 
 func (v *visit) settingsFrame(title string, f *form) settingsFrame {
-	tabs := []option{{"keys", "API keys"}, {"channels", "Alert channels"}, {"folders", "Folders"}, {"groups", "Groups"}}
+	tabs := []option{{"keys", "API keys"}, {"channels", "Channels"}, {"folders", "Folders"}, {"groups", "Groups"}}
 	if v.caller.Admin() {
 		tabs = append(tabs, option{"users", "Users"})
 	}

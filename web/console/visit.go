@@ -217,7 +217,7 @@ func withMajority(h handler) handler {
 		case v.waitFor(electionWait, v.svc.Ready):
 			return h(v)
 		case v.caller.Admin() && !v.refreshing():
-			return v.finish(nil, v.root+"/cluster", "The other pages need a majority. This one works without.")
+			return v.finish(nil, v.root+"/cluster", "The page that you asked for needs a majority, which this node could not reach.")
 		}
 		return job.Errorf(job.CodeUnavailable, "this node cannot reach a majority of the cluster")
 	}

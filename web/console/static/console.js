@@ -128,7 +128,9 @@ function assistEditor(form) {
   const preview = latest(async (signal) => {
     const { ok, page } = await post("preview", signal);
     one("#stale").hidden = ok;
-    if (ok) patch(page, [one("#preview")]);
+    if (!ok) return;
+    patch(page, [one("#preview")]);
+    if (one("#schedule").contains(document.activeElement)) one("#preview > p").scrollIntoView({ block: "nearest" });
   });
   one("#schedule").addEventListener("input", () => preview(120));
   one("#schedule").addEventListener("click", ({ target }) => {
