@@ -43,6 +43,9 @@ type tallies map[tallyKey]tally
 // gets replaced did not run, and so has no lateness.
 func (t tallies) count(run *job.Run, sign int64) {
 	late := sign * max(run.Jitter(), 0)
+	if run.Attempt > 0 || run.Manual { // Neither was meant to start at its planned time.
+		late = 0
+	}
 	var one tally
 	switch {
 	case run.Succeeded():

@@ -39,6 +39,9 @@ type claim struct {
 func (cl *claim) size() int { return len(cl.firings) + len(cl.resumes) }
 
 func (c *core) claimTime(w *wave) time.Time {
+	if w.punctual {
+		return w.at
+	}
 	lead := minLead + 2*c.latency + time.Duration(min(w.size, window))*leadPerFiring
 	return w.at.Add(-min(lead, maxLead))
 }
@@ -49,6 +52,9 @@ func (c *core) claimDue(now time.Time) (claims []*claim) {
 	for _, w := range c.waves {
 		if c.claimTime(w).After(now) {
 			continue
+		}
+		if w.at.After(now) && len(w.tickets) == w.size {
+			c.holdOverlapping(w)
 		}
 		for len(w.tickets) > 0 && w.unstarted.Load() <= window-claimSize {
 			if open == nil || open.size() >= claimSize {
@@ -72,6 +78,23 @@ func (c *core) claimDue(now time.Time) (claims []*claim) {
 	}
 	c.waves = slices.DeleteFunc(c.waves, func(w *wave) bool { return len(w.tickets) == 0 })
 	return claims
+}
+
+// holdOverlapping moves to a wave of their own the firings that a claim made now would skip. Their
+// last runs may yet end in time.
+func (c *core) holdOverlapping(w *wave) {
+	held := &wave{at: w.at, punctual: true}
+	c.Machine.Read(func(st *fsm.State) {
+		w.tickets = slices.DeleteFunc(w.tickets, func(t *ticket) bool {
+			if t.job.SkipOverlap && st.Activity(t.ref.ID).Running > 0 {
+				t.wave, held.tickets = held, append(held.tickets, t)
+			}
+			return t.wave == held
+		})
+	})
+	if len(held.tickets) > 0 {
+		c.waves = append(c.waves, held)
+	}
 }
 
 // add puts into the claim what is due of the ticket's job, judged by the state and the time as they are now.

@@ -169,6 +169,14 @@ func TestOverlapSkipHoldsThroughAFailoverAndNeverSticks(t *testing.T) {
 	w.want(1, "unknown@10 skipped@20 skipped@30 ran@40")
 }
 
+func TestARunThatEndsJustInTimeCausesNoSkip(t *testing.T) {
+	w := newWorld(t, 1, 3)
+	w.runTime = 9970 * time.Millisecond
+	w.put(1, "@every 10s", skipOverlap)
+	w.until(31)
+	w.want(1, "ran@10 ran@20")
+}
+
 func TestAResultThatTurnsUpReplacesUnknown(t *testing.T) {
 	w := newWorld(t, 1, 3)
 	w.runTime = time.Second

@@ -24,6 +24,8 @@ type wave struct {
 	tickets   []*ticket    // Those not yet claimed.
 	unstarted atomic.Int64 // Those claimed that have not begun.
 	size      int
+	// punctual has it claimed at its time and not ahead.
+	punctual bool
 }
 
 // stage gives a ticket to all that is due within stageAhead.
