@@ -20,6 +20,7 @@ type Entry struct {
 	Health   job.Health `cbor:"6,keyasint,omitzero"`
 	Counted  job.RunID  `cbor:"7,keyasint,omitzero"` // The newest run in Health's counters.
 	CertTold int64      `cbor:"8,keyasint,omitzero"` // The certificate expiry last warned of.
+	Alarmed  bool       `cbor:"9,keyasint,omitzero"` // A failure was told of, and no run has succeeded since.
 }
 
 // Ref names the entry's job for good.

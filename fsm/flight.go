@@ -49,6 +49,8 @@ type Flight struct {
 	Restarts  int32 `cbor:"11,keyasint,omitzero"`
 	Manual    bool  `cbor:"12,keyasint,omitzero"`
 	Cancelled bool  `cbor:"13,keyasint,omitzero"`
+	// Failure is the attempt that this one retries. It counts if this one is skipped or missed.
+	Failure *job.Run `cbor:"14,keyasint,omitzero"`
 }
 
 // Waiting reports whether no process holds the flight.
@@ -112,19 +114,24 @@ func (s *State) dropFlight(id job.RunID) {
 	}
 }
 
-// wait makes f wait for a claim from the given time on.
-func (st *step) wait(f Flight, j *job.Job, due int64) {
+// lastStart is how late an attempt that is due at the given time may start.
+func lastStart(j *job.Job, due int64) int64 {
+	return due + max(Grace, j.CatchUp.Duration()).Milliseconds()
+}
+
+// wait makes f wait for a claim between the given times.
+func (st *step) wait(f Flight, due, deadline int64) {
 	f.Node, f.Process, f.Claimed = "", 0, 0
-	f.Due, f.Deadline = due, due+max(Grace, j.CatchUp.Duration()).Milliseconds()
+	f.Due, f.Deadline = due, deadline
 	st.putFlight(&f)
 	st.effects.Flights = append(st.effects.Flights, f.ID)
 }
 
 // again makes a further attempt at f's firing wait for a claim.
-func (st *step) again(f Flight, j *job.Job, due int64) {
+func (st *step) again(f Flight, due, deadline int64) {
 	f.ID = next(&st.t.Counters.Run)
 	f.Attempt++
-	st.wait(f, j, due)
+	st.wait(f, due, deadline)
 }
 
 // closeFlight ends a flight that has no result, with an entry that says why.
@@ -139,6 +146,9 @@ func (st *step) closeFlight(f *Flight, outcome job.Outcome, why string) {
 		run.URL = job.RedactURL(e.Job.URL)
 	}
 	st.record(e, run)
+	if (outcome == job.Skipped || outcome == job.Missed) && e != nil && f.Failure != nil && f.Failure.ID > e.Counted {
+		st.count(*e, f.Failure)
+	}
 }
 
 // loseFlights closes the matching held flights as unknown, and starts again those that ask for it.
@@ -152,7 +162,7 @@ func (st *step) loseFlights(why string, match func(*Flight) bool) {
 		if until := (f.Planned + int64(e.Job.CatchUp)) * 1000; st.stamp <= until {
 			restart := *f
 			restart.Restarts++
-			st.again(restart, e.Job, max(st.stamp, f.Due))
+			st.again(restart, max(st.stamp, f.Due), until)
 		}
 	}
 }
@@ -191,6 +201,8 @@ func (s *State) NeedsSweep(now int64) bool {
 func (s *State) overdue(f *Flight, now int64) bool {
 	down := s.t.Cluster.Members[f.Node].DownSince
 	switch {
+	case f.Waiting() && f.Due > now+(job.MaxBackoff.Duration()+Grace).Milliseconds():
+		return true // No wait is that long: it was set by a clock that has since come back.
 	case f.Deadline == 0:
 		return down != 0 && now > down+abandonAfter.Milliseconds()
 	case down != 0 && now > f.Deadline-(GrantLife+reportSlack).Milliseconds():
@@ -224,7 +236,8 @@ func (op RunNow) apply(st *step) Reply {
 		return refuse(job.CodeLimit, "%d runs of this job are already waiting", maxWaiting)
 	}
 	id := next(&st.t.Counters.Run)
-	st.wait(Flight{ID: id, Job: e.Ref(), User: op.User, Planned: st.second(), Manual: true}, e.Job, st.stamp)
+	manual := Flight{ID: id, Job: e.Ref(), User: op.User, Planned: st.second(), Manual: true}
+	st.wait(manual, st.stamp, lastStart(e.Job, st.stamp))
 	return made(id)
 }
 

@@ -400,3 +400,35 @@ func TestADownNodesRunIsLostOnceItsTimeoutIsOver(t *testing.T) {
 		}
 	}
 }
+
+func TestAJobThatAnEditMendsIsToldToHaveRecovered(t *testing.T) {
+	for id, want := range map[job.ID][]job.Event{
+		job.OwnIDs + 1: {job.EventFailure, job.EventRecovery},
+		1:              {job.EventFailure}, // A site's job, as in chronos.
+	} {
+		r := newRig(t)
+		r.put(chronosJob(id))
+		r.fire(id, 2, job.FailedHTTP)
+		r.put(chronosJob(id))
+		r.fire(id, 2, job.OK)
+		r.wantAlerts(want...)
+	}
+}
+
+func TestLettersAndRetriesSurviveASnapshot(t *testing.T) {
+	r, j := newRig(t), chronosJob(1)
+	j.Retry.Count = 1
+	channel := r.must(PutChannel{Channel: job.Channel{User: 7, Kind: job.Mail, Target: "ops@example.com"}}).IDs[0]
+	r.put(j)
+	r.fire(1, 1, job.FailedHTTP)
+	r.put(chronosJob(2))
+	r.fire(2, 1, job.FailedHTTP)
+	if err := r.Restore(bytes.NewReader(r.encoded())); err != nil {
+		t.Fatal(err)
+	}
+	r.now += 3600 // Too late for the retry, so job 1's failure stands.
+	r.must(Sweep{})
+	if pending := r.state.Mailbox(Address{User: 7, Channel: job.ChannelID(channel)}).Pending(); pending != 2 {
+		t.Errorf("%d alerts wait, want one for each job", pending)
+	}
+}

@@ -39,7 +39,7 @@ func (st *step) takeBack(f *Flight, e *Entry) {
 	if f.Cancelled {
 		st.closeFlight(f, job.Cancelled, byUser)
 	} else {
-		st.wait(*f, e.Job, f.Due)
+		st.wait(*f, f.Due, lastStart(e.Job, f.Due))
 	}
 }
 
@@ -75,7 +75,9 @@ func (st *step) retry(f *Flight, e *Entry, run *job.Run) bool {
 	if failed >= e.Job.Retry.Count || st.busy[e.Job.ID].Waiting >= maxWaiting {
 		return false
 	}
-	st.again(*f, e.Job, st.stamp+e.Job.Retry.Wait(failed).Milliseconds())
+	further, due := *f, st.stamp+e.Job.Retry.Wait(failed).Milliseconds()
+	further.Failure = new(*run)
+	st.again(further, due, lastStart(e.Job, due))
 	return true
 }
 
@@ -96,12 +98,17 @@ func (st *step) count(e Entry, run *job.Run) {
 		limit != job.NeverDisable && e.Health.Failures > limit
 
 	if wants := j.Notify; j.Enabled {
+		// An edit zeroes the counters, after which chronos tells of no recovery. A site's jobs keep to that.
+		wasDown := before > 0 && (!wants.OnFailure || before >= wants.FailureCount) || e.Alarmed && j.ID > job.OwnIDs
+		e.Alarmed = e.Alarmed && run.Failed()
 		switch {
 		case disable && wants.OnDisable:
+			e.Alarmed = true
 			st.alert(&e, job.EventDisabled, run)
 		case run.Failed() && wants.OnFailure && e.Health.Streak == wants.FailureCount:
+			e.Alarmed = true
 			st.alert(&e, job.EventFailure, run)
-		case run.Succeeded() && wants.OnSuccess && before > 0 && (!wants.OnFailure || before >= wants.FailureCount):
+		case run.Succeeded() && wants.OnSuccess && wasDown:
 			st.alert(&e, job.EventRecovery, run)
 		}
 		expiring := run.CertExpiry != 0 && st.second()+int64(wants.CertWarning) >= run.CertExpiry
