@@ -150,6 +150,7 @@ func (c *core) start(cl *claim, now time.Time) {
 	if took := now.Sub(cl.made); cl.size() < burstSize && took < maxLead {
 		c.latency = max(took, c.latency-c.latency/8) // Quick to rise, slow to fall.
 	}
+	c.countRefusal(cl, now)
 	changed := map[job.ID]*job.Job{}
 	for _, j := range cl.reply.Jobs {
 		changed[j.ID] = j
@@ -181,4 +182,16 @@ func (c *core) start(cl *claim, now time.Time) {
 	}
 	cl.op, cl.firings, cl.resumes, cl.reply = fsm.Claim{}, nil, nil, fsm.Reply{}
 	c.recheck = append(c.recheck, granted...)
+}
+
+// countRefusal notices claims that keep being refused whole. One that an outage held up says nothing
+// about the next.
+func (c *core) countRefusal(cl *claim, now time.Time) {
+	if len(cl.reply.IDs) > 0 {
+		c.refusals = 0
+	} else if cl.size() > 0 && now.Sub(cl.made) < maxSleep {
+		if c.refusals++; c.refusals == maxRefusals {
+			c.Log.Warn("the cluster keeps refusing this node's claims; check its clock")
+		}
+	}
 }

@@ -18,6 +18,8 @@ const (
 	burstPoll = 10 * time.Millisecond
 	// coolOff is the pause before a refused firing is planned again.
 	coolOff = 100 * time.Millisecond
+	// After maxRefusals claims in a row were refused whole, the pause is maxSleep.
+	maxRefusals = 10
 	// shardsPerTick keeps the loading of a large catalog from holding up what is due.
 	shardsPerTick = 32
 )
@@ -58,8 +60,9 @@ type core struct {
 	cooling       []*ticket
 	coolUntil     time.Time
 
-	claims  int           // Sent and not yet answered.
-	latency time.Duration // Of recent claims.
+	claims   int           // Sent and not yet answered.
+	latency  time.Duration // Of recent claims.
+	refusals int           // Claims in a row that were refused whole.
 
 	granted   map[job.RunID]*ticket
 	unstarted atomic.Int64
@@ -195,12 +198,19 @@ func (c *core) reconcile(n *news) {
 // script it is the node's own file, whatever the others hold.
 func (c *core) jobToFire(st *fsm.State, e *fsm.Entry) *job.Job {
 	switch {
-	case e == nil || !st.MayClaim(c.Node, e.Job.ID):
-		return nil
+	case e == nil:
 	case e.Job.ID.IsScript():
-		return c.scripts[e.Job.ID]
+		if st.MayClaim(c.Node, e.Job.ID) {
+			return c.scripts[e.Job.ID]
+		}
+	case st.MayClaim(c.Node, e.Job.ID):
+		return e.Job
+	default:
+		// The job now leaves the calendar, so its shard must be loaded again even if it is back
+		// before reconcile has seen it go.
+		c.owned[fsm.ShardOf(e.Job.ID)] = false
 	}
-	return e.Job
+	return nil
 }
 
 func (c *core) timetable(j *job.Job) (job.Timetable, bool) {
@@ -269,7 +279,9 @@ func (c *core) release(settled *claim, n *news, now time.Time) {
 			continue
 		}
 		if len(c.cooling) == 0 {
-			c.coolUntil = now.Add(coolOff)
+			if c.coolUntil = now.Add(coolOff); c.refusals >= maxRefusals {
+				c.coolUntil = now.Add(maxSleep)
+			}
 		}
 		c.cooling = append(c.cooling, t)
 	}

@@ -44,10 +44,20 @@ func (c *core) police(n *news, now time.Time) {
 			if !t.withdraw() {
 				t.call.Cancel()
 			}
-		case c.stop == stopStarting || t.expired(now) || t.switchedOff(st):
+		case c.stop == stopStarting || t.stuck(st, now) || t.switchedOff(st):
 			t.withdraw()
 		}
 	})
+}
+
+// stuck reports whether the grant has run out with no result in sight. An attempt that is due may be
+// connecting, and gets its timeout for that: a dead target is a failure, not a missed firing. Should it
+// get through, Permit still judges the grant.
+func (t *ticket) stuck(st *fsm.State, now time.Time) bool {
+	if now.Before(t.due()) {
+		return t.expired(now)
+	}
+	return t.expired(now.Add(-st.Limits(t.job.Group).TimeoutOf(t.job)))
 }
 
 // switchedOff reports whether the job has been disabled or deleted since the claim was made.

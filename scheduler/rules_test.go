@@ -276,3 +276,80 @@ func TestOneUsersBurstGoesBehindOtherUsersFirstFirings(t *testing.T) {
 		t.Errorf("the small user's firing is number %d", slices.Index(w.tickets, small))
 	}
 }
+
+func TestATargetThatNeverAcceptsIsATimeoutHoweverLongThatTakes(t *testing.T) {
+	w := newWorld(t, 1, 1)
+	w.unreachable = true
+	w.put(1, "@every 10m", func(j *job.Job) { j.Timeout = 90 })
+	w.until(152)
+	if w.want(1, "ran@60"); w.entry(1).Health.LastStatus != job.FailedTimeout {
+		t.Errorf("health: %+v", w.entry(1).Health)
+	}
+}
+
+// A node that catches up applies commands while its core is in the middle of a tick.
+func TestAShardThatLeavesAndReturnsWithinATickKeepsFiring(t *testing.T) {
+	w := newWorld(t, 1, 2)
+	w.put(2, "@every 10s")
+	w.until(5)
+	owner, others := w.owner(2)
+	w.assign(others...)
+	owner.follow()
+	owner.core.stage(epoch.Add(8 * time.Second))
+	w.assign(owner)
+	owner.follow()
+	w.until(21)
+	w.want(2, "ran@10 ran@20")
+}
+
+func TestAHolderWithAWrongClockDoesNotFloodTheLog(t *testing.T) {
+	w := newWorld(t, 1, 1)
+	w.holdScript(-2, "@every 10s", w.nodes[0])
+	w.nodes[0].offset = time.Hour
+	w.until(5)
+	entries := len(w.log)
+	if w.until(65); len(w.log)-entries > 80 {
+		t.Errorf("%d claims were refused in a minute", len(w.log)-entries)
+	}
+	w.nodes[0].offset = 0
+	if w.until(71); !strings.HasSuffix(w.story(-2), "ran@70") {
+		t.Errorf("with the clock put right: %s", w.story(-2))
+	}
+}
+
+func TestAFailureCountsThoughItsRetryIsSkipped(t *testing.T) {
+	w := newWorld(t, 1, 1)
+	w.failing, w.runTime = true, 8*time.Second
+	w.put(1, "@every 10s", skipOverlap, func(j *job.Job) { j.Retry = job.Retry{Count: 1, Backoff: 5} })
+	w.until(35)
+	if w.want(1, "ran@10 skipped@10#1 ran@20 skipped@20#1"); w.entry(1).Health.Streak != 2 {
+		t.Errorf("health: %+v", w.entry(1).Health)
+	}
+}
+
+func TestARetryFromAClockThatCameBackDoesNotWaitForAYear(t *testing.T) {
+	w := newWorld(t, 1, 1)
+	w.failing = true
+	w.setClocks(365 * 24 * time.Hour)
+	w.put(1, "10 * * * * *", func(j *job.Job) { j.Retry = job.Retry{Count: 1, Backoff: 30} })
+	if w.until(12); len(w.flights(true)) != 1 {
+		t.Fatal("no retry is waiting")
+	}
+	w.setClocks(0)
+	if w.until(15); len(w.flights(true)) != 0 || !strings.Contains(w.story(1), "missed") {
+		t.Errorf("the retry is not closed: %s", w.story(1))
+	}
+}
+
+func TestAtLeastOnceStartsNothingAgainAfterTheCatchUpTime(t *testing.T) {
+	w := newWorld(t, 1, 1)
+	w.put(1, "@every 10m", func(j *job.Job) { j.AtLeastOnce, j.CatchUp = true, 100 })
+	w.until(59.99)
+	w.commit(fsm.Pause{On: true})
+	w.nodes[0].kill()
+	w.until(170)
+	w.nodes[0].boot()
+	w.commit(fsm.Pause{})
+	w.until(175)
+	w.want(1, "unknown@60 missed@60#1")
+}

@@ -105,10 +105,7 @@ func (c *core) prepare(tickets []*ticket, now time.Time) {
 	}
 	tasks := make([]job.Task, 0, len(tickets))
 	inSteps(c.Machine, tickets, func(st *fsm.State, t *ticket) {
-		at := time.Unix(t.planned, 0)
-		if t.flight != nil {
-			at = time.UnixMilli(t.flight.Due)
-		}
+		at := t.due()
 		if at.Before(now) {
 			at = now.Round(0)
 		}

@@ -29,6 +29,14 @@ type ticket struct {
 	rank     int32 // Among its user's tickets in the wave.
 }
 
+// due is the attempt's earliest start.
+func (t *ticket) due() time.Time {
+	if t.flight != nil {
+		return time.UnixMilli(t.flight.Due)
+	}
+	return time.Unix(t.planned, 0)
+}
+
 func (t *ticket) task(st *fsm.State, at time.Time) job.Task {
 	task := job.Task{Job: t.job, Limits: st.Limits(t.job.Group), Planned: t.planned, At: at}
 	if t.flight != nil {

@@ -32,6 +32,9 @@ type world struct {
 
 	runTime time.Duration
 	failing bool
+	// unreachable has each run spend its whole timeout on connecting.
+	unreachable bool
+
 	sent    []send
 	history map[job.RunID]job.Run
 }
@@ -356,6 +359,10 @@ func (c *simCall) Start(w job.Watcher) {
 	due := func() bool { return c.ended || !n.clock().Before(c.task.At) }
 	n.when(max(c.task.At.Sub(n.clock()), 0), due, func() {
 		if c.ended {
+			return
+		}
+		if n.unreachable {
+			n.later(c.task.Limits.TimeoutOf(c.task.Job), func() { c.end(job.Result{Status: job.FailedTimeout}) })
 			return
 		}
 		if c.begun = true; !w.Permit() {
