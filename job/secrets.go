@@ -3,6 +3,7 @@ package job
 import (
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // Hidden stands in for a secret that is not shown.
@@ -12,12 +13,19 @@ const secretWords = `auth|cookie|credential|key|pass|pwd|secret|session|sig|toke
 
 var (
 	secretHeader = regexp.MustCompile(`(?i)` + secretWords)
-	// Each match is what leads up to a secret, in group 1 or 3, then the secret.
-	secretInURL  = regexp.MustCompile(`(?i)^(\s*(?:[a-z]+://)?[^/?#:@]*:)[^/?#]+(@)|([?&][^=&#]*(?:` + secretWords + `)[^=&#]*=)[^&#]+`)
-	secretInBody = regexp.MustCompile(`(?i)((?:^|&)[\w.-]*(?:` + secretWords + `)[\w.-]*=)[^&]+|("[\w.-]*(?:` + secretWords + `)[\w.-]*"\s*:\s*")(?:[^"\\]|\\.)+`)
+	// Each match is what leads up to a secret, in a group, then the secret.
+	secretInQuery = regexp.MustCompile(`(?i)([?&][^=&#]*(?:` + secretWords + `)[^=&#]*=)[^&#]+`)
+	secretInBody  = regexp.MustCompile(`(?i)((?:^|&)[\w.-]*(?:` + secretWords + `)[\w.-]*=)[^&]+|("[\w.-]*(?:` + secretWords + `)[\w.-]*"\s*:\s*")(?:[^"\\]|\\.)+`)
 )
 
-func hideInURL(url string) string   { return secretInURL.ReplaceAllString(url, "${1}${3}"+Hidden+"${2}") }
+func hideInURL(url string) string {
+	p := splitForDisplay(url)
+	if user, rest, ok := strings.Cut(p.login, ":"); ok {
+		p.login = user + ":" + hide(strings.TrimSuffix(rest, "@")) + "@"
+	}
+	return p.scheme + p.login + p.host + secretInQuery.ReplaceAllString(p.path+p.tail, "${1}"+Hidden)
+}
+
 func hideInBody(body string) string { return secretInBody.ReplaceAllString(body, "${1}${2}"+Hidden) }
 
 func hide(secret string) string {
@@ -42,7 +50,15 @@ func (j *Job) WithoutSecrets() *Job {
 	return &shown
 }
 
-var hiddenWithin = regexp.MustCompile(`[:="]` + Hidden + `($|[@&#"])`)
+var hiddenWord = regexp.MustCompile(`\b` + Hidden + `\b`)
+
+// standsForSecret reports whether value has the word Hidden where a secret belongs. Elsewhere it may be
+// the user's own text.
+func standsForSecret(value string, hidden func(string) string) bool {
+	const mark = "\x00"
+	marked := hiddenWord.ReplaceAllString(value, mark)
+	return strings.Count(hidden(marked), mark) < strings.Count(marked, mark)
+}
 
 // RestoreSecrets undoes WithoutSecrets, with the secrets of the stored job. Where that job has no
 // matching secret it fails, since the word Hidden would otherwise be sent in its place.
@@ -50,10 +66,10 @@ func (j *Job) RestoreSecrets(stored *Job) error {
 	var err error
 	restore := func(field string, value *string, secret string, hidden func(string) string) {
 		switch {
-		case *value == secret || *value != Hidden && !hiddenWithin.MatchString(*value):
+		case *value == secret || !hiddenWord.MatchString(*value):
 		case *value == hidden(secret):
 			*value = secret
-		case err == nil:
+		case err == nil && (hidden(secret) != secret || standsForSecret(*value, hidden)):
 			err = Invalid(field, "holds %s, but no stored secret fits there: write the secret itself, or export with secrets", Hidden)
 		}
 	}
