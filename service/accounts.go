@@ -92,9 +92,18 @@ func (s *Service) Keys(ctx context.Context, c Caller) ([]job.Key, error) {
 }
 
 // CreateKey makes a key for the caller from Title, ReadOnly and From. The secret is never shown again.
+// A key that is tied to address ranges passes them on, or makes a key for a part of them.
 func (s *Service) CreateKey(ctx context.Context, c Caller, key job.Key) (id job.KeyID, secret string, err error) {
 	if err := job.First(job.CheckText("title", key.Title, job.MaxName), job.CheckRange("from", len(key.From), 0, maxKeyRanges)); err != nil {
 		return 0, "", err
+	}
+	if len(key.From) == 0 {
+		key.From = c.Key.From
+	}
+	for _, from := range key.From {
+		if !reaches(c.Key, from) {
+			return 0, "", job.Errorf(job.CodeForbidden, "this key does not work from all of %s, so it cannot make one that does", from)
+		}
 	}
 	secret = newKey()
 	key.User, key.Hash = c.User, hashKey(secret)

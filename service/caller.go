@@ -62,7 +62,7 @@ func (s *Service) begin(ctx context.Context, c Caller, need right) error {
 	}
 	if !c.trusted {
 		now, ok := fsm.Get(s.parts.Machine, func(st *fsm.State) Caller { return callerOf(st, c.Key.ID) }).known()
-		if !ok {
+		if !ok || now.Key.Hash != c.Key.Hash { // After a recovery, the id may be another key's.
 			return errBadKey
 		}
 		c.Account = now.Account

@@ -32,11 +32,16 @@ func (j Job) Upcoming(n int) []int64 {
 // Failing reports whether the job's last run went badly.
 func (j Job) Failing() bool { return j.Health.LastStatus > job.OK }
 
-func view(st *fsm.State, c Caller, e *fsm.Entry) Job {
+func view(st *fsm.State, e *fsm.Entry) Job {
 	activity := st.Activity(e.Job.ID)
-	j := Job{Job: e.Job, Ref: e.Ref(), Health: e.Health, Running: activity.Running, Waiting: activity.Waiting}
+	return Job{Job: e.Job, Ref: e.Ref(), Health: e.Health, Running: activity.Running, Waiting: activity.Waiting}
+}
+
+// shown hides the job's secrets from a read-only key. A large body makes that slow, so it must not be
+// done while reading the state, which holds up every claim.
+func (c Caller) shown(j Job) Job {
 	if c.ReadOnly() {
-		j.Job = e.Job.WithoutSecrets()
+		j.Job = j.WithoutSecrets()
 	}
 	return j
 }
@@ -51,13 +56,17 @@ func ownEntry(st *fsm.State, c Caller, id job.ID) (*fsm.Entry, error) {
 // Job finds one of the caller's jobs, or for an administrator a script.
 func (s *Service) Job(ctx context.Context, c Caller, id job.ID) (Job, error) {
 	c = c.forJob(id)
-	return read(ctx, s, c, look, func(st *fsm.State) (Job, error) {
+	j, err := read(ctx, s, c, look, func(st *fsm.State) (Job, error) {
 		e, err := ownEntry(st, c, id)
 		if err != nil {
 			return Job{}, err
 		}
-		return view(st, c, e), nil
+		return view(st, e), nil
 	})
+	if err != nil {
+		return Job{}, err
+	}
+	return c.shown(j), nil
 }
 
 // JobQuery picks some of a user's jobs. The zero value picks all.
@@ -135,12 +144,12 @@ func (s *Service) walk(c Caller, after job.ID) iter.Seq[Job] {
 			batch = batch[:0]
 			s.parts.Machine.Read(func(st *fsm.State) {
 				for e := range st.JobsOf(c.User, from) {
-					if batch = append(batch, view(st, c, e)); len(batch) == step {
+					if batch = append(batch, view(st, e)); len(batch) == step {
 						break
 					}
 				}
 			})
-			if slices.ContainsFunc(batch, func(j Job) bool { return !yield(j) }) || len(batch) < step {
+			if slices.ContainsFunc(batch, func(j Job) bool { return !yield(c.shown(j)) }) || len(batch) < step {
 				return
 			}
 		}

@@ -86,11 +86,16 @@ func (s *Service) identify(ctx context.Context, client netip.Addr, proves func(j
 			return Caller{}, errBadKey
 		}
 	}
-	holds := func(p netip.Prefix) bool { return p.Contains(client.Unmap().WithZone("")) }
-	if len(c.Key.From) > 0 && !slices.ContainsFunc(c.Key.From, holds) {
+	if addr := client.Unmap(); !reaches(c.Key, netip.PrefixFrom(addr, addr.BitLen())) {
 		return Caller{}, job.Errorf(job.CodeForbidden, "this key may not be used from %s", client)
 	}
 	return c, nil
+}
+
+// reaches reports whether the key may be used from every address in the range.
+func reaches(key job.Key, from netip.Prefix) bool {
+	covers := func(p netip.Prefix) bool { return p.Bits() <= from.Bits() && p.Contains(from.Addr()) }
+	return len(key.From) == 0 || slices.ContainsFunc(key.From, covers)
 }
 
 // clientKey is an address, or for IPv6 the network, since one client there has a great many.

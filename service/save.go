@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"slices"
+	"time"
 
 	"carillon/fsm"
 	"carillon/job"
@@ -103,7 +104,19 @@ func edited(c Caller, old *job.Job, edit Edit) (*job.Job, error) {
 	if j.Schedule.Zone == schedule.Local {
 		return nil, job.Invalid("schedule.timezone", "Local could differ from node to node; name a zone, such as Europe/Berlin")
 	}
-	return &j, j.Validate()
+	return &j, job.First(j.Validate(), checkOneOff(old, &j))
+}
+
+// checkOneOff refuses to set a job waiting for a time that has passed, as it would never fire and leave
+// no record. One that has had its time can still be edited.
+func checkOneOff(old, j *job.Job) error {
+	at := j.Schedule.At
+	asBefore := old.Enabled && old.Schedule.Cron == "" && old.Schedule.At == at
+	if !j.Enabled || asBefore || j.Schedule.Cron != "" || at == 0 || at > time.Now().Unix() {
+		return nil
+	}
+	return job.Invalid("schedule.at", "%s has passed; give a later time, or leave the job switched off",
+		time.Unix(at, 0).UTC().Format(time.RFC3339))
 }
 
 // putJobs commits what plan works out from this node's state. That state may be behind, and a
@@ -166,6 +179,10 @@ func (s *Service) SetEnabled(ctx context.Context, c Caller, enabled bool, ids ..
 				}
 				if j := *e.Job; j.Enabled != enabled {
 					j.Enabled = enabled
+					if err = checkOneOff(e.Job, &j); err != nil {
+						err = job.Invalid("schedule.at", "job %d: %s", id, job.AsError(err).Message)
+						return
+					}
 					puts = append(puts, putOver(e, &j))
 				}
 			}
