@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	htmltemplate "html/template"
 	"strings"
@@ -46,10 +47,16 @@ func (m message) mail() (mailContent, error) {
 	return mailContent{subject: "[Carillon] " + m.Subject, text: text.String(), html: html.String()}, nil
 }
 
+var errNoServer = errors.New("no mail server is configured on this node")
+
 func (s *Sender) sendMail(ctx context.Context, letter job.Letter, to string, content mailContent) error {
 	r := s.relay
 	if r == nil {
-		return permanent("no mail server is configured on this node")
+		// The next leader may have one. But a site may want no mail, and has too many users to keep trying.
+		if letter.Channel.ID == job.SiteChannel {
+			return permanentError{errNoServer}
+		}
+		return errNoServer
 	}
 	msg := mail.NewMsg(mail.WithNoDefaultUserAgent())
 	msg.FromMailAddress(r.from)

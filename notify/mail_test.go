@@ -145,7 +145,7 @@ func TestOnlyAFinalRefusalIsPermanent(t *testing.T) {
 			t.Errorf("%d: got %v", code, err)
 		}
 	}
-	if err := newSender(t, Config{}).Send(t.Context(), mailLetter(failure("a"))); !errors.Is(err, ErrPermanent) {
+	if err := newSender(t, Config{}).Send(t.Context(), mailLetter(failure("a"))); err == nil || errors.Is(err, ErrPermanent) {
 		t.Errorf("without a server: %v", err)
 	}
 }
