@@ -171,16 +171,16 @@ func TestBackupAndRestore(t *testing.T) {
 func TestRecover(t *testing.T) {
 	t.Parallel()
 	sites := startCluster(t, 3)
-	survivor := sites[1]
+	survivor, noHistory := sites[1], func([]job.Record) error { return nil }
 	survivor.create("kept")
 	expectJobs(t, 1, survivor)
-	expectCode(t, Recover(survivor.config.DataDir), job.CodeConflict)
-	expectCode(t, Recover(t.TempDir()), job.CodeNotFound)
+	expectCode(t, Recover(survivor.config.DataDir, noHistory), job.CodeConflict)
+	expectCode(t, Recover(t.TempDir(), noHistory), job.CodeNotFound)
 	for _, s := range sites {
 		s.kill()
 	}
-	check(t, Recover(survivor.config.DataDir))
-	check(t, Recover(survivor.config.DataDir))
+	check(t, Recover(survivor.config.DataDir, noHistory))
+	check(t, Recover(survivor.config.DataDir, noHistory))
 	settled(t, survivor.start())
 
 	// The old members come back after all. They hold the same key, yet must stay apart.

@@ -23,6 +23,7 @@ func Restore(dataDir string, r io.Reader) (err error) {
 	if err != nil {
 		return err
 	}
+	machine.RestartHistory()
 	lock, err := Lock(dataDir)
 	if err != nil {
 		return err
@@ -61,7 +62,9 @@ func Restore(dataDir string, r io.Reader) (err error) {
 
 // Recover makes a stopped member the only member of a new cluster, with all that its log holds. It
 // is for when a majority is lost for good. It takes the folder's Lock itself, and is safe to repeat.
-func Recover(dataDir string) error {
+//
+// The log is never replayed again, so keep is given its records for history, before anything changes.
+func Recover(dataDir string, keep func([]job.Record) error) error {
 	f := folder(dataDir)
 	if _, err := os.Stat(f.path(raftFolder)); err != nil {
 		return job.Errorf(job.CodeNotFound, "%s is not the data folder of a cluster member", dataDir)
@@ -79,11 +82,22 @@ func Recover(dataDir string) error {
 	if err != nil {
 		return err
 	}
+	var records []job.Record
+	machine := fsm.New()
+	machine.Observe(func(e *fsm.Effects) {
+		if e.Record.Seq != 0 {
+			records = append(records, e.Record)
+		}
+	})
 	return withStore(f, func(s *store) error {
-		// The id changes first, so that a log that has been rewritten never meets the old members.
-		recovered := self
-		recovered.Cluster, recovered.Peers = randomID(), nil
-		return s.detach(self.Node, key, fsm.New(), func() error { return save(f, identityFile, recovered) })
+		return s.detach(self.Node, key, machine, func() error {
+			if err := keep(records); err != nil {
+				return err
+			}
+			// The id changes first, so that a log that has been rewritten never meets the old members.
+			self.Cluster, self.Peers = randomID(), nil
+			return save(f, identityFile, self)
+		})
 	})
 }
 

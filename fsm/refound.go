@@ -21,6 +21,14 @@ func (m *Machine) Detach(keep job.NodeID) {
 	m.state.t.Cluster.Detached = true
 }
 
+// RestartHistory counts records from 1 again. A backup holds no history, and the new cluster would
+// otherwise look for it. Like Detach, it changes the state outside the log.
+func (m *Machine) RestartHistory() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state.t.Counters.Record = 0
+}
+
 // Refound ends a Detach. The old cluster may have started any firing up to now without this state
 // knowing, so all of those are spent, and are recorded as unknown.
 type Refound struct{}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"testing"
+
+	"carillon/web/api"
 )
 
 func TestAMajorityIsLostForGood(t *testing.T) {
@@ -78,7 +80,7 @@ func TestARestoredBackupStartsNothingTwice(t *testing.T) {
 		}
 		restored.cliFails("not empty", "backup", "restore", backup, "--data-dir", nodes[0].dir)
 		restored.cli("backup", "restore", backup, "--data-dir", restored.dir)
-		restored.start()
+		restored.start().wantNoHistoryMissing()
 		nodes = []*node{restored, newNode(t, "b2").joining(restored).start(), newNode(t, "c2").joining(restored).start()}
 		awaitSettled(t, nodes...)
 		return harm{forgetful: true}
@@ -95,4 +97,32 @@ func TestALostAdministratorsKeyIsReplaced(t *testing.T) {
 	n.cliFails("key", "cluster", "status")
 	n.key = regexp.MustCompile(`"secret": ?"([^"]+)"`).FindStringSubmatch(n.cli("user", "recover", "--json", "--data-dir", n.dir))[1]
 	n.cli("cluster", "status")
+}
+
+// A recovery drops the log, from which a restart would have written what history had not yet synced.
+func TestARecoveryKeepsTheHistoryThatOnlyTheLogHeld(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, "a").start()
+	w := startWorkload(n, 5)
+	w.awaitFiring()
+	w.awaitFiring()
+	awaitQuiet(n)
+	n.kill()
+	check(t, os.RemoveAll(filepath.Join(n.dir, "history"))) // The most that a power cut can do.
+	w.during("recover", func() harm {
+		n.cli("cluster", "recover", "--data-dir", n.dir)
+		n.start().wantNoHistoryMissing()
+		n.cli("cluster", "resume")
+		return harm{forgetful: true}
+	})
+	w.verify(n)
+}
+
+func (n *node) wantNoHistoryMissing() {
+	n.t.Helper()
+	list := must(n.api().Jobs(n.t.Context(), api.JobQuery{}))(n.t)
+	eventually(n.t, "history to be written", func() bool { return len(n.wholeHistory(list.Jobs[0].JobID)) > 0 })
+	if missing := n.metrics()["carillon_history_missing_records"]; missing > 0 {
+		n.t.Fatalf("%s looks for %v records of history that no member has", n.name, missing)
+	}
 }

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -101,7 +100,7 @@ func Open(config Config) (_ *Node, err error) {
 
 func (n *Node) openParts() (err error) {
 	config := n.config
-	config.History.Dir, config.History.Log = filepath.Join(config.Cluster.DataDir, "history"), n.log
+	config.History.Dir, config.History.Log = historyDir(config.Cluster.DataDir), n.log
 	if n.history, err = history.Open(config.History); err != nil {
 		return fmt.Errorf("opening history: %w", err)
 	}

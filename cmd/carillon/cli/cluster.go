@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"carillon/cluster"
+	"carillon/node"
 	"carillon/web/api"
 )
 
@@ -47,7 +47,7 @@ func clusterCommand() *cobra.Command {
 			return tell(s, api.ClusterKey{Key: key}, "%s", key)
 		}),
 		onDataDir("recover", "After a majority is lost for good, make a stopped node a cluster of its own", func(s *session, dir string, _ []string) error {
-			return s.done(cluster.Recover(dir), "Start this node with `carillon serve`. Then join the others to it, each with an empty data folder.")
+			return s.done(node.Recover(dir), "Start this node with `carillon serve`. Then join the others to it, each with an empty data folder.")
 		}),
 	)
 }
