@@ -50,6 +50,8 @@ type record struct {
 type harm struct {
 	// killed nodes lose what they had claimed.
 	killed []string
+	// stalledAt is the second in which a node was held up for longer than its grants live, or 0.
+	stalledAt int64
 	// forgetful is set if the cluster may give up firings or lose track of them: a clock jumped, or the
 	// state came from a backup. They must still be on record, and never be sent twice.
 	forgetful bool
@@ -245,7 +247,8 @@ func (ev *evidence) judgeFiring(v *verdict, r *record, f *firing) {
 		lostWithNode := func(entry api.HistoryItem) bool {
 			return entry.Outcome == "unknown" && slices.Contains(e.killed, entry.Node)
 		}
-		return e.touches(f.planned) && (e.forgetful || !r.atLeastOnce && slices.ContainsFunc(f.entries, lostWithNode))
+		expired := f.planned <= e.stalledAt+1 && f.count("missed") > 0
+		return e.touches(f.planned) && (e.forgetful || !r.atLeastOnce && (expired || slices.ContainsFunc(f.entries, lostWithNode)))
 	})
 	if cause != nil {
 		row = v.row(cause.kind)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"carillon/fsm"
 )
 
 // fault is something that is done to a site and then undone.
@@ -23,6 +25,7 @@ const outage = 36 * time.Second
 var faults = []fault{
 	{"kill -9 of the leader", func(s *site) harm { return s.kill(s.leader()) }, 3},
 	{"kill -9 of a follower", func(s *site) harm { return s.kill(s.follower()) }, 3},
+	{"kill -9 between claim and send", (*site).killHolding, 1},
 	{"rolling restart", (*site).rollingRestart, 1},
 	{"SIGTERM", (*site).terminate, 1},
 	{"drain", (*site).drain, 1},
@@ -71,8 +74,21 @@ func (s *site) kill(m *host) harm {
 	return harm{killed: []string{m.name}}
 }
 
+// awaitClaims returns when the coming second's firings are likely to be claimed and not yet sent, which
+// is when a fault does the most harm.
+func (s *site) awaitClaims() {
+	<-time.After(time.Until(time.Now().Truncate(time.Second).Add(time.Second - 20*time.Millisecond)))
+}
+
+func (s *site) killHolding() harm {
+	m := s.victim()
+	s.awaitClaims()
+	return s.kill(m)
+}
+
 func (s *site) terminate() harm {
 	m := s.victim()
+	s.awaitClaims()
 	m.stop()
 	s.work.awaitFiring()
 	m.start()
@@ -107,10 +123,20 @@ func (s *site) replace() harm {
 
 func (s *site) freeze(least, most time.Duration) harm {
 	m := s.victim()
+	s.awaitClaims()
 	check(s.t, m.process.Signal(syscall.SIGSTOP))
+	h := stallOf(most)
 	s.hold(least, most)
 	check(s.t, m.process.Signal(syscall.SIGCONT))
-	return harm{}
+	return h
+}
+
+// stallOf is the harm of holding a node up, from now on, for that long.
+func stallOf(length time.Duration) harm {
+	if length < fsm.GrantLife {
+		return harm{}
+	}
+	return harm{stalledAt: time.Now().Unix()}
 }
 
 func (s *site) cutOff(m *host) {
@@ -132,10 +158,11 @@ func (s *site) mendAfter(least, most time.Duration) harm {
 func (s *site) isolate(least, most time.Duration) harm {
 	m := s.victim()
 	s.cutOff(m)
-	began := time.Now()
+	began, h := time.Now(), stallOf(most)
 	eventually(s.t, m.name+" to notice the cut", func() bool { return !m.ready() })
 	s.work.awaitFiring()
-	return s.mendAfter(least-time.Since(began), most-time.Since(began))
+	s.mendAfter(least-time.Since(began), most-time.Since(began))
+	return h
 }
 
 // cutOneWay makes a node deaf, or lets connections be made in one direction only.

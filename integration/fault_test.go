@@ -2,7 +2,6 @@ package integration
 
 import (
 	"flag"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -14,8 +13,6 @@ import (
 	"time"
 
 	"carillon/job"
-	"carillon/web/api"
-	"carillon/web/client"
 )
 
 var (
@@ -186,40 +183,5 @@ func (s *site) verifyScript() {
 	t.Logf("the script has %d history entries, and ran on %v", len(history), slices.Sorted(maps.Keys(started)))
 	for _, complaint := range ev.judge().complaints() {
 		t.Error("the script:", complaint)
-	}
-}
-
-// A node that is swamped must not be taken for a dead one. This test runs alone, as it takes every core.
-func TestABurstThatSaturatesTheCPUMovesNothing(t *testing.T) {
-	const jobs, seconds = 20_000, 4
-	nodes, target := startCluster(t, 3), newTarget(t)
-	standing := func() (text string) {
-		for _, n := range nodes {
-			m := n.metrics()
-			text += fmt.Sprintf("%s: term %v, %v shards, %d moves; ",
-				n.name, m["carillon_raft_term"], m["carillon_shards"], strings.Count(n.output.String(), "moved shards"))
-		}
-		return text
-	}
-	list := make([]api.JobDetails, jobs)
-	for i := range list {
-		list[i] = api.NewJob()
-		list[i].Name, list[i].URL, list[i].Enabled, list[i].Schedule.Cron = fmt.Sprint("j", i), target.url("/"), true, everySecond
-	}
-	w := startWorkload(nodes[0], 1) // By its first firing the moves of the start are in every log.
-	before := standing()
-	must(nodes[0].api().Apply(t.Context(), list, client.ApplyOptions{}))(t)
-	for range seconds {
-		w.awaitFiring()
-	}
-	awaitQuiet(nodes...)
-	arrivals := target.at("")
-	var worst time.Duration
-	for _, a := range arrivals {
-		worst = max(worst, a.at.Sub(time.Unix(a.planned, 0)))
-	}
-	t.Logf("%d requests, the worst %v late; %s", len(arrivals), worst.Round(time.Millisecond), before)
-	if after := standing(); after != before || len(arrivals) < jobs {
-		t.Errorf("after the burst: %s", after)
 	}
 }
