@@ -66,3 +66,57 @@ func BenchmarkRead(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkRecent reads one file that is as large as each of a day of 6.4 million runs.
+func BenchmarkRecent(b *testing.B) {
+	const users, jobsEach, rounds = 125, 50, 16
+	s := open(b, Config{})
+	userOf := func(id int) job.UserID { return job.UserID(id % users * filesPerFolder) }
+	for round := range rounds {
+		var runs []job.Run
+		for id := range users * jobsEach {
+			run := success(round*users*jobsEach+id+1, noon)
+			run.Job.ID, run.User = job.ID(id+1), userOf(id)
+			runs = append(runs, run)
+		}
+		write(s, uint64(round+1), runs...)
+	}
+	before := cpuMicros()
+	for i := 0; b.Loop(); i++ {
+		var refs []job.Ref
+		for n := range jobsEach {
+			refs = append(refs, job.Ref{ID: job.ID(n*users + i%users + 1), Born: 1})
+		}
+		if len(must(s.Recent(ctx, userOf(i), refs, rounds))) != jobsEach {
+			b.Fatal("a job has no runs")
+		}
+	}
+	b.ReportMetric((cpuMicros()-before)/float64(b.N), "cpu-µs/op")
+}
+
+// BenchmarkEverySecond has a week of a job that fires every second.
+func BenchmarkEverySecond(b *testing.B) {
+	const hours = 7*24 + 12
+	s := open(b, Config{})
+	for hour := range hours {
+		var runs []job.Run
+		for second := hour * 3600; second < (hour+1)*3600; second++ {
+			runs = append(runs, success(second+1, noon-hours*3600+int64(second)))
+		}
+		write(s, uint64(hour+1), runs...)
+	}
+	check(s.sweep(ctx))
+	write(s, hours+1, success(hours*3600+1, noon))
+	for name, read := range map[string]func(){
+		"series":   func() { must(s.Series(ctx, 1, ref, 0.9)) },
+		"smallGap": func() { must(s.Export(ctx, ExportRequest{Spans: []Span{{hours + 1, hours + 1}}})) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			before := cpuMicros()
+			for b.Loop() {
+				read()
+			}
+			b.ReportMetric((cpuMicros()-before)/float64(b.N), "cpu-µs/op")
+		})
+	}
+}

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 )
@@ -31,10 +33,16 @@ func openConn(path string, f file, cacheKiB int) (*conn, error) {
 	address := url.URL{Scheme: "file", Path: path}
 	db, err := openSQLite(fmt.Sprintf("%s?mode=rw&_mutex=no&_sync=NORMAL&_cache_size=-%d", &address, cacheKiB))
 	if err != nil {
+		if _, gone := os.Stat(path); errors.Is(gone, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%w: %w", errDamaged, gone)
+		}
 		return nil, err
 	}
 	c := &conn{db: db, file: f, statements: map[string]statement{}}
 	version, err := c.number("PRAGMA user_version")
+	if err == nil && version == 0 { // SQLite takes a file cut to nothing for a new database.
+		err = fmt.Errorf("%w: it is empty", errDamaged)
+	}
 	if err == nil {
 		err = checkVersion(version)
 	}

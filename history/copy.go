@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
-	"carillon/codec"
 	"carillon/job"
 )
 
@@ -21,6 +21,8 @@ const (
 type ExportRequest struct {
 	Spans []Span   `cbor:"1,keyasint,omitzero"`
 	After Position `cbor:"2,keyasint,omitzero"` // Zero, or the Next of the page before.
+	// Only, if set, is the rank of the one file whose rows are wanted.
+	Only *int64 `cbor:"3,keyasint,omitzero"`
 }
 
 // Position is how far a copy has come. Only Export can make sense of it.
@@ -42,30 +44,76 @@ type Page struct {
 	Done  bool     `cbor:"5,keyasint,omitzero"`
 }
 
-// CopyFrom takes from one peer whatever it holds of the records that are missing up to through. If
-// it fails, they stay missing and it is safe to try again, with any peer.
-func (s *Store) CopyFrom(ctx context.Context, through uint64, export func(context.Context, ExportRequest) (Page, error)) error {
-	request := ExportRequest{Spans: s.Missing(through)}
-	if len(request.Spans) == 0 {
-		return nil
+// covers tells whether the file can hold rows that the request is for. Those of a retired day are in
+// its month's series.
+func (r ExportRequest) covers(f file) bool {
+	if r.Only == nil {
+		return true
 	}
-	if err := s.checkRoom(pageBytes); err != nil {
-		return err
-	}
-	for {
-		page, err := export(ctx, request)
-		if err != nil {
-			return fmt.Errorf("fetch history from a peer: %w", err)
-		}
-		if err := s.Import(ctx, page); err != nil || page.Done {
-			return err
-		}
-		request = ExportRequest{Spans: page.Spans, After: page.Next}
-	}
+	wanted := fileAt(*r.Only)
+	return f == wanted || f == wanted.seriesFile()
 }
 
-// Import stores a page. The last one marks its spans as held, so all before it must have been imported.
-func (s *Store) Import(ctx context.Context, page Page) error {
+// Source is a peer's Export.
+type Source = func(context.Context, ExportRequest) (Page, error)
+
+// CopyFrom takes from one peer whatever it holds of the records that are missing up to through. If
+// it fails, they stay missing and it is safe to try again, with any peer. Calls must not overlap.
+func (s *Store) CopyFrom(ctx context.Context, through uint64, export Source) error {
+	s.mu.Lock()
+	missing, losses := s.missing(through), maps.Clone(s.losses)
+	s.copying = missing
+	s.mu.Unlock()
+
+	copied, err := s.fetch(ctx, ExportRequest{Spans: missing}, export)
+	s.mu.Lock()
+	s.held.add(copied.within(s.copying)...)
+	s.copying = nil
+	s.mu.Unlock()
+	progress := len(copied) > 0
+
+	for f, lost := range losses {
+		if err != nil {
+			break
+		}
+		rank := f.rank()
+		s.mu.Lock()
+		request := ExportRequest{Spans: lost.seqs, Only: &rank}
+		s.mu.Unlock()
+		copied, err = s.fetch(ctx, request, export)
+		s.mu.Lock()
+		lost.seqs = lost.seqs.without(copied)
+		s.mu.Unlock()
+		progress = progress || len(copied) > 0
+	}
+	if !progress {
+		return err
+	}
+	return errors.Join(err, s.settle())
+}
+
+// fetch stores every page of a request, and returns the records that the peer gave in full.
+func (s *Store) fetch(ctx context.Context, request ExportRequest, export Source) (spans, error) {
+	for len(request.Spans) > 0 {
+		if err := s.checkRoom(pageBytes); err != nil {
+			return nil, err
+		}
+		page, err := export(ctx, request)
+		if err != nil {
+			return nil, fmt.Errorf("fetch history from a peer: %w", err)
+		}
+		if err := s.storePage(ctx, page); err != nil {
+			return nil, err
+		}
+		if page.Done {
+			return spansOf(page.Spans...), nil
+		}
+		request.Spans, request.After = page.Spans, page.Next
+	}
+	return nil, nil
+}
+
+func (s *Store) storePage(ctx context.Context, page Page) error {
 	if err := checkVersion(page.Version); err != nil {
 		return err
 	}
@@ -73,42 +121,50 @@ func (s *Store) Import(ctx context.Context, page Page) error {
 		slices.ContainsFunc(page.Rows.Alerts, func(r alertRow) bool { return r.Alert == nil }) {
 		return errors.New("a page of history has an empty row")
 	}
-	if err := s.writeRows(ctx, page.Rows); err != nil || !page.Done {
-		return err
-	}
-	s.mu.Lock()
-	s.held.add(page.Spans...)
-	s.mu.Unlock()
-	return s.persist()
+	return s.writeRows(ctx, page.Rows)
 }
 
 // Export returns the next page of the rows that the requested records left here.
 func (s *Store) Export(ctx context.Context, request ExportRequest) (Page, error) {
-	wanted := spansOf(request.Spans...)
+	e := exporter{Page: Page{Version: formatVersion, Next: request.After}}
+	e.wanted = s.whole(spansOf(request.Spans...), request.covers)
+	err := s.fill(ctx, &e, request.covers)
+	e.Spans = s.whole(e.wanted, request.covers) // A file may have been set aside meanwhile.
+	return e.Page, err
+}
+
+// whole picks the records of which the matching files have every row.
+func (s *Store) whole(seqs spans, match func(file) bool) spans {
 	s.mu.Lock()
-	wanted = wanted.within(s.held)
-	s.mu.Unlock()
-	e := exporter{wanted: wanted, Page: Page{Version: formatVersion, Spans: wanted, Next: request.After}}
+	defer s.mu.Unlock()
+	return seqs.within(s.held).without(s.lostSeqs(match))
+}
+
+func (s *Store) fill(ctx context.Context, e *exporter, match func(file) bool) error {
 	visited := 0
-	for f := range s.files.runsThenSeries(func(folder) bool { return len(wanted) > 0 }) {
-		if f.rank() < e.Next.File {
+	for f := range s.files.runsThenSeries(func(folder) bool { return len(e.wanted) > 0 }) {
+		if f.rank() < e.Next.File || !match(f) {
+			continue
+		}
+		ids, found := everything, true
+		if e.wanted[0].From > s.unzoned {
+			ids, found = s.files.locate(f.folder, e.wanted)
+		}
+		if !found {
 			continue
 		}
 		if f.rank() > e.Next.File {
 			e.Next = Position{File: f.rank()}
 		}
 		if visited++; visited > pageFiles {
-			return e.Page, nil
+			return nil
 		}
-		if err := s.files.read(ctx, f, func(c *conn) error { return e.read(ctx, c) }); err != nil {
-			return Page{}, err
-		}
-		if e.full() {
-			return e.Page, nil
+		if err := s.files.read(ctx, f, func(c *conn) error { return e.read(ctx, c, ids) }); err != nil || e.full() {
+			return err
 		}
 	}
 	e.Done = true
-	return e.Page, nil
+	return nil
 }
 
 // exporter fills a page.
@@ -128,13 +184,14 @@ func (e *exporter) took(blob []byte) error {
 	return nil
 }
 
-func (e *exporter) read(ctx context.Context, c *conn) error {
+func (e *exporter) read(ctx context.Context, c *conn, runIDs extent) error {
 	if c.file.series {
 		return e.readDays(ctx, c)
 	}
-	const inRange = "WHERE id >= ? AND seq BETWEEN ? AND ? ORDER BY id"
+	const inRange = "WHERE id BETWEEN ? AND ? AND seq BETWEEN ? AND ? ORDER BY id"
 	first, last := int64(e.wanted[0].From), int64(min(e.wanted[len(e.wanted)-1].To, math.MaxInt64))
-	err := c.scan(ctx, selectRuns+inRange, values{e.Next.Run, first, last}, func(row values) error {
+	args := values{max(e.Next.Run, runIDs.low), runIDs.high, first, last}
+	err := c.scan(ctx, selectRuns+inRange, args, func(row values) error {
 		if !e.wanted.has(row.seq()) {
 			return nil
 		}
@@ -150,12 +207,13 @@ func (e *exporter) read(ctx context.Context, c *conn) error {
 		return err
 	}
 	e.Next.Run = math.MaxInt64
-	return c.scan(ctx, "SELECT seq, alert FROM alerts "+inRange, values{e.Next.Alert, first, last}, func(row values) error {
+	args = values{e.Next.Alert, everything.high, first, last}
+	return c.scan(ctx, "SELECT seq, alert FROM alerts "+inRange, args, func(row values) error {
 		if !e.wanted.has(row.seq()) {
 			return nil
 		}
 		var alert job.Alert
-		if err := codec.Decode(row.bytes(1), &alert); err != nil {
+		if err := decodeStored(row.bytes(1), &alert); err != nil {
 			return err
 		}
 		e.Rows.Alerts = append(e.Rows.Alerts, alertRow{Seq: row.seq(), Alert: &alert})

@@ -65,7 +65,10 @@ func (s *Store) persist() error {
 		// The kernel may have thrown the pages away, and a second sync would not say so.
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.held = s.held.within(s.durable.Held)
+		s.held, s.copying = s.held.within(s.durable.Held), nil
+		for f := range s.losses {
+			s.losses[f] = &loss{spansOf(s.held...)}
+		}
 		return fmt.Errorf("sync history: %w", err)
 	}
 	if slices.Equal(next.Held, s.durable.Held) && next.LastSegment == s.durable.LastSegment {
@@ -82,11 +85,14 @@ func (s *Store) persist() error {
 	return nil
 }
 
-// Missing lists the records up to through that are neither held nor waiting to be written.
+// Missing lists the records up to through that are neither held nor waiting to be written, and those
+// that a damaged file may have taken rows from.
 func (s *Store) Missing(through uint64) []Span {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.missing(through)
+	missing := s.lostSeqs(func(file) bool { return true }).within(spansOf(Span{1, through}))
+	missing.add(s.missing(through)...)
+	return missing
 }
 
 func (s *Store) missing(through uint64) spans {
@@ -98,5 +104,8 @@ func (s *Store) Forget(through uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.held.add(s.missing(through)...)
+	for _, lost := range s.losses {
+		lost.seqs = lost.seqs.without(spansOf(Span{1, through}))
+	}
 	s.changed.Store(true)
 }

@@ -6,7 +6,7 @@
 //	coverage              which records are held
 //	2027-01-02/07.db      runs, alerts and quarter-hour tallies of one planned UTC day, by user id modulo 64
 //	2027-01-02/saved-N    saved responses, appended
-//	series-2027-01/07.db  a histogram for each job and day whose runs are gone
+//	series-2027-01/07.db  a histogram for each job and day that is over
 //
 // # Invariants
 //
@@ -15,17 +15,20 @@
 //     change in the same transaction as their runs. Of two daily series, the fuller wins.
 //   - The coverage file names a record only after its rows are synced. What was dropped, or lost in a
 //     crash, is Missing until it is replayed, copied or forgotten.
+//   - A damaged file is set aside by whoever meets it, and only its rows are copied again. Until then
+//     they are Missing, and no peer is told that they are held.
 //   - A day is deleted only after its daily series are synced.
 //   - Retention counts folders and does not compare dates, so a clock that jumps ahead costs one old
 //     day for each day that it visits. Days after tomorrow are listed last.
-//   - Over MaxBytes, these go in turn, oldest first: saved responses, series beyond a quarter of the
-//     limit, whole days, and at last today's oldest runs in the largest file.
+//   - Over MaxBytes, these go in turn, oldest first: saved responses and files set aside, series
+//     beyond a quarter of the limit, whole days, and at last today's oldest runs in the largest file.
 //
 // # Rejected
 //
 //   - A file for each user and day, as in chronos: with many users, opening files is the whole cost.
 //   - A sync for each commit: Raft's log already holds the records until Sync is called.
 //   - An index on the record number: every run would pay for it, and only a rare copy would gain.
+//     Zones in memory find the records written since Open; older ones take a scan.
 //   - Daily series updated with each run: one more write a run, and hard to keep right under replay.
 //   - Responses in SQLite: they are never queried, and deleting a segment frees space at once.
 package history

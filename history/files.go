@@ -23,31 +23,38 @@ type files struct {
 	readers, writers *pool
 	emptyRuns        []byte
 	emptySeries      []byte
+	onDamage         func(f file, cause error) // Called when a file is set aside, while no other is in use.
+	damaged          []file                    // Those that an earlier process set aside, and did not finish replacing.
 
-	// inUse is shared while a folder is used, and exclusive while one is taken away.
+	// inUse is shared while a folder is used, and exclusive while one, or a file, is taken away.
 	inUse   sync.RWMutex
 	closed  bool
 	writing [filesPerFolder]sync.Mutex // One writer a file.
 
-	mu       sync.Mutex
-	folders  map[folder]*contents
-	unsynced map[string]bool // Paths of files and folders.
+	mu          sync.Mutex
+	folders     map[folder]*contents
+	unsynced    map[string]bool // Paths of files and folders.
+	generations map[file]int    // How often each was set aside. Changing it also needs inUse.
 }
 
 type contents struct {
 	parts  [filesPerFolder]bool
 	writes uint64 // Tells whether the folder changed while it was being rolled up.
+	rollup rollupState
+	zones  []zone
 }
 
-func openFiles(dir string, descriptors int) (*files, error) {
+func openFiles(dir string, descriptors int, onDamage func(file, error)) (*files, error) {
 	conns := max(descriptors/descriptorsPerConn, 4)
 	writers := min(conns/2, filesPerFolder+8)
 	d := &files{
-		dir:      dir,
-		writers:  newPool(writers, 2048),
-		readers:  newPool(conns-writers, 64),
-		folders:  map[folder]*contents{},
-		unsynced: map[string]bool{},
+		dir:         dir,
+		writers:     newPool(writers, 2048),
+		readers:     newPool(conns-writers, 64),
+		folders:     map[folder]*contents{},
+		unsynced:    map[string]bool{},
+		generations: map[file]int{},
+		onDamage:    onDamage,
 	}
 	version := fmt.Sprintf("PRAGMA user_version = %d;", formatVersion)
 	var err error
@@ -77,12 +84,20 @@ func (d *files) discover() error {
 			continue
 		}
 		d.folders[found] = new(contents)
+		inside, err := os.ReadDir(path)
+		if err != nil {
+			return err
+		}
+		has := func(name string) bool {
+			return slices.ContainsFunc(inside, func(e fs.DirEntry) bool { return e.Name() == name })
+		}
 		for part := range uint8(filesPerFolder) {
-			_, err := os.Stat(d.path(file{found, part}))
-			if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
+			f := file{found, part}
+			name := filepath.Base(f.name())
+			d.folders[found].parts[part] = has(name)
+			if has(name + damagedSuffix) {
+				d.damaged = append(d.damaged, f)
 			}
-			d.folders[found].parts[part] = err == nil
 		}
 	}
 	return nil
@@ -141,32 +156,43 @@ func (d *files) days(series bool, today day) []day {
 }
 
 // read lends work a connection to the file, unless there is no such file. Work must not use another.
+// If the file turns out to be damaged, what work has read so far is all that there is.
 func (d *files) read(ctx context.Context, f file, work func(*conn) error) error {
-	d.inUse.RLock()
-	defer d.inUse.RUnlock()
-	if d.closed {
-		return ErrClosed
-	}
-	if !d.exists(f) {
-		return nil
-	}
-	if err := d.readers.use(ctx, d.path(f), f, work); err != nil {
+	_, err := d.guard(f, func() error {
+		d.inUse.RLock()
+		defer d.inUse.RUnlock()
+		if d.closed {
+			return ErrClosed
+		}
+		if !d.exists(f) {
+			return nil
+		}
+		return d.readers.use(ctx, d.path(f), f, work)
+	})
+	if err != nil {
 		return fmt.Errorf("read history file %s: %w", f.name(), err)
 	}
 	return nil
 }
 
-// write lends work the only writing connection to the file, which it creates if need be.
+// write lends work the only writing connection to the file, which it creates if need be. If the file
+// turns out to be damaged, work runs again on a new one.
 func (d *files) write(ctx context.Context, f file, work func(*conn) error) error {
-	// An unsynced commit is in the WAL: SQLite syncs both files before it empties or removes that.
-	err := d.change(f.folder, f.name()+"-wal", func() error {
-		d.writing[f.part].Lock()
-		defer d.writing[f.part].Unlock()
-		if err := d.create(f); err != nil {
-			return err
-		}
-		return d.writers.use(ctx, d.path(f), f, work)
-	})
+	attempt := func() error {
+		// An unsynced commit is in the WAL: SQLite syncs both files before it empties or removes that.
+		return d.change(f.folder, f.name()+"-wal", func() error {
+			d.writing[f.part].Lock()
+			defer d.writing[f.part].Unlock()
+			if err := d.create(f); err != nil {
+				return err
+			}
+			return d.writers.use(ctx, d.path(f), f, work)
+		})
+	}
+	damaged, err := d.guard(f, attempt)
+	if damaged {
+		err = attempt()
+	}
 	if err != nil {
 		return fmt.Errorf("write history file %s: %w", f.name(), err)
 	}
@@ -208,6 +234,12 @@ func (d *files) create(f file) error {
 	image := d.emptyRuns
 	if f.series {
 		image = d.emptySeries
+	}
+	// SQLite would apply the WAL of a file that was set aside to its successor.
+	for _, suffix := range []string{"-wal", "-shm"} {
+		if err := os.RemoveAll(d.path(f) + suffix); err != nil {
+			return err
+		}
 	}
 	if err := replaceFile(d.path(f), image); err != nil {
 		return err
@@ -253,20 +285,32 @@ func (d *files) remove(gone folder, writes uint64) error {
 		if d.writes(gone) != writes {
 			return nil
 		}
-		d.closeIdle(inside)
+		d.closeIdleLocked(inside)
 		if err := os.Rename(path, path+scrapSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		delete(d.folders, gone)
+		for in, contents := range d.folders {
+			if gone.series && seriesFolder(in.day) == gone {
+				contents.rollup.evicted = true
+			}
+		}
 		return nil
 	}()
 	return errors.Join(err, os.RemoveAll(path+scrapSuffix))
 }
 
-// closeIdle closes readers first, since the last to leave a file does its checkpoint.
+// closeIdle counts as a use, since closing deletes a WAL by a name that must not have passed to a new file.
 func (d *files) closeIdle(match func(*conn) bool) {
+	d.inUse.RLock()
+	defer d.inUse.RUnlock()
+	d.closeIdleLocked(match)
+}
+
+// closeIdleLocked closes readers first, since the last to leave a file does its checkpoint.
+func (d *files) closeIdleLocked(match func(*conn) bool) {
 	d.readers.closeIdle(match)
 	d.writers.closeIdle(match)
 }
@@ -275,5 +319,5 @@ func (d *files) close() {
 	d.inUse.Lock()
 	defer d.inUse.Unlock()
 	d.closed = true
-	d.closeIdle(func(*conn) bool { return true })
+	d.closeIdleLocked(func(*conn) bool { return true })
 }

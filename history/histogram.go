@@ -2,7 +2,7 @@ package history
 
 import (
 	"encoding/binary"
-	"errors"
+	"fmt"
 	"math"
 	"math/bits"
 )
@@ -49,7 +49,7 @@ func decodeHistogram(data []byte) (*histogram, error) {
 	for len(data) > 0 {
 		count, size := binary.Uvarint(data[1:])
 		if size <= 0 || int(data[0]) >= len(h) || count > math.MaxInt32 {
-			return nil, errors.New("a daily series is damaged")
+			return nil, fmt.Errorf("decode a daily series: %w", errDamaged)
 		}
 		h[data[0]], data = int64(count), data[1+size:]
 	}

@@ -88,6 +88,15 @@ func (f file) rank() int64 {
 	return rank*filesPerFolder + int64(f.part)
 }
 
+// fileAt is the inverse of rank.
+func fileAt(rank int64) file {
+	d := day(rank / filesPerFolder)
+	return file{folder{d % (lastDay + 1), d > lastDay}, uint8(rank % filesPerFolder)}
+}
+
+// seriesFile is where the daily series of the file's runs go.
+func (f file) seriesFile() file { return file{seriesFolder(f.day), f.part} }
+
 // newestFirst orders days for reading. Days after tomorrow come from a wrong clock. They go last, so
 // that they neither hide the present nor push it out.
 func newestFirst(today day) func(a, b day) int {

@@ -10,5 +10,5 @@ const _ int = "Carillon stores history in SQLite, which needs cgo: install a C c
 var (
 	openSQLite func(dsn string) (driver.Conn, error)
 	emptyFile  func(schema string) ([]byte, error)
-	isDamage   func(error) bool
+	isCorrupt  func(error) bool
 )

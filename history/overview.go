@@ -14,7 +14,7 @@ type Period struct {
 	Start      int64 // Unix seconds.
 	OK, Failed int64
 	NotRun     int64 // A stretch counts as all its firings, in the period of the last.
-	// The lateness is that of the firings that ran.
+	// The lateness is that of the firings that ran, without retries and manual runs.
 	MeanLateMs, MaxLateMs int64
 }
 
@@ -26,6 +26,7 @@ const (
 )
 
 type tallyKey struct {
+	// Under the negative of a quarter, ok counts those of its runs that have no lateness.
 	quarter int64
 	user    job.UserID
 }
@@ -43,8 +44,11 @@ type tallies map[tallyKey]tally
 // gets replaced did not run, and so has no lateness.
 func (t tallies) count(run *job.Run, sign int64) {
 	late := sign * max(run.Jitter(), 0)
-	if run.Attempt > 0 || run.Manual { // Neither was meant to start at its planned time.
+	key := tallyKey{run.Planned / quarterSeconds, run.User}
+	if run.Outcome == job.Ran && (run.Attempt > 0 || run.Manual) { // Neither was meant to start at its planned time.
 		late = 0
+		untimed := tallyKey{-key.quarter, key.user}
+		t[untimed] = t[untimed].plus(tally{ok: sign})
 	}
 	var one tally
 	switch {
@@ -55,7 +59,6 @@ func (t tallies) count(run *job.Run, sign int64) {
 	default:
 		one = tally{notRun: sign * max(run.Count, 1)}
 	}
-	key := tallyKey{run.Planned / quarterSeconds, run.User}
 	t[key] = t[key].plus(one)
 }
 
@@ -82,13 +85,15 @@ const eachInRange = "WITH RECURSIVE wanted(n) AS (SELECT ?1 UNION ALL SELECT n +
 // periods are included. Its cost does not depend on the number of runs.
 func (s *Store) Overview(ctx context.Context, user job.UserID, all bool) ([]Period, error) {
 	const query = eachInRange + `SELECT quarter, ok, failed, not_run, late_sum, late_max
-		FROM wanted CROSS JOIN tallies ON quarter = n AND user = ?3`
+		FROM wanted CROSS JOIN tallies ON quarter = n AND user = ?3
+		UNION ALL SELECT quarter, ok, 0, 0, 0, 0 FROM tallies WHERE quarter BETWEEN -?2 AND -?1 AND user = ?3`
 	last := s.config.Now().Unix() / quarterSeconds
 	first := last - quartersPerDay + 1
 	if all {
 		user = everyone
 	}
 	var sums [quartersPerDay]tally
+	var untimed [quartersPerDay]int64
 	for _, f := range s.files.list(func(f folder) bool {
 		return !f.series && f.day >= dayOf(first*quarterSeconds) && f.day <= dayOf(last*quarterSeconds)
 	}) {
@@ -99,6 +104,10 @@ func (s *Store) Overview(ctx context.Context, user job.UserID, all bool) ([]Peri
 		args := values{max(first, midnight), min(last, midnight+quartersPerDay-1), int64(user)}
 		err := s.files.read(ctx, f, func(c *conn) error {
 			return c.scan(ctx, query, args, func(row values) error {
+				if row.int(0) < 0 {
+					untimed[-row.int(0)-first] += row.int(1)
+					return nil
+				}
 				sum := &sums[row.int(0)-first]
 				*sum = sum.plus(tally{row.int(1), row.int(2), row.int(3), row.int(4), row.int(5)})
 				return nil
@@ -112,7 +121,7 @@ func (s *Store) Overview(ctx context.Context, user job.UserID, all bool) ([]Peri
 	for i, sum := range sums {
 		periods[i] = Period{
 			Start: (first + int64(i)) * quarterSeconds, OK: sum.ok, Failed: sum.failed, NotRun: sum.notRun,
-			MeanLateMs: sum.lateSum / max(sum.ok+sum.failed, 1), MaxLateMs: sum.lateMax,
+			MeanLateMs: sum.lateSum / max(sum.ok+sum.failed-untimed[i], 1), MaxLateMs: sum.lateMax,
 		}
 	}
 	return periods, nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 
-	"carillon/codec"
 	"carillon/job"
 )
 
@@ -77,10 +76,13 @@ func (q *Query) fill(ctx context.Context, c *conn, below job.RunID, runs []job.R
 			return nil
 		}
 		run, err := decodeRun(row)
-		if runs = append(runs, run); err == nil && len(runs) >= q.Limit {
+		if err != nil {
+			return err
+		}
+		if runs = append(runs, run); len(runs) >= q.Limit {
 			return errEnough
 		}
-		return err
+		return nil
 	})
 	return runs, err
 }
@@ -145,7 +147,7 @@ func (s *Store) Alerts(ctx context.Context, user job.UserID, since int64, limit 
 	var alerts []job.Alert
 	collect := func(row values) error {
 		var alert job.Alert
-		if err := codec.Decode(row.bytes(0), &alert); err != nil {
+		if err := decodeStored(row.bytes(0), &alert); err != nil {
 			return err
 		}
 		if alert.Time >= since && (keep == nil || keep(alert.Run.Job)) {

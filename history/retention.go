@@ -36,7 +36,7 @@ func (s *Store) runSweeper(ctx context.Context) {
 		if !s.changed.Swap(false) {
 			continue
 		}
-		err := errors.Join(s.sweep(ctx), s.persist())
+		err := errors.Join(s.sweep(ctx), s.settle())
 		if err != nil {
 			s.changed.Store(true)
 		}
@@ -50,7 +50,25 @@ func (s *Store) runSweeper(ctx context.Context) {
 func (s *Store) sweep(ctx context.Context) error {
 	s.sweeping.Lock()
 	defer s.sweeping.Unlock()
-	return errors.Join(s.expire(ctx), s.shrink(ctx))
+	return errors.Join(s.expire(ctx), s.yield(ctx), s.closeDays(ctx), s.shrink(ctx))
+}
+
+// yield retires the oldest day when the disk is close to its reserve. Otherwise a disk smaller than
+// MaxBytes would stop history for good, since only new days push old ones out. It takes one day a day,
+// so that another program which fills the disk for a while does not cost all of history.
+func (s *Store) yield(ctx context.Context) error {
+	today := s.today()
+	past := slices.DeleteFunc(s.files.days(false, today), func(d day) bool { return d >= today })
+	if s.yielded == today || len(past) == 0 || !errors.Is(s.checkRoom(s.reserve.Load()/4), ErrDiskFull) {
+		return nil
+	}
+	oldest := past[len(past)-1]
+	s.config.Log.Warn("the disk is nearly full; deleting the oldest day of history", "day", runsFolder(oldest).name())
+	if err := s.retire(ctx, oldest); err != nil {
+		return err
+	}
+	s.yielded = today
+	return nil
 }
 
 // expire counts the folders that exist, and does not compare dates with the clock: a clock that jumps
@@ -78,7 +96,8 @@ func (s *Store) removeMonth(first day) error {
 // usage is what is on the disk.
 type usage struct {
 	total, series int64
-	segments      []string // Paths of saved responses, oldest first.
+	segments      []string // Paths of replaced files, and then of saved responses, oldest first.
+	damaged       []string
 	sizes         map[string]int64
 }
 
@@ -90,10 +109,13 @@ func (s *Store) measure() (usage, error) {
 	used := usage{sizes: found}
 	for path := range maps.Keys(found) {
 		used.total += found[path]
-		if in, ok := parseFolder(filepath.Base(filepath.Dir(path))); ok && in.series {
-			used.series += found[path]
-		} else if ok && strings.HasPrefix(filepath.Base(path), segmentPrefix) {
+		switch in, ok := parseFolder(filepath.Base(filepath.Dir(path))); {
+		case ok && (strings.HasPrefix(filepath.Base(path), segmentPrefix) || strings.HasSuffix(path, replacedSuffix)):
 			used.segments = append(used.segments, path)
+		case ok && strings.HasSuffix(path, damagedSuffix) && found[path] > 0:
+			used.damaged = append(used.damaged, path)
+		case ok && in.series:
+			used.series += found[path]
 		}
 	}
 	slices.SortFunc(used.segments, func(a, b string) int { return cmp.Compare(segmentNumber(a), segmentNumber(b)) })
@@ -124,6 +146,8 @@ func (s *Store) shrink(ctx context.Context) error {
 		switch {
 		case len(used.segments) > 0:
 			err = s.removeSegments(used)
+		case len(used.damaged) > 0: // Only its name is needed, until its rows are copied.
+			err = os.Truncate(used.damaged[0], 0)
 		case !folded:
 			s.files.closeIdle(func(*conn) bool { return true })
 			folded = true

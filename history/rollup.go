@@ -6,7 +6,7 @@ import (
 	"carillon/job"
 )
 
-// dayRow is what remains of one job's day when its runs are gone.
+// dayRow is one job's day in sum, and all that remains of it when its runs are gone.
 type dayRow struct {
 	_      struct{} `cbor:",toarray"`
 	Day    day
@@ -26,26 +26,100 @@ func dayValues(args values, row dayRow) values {
 		int64(row.Seq), row.Runs, row.Counts)
 }
 
-// retire turns a day's runs into daily series, makes those durable, and deletes the day. If the day
-// is written to meanwhile, it stays for the next sweep.
-func (s *Store) retire(ctx context.Context, d day) error {
-	gone := runsFolder(d)
-	writes := s.files.writes(gone)
-	for _, f := range s.files.list(func(f folder) bool { return f == gone }) {
-		err := s.rollUp(ctx, f)
-		if isDamage(err) {
-			s.config.Log.Error("a damaged history file leaves a gap in the daily series", "error", err)
-		} else if err != nil {
-			return err
-		}
-	}
-	if err := s.persist(); err != nil {
-		return err
-	}
-	return s.files.remove(gone, writes)
+// closingSeconds is how long after its end a day is left for late results, before it is rolled up.
+const closingSeconds = 60 * 60
+
+// rollupState tells whether a day's series can stand for its runs.
+type rollupState struct {
+	done    bool
+	writes  uint64 // The folder's count when it was done. A later write undoes it.
+	evicted bool   // Its series were deleted to make room, so making them again early would not last.
 }
 
-// rollUp may write within the disk's reserve, since it is about to free far more.
+// rolledUp tells whether the day's series are up to date, and if not, whether they are worth making.
+func (d *files) rolledUp(of day) (current, due bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	contents := d.folders[runsFolder(of)]
+	if contents == nil || contents.rollup.evicted {
+		return false, false
+	}
+	current = contents.rollup.done && contents.rollup.writes == contents.writes
+	return current, !current
+}
+
+func (d *files) markRolledUp(in folder, writes uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if contents := d.folders[in]; contents != nil {
+		contents.rollup = rollupState{done: true, writes: writes}
+	}
+}
+
+// closeDays rolls up the days that are over, so that charts need not read their runs.
+func (s *Store) closeDays(ctx context.Context) error {
+	open := dayOf(s.config.Now().Unix() - closingSeconds)
+	for _, d := range s.files.days(false, s.today()) {
+		// Without room this can wait: the runs still serve, and the writer reports the disk.
+		if _, due := s.files.rolledUp(d); due && d < open && s.checkRoom(0) == nil {
+			if _, err := s.rollUpDay(ctx, d); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// retire turns a day's runs into daily series, makes those durable, and deletes the day. If the day
+// is written to meanwhile, it stays for the next sweep. It may write within the disk's reserve, since
+// it is about to free far more.
+func (s *Store) retire(ctx context.Context, d day) error {
+	writes, err := s.rollUpDay(ctx, d)
+	if err == nil {
+		err = s.persist()
+	}
+	if err != nil {
+		return err
+	}
+	return s.files.remove(runsFolder(d), writes)
+}
+
+// rollUpDay brings a day's series up to date with the count of writes that it returns.
+func (s *Store) rollUpDay(ctx context.Context, d day) (writes uint64, err error) {
+	in := runsFolder(d)
+	writes = s.files.writes(in)
+	for _, f := range s.files.list(func(f folder) bool { return f == in }) {
+		current, err := s.seriesAgree(ctx, f)
+		if err == nil && !current {
+			err = s.rollUp(ctx, f)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	s.files.markRolledUp(in, writes)
+	return writes, nil
+}
+
+// seriesAgree compares the file's tallies with its series, which is far cheaper than reading its runs.
+func (s *Store) seriesAgree(ctx context.Context, f file) (bool, error) {
+	const ran = eachInRange + "SELECT sum(ok + failed) FROM wanted CROSS JOIN tallies ON quarter = n AND user = ?3"
+	var tallied, rolled int64
+	midnight := f.day.start() / quarterSeconds
+	err := s.files.read(ctx, f, func(c *conn) (err error) {
+		tallied, err = c.number(ran, midnight, midnight+quartersPerDay-1, int64(everyone))
+		return err
+	})
+	if err != nil {
+		return false, err
+	}
+	err = s.files.read(ctx, f.seriesFile(), func(c *conn) (err error) {
+		rolled, err = c.number("SELECT sum(runs) FROM days WHERE day = ?", int64(f.day))
+		return err
+	})
+	return tallied == rolled, err
+}
+
 func (s *Store) rollUp(ctx context.Context, f file) error {
 	const query = `SELECT seq, job, born, user, kind, millis FROM runs INDEXED BY job_runs
 		WHERE kind < 4 ORDER BY job, born`
@@ -75,5 +149,5 @@ func (s *Store) rollUp(ctx context.Context, f file) error {
 	if finishJob(); err != nil || len(days) == 0 {
 		return err
 	}
-	return s.writeFile(ctx, file{seriesFolder(f.day), f.part}, &rows{Days: days})
+	return s.writeFile(ctx, f.seriesFile(), &rows{Days: days})
 }

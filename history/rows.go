@@ -125,7 +125,7 @@ func (v values) ref() job.Ref { return job.Ref{ID: job.ID(v.int(1)), Born: uint6
 
 func decodeRun(row values) (job.Run, error) {
 	var run job.Run
-	if err := codec.Decode(row.bytes(6), &run); err != nil {
+	if err := decodeStored(row.bytes(6), &run); err != nil {
 		return run, fmt.Errorf("decode run %d: %w", row.int(3), err)
 	}
 	run.Job, run.ID, run.User, run.Planned = row.ref(), job.RunID(row.int(3)), job.UserID(row.int(4)), row.int(5)

@@ -23,8 +23,8 @@ type Series struct {
 	Monitored []Point // As Year, but only of the runs that the job made as a monitoring job.
 }
 
-// Series returns a job's charts for the quantile p, which is from 0 to 1. It reads each of the job's
-// runs that is still kept.
+// Series returns a job's charts for the quantile p, which is from 0 to 1. It reads the job's runs
+// of the last 24 hours and of days that are not rolled up yet.
 func (s *Store) Series(ctx context.Context, user job.UserID, ref job.Ref, p float64) (Series, error) {
 	if !(p >= 0 && p <= 1) {
 		return Series{}, job.Invalid("p", "must be from 0 to 1, not %v", p)
@@ -39,11 +39,18 @@ func (s *Store) Series(ctx context.Context, user job.UserID, ref job.Ref, p floa
 		if f != f.of(user) {
 			continue
 		}
-		read := c.readRuns
-		if f.series {
-			read = c.readDays
+		read := func(db *conn) error { return c.readDays(ctx, db) }
+		if !f.series {
+			var since int64
+			if current, _ := s.files.rolledUp(f.day); current {
+				since = c.now - daySeconds
+			}
+			if f.day < dayOf(since) {
+				continue
+			}
+			read = func(db *conn) error { return c.readRuns(ctx, db, since) }
 		}
-		if err := s.files.read(ctx, f, func(db *conn) error { return read(ctx, db) }); err != nil {
+		if err := s.files.read(ctx, f, read); err != nil {
 			return Series{}, err
 		}
 	}
@@ -65,11 +72,11 @@ type quarter struct {
 	millis []int32 // Of the successes.
 }
 
-func (c *chart) readRuns(ctx context.Context, db *conn) error {
+func (c *chart) readRuns(ctx context.Context, db *conn, since int64) error {
 	const query = `SELECT planned, kind, millis FROM runs INDEXED BY job_runs
-		WHERE job = ? AND born = ? AND user = ? AND kind < 4`
+		WHERE job = ? AND born = ? AND user = ? AND kind < 4 AND planned >= ?`
 	var counts histogram
-	err := db.scan(ctx, query, values{int64(c.ref.ID), int64(c.ref.Born), int64(c.user)}, func(row values) error {
+	err := db.scan(ctx, query, values{int64(c.ref.ID), int64(c.ref.Born), int64(c.user), since}, func(row values) error {
 		planned, k, millis := row.int(0), kind(row.int(1)), row.int(2)
 		counts.add(k, millis)
 		if planned < c.now-daySeconds {

@@ -32,7 +32,7 @@ func emptyFile(schema string) ([]byte, error) {
 	return image, nil
 }
 
-func isDamage(err error) bool {
+func isCorrupt(err error) bool {
 	var failure sqlite3.Error
 	return errors.As(err, &failure) && (failure.Code == sqlite3.ErrCorrupt || failure.Code == sqlite3.ErrNotADB)
 }

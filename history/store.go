@@ -32,9 +32,10 @@ const closeTimeout = 5 * time.Second
 
 // Store is one node's history. Its methods are safe for concurrent use.
 type Store struct {
-	config Config
-	files  *files
-	saved  *responses
+	config  Config
+	files   *files
+	saved   *responses
+	unzoned uint64 // The last record held at Open. Zones know only of later ones.
 
 	reserve atomic.Int64
 	bytes   atomic.Int64 // As last measured, plus an estimate of what was written since.
@@ -47,6 +48,7 @@ type Store struct {
 	closeOnce               func() error
 
 	sweeping sync.Mutex
+	yielded  day // When a day was last given up for want of disk. Guarded by sweeping.
 	syncing  sync.Mutex
 	durable  state // As on disk. Guarded by syncing.
 
@@ -54,6 +56,8 @@ type Store struct {
 	queue        batch
 	writing      batch // The one that the writer has taken.
 	held         spans // Readable, expired or given up.
+	copying      spans // What CopyFrom is fetching. A failed sync voids it.
+	losses       map[file]*loss
 	holdUntil    time.Time
 	dropped      uint64
 	writeProblem string
@@ -96,8 +100,15 @@ func (s *Store) load() (err error) {
 	if err := s.loadState(); err != nil {
 		return err
 	}
-	if s.files, err = openFiles(s.config.Dir, s.config.MaxOpenFiles); err != nil {
+	if s.files, err = openFiles(s.config.Dir, s.config.MaxOpenFiles, s.lose); err != nil {
 		return err
+	}
+	s.losses = map[file]*loss{}
+	for _, f := range s.files.damaged {
+		s.losses[f] = &loss{spansOf(s.held...)}
+	}
+	if len(s.held) > 0 {
+		s.unzoned = s.held[len(s.held)-1].To
 	}
 	used, err := s.measure()
 	s.saved = newResponses(s.config.MaxBytes, max(s.durable.LastSegment, used.lastSegment()))
@@ -113,7 +124,7 @@ func (s *Store) close() error {
 	err := s.Flush(ctx)
 	s.stop()
 	s.workers.Wait()
-	err = errors.Join(err, s.persist())
+	err = errors.Join(err, s.settle())
 	s.files.close()
 	return err
 }

@@ -20,6 +20,7 @@ func (s *Store) writeRows(ctx context.Context, all rows) error {
 	}
 	bytes := all.bytes()
 	if err := s.checkRoom(bytes); err != nil {
+		s.changed.Store(true) // The next sweep may make room.
 		return err
 	}
 	defer s.grew(bytes)
@@ -36,6 +37,7 @@ func (s *Store) writeFile(ctx context.Context, f file, share *rows) error {
 		return err
 	}
 	return s.files.write(ctx, f, func(c *conn) error {
+		s.files.note(f.folder, share.zone())
 		return c.transact(func() error {
 			if err := storeRuns(ctx, c, share.Runs); err != nil {
 				return err
@@ -69,7 +71,7 @@ func storeRuns(ctx context.Context, c *conn, runs []runRow) error {
 		return err
 	}
 	change := tallies{}
-	news := runs[:0]
+	news := make([]runRow, 0, len(runs)) // Not in place: a damaged file makes this run twice.
 	for i, row := range runs {
 		isNews := i+1 == len(runs) || runs[i+1].Run.ID != row.Run.ID
 		// Ids grow with time, so only a replay, a copy or an overtaken result needs this look-up.
