@@ -432,3 +432,15 @@ func TestLettersAndRetriesSurviveASnapshot(t *testing.T) {
 		t.Errorf("%d alerts wait, want one for each job", pending)
 	}
 }
+
+func TestASiteMailsItsUsersOnlyOfItsOwnJobs(t *testing.T) {
+	r := newRig(t)
+	r.must(SetSite{On: true})
+	for _, id := range []job.ID{1, job.OwnIDs + 1} {
+		r.put(chronosJob(id))
+		r.fire(id, 1, job.FailedHTTP)
+	}
+	if open := r.state.Mailbox(Address{User: 7, Channel: job.SiteChannel}).Open.Alerts; len(open) != 1 || open[0].Run.Job.ID != 1 {
+		t.Errorf("the site's mailbox holds %+v", open)
+	}
+}
