@@ -85,6 +85,7 @@ func TestCallersReachNoFurtherThanTheirRights(t *testing.T) {
 		"acting for another":       {errorOf(s.Job(ctx, user.As(admin.User), adminsJob)), job.CodeForbidden},
 		"a read-only run":          {errorOf(s.RunNow(ctx, reader, adminsJob)), job.CodeForbidden},
 		"a read-only test run":     {errorOf(s.StartTest(ctx, reader, job.New(), "")), job.CodeForbidden},
+		"reading a test run":       {errorOf(s.TestRun(ctx, reader, "any")), job.CodeForbidden},
 		"Thrift listing scripts":   {errorOf(s.Jobs(ctx, service.Trusted(job.System), service.JobQuery{})), job.CodeInvalid},
 		"Thrift listing users":     {errorOf(s.Users(ctx, service.Trusted(job.FirstAdmin))), job.CodeForbidden},
 		"deleting a script":        {s.DeleteJobs(ctx, admin.As(job.System), -1), job.CodeInvalid},

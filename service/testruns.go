@@ -179,11 +179,8 @@ func (s *Service) ForgetTest(ctx context.Context, c Caller, handle string) error
 }
 
 func (s *Service) askTest(ctx context.Context, c Caller, order testOrder) (TestRun, error) {
-	if need := look; !c.trusted {
-		if order.Forget {
-			need = change
-		}
-		if err := s.begin(ctx, c, need); err != nil {
+	if !c.trusted { // It shows the request with its secrets, so it is not for a read-only key.
+		if err := s.begin(ctx, c, change); err != nil {
 			return TestRun{}, err
 		}
 	}
