@@ -3,7 +3,6 @@ package api
 import (
 	"bytes"
 	"encoding/json"
-	"maps"
 	"strings"
 
 	"carillon/job"
@@ -197,11 +196,9 @@ func Edit(j *job.Job, patch Patch[JobDetails]) error {
 	trim(&d.Title, shown.Title)
 	trim(&d.URL, shown.URL)
 	d.Schedule.tidy(&shown.Schedule)
-	if sent := d.ExtendedData.Headers; !maps.Equal(sent, shown.ExtendedData.Headers) {
-		var err error
-		if d.ExtendedData.Headers, err = sent.tidied(); err != nil {
-			return err
-		}
+	var err error
+	if d.ExtendedData.Headers, err = d.ExtendedData.Headers.tidied(shown.ExtendedData.Headers); err != nil {
+		return err
 	}
 	return d.Store(j)
 }
@@ -214,12 +211,14 @@ func trim(text *string, shown string) {
 
 var lineBreaks = strings.NewReplacer("\r", "", "\n", "")
 
-func (h Headers) tidied() (Headers, error) {
+func (h Headers) tidied(shown Headers) (Headers, error) {
 	tidy := make(Headers, len(h))
 	for name, value := range h {
-		name, value = strings.TrimSpace(lineBreaks.Replace(name)), strings.TrimSpace(lineBreaks.Replace(value))
-		if name == "" || value == "" {
-			continue
+		if old, had := shown[name]; !had || old != value {
+			name, value = strings.TrimSpace(lineBreaks.Replace(name)), strings.TrimSpace(lineBreaks.Replace(value))
+			if name == "" || value == "" {
+				continue
+			}
 		}
 		if _, twice := tidy[name]; twice {
 			return nil, job.Invalid("extendedData.headers", "%.40q is given twice", name)

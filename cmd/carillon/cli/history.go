@@ -52,9 +52,14 @@ func historyCommand(arg string, find finder) *cobra.Command {
 func historyRow(item api.HistoryItem) row {
 	late, took := "-", "-"
 	if item.Ran() {
-		late, took = fmt.Sprintf("%dms", item.Jitter), fmt.Sprintf("%dms", item.Duration)
+		late, took = lateness(&item), fmt.Sprintf("%dms", item.Duration)
 	}
 	return row{item.Identifier, when(item.DatePlanned), late, took, item.Node, entryWords(&item)}
+}
+
+// lateness means nothing for a run that was not meant to start at its planned time.
+func lateness(item *api.HistoryItem) string {
+	return choose(item.Manual || item.Attempt > 0, "-", fmt.Sprintf("%dms", item.Jitter))
 }
 
 func resultWords(r *api.Result) string {
@@ -102,7 +107,7 @@ func (s *session) printEntry(item *api.HistoryItem) error {
 	return show(s, item, func() {
 		rows := []row{{"Entry:", item.Identifier}, {"Result:", entryWords(item)}, {"Planned:", when(item.DatePlanned)}, {"Node:", item.Node}, {"Target:", item.URL}}
 		if item.Ran() {
-			rows = append(rows, row{"Late:", fmt.Sprintf("%d ms", item.Jitter)}, row{"Took:", timings(&item.Result)})
+			rows = append(rows, row{"Late:", lateness(item)}, row{"Took:", timings(&item.Result)})
 		}
 		s.table(rows...)
 		s.block("Headers", orZero(item.Headers))

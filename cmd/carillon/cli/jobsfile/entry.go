@@ -71,12 +71,14 @@ func KeyOf(member string) string {
 	return member
 }
 
-// moment is a time as it was written, in quotes or not. It can be read only once the job's zone is known.
-type moment string
+// moment is a time in quotes, or any of TOML's own. It can be read only once the job's zone is known.
+type moment = any
 
-func (m *moment) UnmarshalText(text []byte) error {
-	*m = moment(text)
-	return nil
+func parseMoment(m moment, zone *time.Location) (time.Time, error) {
+	if at, ok := m.(time.Time); ok {
+		return at, nil
+	}
+	return ParseTime(fmt.Sprint(m), zone)
 }
 
 func defaults() api.JobDetails {
@@ -149,7 +151,7 @@ func (e *entry) schedule(s *api.Schedule) error {
 	s.Cron, s.Timezone = e.Cron, strings.TrimSpace(s.Timezone)
 	given := []*[]int{e.Minutes, e.Hours, e.MDays, e.Months, e.WDays}
 	hasSets := slices.ContainsFunc(given, func(set *[]int) bool { return set != nil })
-	switch hasCron, hasAt := e.Cron != "", e.At != ""; {
+	switch hasCron, hasAt := e.Cron != "", e.At != nil; {
 	case !hasCron && !hasAt && !hasSets:
 		return job.Invalid("cron", `is missing; write a schedule such as cron = "*/5 * * * *"`)
 	case hasCron && hasAt || hasSets && (hasCron || hasAt):
@@ -160,7 +162,7 @@ func (e *entry) schedule(s *api.Schedule) error {
 			take(given[i], (*[]int)(set))
 		}
 	}
-	if e.At == "" && e.Expires == "" {
+	if e.At == nil && e.Expires == nil {
 		return nil
 	}
 	return e.times(s)
@@ -172,17 +174,17 @@ func (e *entry) times(s *api.Schedule) error {
 	if err != nil {
 		return job.CheckSchedule(spec)
 	}
-	if e.At != "" {
-		at, err := ParseTime(string(e.At), compiled.Location())
+	if e.At != nil {
+		at, err := parseMoment(e.At, compiled.Location())
 		if err != nil {
 			return job.Invalid("at", "%v", err)
 		}
 		s.At = at.Unix()
 	}
-	if e.Expires != "" {
+	if e.Expires != nil {
 		// A time without an offset is kept as written, even if a clock change skips it.
 		wall := time.FixedZone("", 1)
-		at, err := ParseTime(string(e.Expires), wall)
+		at, err := parseMoment(e.Expires, wall)
 		if err != nil {
 			return job.Invalid("expires", "%v", err)
 		}
@@ -231,12 +233,12 @@ func (e *entry) setSchedule(s api.Schedule) {
 	case s.Cron != "":
 		e.Cron = s.Cron
 	case s.At != 0:
-		e.At = moment(time.Unix(s.At, 0).UTC().Format(time.RFC3339))
+		e.At = time.Unix(s.At, 0).UTC().Format(time.RFC3339)
 	default:
 		e.Minutes, e.Hours, e.MDays = (*[]int)(&s.Minutes), (*[]int)(&s.Hours), (*[]int)(&s.MDays)
 		e.Months, e.WDays = (*[]int)(&s.Months), (*[]int)(&s.WDays)
 	}
 	if n := s.ExpiresAt; n != 0 {
-		e.Expires = moment(fmt.Sprintf("%04d-%02d-%02d %02d:%02d:%02d", n/1e10, n/1e8%100, n/1e6%100, n/1e4%100, n/100%100, n%100))
+		e.Expires = fmt.Sprintf("%04d-%02d-%02d %02d:%02d:%02d", n/1e10, n/1e8%100, n/1e6%100, n/1e4%100, n/100%100, n%100)
 	}
 }

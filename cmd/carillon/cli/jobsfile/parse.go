@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -41,6 +42,7 @@ func Parse(name string, data []byte) (*File, error) {
 	}
 	// A body of several lines must not change when a checkout changes the line ends.
 	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n"))
+	lowerKeys(data)
 	var doc struct {
 		Version int     `toml:"version"`
 		Jobs    []entry `toml:"job"`
@@ -65,6 +67,29 @@ func Parse(name string, data []byte) (*File, error) {
 	return f, nil
 }
 
+// lowerKeys spells our own keys, but no header's name, in lower case. The decoder takes any case, but
+// would not see that url and URL are one key given twice.
+func lowerKeys(data []byte) {
+	var parser unstable.Parser
+	parser.Reset(data)
+	for inHeaders := false; parser.NextExpression(); {
+		expression := parser.Expression()
+		heading := expression.Kind != unstable.KeyValue
+		if heading {
+			inHeaders = expression.Kind == unstable.Table
+		}
+		for parts, more := expression.Key(), heading || !inHeaders; more && parts.Next(); more = heading {
+			key := parser.Raw(parts.Node().Raw)
+			if lower := bytes.ToLower(key); len(lower) == len(key) {
+				copy(key, lower)
+			}
+		}
+	}
+}
+
+// wrongType matches the decoder's words for a value of the wrong type, which name our Go types.
+var wrongType = regexp.MustCompile(`cannot decode TOML (.+) into struct field .*`)
+
 func decodeError(name string, err error) error {
 	if strict, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		first := &strict.Errors[0]
@@ -73,7 +98,8 @@ func decodeError(name string, err error) error {
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
-		return fmt.Errorf("%s:%d: %s", name, line, strings.TrimPrefix(bad.Error(), "toml: "))
+		return fmt.Errorf("%s:%d: %s", name, line,
+			wrongType.ReplaceAllString(strings.TrimPrefix(bad.Error(), "toml: "), "this key takes no $1"))
 	}
 	return fmt.Errorf("%s: %w", name, err)
 }

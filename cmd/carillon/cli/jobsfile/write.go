@@ -34,7 +34,7 @@ func Write(w io.Writer, jobs []api.JobDetails, folders map[job.FolderID]string) 
 func literal(value reflect.Value) string {
 	var items []string
 	switch v := value.Interface().(type) {
-	case string, moment, Span:
+	case string, Span:
 		return quote(fmt.Sprint(v))
 	case []int, []string:
 		for _, item := range value.Seq2() {

@@ -1,0 +1,114 @@
+package jobsfile_test
+
+import (
+	"bytes"
+	"math"
+	"reflect"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"carillon/cmd/carillon/cli/jobsfile"
+	"carillon/job"
+	"carillon/job/schedule"
+	"carillon/web/api"
+)
+
+const head = "version = 1\n\n[[job]]\nname = 'a'\nurl = 'http://127.0.0.1/'\n"
+
+func parseOne(t *testing.T, text string) api.JobDetails {
+	t.Helper()
+	f, err := jobsfile.Parse("f", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f.Jobs[0]
+}
+
+func TestDefaults(t *testing.T) {
+	d := parseOne(t, head+"hours = [3]")
+	if !d.Enabled || len(jobsfile.Alerts(d.Notification)) != 5 || d.RequestMethod != job.Get || d.Schedule.Minutes[0] != -1 {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestSpellingsAgree(t *testing.T) {
+	const clean = head + "timezone = 'Asia/Tokyo'\nat = '2100-01-01T00:00:00Z'\nexpires = '2101-01-01 09:00'\ntimeout = '2m'\nmethod = 'POST'\nbody = '''\na\nb'''\n"
+	want := parseOne(t, clean)
+	for _, change := range [][2]string{
+		{"\n", "\r\n"}, {"version", "\uFEFFversion"}, {"'2m'", "120"}, {"'2m'", "'2 M'"}, {"'POST'", "' post'"}, {"method = 'POST'", ""},
+		{"'2100-01-01T00:00:00Z'", "2100-01-01T00:00:00Z"}, {"'2100-01-01T00:00:00Z'", "2100-01-01 09:00:00"},
+		{"'2101-01-01 09:00'", "2101-01-01T00:00:00Z"}, {"timeout", "Timeout"}, {"'a'\n", "' a '\n"},
+	} {
+		if got := parseOne(t, strings.ReplaceAll(clean, change[0], change[1])); !reflect.DeepEqual(got, want) {
+			t.Errorf("with %q: got %+v, want %+v", change[1], got, want)
+		}
+	}
+}
+
+func TestErrorsGiveTheLine(t *testing.T) {
+	const daily = head + "cron = '@daily'\n"
+	for text, want := range map[string]string{
+		"":                             "f: must begin with the line version = 1",
+		"version = 2\nnew = 1":         "f: has version 2",
+		"v\x00e\x00":                   "save it as UTF-8",
+		head:                           `f:3: job "a": cron: is missing`,
+		daily + "retrys = 1":           "f:7: there is no key job.retrys",
+		daily + "retries = 'x'":        "f:7: this key takes no string",
+		daily + "enabled = 'yes'":      "f:7: this key takes no string",
+		daily + "timeout = 'soon'":     `f:7: "soon" is not a time`,
+		daily + "timeout = 1.5":        `"1.5" is not a time`,
+		daily + "method = 'FETCH'":     `f:7: job "a": method: `,
+		daily + "alerts = ['all']":     `f:7: job "a": alerts: `,
+		daily + "at = 2100-01-01":      `f:6: job "a": cron: give only one`,
+		daily + "expires = '1/2/2030'": `f:7: job "a": expires: `,
+		daily + "url = 'again'":        "f:7: ",
+		daily + "URL = 'again'":        "f:7: ",
+		daily + "title = 'open":        "f:7: ",
+		daily + "[job.headers]\ncron = 'x'\n" + "[[job]]\nname = 'b'": `f:9: job "b": cron: is missing`,
+	} {
+		if _, err := jobsfile.Parse("f", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", strings.TrimPrefix(text, head), err, want)
+		}
+	}
+}
+
+// Every field of a job is drawn, so that a new one fails here until the file can hold it.
+func TestAnyJobSurvivesAnExport(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		j := rapid.Make[job.Job]().Draw(t, "job")
+		j.ID, j.User, j.Group, j.Type, j.Local, j.Name, j.Method = 0, 0, job.ChronosGroup, 0, false, "a", j.Method%9
+		j.Headers = j.Headers[:min(len(j.Headers), 1)]
+		j.Schedule = rapid.SampledFrom([]schedule.Spec{
+			{Zone: "UTC"}, {Zone: "UTC", Cron: "@every 7s"}, {Zone: "Asia/Tokyo", At: math.MaxInt32},
+			{Zone: "Europe/Berlin", ExpiresAt: 20300331023000, Sets: schedule.Sets{Minutes: schedule.Any | 1<<9, WDays: 1 << 1}},
+		}).Draw(t, "schedule")
+		j.Tidy()
+		var text bytes.Buffer
+		if err := jobsfile.Write(&text, []api.JobDetails{api.DetailsOf(&j)}, nil); err != nil {
+			t.Fatal(err)
+		}
+		f, err := jobsfile.Parse("f", text.Bytes())
+		if err != nil {
+			t.Fatalf("%v in\n%s", err, &text)
+		}
+		if got, err := api.Listed(api.PatchesOf(f.Jobs)[0]); err != nil || !got.Equal(&j) {
+			t.Fatalf("got %+v, %v from\n%s", got, err, &text)
+		}
+	})
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(head + "cron = '@daily'\nheaders = { a = 'b' }\ntimeout = 5")
+	f.Add("version = 1\njob = [{ name = 'a', at = 2100-01-01T00:00:00Z }]")
+	f.Fuzz(func(t *testing.T, text string) {
+		file, err := jobsfile.Parse("f", []byte(text))
+		if err == nil && len(file.Jobs) > 0 {
+			err = file.Blame(len(file.Jobs)-1, "url", "is wrong")
+		}
+		if err != nil && !strings.HasPrefix(err.Error(), "f:") {
+			t.Fatalf("the error does not name the file: %v", err)
+		}
+	})
+}
