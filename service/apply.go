@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"carillon/fsm"
 	"carillon/job"
@@ -115,6 +116,9 @@ func (p *plan) addListed(c Caller, e *fsm.Entry, want job.Job, group job.GroupID
 	old := &job.Job{User: c.User, Group: group}
 	if e != nil {
 		old, want.Name = e.Job, e.Job.Name
+	}
+	if !utf8.ValidString(old.Body) && want.Body == string([]rune(old.Body)) {
+		want.Body = old.Body // An export can only show such a body with replacement characters.
 	}
 	if want.Group, want.Type = old.Group, old.Type; e != nil && c.ReadOnly() {
 		want = *want.WithoutSecrets() // Or a dry run would tell whether a guess at a secret is right.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
@@ -128,17 +129,17 @@ func writeJobs[T any](c *call, page service.JobPage, show func(service.Job) T) {
 	c.w.Header().Set("Content-Type", "application/json")
 	out := bufio.NewWriterSize(c.w, 32<<10)
 	encoder := newEncoder(out)
-	out.WriteString(`{"jobs":[`)
+	fmt.Fprint(out, `{"jobs":[`)
 	for i, j := range page.Jobs {
 		if i > 0 {
-			out.WriteByte(',')
+			fmt.Fprint(out, ",")
 		}
 		if encoder.Encode(show(j)) != nil {
 			return // The client has gone.
 		}
 	}
 	tail, _ := json.Marshal(api.JobPage{Total: page.Total, Next: page.Next})
-	out.WriteString("]," + string(tail[1:]) + "\n")
+	fmt.Fprintf(out, "],%s\n", tail[1:])
 	out.Flush()
 }
 

@@ -38,7 +38,7 @@ func newSite(t testing.TB, cfg web.Config) *site {
 		case "/fail":
 			w.WriteHeader(http.StatusBadGateway)
 		}
-		io.WriteString(w, "answer to "+r.URL.Path)
+		_, _ = io.WriteString(w, "answer to "+r.URL.Path)
 	}))
 	t.Cleanup(func() {
 		target.CloseClientConnections()

@@ -71,7 +71,7 @@ func printJSON[T any](s *session, value T, indent string) error {
 	out := bufio.NewWriter(s.cmd.OutOrStdout())
 	for _, r := range text.String() {
 		if r == '\n' || unicode.IsGraphic(r) {
-			out.WriteRune(r)
+			_, _ = out.WriteRune(r) // Flush reports it.
 			continue
 		}
 		for _, unit := range utf16.AppendRune(nil, r) { // The encoder escapes only the controls below a blank.

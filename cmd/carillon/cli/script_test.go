@@ -60,7 +60,7 @@ func target(w http.ResponseWriter, r *http.Request) {
 	case "/hang":
 		<-r.Context().Done()
 	case "/colour":
-		io.WriteString(w, "\x1b[31mred\u009b")
+		fmt.Fprint(w, "\x1b[31mred\u009b")
 	default:
 		body, _ := io.ReadAll(r.Body)
 		fmt.Fprintf(w, "%s body=%s x=%s signed=%t", r.Method, body, r.Header.Get("X"), r.Header.Get("Webhook-Signature") != "")

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"strings"
 
@@ -42,15 +43,21 @@ func Parse(name string, data []byte) (*File, error) {
 	}
 	// A body of several lines must not change when a checkout changes the line ends.
 	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n"))
-	lowerKeys(data)
+	unknown, line := tidyKeys(data)
 	var doc struct {
 		Version int     `toml:"version"`
 		Jobs    []entry `toml:"job"`
 	}
-	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&doc)
+	decoder := toml.NewDecoder(bytes.NewReader(data))
+	if line == 0 { // It also sees into inline tables.
+		decoder.DisallowUnknownFields()
+	}
+	err := decoder.Decode(&doc)
 	switch {
 	case doc.Version > Version:
 		return nil, fmt.Errorf("%s: has version %d, and this carillon reads only version %d", name, doc.Version, Version)
+	case line > 0:
+		return nil, fmt.Errorf("%s:%d: there is no key %s", name, line, unknown)
 	case err != nil:
 		return nil, decodeError(name, err)
 	case doc.Version != Version: // So an empty file, as a failed export leaves, never prunes every job.
@@ -67,24 +74,36 @@ func Parse(name string, data []byte) (*File, error) {
 	return f, nil
 }
 
-// lowerKeys spells our own keys, but no header's name, in lower case. The decoder takes any case, but
-// would not see that url and URL are one key given twice.
-func lowerKeys(data []byte) {
+// tidyKeys spells our own keys, but no header's name, in lower case: the decoder takes any case, but
+// would not see that url and URL are one key given twice. It stops at the first unknown key and
+// returns its line, since the decoder takes quadratic time to report a misspelling in every job.
+func tidyKeys(data []byte) (unknown string, line int) {
+	known := map[string]bool{"version": true, "job": true}
+	for field := range reflect.TypeFor[entry]().Fields() {
+		known["job."+field.Tag.Get("toml")] = true
+	}
 	var parser unstable.Parser
 	parser.Reset(data)
-	for inHeaders := false; parser.NextExpression(); {
+	for table := ""; parser.NextExpression(); {
 		expression := parser.Expression()
-		heading := expression.Kind != unstable.KeyValue
+		heading, path := expression.Kind != unstable.KeyValue, table
 		if heading {
-			inHeaders = expression.Kind == unstable.Table
+			path = ""
 		}
-		for parts, more := expression.Key(), heading || !inHeaders; more && parts.Next(); more = heading {
-			key := parser.Raw(parts.Node().Raw)
-			if lower := bytes.ToLower(key); len(lower) == len(key) {
-				copy(key, lower)
+		for parts := expression.Key(); path != "job.headers" && parts.Next(); {
+			part := parts.Node()
+			if path = strings.TrimPrefix(path+"."+strings.ToLower(string(part.Data)), "."); !known[path] {
+				return path, parser.Shape(part.Raw).Start.Line
+			}
+			if key := parser.Raw(part.Raw); len(bytes.ToLower(key)) == len(key) {
+				copy(key, bytes.ToLower(key))
 			}
 		}
+		if heading {
+			table = path
+		}
 	}
+	return "", 0
 }
 
 // wrongType matches the decoder's words for a value of the wrong type, which name our Go types.

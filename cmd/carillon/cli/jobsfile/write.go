@@ -21,7 +21,7 @@ func Write(w io.Writer, jobs []api.JobDetails, folders map[job.FolderID]string) 
 	fmt.Fprintf(out, "version = %d\n", Version)
 	usual := defaults()
 	for i := range jobs {
-		out.WriteString("\n[[job]]\n")
+		fmt.Fprint(out, "\n[[job]]\n")
 		for field, value := range reflect.ValueOf(entryOf(&jobs[i], &usual, folders[jobs[i].FolderID])).Fields() {
 			if !value.IsZero() {
 				fmt.Fprintf(out, "%s = %s\n", field.Tag.Get("toml"), literal(reflect.Indirect(value)))
