@@ -5,9 +5,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
-
-	"carillon/web/api"
 )
 
 func TestAMajorityIsLostForGood(t *testing.T) {
@@ -120,9 +119,7 @@ func TestARecoveryKeepsTheHistoryThatOnlyTheLogHeld(t *testing.T) {
 
 func (n *node) wantNoHistoryMissing() {
 	n.t.Helper()
-	list := must(n.api().Jobs(n.t.Context(), api.JobQuery{}))(n.t)
-	eventually(n.t, "history to be written", func() bool { return len(n.wholeHistory(list.Jobs[0].JobID)) > 0 })
-	if missing := n.metrics()["carillon_history_missing_records"]; missing > 0 {
-		n.t.Fatalf("%s looks for %v records of history that no member has", n.name, missing)
+	if n.awaitHistory(); strings.Contains(n.output.String(), "no member holds a part of the history") {
+		n.t.Errorf("%s gave up a part of the history", n.name)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"carillon/job"
 	"carillon/web/api"
 )
 
@@ -52,14 +51,21 @@ func TestOverlapSkipHoldsThroughAFailoverAndEndsWithARestart(t *testing.T) {
 func TestLargeSavedAnswersStayOutOfTheState(t *testing.T) {
 	t.Parallel()
 	const jobs, rounds, answerBytes, historyLimit = 100, 8, 63 << 10, 8 << 20
-	answer := make([]byte, answerBytes)
-	_, _ = rand.Read(answer)
+	var answer []byte
+	for len(answer) < answerBytes {
+		answer = append(answer, rand.Text()...) // Random, so that no compression could hide it.
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(answer) }))
 	t.Cleanup(server.Close)
 	nodes := startCluster(t, 3, "--history-size", "8MiB")
-	var id job.ID
-	for range jobs {
-		id = nodes[0].addJob(server.URL, everySecond, func(j *api.JobDetails) { j.SaveResponses = true })
+	saving := func(j *api.JobDetails) { j.SaveResponses = true }
+	id := nodes[0].addJob(server.URL, everySecond, saving)
+	eventually(t, "a whole answer to be saved", func() bool {
+		runs := nodes[0].history(id)
+		return len(runs) > 0 && *must(nodes[0].api().HistoryItem(t.Context(), id, runs[0].Identifier))(t).Body == string(answer)
+	})
+	for range jobs - 1 {
+		nodes[0].addJob(server.URL, everySecond, saving)
 	}
 	eventually(t, "50 MB of answers", func() bool {
 		var runs float64
@@ -70,13 +76,9 @@ func TestLargeSavedAnswersStayOutOfTheState(t *testing.T) {
 	})
 	awaitQuiet(nodes...)
 
-	newest := nodes[0].history(id)[0]
-	if item := must(nodes[1].api().HistoryItem(t.Context(), id, newest.Identifier))(t); len(*item.Body) < answerBytes {
-		t.Errorf("the newest answer was not saved: %q", item.Lost)
-	}
 	backup := filepath.Join(t.TempDir(), "backup")
 	nodes[0].cli("backup", "save", backup)
-	if size := must(os.Stat(backup))(t).Size(); size > answerBytes {
+	if size := must(os.Stat(backup))(t).Size(); size > answerBytes/2 {
 		t.Errorf("the state takes %d bytes", size)
 	}
 	for _, n := range nodes {
