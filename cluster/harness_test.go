@@ -96,7 +96,9 @@ func (s *site) ready() *site {
 func (s *site) kill() {
 	if s.Node != nil {
 		check(s.t, s.Close())
-		<-s.ended
+		if err := <-s.ended; err != nil {
+			s.t.Logf("the node had ended: %v", err)
+		}
 	}
 }
 

@@ -21,6 +21,7 @@ const (
 	// MaxCommand is the largest encoded command.
 	MaxCommand = 8 << 20
 	retryAfter = 20 * time.Millisecond
+	gatherFor  = time.Millisecond
 )
 
 // Propose commits op and returns its answer, with Reply.Err as the error. It keeps trying through
@@ -112,6 +113,8 @@ type lane struct {
 	mu        sync.Mutex
 	queue     []*proposal
 	abandoned int
+	// crowd is how many callers there were when the last batch was answered.
+	crowd int
 }
 
 func (n *Node) submit(ctx context.Context, l *lane, command *fsm.Command) (fsm.Reply, error) {
@@ -158,6 +161,30 @@ func (l *lane) waiting() bool {
 	return len(l.queue) > 0
 }
 
+// gather waits a moment for the callers of the last batch to come back with more. A round trip costs
+// as much as twenty commands, and without this a crowd would split into small batches that take turns.
+func (l *lane) gather() {
+	for timeout := time.After(gatherFor); !l.gathered(); {
+		select {
+		case <-l.wake:
+		case <-timeout:
+			return
+		}
+	}
+}
+
+func (l *lane) gathered() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.queue) >= l.crowd
+}
+
+func (l *lane) answering(batch []*proposal) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.crowd = len(batch) + len(l.queue)
+}
+
 func (l *lane) takeBatch() (batch []*proposal) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -195,6 +222,9 @@ func (n *Node) runLane(l *lane) {
 			return
 		}
 		for l.waiting() {
+			if l == &n.bulk {
+				l.gather()
+			}
 			changed := n.changed.next()
 			if r := n.currentReign(); r.leader != "" && n.sendBatch(r, l) {
 				continue
@@ -238,6 +268,7 @@ func (n *Node) sendBatch(r *reign, l *lane) bool {
 		l.putBack(proposals, err != nil || result.Index != 0)
 		return false
 	}
+	l.answering(proposals)
 	for i, p := range proposals {
 		if p.command == nil {
 			p.done <- fsm.Reply{Index: result.Index}
@@ -289,7 +320,7 @@ func (n *Node) commit(_ context.Context, b batch) (outcome, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for id, f := range r.followers {
-		f.committed(future.Index(), id == b.From)
+		f.committed(future.Index(), id == b.From && len(b.Commands) == 0) // Only a barrier waits to be applied.
 	}
 	return outcome{Index: future.Index(), Replies: replies}, nil
 }

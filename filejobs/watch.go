@@ -74,8 +74,8 @@ func (w *watcher) wait(ctx context.Context, limit time.Duration) bool {
 		select {
 		case event := <-events:
 			changed = changed || w.walker.matters(filepath.Clean(event.Name))
-		case <-errs: // Events were lost.
-			changed = true
+		case lost := <-errs: // Whatever the cause, events may have been lost.
+			changed = changed || lost != nil
 		case <-settled:
 			return true
 		case <-timeout:

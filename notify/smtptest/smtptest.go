@@ -69,8 +69,11 @@ func Start(t testing.TB, opts Options) *Server {
 	} else if opts.StartTLS {
 		server.TLSConfig = tlsConfig
 	}
-	done := make(chan error)
-	go func() { done <- server.Serve(listener) }()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = server.Serve(listener) // It ends when the listener is closed.
+	}()
 	t.Cleanup(func() {
 		_, _ = server.Close(), listener.Close() // The server may not have taken over the listener yet.
 		<-done
