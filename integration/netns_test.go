@@ -38,13 +38,14 @@ func sandboxed(t *testing.T, program func(testing.TB) string) bool {
 }
 
 // The sandbox's own address is on a bridge, and each machine is a namespace that is plugged into it.
+// Without a MAC address of its own a bridge takes its lowest port's, so a new machine could cut off an old one.
 const (
 	subnet       = "10.77.0.0/16"
 	bridgeIP     = "10.77.0.1"
 	networkSetUp = `
 		mount -t tmpfs tmpfs /run
 		ip link set lo up
-		ip link add name lan type bridge
+		ip link add name lan address 02:00:00:00:00:01 type bridge
 		ip addr add ` + bridgeIP + `/16 dev lan
 		ip link set lan up
 	`
