@@ -10,12 +10,12 @@ linters:
           files: ["${base-path}/protocol/**", "!$test"]
           list-mode: lax
           deny: &upwards [{pkg: carillon/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [carillon/protocol, carillon/service, carillon/fetcher, carillon/history, carillon/notify, carillon/job]
+          allow: [carillon/protocol, carillon/connpool, carillon/service, carillon/fetcher, carillon/history, carillon/notify, carillon/job]
         web:
           files: ["${base-path}/web/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [carillon/web, carillon/service, carillon/cluster, carillon/fetcher, carillon/filejobs, carillon/history, carillon/job]
+          allow: [carillon/web, carillon/connpool, carillon/service, carillon/cluster, carillon/fetcher, carillon/filejobs, carillon/history, carillon/job]
         config:
           files: ["${base-path}/config/**", "!$test"]
           list-mode: lax
@@ -76,6 +76,10 @@ linters:
           list-mode: lax
           deny: *upwards
           allow: [carillon/job]
+        connpool:
+          files: ["${base-path}/connpool/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
         codec:
           files: ["${base-path}/codec/**", "!$test"]
           list-mode: lax

@@ -67,6 +67,9 @@ func (c *conn) serve() {
 	}
 }
 
+// WaitingSince implements connpool.Conn.
+func (c *conn) WaitingSince() *time.Time { return c.waitingSince.Load() }
+
 // await notes that it is the client's turn, and returns its deadline.
 func (c *conn) await(timeout time.Duration) time.Time {
 	now := time.Now()
@@ -116,7 +119,7 @@ func (c *conn) takeBulky() error {
 	ctx, cancel := context.WithTimeout(c.server.ctx, c.server.timeouts.transfer)
 	defer cancel()
 	c.waitingSince.Store(nil) // This wait is not the client's doing.
-	if err := c.server.bulky.take(ctx, c); err != nil {
+	if err := c.server.bulky.Take(ctx, c); err != nil {
 		return fmt.Errorf("waiting behind %d other large calls: %w", maxBulkyCalls, err)
 	}
 	c.bulky = true
@@ -125,7 +128,7 @@ func (c *conn) takeBulky() error {
 
 func (c *conn) releaseBulky() {
 	if c.bulky {
-		c.server.bulky.release(c)
+		c.server.bulky.Release(c)
 		c.bulky = false
 	}
 }

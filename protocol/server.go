@@ -14,6 +14,7 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 
+	"carillon/connpool"
 	"carillon/protocol/chronos"
 	"carillon/service"
 )
@@ -46,8 +47,8 @@ type Server struct {
 	allow     []netip.Prefix
 	log       *sparseLog
 	timeouts  timeouts
-	conns     *pool
-	bulky     *pool // Calls that may hold much memory.
+	conns     *connpool.Pool
+	bulky     *connpool.Pool // Calls that may hold much memory.
 
 	ctx     context.Context // Ends on Close.
 	cancel  context.CancelFunc
@@ -66,8 +67,8 @@ func newServer(handler chronos.ChronosNode, cfg Config) *Server {
 		allow:     cfg.Allow,
 		log:       newSparseLog(cfg.Log),
 		timeouts:  timeouts{idle: 10 * time.Minute, transfer: 30 * time.Second},
-		conns:     newPool(cmp.Or(max(cfg.MaxConns, 0), DefaultMaxConns)),
-		bulky:     newPool(maxBulkyCalls),
+		conns:     connpool.New(cmp.Or(max(cfg.MaxConns, 0), DefaultMaxConns)),
+		bulky:     connpool.New(maxBulkyCalls),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
@@ -95,7 +96,7 @@ func (s *Server) Serve(listener net.Listener) error {
 			return fmt.Errorf("accepting Thrift connections: %w", err)
 		default: // Out of descriptors, most likely, which passes.
 			s.log.warn("cannot accept a Thrift connection", "err", err)
-			time.Sleep(patience)
+			time.Sleep(connpool.Patience)
 		}
 	}
 }
@@ -121,12 +122,12 @@ func (s *Server) Close() {
 		s.running.Wait()
 		close(finished)
 	}()
-	for grace := time.Duration(0); ; grace = patience {
-		s.conns.evictAll(grace)
+	for grace := time.Duration(0); ; grace = connpool.Patience {
+		s.conns.EvictAll(grace)
 		select {
 		case <-finished:
 			return
-		case <-time.After(patience):
+		case <-time.After(connpool.Patience):
 		}
 	}
 }
@@ -138,12 +139,12 @@ func (s *Server) admit(socket net.Conn) {
 		_ = c.Close()
 		return
 	}
-	if err := s.conns.take(s.ctx, c); err != nil {
+	if err := s.conns.Take(s.ctx, c); err != nil {
 		_ = c.Close()
 		return
 	}
 	s.running.Go(func() {
-		defer s.conns.release(c)
+		defer s.conns.Release(c)
 		c.serve()
 	})
 }

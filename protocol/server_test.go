@@ -17,6 +17,7 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 
+	"carillon/connpool"
 	"carillon/job"
 	"carillon/protocol/chronos"
 )
@@ -150,7 +151,7 @@ func TestBadInputCostsOnlyItsConnection(t *testing.T) {
 			must(bystander.Raw().Ping(t.Context()))
 		})
 	}
-	if n := len(s.bulky.places); n > 0 {
+	if n := s.bulky.Len(); n > 0 {
 		t.Errorf("%d places for bulky calls leaked", n)
 	}
 }
@@ -208,7 +209,7 @@ func TestIdleClientsCannotLockOthersOut(t *testing.T) {
 func TestClientThatTakesNoReplyGivesWay(t *testing.T) {
 	const replySize = 64 << 20
 	s := newServer(stubNode{}, Config{})
-	s.bulky, s.timeouts.transfer = newPool(1), time.Hour
+	s.bulky, s.timeouts.transfer = connpool.New(1), time.Hour
 	addr := serve(t, s)
 	hoarder := send(t, addr, encodeCall("getJobsForUser", 1, &chronos.ChronosNodeGetJobsForUserArgs{UserId: 64}))
 	must(hoarder.Read(make([]byte, 1)))
@@ -301,7 +302,7 @@ func FuzzServe(f *testing.F) {
 		pipe, _ := net.Pipe()
 		socket := &replayConn{Conn: pipe, in: bytes.NewReader(data)}
 		(&conn{Conn: socket, server: s}).serve()
-		if strings.Contains(log.String(), "level=ERROR") || len(s.bulky.places) > 0 {
+		if strings.Contains(log.String(), "level=ERROR") || s.bulky.Len() > 0 {
 			t.Fatal(log.String())
 		}
 		replies := thrift.NewTBinaryProtocolConf(&thrift.TMemoryBuffer{Buffer: &socket.out}, nil)

@@ -56,7 +56,8 @@ func NewServer(svc *service.Service, cfg Config) *http.Server {
 		mux.Handle("GET /{$}", http.RedirectHandler("/ui/", http.StatusFound))
 	}
 	return &http.Server{
-		Handler:           mux,
+		Handler:           takeTurns(mux),
+		ConnContext:       withConn,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       readTimeout,
 		WriteTimeout:      writeTimeout,

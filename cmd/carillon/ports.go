@@ -13,8 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"carillon/config"
 	"carillon/node"
 	"carillon/protocol"
@@ -56,7 +54,7 @@ func listen(ctx context.Context, s *config.Config, share descriptors) (*ports, e
 		}
 		*port.listener = listener
 	}
-	p.http = netutil.LimitListener(p.http, share.http)
+	p.http = web.Limit(p.http, share.http)
 	if s.TLSCert != "" {
 		certificate, err := tls.LoadX509KeyPair(s.TLSCert, s.TLSKey)
 		if err != nil {
