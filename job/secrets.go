@@ -20,8 +20,10 @@ var (
 
 func hideInURL(url string) string {
 	p := splitForDisplay(url)
-	if user, rest, ok := strings.Cut(p.login, ":"); ok {
-		p.login = user + ":" + hide(strings.TrimSuffix(rest, "@")) + "@"
+	if user, password := p.userAndPassword(); password != "" {
+		p.login = user + ":" + Hidden + "@"
+	} else if user != "" {
+		p.login = Hidden + p.login[len(user):]
 	}
 	return p.scheme + p.login + p.host + secretInQuery.ReplaceAllString(p.path+p.tail, "${1}"+Hidden)
 }

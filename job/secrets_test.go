@@ -44,7 +44,8 @@ func TestAnyPasswordInAURLIsHidden(t *testing.T) {
 		"https://al:s3?cr#et@example.com/p?key=s3":  "https://al:HIDDEN@example.com/p?key=HIDDEN",
 		"https://al@example.org:s3cret@example.com": "https://al@example.org:HIDDEN@example.com",
 		"al:s3@cret@example.com":                    "al:HIDDEN@example.com",
-		"https://al:@example.com":                   "https://al:@example.com",
+		"https://s3cret:@example.com":               "https://HIDDEN:@example.com",
+		"https://s3cret@example.com":                "https://HIDDEN@example.com",
 		"https://example.com:8443/p?to=al@b.org":    "https://example.com:8443/p?to=al@b.org",
 	} {
 		stored := &Job{URL: url}

@@ -51,6 +51,12 @@ func splitURL(raw string) (p urlParts) {
 	return p
 }
 
+// userAndPassword are as written. A user without a password is likely a token, so keep it as secret as one.
+func (p urlParts) userAndPassword() (user, password string) {
+	user, password, _ = strings.Cut(strings.TrimSuffix(p.login, "@"), ":")
+	return user, password
+}
+
 // ParseURL reads a URL whose variables have been expanded. With no scheme it is http. Its errors never
 // quote the URL, which may hold secrets.
 func ParseURL(raw string) (Target, error) {
@@ -75,8 +81,8 @@ func ParseURL(raw string) (Target, error) {
 	if err := t.setHost(parts.host); err != nil {
 		return Target{}, err
 	}
-	if login := strings.TrimSuffix(parts.login, "@"); login != "" {
-		user, password, _ := strings.Cut(login, ":")
+	if len(parts.login) > len("@") {
+		user, password := parts.userAndPassword()
 		t.User, t.Password, t.HasLogin = unescape(user), unescape(password), true
 	}
 	query, _, _ := strings.Cut(parts.tail, "#")
@@ -223,14 +229,16 @@ func CheckURL(raw string) error {
 	return err
 }
 
-// RedactURL drops the password from a URL, which need not be valid.
+// RedactURL drops the password, or a user who has none, from a URL, which need not be valid.
 func RedactURL(raw string) string {
 	if !strings.Contains(raw, "@") {
 		return raw
 	}
 	p := splitForDisplay(raw)
-	if user, _, ok := strings.Cut(p.login, ":"); ok {
+	if user, password := p.userAndPassword(); password != "" {
 		p.login = user + "@"
+	} else {
+		p.login = ""
 	}
 	return p.scheme + p.login + p.host + p.path + p.tail
 }

@@ -57,6 +57,7 @@ func TestCheckURLAllowsVariables(t *testing.T) {
 func TestHidingSecrets(t *testing.T) {
 	for _, c := range []struct{ raw, redacted, hidden string }{
 		{"https://u:p@a.test/x?k=1#f", "https://u@a.test/x?k=1#f", "https://a.test/x"},
+		{"https://token@a.test/x", "https://a.test/x", "https://a.test/x"},
 		{"u:p@ss@a.test", "u@a.test", "a.test"},
 		{" ftp://u:p w@a.test/", " ftp://u@a.test/", " ftp://a.test/"},
 		{"http://u:p/?#w@a.test/x?k", "http://u@a.test/x?k", "http://a.test/x"},
