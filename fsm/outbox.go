@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -101,7 +102,7 @@ func (s *State) Site() bool { return s.t.Site }
 func (st *step) alert(e *Entry, event job.Event, run *job.Run) {
 	alert := job.Alert{
 		ID: next(&st.t.Counters.Alert), Event: event, Time: st.second(),
-		Title: e.Job.Title, Streak: e.Health.Streak, Run: *run,
+		Title: cmp.Or(e.Job.Title, e.Job.Name), Streak: e.Health.Streak, Run: *run,
 	}
 	st.effects.Record.Alerts = append(st.effects.Record.Alerts, alert)
 	owner := e.Job.User

@@ -123,13 +123,21 @@ func (s *Sender) post(ctx context.Context, letter job.Letter, payload any) error
 		return permanent("the webhook's URL is malformed")
 	}
 	password, _ := u.User.Password()
-	reason := redact(result(job.Run{Result: outcome}), request.URL, u.RawQuery, password,
-		strings.TrimPrefix(u.EscapedPath(), "/"), strings.TrimPrefix(u.Path, "/"))
+	reason := redact(result(job.Run{Result: outcome}), request.URL, password,
+		ifSecret(u.RawQuery), ifSecret(strings.TrimPrefix(u.EscapedPath(), "/")), ifSecret(strings.TrimPrefix(u.Path, "/")))
 	failure := fmt.Errorf("webhook at %s: %s", u.Host, reason)
 	if refusesRequest(outcome) {
 		return permanentError{failure}
 	}
 	return failure
+}
+
+// ifSecret leaves out a path or query that is too short to be a secret. Hiding "h" would spoil every word with an h.
+func ifSecret(part string) string {
+	if len(part) < 6 {
+		return ""
+	}
+	return part
 }
 
 // refusesRequest reports an answer that the same request would get again. The address guard's
