@@ -86,7 +86,7 @@ func (r *request) headers(c *call, h headers, bodySize int) headers {
 	j := c.task.Job
 	var own headers
 	for _, typed := range j.Headers {
-		if name := headerName(typed.Name); name != "" && !isReserved(name) {
+		if name := headerName(typed.Name); name != "" && !job.IsReservedHeader(name) {
 			own = own.with(name, headerValue(r.withTime(expandFixed(typed.Value, c.task.Planned))))
 		}
 	}
@@ -151,16 +151,6 @@ func (h headers) index(name string) int {
 
 func (h headers) replace(name, value string) headers {
 	return slices.DeleteFunc(h, func(f job.Header) bool { return strings.EqualFold(f.Name, name) }).with(name, value)
-}
-
-// isReserved reports whether a job may not set a header. With a length or an encoding of its own,
-// a job could pass off its body as a second request.
-func isReserved(name string) bool {
-	switch strings.ToLower(name) {
-	case "user-agent", "connection", "x-forwarded-for", "content-length", "transfer-encoding":
-		return true
-	}
-	return false
 }
 
 func headerName(typed string) string {

@@ -154,3 +154,13 @@ func SigningKey(secret string) ([]byte, error) {
 	}
 	return key, nil
 }
+
+// IsReservedHeader reports whether a job may not set a header. With a length or an encoding of its own,
+// a job could pass off its body as a second request.
+func IsReservedHeader(name string) bool {
+	switch strings.ToLower(name) {
+	case "user-agent", "connection", "x-forwarded-for", "content-length", "transfer-encoding":
+		return true
+	}
+	return false
+}

@@ -72,7 +72,7 @@ func (s *Service) RecoverAdmin(ctx context.Context, token string, client netip.A
 		if !s.failures.allow(keyOf(client)) {
 			return "", job.Errorf(job.CodeLimit, "too many wrong tokens from this address; wait a moment")
 		}
-		return "", job.Errorf(job.CodeUnauthenticated, "the token is not in this node's data folder: ask the node that owns that folder")
+		return "", job.Errorf(job.CodeUnauthenticated, "the token is not in this node's data folder: give --addr of the node that owns that folder")
 	}
 	secret := newKey()
 	if _, err := s.propose(ctx, fsm.PutAdmin{Key: job.Key{Title: "recovered", Hash: hashKey(secret)}}); err != nil {

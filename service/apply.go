@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"carillon/fsm"
@@ -120,6 +121,9 @@ func (p *plan) addListed(c Caller, e *fsm.Entry, want job.Job, group job.GroupID
 	if !utf8.ValidString(old.Body) && want.Body == string([]rune(old.Body)) {
 		want.Body = old.Body // An export can only show such a body with replacement characters.
 	}
+	if old.Enabled && isOver(old) && want.Schedule.At == old.Schedule.At && want.Schedule.Cron == "" {
+		want.Enabled = true // An export shows it as off, for the sake of other clusters. Here that changes nothing.
+	}
 	if want.Group, want.Type = old.Group, old.Type; e != nil && c.ReadOnly() {
 		want = *want.WithoutSecrets() // Or a dry run would tell whether a guess at a secret is right.
 	}
@@ -134,6 +138,15 @@ func (p *plan) addListed(c Caller, e *fsm.Entry, want job.Job, group job.GroupID
 		p.add(e, j)
 	}
 	return err
+}
+
+// isOver reports whether j is a one-off job whose time has passed.
+func isOver(j *job.Job) bool {
+	if j.Schedule.Cron != "" || j.Schedule.At == 0 {
+		return false
+	}
+	timetable, err := j.Timetable()
+	return err == nil && len(timetable.Upcoming(time.Now().Unix(), 1)) == 0
 }
 
 func (p *plan) add(e *fsm.Entry, j *job.Job) {

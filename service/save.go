@@ -179,8 +179,9 @@ func (s *Service) SetEnabled(ctx context.Context, c Caller, enabled bool, ids ..
 				}
 				if j := *e.Job; j.Enabled != enabled {
 					j.Enabled = enabled
-					if err = checkOneOff(e.Job, &j); err != nil {
-						err = job.Invalid("schedule.at", "job %d: %s", id, job.AsError(err).Message)
+					hasRun := e.Health.LastStarted >= j.Schedule.At // Then it is no loss that it will not fire.
+					if late := checkOneOff(e.Job, &j); late != nil && !hasRun {
+						err = job.Invalid("schedule.at", "job %d: %s", id, job.AsError(late).Message)
 						return
 					}
 					puts = append(puts, putOver(e, &j))

@@ -11,14 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"carillon/cmd/carillon/cli"
 	"carillon/config"
 	"carillon/filejobs"
 )
 
 // filesCommand groups the commands that scan this machine with those that ask a cluster.
 func filesCommand(remote ...*cobra.Command) *cobra.Command {
-	files := &cobra.Command{Use: "files", Short: "List, check and run .godoit job files"}
-	files.AddCommand(filesListCommand(), filesCheckCommand())
+	files := cli.Parent("files", "List, check and run .godoit job files", filesListCommand(), filesCheckCommand())
 	files.AddCommand(remote...)
 	return files
 }

@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/spf13/cobra"
-
 	"carillon/cmd/carillon/cli"
 )
 
@@ -32,13 +30,8 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) error {
-	root := &cobra.Command{
-		Use:           "carillon",
-		Short:         "Cron as a cluster: on time, never twice, never lost in silence",
-		Version:       build(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
+	root := cli.Parent("carillon", "Cron as a cluster: on time, never twice, never lost in silence")
+	root.Version, root.SilenceErrors, root.SilenceUsage = build(), true, true
 	root.AddCommand(serveCommand(), demoCommand(), godoitCommand(), filesCommand(cli.FileCommands()...), versionCommand())
 	root.AddCommand(cli.Commands()...)
 	if filepath.Base(args[0]) == "godoit" {

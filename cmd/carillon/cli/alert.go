@@ -17,10 +17,11 @@ func alertCommand() *cobra.Command {
 		}
 		return tell(s, api.ChannelCreated{ChannelID: id}, "Added channel %d. Try it with `carillon alert test %[1]d`.", id)
 	})
+	add.ValidArgs = []string{string(job.Mail), string(job.Webhook), string(job.Slack)}
 	add.Example = `  carillon alert add mail ops@example.com
   carillon alert add webhook https://example.com/alerts
   carillon alert add slack https://hooks.slack.com/services/...`
-	return parent("alert", "Say where alerts go, and see those that were raised", add,
+	return Parent("alert", "Say where alerts go, and see those that were raised", add,
 		remote("list", "List the channels that alerts go to", listChannels),
 		remote("rm CHANNEL", "Stop sending alerts to a channel, given by id or target", func(s *session, args []string) error {
 			channels, err := s.channels(args)

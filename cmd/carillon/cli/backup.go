@@ -14,7 +14,7 @@ import (
 )
 
 func backupCommand() *cobra.Command {
-	return parent("backup", "Save and restore jobs, users and keys",
+	return Parent("backup", "Save and restore jobs, users and keys",
 		remote("save FILE", "Save a backup of the running cluster; it holds every secret", saveBackup),
 		onDataDir("restore FILE", "Found a new cluster from a backup, in an empty data folder", func(s *session, dir string, args []string) error {
 			file, err := os.Open(args[0])

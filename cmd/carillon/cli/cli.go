@@ -19,9 +19,9 @@ func Commands() []*cobra.Command {
 	}
 }
 
-// parent makes a command that only holds others.
-func parent(name, short string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, SuggestionsMinimumDistance: 2}
+// Parent makes a command that only holds others. A mistyped command or flag below it is bad input.
+func Parent(name, short string, children ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return cmd.Help()

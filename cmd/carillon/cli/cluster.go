@@ -13,7 +13,7 @@ import (
 )
 
 func clusterCommand() *cobra.Command {
-	return parent("cluster", "Inspect and operate the cluster",
+	return Parent("cluster", "Inspect and operate the cluster",
 		remote("status", "Show the members and their health; this needs no majority", clusterStatus),
 		remote("drain NODE", "Move a node's shards to the others, and keep them off", func(s *session, args []string) error {
 			return s.done(s.node.DrainNode(s, args[0]), "Drained %s. `carillon cluster resume %[1]s` gives it shards again.", args[0])
@@ -30,7 +30,7 @@ func clusterCommand() *cobra.Command {
 		remote("pause", "Stop the firings of the whole cluster", func(s *session, _ []string) error {
 			return s.done(s.node.PauseCluster(s), "The cluster is paused. `carillon cluster resume` ends the pause.")
 		}),
-		parent("upgrade", "Complete a rolling upgrade",
+		Parent("upgrade", "Complete a rolling upgrade",
 			remote("finish", "Start writing the newest format; nodes can then no longer go back", func(s *session, _ []string) error {
 				version, err := s.node.FinishUpgrade(s)
 				if err != nil {

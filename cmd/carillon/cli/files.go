@@ -58,7 +58,7 @@ func (s *session) scriptID(ref string) (job.ID, error) {
 	case 1:
 		return ids[0], nil
 	}
-	return 0, fail(exitInvalid, "%q fits %s; give the path, or --node", ref, strings.Join(slices.Sorted(maps.Values(found)), ", "))
+	return 0, fail(exitInvalid, "%q fits %s; give --node, or the path if they differ", ref, strings.Join(slices.Sorted(maps.Values(found)), ", "))
 }
 
 func filesStatus(s *session, _ []string) error {
@@ -87,7 +87,7 @@ func filesStatus(s *session, _ []string) error {
 				s.say("Warning: %s: %s", n.Name, n.Problem)
 			}
 			for _, p := range n.Problems {
-				s.say("%s: %s: %s: %s", choose(p.IsError, "Error", "Warning"), n.Name, cmp.Or(p.Path, "include"), p.Text)
+				s.say("%s: %s: %s: %s", choose(p.IsError, "Error", "Warning"), n.Name, cmp.Or(p.Path, "configuration"), p.Text)
 			}
 		}
 	})

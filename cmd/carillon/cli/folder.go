@@ -8,7 +8,7 @@ import (
 )
 
 func folderCommand() *cobra.Command {
-	return parent("folder", "Sort jobs into folders",
+	return Parent("folder", "Sort jobs into folders",
 		remote("list", "List folders", func(s *session, _ []string) error {
 			folders, err := s.node.Folders(s)
 			if err != nil {

@@ -11,7 +11,7 @@ import (
 )
 
 func groupCommand() *cobra.Command {
-	return parent("group", "Manage the groups that set users' limits", groupAddCommand(), groupEditCommand(),
+	return Parent("group", "Manage the groups that set users' limits", groupAddCommand(), groupEditCommand(),
 		remote("list", "List groups", func(s *session, _ []string) error {
 			groups, err := s.node.Groups(s)
 			if err != nil {

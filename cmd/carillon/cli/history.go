@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,12 +19,20 @@ import (
 // finder turns an argument into the id of a job or a script.
 type finder func(*session, string) (job.ID, error)
 
+// entryOfJob matches an entry that is given without its job, whose id it begins with.
+var entryOfJob = regexp.MustCompile(`^(\d+)-\d\d?-\d\d?-\d+$`)
+
 const followEvery = 500 * time.Millisecond
 
 func historyCommand(arg string, find finder) *cobra.Command {
 	query := api.HistoryQuery{AllDays: true}
 	var follow bool
 	cmd := remote("history "+arg+" [ENTRY]", "List runs, newest first, or show one entry with its saved response", func(s *session, args []string) (err error) {
+		if len(args) == 1 {
+			if entry := entryOfJob.FindStringSubmatch(args[0]); entry != nil {
+				args = []string{entry[1], entry[0]}
+			}
+		}
 		var id job.ID
 		if len(args) > 0 {
 			if id, err = find(s, args[0]); err != nil {
@@ -34,14 +44,22 @@ func historyCommand(arg string, find finder) *cobra.Command {
 			return usage(s.cmd, errors.New("--limit must be 1 or more"))
 		case len(args) == 2:
 			return s.showEntry(id, args[1])
-		case follow:
-			return s.follow(id, query)
+		}
+		heading, rowOf := row{"ENTRY", "PLANNED", "LATE", "TOOK", "NODE", "RESULT"}, historyRow
+		if id == 0 && !s.json {
+			heading = slices.Insert(heading, 1, "JOB")
+			if rowOf, err = s.rowsWithJob(); err != nil {
+				return err
+			}
+		}
+		if follow {
+			return s.follow(id, query, rowOf)
 		}
 		page, err := s.node.History(s, id, query)
 		if err != nil {
 			return err
 		}
-		return list(s, page.History, "There are no runs yet.", row{"ENTRY", "PLANNED", "LATE", "TOOK", "NODE", "RESULT"}, historyRow)
+		return list(s, page.History, choose(query.Problems, "There are no problems.", "There are no runs yet."), heading, rowOf)
 	})
 	cmd.Flags().IntVarP(&query.Limit, "limit", "n", 20, "show the newest `N` entries")
 	cmd.Flags().BoolVar(&query.Problems, "problems", false, "leave out the successes")
@@ -57,6 +75,18 @@ func historyRow(item api.HistoryItem) row {
 	return row{item.Identifier, when(item.DatePlanned), late, took, item.Node, entryWords(&item)}
 }
 
+// rowsWithJob is historyRow with a column for the job. A job without a name, or beyond the first page, shows its URL.
+func (s *session) rowsWithJob() (func(api.HistoryItem) row, error) {
+	page, err := s.node.Jobs(s, api.JobQuery{Limit: 1000})
+	names := map[job.ID]string{}
+	for _, j := range page.Jobs {
+		names[j.JobID] = cmp.Or(j.Name, j.Title)
+	}
+	return func(item api.HistoryItem) row {
+		return slices.Insert(historyRow(item), 1, any(clip(cmp.Or(names[item.JobID], job.HideQuery(item.URL)), 40)))
+	}, err
+}
+
 // lateness means nothing for a run that was not meant to start at its planned time.
 func lateness(item *api.HistoryItem) string {
 	return choose(item.Manual || item.Attempt > 0, "-", fmt.Sprintf("%dms", item.Jitter))
@@ -67,8 +97,11 @@ func resultWords(r *api.Result) string {
 	if r.Ran() {
 		verdict = choose(r.Succeeded(), "ok", "failed ("+r.Status.String()+")")
 	}
-	detail := r.StatusText
-	if r.HTTPStatus != 0 {
+	detail := strings.TrimPrefix(r.StatusText+": ", r.Outcome+": ") // The text may be the outcome, or begin with it.
+	detail = strings.TrimSuffix(detail, ": ")
+	if r.Ran() && r.Status == job.FailedSize { // Its text is the server's, such as OK.
+		detail = "the answer is over the group's size limit"
+	} else if r.HTTPStatus != 0 {
 		detail = fmt.Sprintf("%d %s", r.HTTPStatus, detail)
 	}
 	return strings.TrimSuffix(verdict+": "+detail, ": ")
@@ -200,8 +233,9 @@ func (f *follower) remember(items []api.HistoryItem) {
 	}
 }
 
-func (s *session) follow(id job.ID, query api.HistoryQuery) error {
+func (s *session) follow(id job.ID, query api.HistoryQuery, rowOf func(api.HistoryItem) row) error {
 	f := follower{job: id, query: query}
+	var columns growingTable
 	err := s.poll(followEvery, func() (bool, error) {
 		items, err := f.fresh(s)
 		if client.Is(err, api.Unavailable) { // An election is no reason to stop watching.
@@ -210,7 +244,7 @@ func (s *session) follow(id job.ID, query api.HistoryQuery) error {
 		}
 		for _, item := range items {
 			if !s.json {
-				s.say("%s  %s  %7s  %7s  %s  %s", historyRow(item)...)
+				s.say("%s", columns.line(rowOf(item)))
 			} else if err := printJSON(s, item, ""); err != nil {
 				return true, err
 			}

@@ -11,7 +11,7 @@ import (
 )
 
 func importCommand() *cobra.Command {
-	return parent("import", "Bring jobs in from chronos or a crontab", importChronosCommand(), importCrontabCommand())
+	return Parent("import", "Bring jobs in from chronos or a crontab", importChronosCommand(), importCrontabCommand())
 }
 
 // importOptions are what both imports take.

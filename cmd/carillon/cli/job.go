@@ -17,7 +17,7 @@ import (
 )
 
 func jobCommand() *cobra.Command {
-	return parent("job", "Add, change, run and inspect HTTP jobs",
+	return Parent("job", "Add, change, run and inspect HTTP jobs",
 		jobAddCommand(), jobListCommand(), jobShowCommand(), jobEditCommand(),
 		bulkCommand("rm", "Delete jobs, with their history", "Deleted", (*client.Client).DeleteJobs),
 		bulkCommand("pause", "Switch jobs off", "Paused", (*client.Client).PauseJobs),

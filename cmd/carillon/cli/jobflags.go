@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/net/http/httpguts"
 
 	"carillon/cmd/carillon/cli/jobsfile"
 	"carillon/crontab"
@@ -95,6 +96,13 @@ func parseHeader(text string) (func(*details), error) {
 	name, value, ok := strings.Cut(text, ":")
 	if name, value = strings.TrimSpace(name), strings.TrimSpace(value); !ok || name == "" {
 		return nil, errors.New("write it as 'NAME: VALUE'")
+	}
+	switch {
+	case value == "": // A header that came in another way can always be removed.
+	case !httpguts.ValidHeaderFieldName(name):
+		return nil, errors.New("a header's name has no blanks or separators")
+	case job.IsReservedHeader(name):
+		return nil, errors.New("the node sets this header, and a job cannot")
 	}
 	return func(d *details) {
 		headers := maps.Clone(d.ExtendedData.Headers)

@@ -108,7 +108,11 @@ func detailRows(d *details, folder string) []row {
 	add(d.Running+d.Waiting > 0, "Attempts", "%d running, %d waiting", d.Running, d.Waiting)
 	add(d.SSLCertExpiry != nil, "Certificate", "expires %s", when(orZero(d.SSLCertExpiry)))
 	add(d.Schedule.Cron != "", "Cron", "%s", d.Schedule.Cron)
-	rows = append(rows, planOf(d).rows()...)
+	if plan := planOf(d); d.Enabled {
+		rows = append(rows, plan.rows()...)
+	} else {
+		add(true, "Schedule", "%s", plan.words)
+	}
 	add(true, "Request", "%s %s", d.RequestMethod, d.URL)
 	for _, name := range slices.Sorted(maps.Keys(d.ExtendedData.Headers)) {
 		add(true, "Header", "%s: %s", name, d.ExtendedData.Headers[name])

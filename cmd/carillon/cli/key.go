@@ -11,7 +11,7 @@ import (
 )
 
 func keyCommand() *cobra.Command {
-	return parent("key", "Manage API keys", keyAddCommand(),
+	return Parent("key", "Manage API keys", keyAddCommand(),
 		remote("list", "List API keys", func(s *session, _ []string) error {
 			keys, err := s.node.Keys(s)
 			if err != nil {

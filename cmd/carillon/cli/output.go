@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"carillon/filejobs"
 )
@@ -98,6 +100,22 @@ func (s *session) table(rows ...row) {
 	}
 	columns.Flush()
 	out.Flush()
+}
+
+// growingTable lines up rows that are printed as they come. It holds each column's width so far.
+type growingTable []int
+
+func (widths *growingTable) line(r row) string {
+	var line strings.Builder
+	for i, cell := range r {
+		if i == len(*widths) {
+			*widths = append(*widths, 0)
+		}
+		text := cmp.Or(fmt.Sprint(cell), "-")
+		(*widths)[i] = max((*widths)[i], utf8.RuneCountInString(text))
+		fmt.Fprintf(&line, "%-*s  ", (*widths)[i], text)
+	}
+	return strings.TrimRight(line.String(), " ")
 }
 
 // list shows items as a JSON array or a table. People are told ifNone in place of an empty table.

@@ -43,5 +43,5 @@ func scheduleCommand() *cobra.Command {
 	next.Flags().StringVar(&zone, "tz", "UTC", "time `ZONE` of the schedule")
 	next.Flags().StringVar(&from, "from", "", "list the times after this RFC 3339 `TIME` (default now)")
 	next.Flags().IntVarP(&n, "count", "n", 5, "list `N` times")
-	return parent("schedule", "Try out schedules", next)
+	return Parent("schedule", "Try out schedules", next)
 }

@@ -37,6 +37,7 @@ func (s *session) connect() (err error) {
 	if s.node, err = client.New(cmp.Or(s.flag("addr"), os.Getenv("CARILLON_ADDR"), defaultAddr), ""); err != nil {
 		return fail(exitInvalid, "--addr or CARILLON_ADDR: %v", err)
 	}
+	s.node.HTTP.Transport = patient{s.node.HTTP.Transport}
 	return nil
 }
 

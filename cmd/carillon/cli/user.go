@@ -14,7 +14,7 @@ import (
 )
 
 func userCommand() *cobra.Command {
-	return parent("user", "Manage users", userAddCommand(), userEditCommand(), userRemoveCommand(), userRecoverCommand(),
+	return Parent("user", "Manage users", userAddCommand(), userEditCommand(), userRemoveCommand(), userRecoverCommand(),
 		remote("list", "List users", func(s *session, _ []string) error {
 			users, err := s.node.Users(s)
 			if err != nil {

@@ -224,6 +224,9 @@ func entryOf(d, usual *api.JobDetails, folder string) entry {
 	if alerts := Alerts(d.Notification); !slices.Equal(alerts, Alerts(usual.Notification)) {
 		e.Alerts = &alerts
 	}
+	if d.Schedule.Cron == "" && d.Schedule.At != 0 && d.Schedule.At <= time.Now().Unix() && d.NextExecution == nil {
+		e.Enabled = new(false) // Another cluster would refuse to wait for a time that has passed.
+	}
 	e.setSchedule(d.Schedule)
 	return e
 }

@@ -6,8 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"reflect"
-	"regexp"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -43,7 +41,7 @@ func Parse(name string, data []byte) (*File, error) {
 	}
 	// A body of several lines must not change when a checkout changes the line ends.
 	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n"))
-	unknown, line := tidyKeys(data)
+	problem, line := tidyKeys(data)
 	var doc struct {
 		Version int     `toml:"version"`
 		Jobs    []entry `toml:"job"`
@@ -57,7 +55,7 @@ func Parse(name string, data []byte) (*File, error) {
 	case doc.Version > Version:
 		return nil, fmt.Errorf("%s: has version %d, and this carillon reads only version %d", name, doc.Version, Version)
 	case line > 0:
-		return nil, fmt.Errorf("%s:%d: there is no key %s", name, line, unknown)
+		return nil, fmt.Errorf("%s:%d: %s", name, line, problem)
 	case err != nil:
 		return nil, decodeError(name, err)
 	case doc.Version != Version: // So an empty file, as a failed export leaves, never prunes every job.
@@ -75,13 +73,11 @@ func Parse(name string, data []byte) (*File, error) {
 }
 
 // tidyKeys spells our own keys, but no header's name, in lower case: the decoder takes any case, but
-// would not see that url and URL are one key given twice. It stops at the first unknown key and
-// returns its line, since the decoder takes quadratic time to report a misspelling in every job.
-func tidyKeys(data []byte) (unknown string, line int) {
-	known := map[string]bool{"version": true, "job": true}
-	for field := range reflect.TypeFor[entry]().Fields() {
-		known["job."+field.Tag.Get("toml")] = true
-	}
+// would not see that url and URL are one key given twice. It stops at the first unknown key or
+// value of the wrong kind. The decoder takes quadratic time to report a misspelling in every job, and
+// does not say what a key takes.
+func tidyKeys(data []byte) (problem string, line int) {
+	known := knownKeys()
 	var parser unstable.Parser
 	parser.Reset(data)
 	for table := ""; parser.NextExpression(); {
@@ -92,8 +88,11 @@ func tidyKeys(data []byte) (unknown string, line int) {
 		}
 		for parts := expression.Key(); path != "job.headers" && parts.Next(); {
 			part := parts.Node()
-			if path = strings.TrimPrefix(path+"."+strings.ToLower(string(part.Data)), "."); !known[path] {
-				return path, parser.Shape(part.Raw).Start.Line
+			path = strings.TrimPrefix(path+"."+strings.ToLower(string(part.Data)), ".")
+			if takes, ok := known[path]; !ok {
+				return noSuchKey(path, known), parser.Shape(part.Raw).Start.Line
+			} else if !heading && parts.IsLast() && !takes.fits(expression.Value().Kind) {
+				return fmt.Sprintf("%s takes %s", part.Data, takes.words), parser.Shape(part.Raw).Start.Line
 			}
 			if key := parser.Raw(part.Raw); len(bytes.ToLower(key)) == len(key) {
 				copy(key, bytes.ToLower(key))
@@ -106,9 +105,6 @@ func tidyKeys(data []byte) (unknown string, line int) {
 	return "", 0
 }
 
-// wrongType matches the decoder's words for a value of the wrong type, which name our Go types.
-var wrongType = regexp.MustCompile(`cannot decode TOML (.+) into struct field .*`)
-
 func decodeError(name string, err error) error {
 	if strict, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		first := &strict.Errors[0]
@@ -117,8 +113,7 @@ func decodeError(name string, err error) error {
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
-		return fmt.Errorf("%s:%d: %s", name, line,
-			wrongType.ReplaceAllString(strings.TrimPrefix(bad.Error(), "toml: "), "this key takes no $1"))
+		return fmt.Errorf("%s:%d: %s", name, line, inPlainWords(strings.TrimPrefix(bad.Error(), "toml: ")))
 	}
 	return fmt.Errorf("%s: %w", name, err)
 }
