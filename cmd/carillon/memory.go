@@ -8,13 +8,18 @@ import (
 	"sync/atomic"
 )
 
-// The collector's default lets the heap double. That is too little for a small heap, where a burst
-// would be interrupted by several collections, and too much for a catalog of a million jobs.
-const (
-	headroom     = 96 << 20
-	minGCPercent = 25
-	maxGCPercent = 300
-)
+// gcPercent is how far the heap may grow over what is live. Go's default of 100 suits a quiet node.
+// In a burst it would mean several collections, and for a million jobs too much memory.
+func gcPercent(live uint64) int {
+	const (
+		quiet    = 12 << 20
+		headroom = 96 << 20
+	)
+	if live < quiet {
+		return 100
+	}
+	return int(min(max(headroom*100/live, 20), 300))
+}
 
 // tuneMemory sets the collector's pace anew after each collection, unless GOGC is set.
 func tuneMemory() (stop func()) {
@@ -26,8 +31,7 @@ func tuneMemory() (stop func()) {
 		}
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(live)
-		percent := headroom * 100 / max(live[0].Value.Uint64(), 1)
-		debug.SetGCPercent(int(min(max(percent, minGCPercent), maxGCPercent)))
+		debug.SetGCPercent(gcPercent(live[0].Value.Uint64()))
 		runtime.AddCleanup(new([64]byte), tune, struct{}{}) // It runs after the next collection.
 	}
 	tune(struct{}{})

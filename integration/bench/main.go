@@ -45,6 +45,7 @@ var workloads = []workload{
 	{"scarce", burst{jobs: 10_000, users: 2000, descriptors: 1024}.run},
 	{"fairness", burst{jobs: 100, users: 1, hanging: 50_000}.run},
 	{"posts", burst{jobs: 7000, users: 70, posts: true}.run},
+	{"steady", steady},
 	{"creates", creates},
 	{"catalog", catalog},
 }
