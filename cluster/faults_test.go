@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"carillon/fsm"
 	"carillon/job"
 )
@@ -252,5 +254,18 @@ func TestRunOutlivesItsLeaderButNotItsProcess(t *testing.T) {
 	leader.start()
 	if settled(t, sites...); !starts(sites...) {
 		t.Fatal("the lost run still blocks its job")
+	}
+}
+
+func TestHeartbeatCannotChangeTheTerm(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1)[0].core.Load()
+	term := c.CurrentTerm() + 100
+	heartbeat := &raft.AppendEntriesRequest{RPCHeader: selfHeader, Term: term}
+	heartbeat.ID, heartbeat.Addr = []byte("other"), []byte("other")
+	err := c.transport.NetworkTransport.AppendEntries(c.id, raft.ServerAddress(c.id), heartbeat, &raft.AppendEntriesResponse{})
+	expectError(t, err, errNotFollowing.Error())
+	if c.CurrentTerm() >= term {
+		t.Fatal("the term changed behind the back of Raft's main loop")
 	}
 }

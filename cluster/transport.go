@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
 	"time"
@@ -77,7 +78,7 @@ type nodeAddr job.NodeID
 func (nodeAddr) Network() string  { return "carillon" }
 func (a nodeAddr) String() string { return string(a) }
 
-// transport shows the leader how its followers answer.
+// transport shows the leader how its followers answer, and screens heartbeats.
 type transport struct {
 	*raft.NetworkTransport
 	node *Node
@@ -92,6 +93,23 @@ func newTransport(n *Node) *transport {
 		MaxRPCsInFlight:         1, // No pipeline, which would bypass AppendEntries.
 		MsgpackUseNewTimeFormat: true,
 	})}
+}
+
+var errNotFollowing = errors.New("this node does not follow in that term")
+
+// SetHeartbeatHandler lets only heartbeats that change nothing take Raft's short cut. Raft handles
+// them beside its main loop, so a new term could arrive that way while the loop counts a vote or
+// appends as leader, and it would go on to lead in a term that another node has won. The leader's
+// other messages bring the term through the loop.
+func (t *transport) SetHeartbeatHandler(handle func(raft.RPC)) {
+	t.NetworkTransport.SetHeartbeatHandler(func(rpc raft.RPC) {
+		req, ok := rpc.Command.(*raft.AppendEntriesRequest)
+		if c := t.node.core.Load(); ok && c != nil && c.CurrentTerm() == req.Term && c.State() == raft.Follower {
+			handle(rpc)
+		} else {
+			rpc.Respond(&raft.AppendEntriesResponse{}, errNotFollowing)
+		}
+	})
 }
 
 // AppendEntries keeps trying while the follower is away. If it reported each failure, Raft would back
