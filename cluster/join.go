@@ -57,8 +57,16 @@ const meetMethod Method[overture, acquaintance] = "cluster.meet"
 // pledge is the one founder that an empty node backs. Only that node can release it, which it does
 // when it has given up. As a founder needs a majority of the join list, there cannot be two.
 type pledge struct {
-	mu sync.Mutex
-	to job.NodeID
+	mu   sync.Mutex
+	to   job.NodeID
+	void bool
+}
+
+// renounce is for a node that has seen a cluster. It backs no founder, even if it loses sight of it.
+func (p *pledge) renounce() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.void = true
 }
 
 func (p *pledge) consider(o overture) bool {
@@ -70,7 +78,7 @@ func (p *pledge) consider(o overture) bool {
 	case !o.Found && p.to == o.From:
 		p.to = ""
 	}
-	return p.to == o.From
+	return p.to == o.From && !p.void
 }
 
 func (n *Node) meet(_ context.Context, o overture) (acquaintance, error) {
@@ -82,7 +90,7 @@ func (n *Node) meet(_ context.Context, o overture) (acquaintance, error) {
 
 // findCluster returns once the node has joined or founded a cluster, or has been refused.
 func (n *Node) findCluster(ctx context.Context) error {
-	for bid := false; ; {
+	for bid, exists := false, false; ; {
 		addrs, size := n.seeds(ctx)
 		o := overture{From: n.id, Found: bid}
 		backers, willing := map[job.NodeID]bool{}, map[job.NodeID]bool{n.id: true}
@@ -90,10 +98,10 @@ func (n *Node) findCluster(ctx context.Context) error {
 			backers[n.id] = true
 		}
 		met, wrongKey, trouble := n.canvass(ctx, addrs, o)
-		exists := false
 		for addr, a := range met {
 			if a.Cluster != "" {
 				exists = true
+				n.pledge.renounce()
 				if trouble = n.apply(ctx, addr); !errors.Is(trouble, errNotYet) {
 					return trouble
 				}

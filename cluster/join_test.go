@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/netip"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"carillon/cluster/clustertest"
@@ -285,5 +287,43 @@ func TestJoinListResolvesNames(t *testing.T) {
 	// A name counts once, however often it is listed and whether or not it has an IPv6 address too.
 	if addrs, size := n.seeds(deadline(t)); size != 2 || !slices.Contains(addrs, "127.0.0.1:7946") {
 		t.Fatalf("it names %d nodes, at %v", size, addrs)
+	}
+}
+
+// startUnadmitted returns a cluster's only member, and a would-be founder that it keeps waiting.
+func startUnadmitted(t *testing.T) (member, waiting *site) {
+	var asked atomic.Bool
+	member = startCluster(t, 1, func(s *site) {
+		s.prepare = func(n *Node) {
+			admitMethod.Handle(n, func(context.Context, applicant) (welcome, error) {
+				asked.Store(true)
+				return welcome{}, errNotLeader
+			})
+		}
+	})[0]
+	waiting = newSite(t, "waiting", member)
+	waiting.config.BootstrapExpect = 2
+	waiting.start()
+	eventually(t, "it has applied", asked.Load)
+	return member, waiting
+}
+
+func TestNodeThatSawAClusterBacksNoFounder(t *testing.T) {
+	t.Parallel()
+	member, waiting := startUnadmitted(t)
+	member.kill()
+	if a, err := waiting.meet(deadline(t), overture{From: "rival", Found: true}); err != nil || a.Pledged {
+		t.Fatalf("it answered %+v, %v", a, err)
+	}
+}
+
+func TestJoiningNodeIsNotTakenForGone(t *testing.T) {
+	t.Parallel()
+	member, waiting := startUnadmitted(t)
+	member.directory.saw(waiting.id, waiting.Addr())
+	_, err := member.Node.dial(deadline(t), waiting.id, forRaft)
+	expectError(t, err, errStillJoining.Error())
+	if member.gone(waiting.id, moment{awake: member.lookout.now().awake}) {
+		t.Fatal("it counts as gone")
 	}
 }

@@ -52,6 +52,8 @@ var (
 	errStranger  = errors.New("another node answers at its address")
 	errNoAddress = errors.New("its address is not known")
 	errLineBroke = errors.New("the connection broke")
+	// The leader calls a node as soon as it has a seat, which is before the node hears of that.
+	errStillJoining = errors.New("it has not finished joining")
 )
 
 // link is an authenticated connection to another node.
@@ -142,6 +144,8 @@ func (n *Node) dialAddr(ctx context.Context, addr string, to job.NodeID, p purpo
 		switch {
 		case err != nil:
 			return peer, err
+		case to != "" && peer.Node == to && peer.Cluster == "":
+			return peer, errStillJoining
 		case to != "" && (peer.Node != to || !n.isFellow(peer)):
 			return peer, errStranger
 		case peer.Refusal == nil:
