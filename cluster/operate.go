@@ -161,7 +161,15 @@ func (n *Node) Remove(ctx context.Context, id job.NodeID) error {
 	case err != nil:
 		return err
 	}
-	return n.Barrier(ctx)
+	n.catchUp(ctx)
+	return nil
+}
+
+// catchUp tries to have this node show a change that the leader has made. The change stands either way.
+func (n *Node) catchUp(ctx context.Context) {
+	if n.Barrier(ctx) != nil {
+		n.log.Debug("a change is made, but this node does not show it yet")
+	}
 }
 
 func (n *Node) removeMember(ctx context.Context, c *core, id job.NodeID) (none struct{}, err error) {
@@ -219,7 +227,8 @@ func (n *Node) FinishUpgrade(ctx context.Context) (version int, err error) {
 	if version, err = atLeader(ctx, n, upgradeMethod, struct{}{}); err != nil {
 		return 0, err
 	}
-	return version, n.Barrier(ctx)
+	n.catchUp(ctx)
+	return version, nil
 }
 
 func (n *Node) finishUpgrade(ctx context.Context, c *core, _ struct{}) (int, error) {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -211,4 +212,22 @@ func TestVersion1Files(t *testing.T) {
 			t.Errorf("the %s holds the jobs %q", s.Name(), titles)
 		}
 	}
+}
+
+func TestChangeThatWasMadeIsNotDenied(t *testing.T) {
+	t.Parallel()
+	removing, stopRemoving := context.WithCancel(deadline(t))
+	defer stopRemoving()
+	upgrading, stopUpgrading := context.WithCancel(deadline(t))
+	defer stopUpgrading()
+	// The caller's time runs out just as the leader has finished.
+	s := startCluster(t, 1, func(s *site) {
+		s.prepare = func(n *Node) {
+			removeMethod.Handle(n, func(context.Context, job.NodeID) (struct{}, error) { stopRemoving(); return struct{}{}, nil })
+			upgradeMethod.Handle(n, func(context.Context, struct{}) (int, error) { stopUpgrading(); return fsm.Version, nil })
+		}
+	})[0]
+	check(t, s.Remove(removing, "other"))
+	_, err := s.FinishUpgrade(upgrading)
+	check(t, err)
 }
