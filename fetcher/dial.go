@@ -84,10 +84,23 @@ func (d *dialer) connect(ctx context.Context, l *link, peer netip.AddrPort) erro
 		if errors.As(err, &errno) {
 			err = errno // The rest only repeats the address.
 		}
+		if errno == syscall.EADDRNOTAVAIL && d.lacksSourceFor(ctx, peer) {
+			err = syscall.ENETUNREACH
+		}
 		return failure{job.FailedConnect, fmt.Errorf("cannot connect to %s: %w", peer, err)}
 	}
 	l.tcp, l.stream, l.peer, l.connected = conn.(*net.TCPConn), conn, peer, time.Since(l.began)
 	return nil
+}
+
+// lacksSourceFor tells a machine with no address of peer's family, such as a container without IPv6,
+// from one that is out of ports. TCP gives one error for both. Connecting a UDP socket sends nothing.
+func (d *dialer) lacksSourceFor(ctx context.Context, peer netip.AddrPort) bool {
+	conn, err := d.tcp.DialContext(ctx, "udp", peer.String())
+	if err == nil {
+		conn.Close()
+	}
+	return errors.Is(err, syscall.EADDRNOTAVAIL)
 }
 
 // connectByName tries a name's addresses one at a time, as a call has only one descriptor. It asks

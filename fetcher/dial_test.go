@@ -5,6 +5,7 @@ import (
 	"net"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -124,5 +125,21 @@ func TestBadCertificates(t *testing.T) {
 		if !strings.Contains(result.Text, cause) || result.CertExpiry == 0 || s.requests.Load() != 1 {
 			t.Errorf("%s: %+v", cause, result)
 		}
+	}
+}
+
+func TestMissingIPv6IsNoShortage(t *testing.T) {
+	s := serve(t, reply(okAnswer))
+	f := newFetcher(t, Config{DNSServer: serveNames(t, map[string][]string{"closed.test.": {"127.0.0.2", "::1"}})})
+	f.dialer.tcp.Control = func(network, _ string, _ syscall.RawConn) error {
+		if strings.HasSuffix(network, "6") {
+			return syscall.EADDRNOTAVAIL
+		}
+		return nil
+	}
+	result, _ := f.Do(t.Context(), taskFor(job.Job{URL: s.urlWith("closed.test")}), Options{})
+	wantResult(t, result, job.FailedConnect, job.Ran)
+	if !strings.Contains(result.Text, "refused") {
+		t.Errorf("the cause is given as %q", result.Text)
 	}
 }

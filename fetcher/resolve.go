@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -77,7 +78,8 @@ func (r *resolver) dial(ctx context.Context, network, server string) (net.Conn, 
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, network, server)
 	if err != nil {
-		if isShortage(err) {
+		// Over UDP that error means a name server of a family that this machine has no address in.
+		if isShortage(err) && (network != "udp" || !errors.Is(err, syscall.EADDRNOTAVAIL)) {
 			r.shortage.Store(&err)
 		}
 		return nil, err
