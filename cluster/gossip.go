@@ -144,6 +144,7 @@ func (n *Node) rejoin(c *core) {
 		if first || n.leaderLost.Load() || n.gossip.list.NumMembers() <= len(peers) {
 			n.seek(peers)
 		}
+		n.reapply(c)
 		n.rememberPeers(peers)
 		wait := rejoinEvery
 		if n.leaderLost.Load() {

@@ -160,7 +160,7 @@ var errNotYet = errors.New("not admitted yet")
 func (n *Node) apply(ctx context.Context, addr string) error {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	w, err := admitMethod.callAddr(ctx, n, addr, applicant{Node: n.id, Name: n.Name(), Addr: n.Addr(), Chosen: n.config.Name != ""})
+	w, err := admitMethod.callAddr(ctx, n, addr, n.application())
 	switch {
 	case job.Is(err, job.CodeForbidden):
 		return fmt.Errorf("the cluster refused this node: %w", err)
@@ -172,6 +172,31 @@ func (n *Node) apply(ctx context.Context, addr string) error {
 	}
 	n.log.Info("joining the cluster", "cluster", w.Cluster, "name", w.Name)
 	return n.settle(w, false)
+}
+
+func (n *Node) application() applicant {
+	return applicant{Node: n.id, Name: n.Name(), Addr: n.Addr(), Chosen: n.config.Name != ""}
+}
+
+// reapply is for a node that stopped between its admission and its first Hello. The leader has taken
+// its seat back by now, and would never call it. Asking for a seat that it still has changes nothing.
+func (n *Node) reapply(c *core) {
+	r := n.currentReign()
+	if _, listed := n.roster().member(n.id); listed || r.leader != "" || n.lookout.since(r.began) < patience || c.seats().votes(n.id) {
+		return
+	}
+	ctx, cancel := n.within(n.life, handshakeTimeout)
+	defer cancel()
+	addrs, _ := n.seeds(ctx)
+	for _, addr := range slices.AppendSeq(addrs, maps.Values(n.self.Load().Peers)) {
+		if a, err := meetMethod.callAddr(ctx, n, addr, overture{From: n.id}); err != nil || a.Cluster != n.clusterID() || a.Node == n.id {
+			continue
+		}
+		if _, err := admitMethod.callAddr(ctx, n, addr, n.application()); err != nil {
+			n.calm.warn("no leader has called, and asking to be admitted again failed; still trying", "error", err)
+		}
+		return
+	}
 }
 
 func (n *Node) found() error {

@@ -327,3 +327,18 @@ func TestJoiningNodeIsNotTakenForGone(t *testing.T) {
 		t.Fatal("it counts as gone")
 	}
 }
+
+func TestNodeThatLostItsSeatBeforeItsHelloJoinsAgain(t *testing.T) {
+	t.Parallel()
+	first := startCluster(t, 1)[0]
+	late := newSite(t, "late", first)
+	n, err := Open(late.config, fsm.New())
+	check(t, err)
+	defer n.Close()
+	n.crew.spawn(n.acceptLinks)
+	check(t, n.apply(deadline(t), first.Addr()))
+	check(t, n.Close())
+	check(t, first.core.Load().unseat(n.id)) // As the leader does after ghostAfter.
+	first.passTime(10 * tick)                // Raft makes a last try to reach it.
+	settled(t, first, late.start())
+}
