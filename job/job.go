@@ -129,6 +129,12 @@ func New() Job {
 	}
 }
 
+// SwitchOn gives a new job the defaults that people expect, unlike the REST API's: it fires, and every alert is on.
+func (j *Job) SwitchOn() {
+	n := &j.Notify
+	j.Enabled, n.OnFailure, n.OnSuccess, n.OnDisable, n.OnCertExpiry, n.OnMissed = true, true, true, true, true, true
+}
+
 // Health is what a job's runs have left behind.
 type Health struct {
 	LastStarted  int64 `cbor:"1,keyasint,omitzero"` // Unix seconds; 0 before the first run.

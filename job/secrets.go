@@ -18,7 +18,8 @@ var (
 	secretInBody  = regexp.MustCompile(`(?i)((?:^|&)[\w.-]*(?:` + secretWords + `)[\w.-]*=)[^&]+|("[\w.-]*(?:` + secretWords + `)[\w.-]*"\s*:\s*")(?:[^"\\]|\\.)+`)
 )
 
-func hideInURL(url string) string {
+// URLWithoutSecrets puts Hidden in place of the login, and of each query parameter whose name suggests a secret.
+func URLWithoutSecrets(url string) string {
 	p := splitForDisplay(url)
 	if user, password := p.userAndPassword(); password != "" {
 		p.login = user + ":" + Hidden + "@"
@@ -42,7 +43,7 @@ func hide(secret string) string {
 func (j *Job) WithoutSecrets() *Job {
 	shown := *j
 	shown.Auth.Password, shown.SigningSecret = hide(j.Auth.Password), hide(j.SigningSecret)
-	shown.URL, shown.Body = hideInURL(j.URL), hideInBody(j.Body)
+	shown.URL, shown.Body = URLWithoutSecrets(j.URL), hideInBody(j.Body)
 	shown.Headers = slices.Clone(j.Headers)
 	for i, h := range shown.Headers {
 		if secretHeader.MatchString(h.Name) {
@@ -77,7 +78,7 @@ func (j *Job) RestoreSecrets(stored *Job) error {
 	}
 	restore("auth.password", &j.Auth.Password, stored.Auth.Password, hide)
 	restore("signingSecret", &j.SigningSecret, stored.SigningSecret, hide)
-	restore("url", &j.URL, stored.URL, hideInURL)
+	restore("url", &j.URL, stored.URL, URLWithoutSecrets)
 	restore("extendedData.body", &j.Body, stored.Body, hideInBody)
 	j.Headers = slices.Clone(j.Headers)
 	for i, h := range j.Headers {

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"crypto/rand"
 	"encoding/base64"
 	"errors"
 	"slices"
@@ -97,6 +98,25 @@ func CheckRange[T ~uint8 | ~int | ~int32 | ~int64](field string, value, low, hig
 // CheckSchedule refuses a schedule that does not compile, naming the part at fault.
 func CheckSchedule(spec schedule.Spec) error {
 	_, err := schedule.Compile(spec)
+	return scheduleError(err)
+}
+
+// NewSets makes chronos's five sets from lists of values, and names the first that is at fault.
+func NewSets[T ~int8 | ~int](minutes, hours, mdays, months, wdays []T) (schedule.Sets, error) {
+	var first error
+	set := func(field string, values []T) schedule.Set {
+		made, err := schedule.NewSet(field, values)
+		first = First(first, scheduleError(err))
+		return made
+	}
+	sets := schedule.Sets{
+		Minutes: set("minutes", minutes), Hours: set("hours", hours), MDays: set("mdays", mdays),
+		Months: set("months", months), WDays: set("wdays", wdays),
+	}
+	return sets, first
+}
+
+func scheduleError(err error) error {
 	if bad, ok := errors.AsType[*schedule.Error](err); ok {
 		return Invalid("schedule."+bad.Field, "%s", bad.Reason)
 	}
@@ -144,6 +164,13 @@ func (j *Job) checkSecret() error {
 	}
 	_, err := SigningKey(j.SigningSecret)
 	return err
+}
+
+// NewSigningSecret makes a random secret in the form that SigningKey reads.
+func NewSigningSecret() string {
+	var key [32]byte
+	rand.Read(key[:])
+	return "whsec_" + base64.StdEncoding.EncodeToString(key[:])
 }
 
 // SigningKey decodes a Standard Webhooks secret.

@@ -58,7 +58,7 @@ func (s *Service) Runs(ctx context.Context, c Caller, q RunQuery) ([]job.Run, er
 // screen hides from a read-only key the secrets in a run's URL.
 func (c Caller) screen(run *job.Run) {
 	if c.ReadOnly() {
-		run.URL = (&job.Job{URL: run.URL}).WithoutSecrets().URL
+		run.URL = job.URLWithoutSecrets(run.URL)
 	}
 }
 

@@ -44,7 +44,7 @@ func Compile(spec Spec) (*Schedule, error) {
 	s := &Schedule{spec: spec, end: horizon - 1}
 	err := s.compileRule()
 	if err == nil {
-		s.zone, err = loadZone(spec.Zone)
+		s.zone, err = LoadZone(spec.Zone)
 	}
 	if err == nil && spec.ExpiresAt != 0 {
 		err = s.compileExpiry()
@@ -81,10 +81,9 @@ func (s *Schedule) compileRule() (err error) {
 // compileExpiry ends the schedule when the wall clock first passes ExpiresAt, so a clock that is put back
 // does not revive it.
 func (s *Schedule) compileExpiry() error {
-	const layout = "20060102150405"
 	digits := strconv.FormatInt(s.spec.ExpiresAt, 10)
-	expiry, err := time.Parse(layout, digits)
-	if err != nil || len(digits) != len(layout) {
+	expiry, err := time.Parse(ExpiryLayout, digits)
+	if err != nil || len(digits) != len(ExpiryLayout) {
 		return refuse("expiresAt", "%s is neither 0 nor a date and time written as YYYYMMDDhhmmss", digits)
 	}
 	wall := expiry.Unix()

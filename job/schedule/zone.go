@@ -19,7 +19,8 @@ var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*)*$`)
 
 var zones = newCache[string, *time.Location](1024) // More than there are.
 
-func loadZone(name string) (*time.Location, error) {
+// LoadZone finds a zone by the name that a Spec would give it.
+func LoadZone(name string) (*time.Location, error) {
 	if name == "" {
 		return nil, refuse("timezone", "is empty; give a name such as UTC or Europe/Berlin")
 	}
