@@ -11,10 +11,10 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	"strings"
 	"time"
 
 	"carillon/filejobs"
+	"carillon/job"
 )
 
 // Off is the ThriftAddr of a node without a Thrift port.
@@ -84,8 +84,7 @@ func (c *Config) check() error {
 
 func isLoopback(address string) bool {
 	host, _, _ := net.SplitHostPort(address)
-	ip, err := netip.ParseAddr(host)
-	return err == nil && ip.IsLoopback() || strings.EqualFold(host, "localhost")
+	return job.IsLoopback(host)
 }
 
 // expand replaces variables where godoit does. Include patterns are left to the scanner.

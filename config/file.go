@@ -12,6 +12,8 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"carillon/job"
 )
 
 const (
@@ -27,11 +29,9 @@ var errNoFile = errors.New("no configuration file is named")
 var notTOML = regexp.MustCompile(
 	`"""(?s:\\.|[^\\])*?"{3,5}|'''(?s:.*?)'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#.*|//.*|\x{a0}`)
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
 // tidy makes TOML of godoit's sample, which has "//" comments, and of text pasted from a web page.
 func tidy(document []byte) []byte {
-	return []byte(notTOML.ReplaceAllStringFunc(lineEnds.Replace(string(document)), func(match string) string {
+	return []byte(notTOML.ReplaceAllStringFunc(job.LineFeeds(string(document)), func(match string) string {
 		if strings.HasPrefix(match, "//") || match == "\u00a0" {
 			return " "
 		}

@@ -2,6 +2,8 @@ package config
 
 import (
 	"strings"
+
+	"carillon/job"
 )
 
 // setting is one row of the table from which flags, keys and variables derive.
@@ -32,7 +34,7 @@ func (c *Config) settings() []setting {
 		{"cluster-key-file", "", one(&c.ClusterKeyFile, "FILE", text), "The cluster's key; cluster.key in the data folder if empty"},
 
 		{"thrift-addr", "127.0.0.1:9090", one(&c.ThriftAddr, "HOST:PORT", addressOr(Off)), "Address of the Thrift API, or off"},
-		{"thrift-allow", "", many(&c.ThriftAllow, "CIDR", prefix), "Clients that may use Thrift; required off loopback"},
+		{"thrift-allow", "", many(&c.ThriftAllow, "CIDR", job.ParseRange), "Clients that may use Thrift; required off loopback"},
 		{"http-addr", "127.0.0.1:8080", one(&c.HTTPAddr, "HOST:PORT", address), "Address of the REST API, console and metrics"},
 		{"tls-cert", "", one(&c.TLSCert, "FILE", text), "PEM certificate chain for the HTTP port"},
 		{"tls-key", "", one(&c.TLSKey, "FILE", text), "PEM private key for the HTTP port"},
@@ -40,7 +42,7 @@ func (c *Config) settings() []setting {
 		{"rate-limits", "false", one(&c.RateLimits, boolean, yesOrNo), "Apply cron-job.org's limits on each REST route"},
 		{"pprof-addr", Off, one(&c.PprofAddr, "HOST:PORT", addressOr("")), "Loopback address for Go's profiler, or off"},
 
-		{"allow-targets", "", many(&c.AllowTargets, "CIDR", prefix), "Non-public addresses that jobs and webhooks may call"},
+		{"allow-targets", "", many(&c.AllowTargets, "CIDR", job.ParseRange), "Non-public addresses that jobs and webhooks may call"},
 		{"user-agent", "Mozilla/4.0 (compatible; Carillon)", one(&c.UserAgent, "TEXT", text), "User-Agent of jobs' requests"},
 		{"dns-server", "", one(&c.DNSServer, "IP[:PORT]", optional(dnsServer)), "Resolver for jobs' hosts; the system's if empty"},
 

@@ -188,22 +188,6 @@ func dnsServer(s string) (string, error) {
 	return address(s)
 }
 
-// prefix reads an address range. A bare address means itself.
-func prefix(s string) (netip.Prefix, error) {
-	p, err := netip.ParsePrefix(word(s))
-	if ip, ipErr := netip.ParseAddr(word(s)); ipErr == nil {
-		p, err = ip.Prefix(ip.BitLen())
-	}
-	if err != nil {
-		return p, fmt.Errorf("%q is neither an IP address nor a range such as 10.0.0.0/8", s)
-	}
-	// Addresses are compared in their IPv4 form, which ::ffff:10.0.0.0/104 would never match.
-	if p.Addr().Is4In6() && p.Bits() >= 96 {
-		p = netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-96)
-	}
-	return p.Masked(), nil
-}
-
 func baseURL(s string) (string, error) {
 	u, err := url.Parse(strings.TrimSpace(s))
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {

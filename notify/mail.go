@@ -78,7 +78,7 @@ const maxSubject = 250
 
 // asSubject also breaks up "=?", which a mail reader would decode as the start of an encoded word.
 func asSubject(text string) string {
-	return clip(strings.ReplaceAll(oneLine(text), "=?", "= ?"), maxSubject)
+	return job.Clip(strings.ReplaceAll(oneLine(text), "=?", "= ?"), maxSubject)
 }
 
 // envelopeSender is where bounces go. A cron-job.org site finds the job from the tag in it.

@@ -3,6 +3,8 @@ package notify
 import (
 	"maps"
 	"strings"
+
+	"carillon/job"
 )
 
 // Slack takes at most 50 blocks a message and 3,000 characters a section. Escaping makes up to five
@@ -36,7 +38,7 @@ var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 func slackPayload(m message) slackMessage {
 	out := slackMessage{Text: slackEscaper.Replace(m.Subject)}
 	plain := func(text string) {
-		text = clip(slackEscaper.Replace(text), maxSlackSection)
+		text = job.Clip(slackEscaper.Replace(text), maxSlackSection)
 		out.Blocks = append(out.Blocks, slackBlock{"section", slackText{Type: "plain_text", Text: text, Emoji: new(false)}})
 	}
 	link, omitted := m.Link, tally{}
@@ -53,7 +55,7 @@ func slackPayload(m message) slackMessage {
 		}
 		lines := []string{it.Headline}
 		for _, f := range it.Facts {
-			lines = append(lines, f.Label+": "+clip(f.Value, maxSlackValue))
+			lines = append(lines, f.Label+": "+job.Clip(f.Value, maxSlackValue))
 		}
 		plain(strings.Join(lines, "\n"))
 	}

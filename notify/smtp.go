@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net"
 	netmail "net/mail"
-	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -71,22 +70,17 @@ func newRelay(cfg SMTP) (*relay, error) {
 	switch mode := cmp.Or(strings.ToLower(strings.TrimSpace(cfg.TLS)), TLSAuto); {
 	case mode == TLSImplicit, mode == TLSAuto && port == 465:
 		r.implicit = true
-	case mode == TLSAuto && isLoopback(host):
+	case mode == TLSAuto && job.IsLoopback(host):
 		// A local relay usually has a self-signed certificate, and plain text would do as well.
 		r.policy, r.tlsConfig.InsecureSkipVerify = mail.TLSOpportunistic, true
 	case mode == TLSAuto, mode == TLSStart:
 		r.policy = mail.TLSMandatory
 	case mode != TLSNone:
 		return nil, fmt.Errorf("tls: %q is none of auto, starttls, tls, none", cfg.TLS)
-	case cfg.User != "" && !isLoopback(host):
+	case cfg.User != "" && !job.IsLoopback(host):
 		return nil, errors.New("tls: none would send the password over the network in the clear")
 	}
 	return r, nil
-}
-
-func isLoopback(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
 }
 
 func (r *relay) send(ctx context.Context, msg *mail.Msg) error {

@@ -65,7 +65,7 @@ func headline(a job.Alert) string {
 	if a.Run.Job.ID.IsScript() {
 		who = "Script"
 	}
-	who += ` "` + clip(name(a), maxName) + `"`
+	who += ` "` + job.Clip(name(a), maxName) + `"`
 	switch a.Event {
 	case job.EventFailure:
 		if a.Streak > 1 {
@@ -177,14 +177,6 @@ func oneLine(text string) string {
 		}
 		return r
 	}, text))
-}
-
-// clip shortens text to at most limit characters.
-func clip(text string, limit int) string {
-	if runes := []rune(text); len(runes) > limit {
-		return string(runes[:limit-1]) + "…"
-	}
-	return text
 }
 
 // tally counts alerts by event.

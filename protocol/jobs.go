@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"errors"
 	"maps"
 	"slices"
 
@@ -85,24 +84,14 @@ func applySchedule(in *chronos.JobSchedule, spec *schedule.Spec) error {
 	if in == nil {
 		return nil
 	}
-	var failure error
-	set := func(field string, values []int8) schedule.Set {
-		s, err := schedule.NewSet(field, values)
-		if bad, ok := errors.AsType[*schedule.Error](err); ok && failure == nil {
-			failure = job.Invalid("schedule."+bad.Field, "%s", bad.Reason)
-		}
-		return s
-	}
+	sets, err := job.NewSets(in.Minutes, in.Hours, in.Mdays, in.Months, in.Wdays)
 	// The sets go first, as the client saw them in the old zone.
-	*spec = spec.WithSets(schedule.Sets{
-		Minutes: set("minutes", in.Minutes), Hours: set("hours", in.Hours), MDays: set("mdays", in.Mdays),
-		Months: set("months", in.Months), WDays: set("wdays", in.Wdays),
-	})
+	*spec = spec.WithSets(sets)
 	spec.Zone = in.Timezone
 	if in.ExpiresAt != nil {
 		spec.ExpiresAt = *in.ExpiresAt
 	}
-	return failure
+	return err
 }
 
 // jobSummary is a job as a list shows it: without its login, notification settings, headers and body.
@@ -136,13 +125,7 @@ func jobDetails(j *job.Job, h job.Health) *chronos.Job {
 }
 
 func wireSchedule(spec schedule.Spec) *chronos.JobSchedule {
-	sets := spec.Sets
-	if spec.Cron != "" || spec.At != 0 {
-		// Should this host lack the zone, the job shows as never firing and the rest of a list survives.
-		if compiled, err := schedule.Compile(spec); err == nil {
-			sets = compiled.Sets()
-		}
-	}
+	sets := spec.NearestSets()
 	return &chronos.JobSchedule{
 		Minutes: wireSet(sets.Minutes), Hours: wireSet(sets.Hours), Mdays: wireSet(sets.MDays),
 		Months: wireSet(sets.Months), Wdays: wireSet(sets.WDays), Timezone: spec.Zone, ExpiresAt: new(spec.ExpiresAt),
