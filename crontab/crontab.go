@@ -38,7 +38,7 @@ type Line struct {
 	Number int // From 1; 0 stands for the whole file.
 	// Source is the line as written, so it may hold secrets and control characters.
 	Source string
-	// Job is enabled. Its Name comes from the line's schedule, user and command, and is unique in the file.
+	// Job is switched on, with its alerts. Its Name comes from the line's schedule, user and command, and is unique in the file.
 	Job    *job.Job
 	Script *Script
 	// Skipped means that the line could not be carried over. The notes say why.
@@ -69,7 +69,7 @@ func Parse(text []byte, opts Options) []Line {
 	r := reader{opts: opts, names: map[string]int{}}
 	var lines []Line
 	number, used := 0, 0
-	for source := range strings.SplitSeq(lineEnds.Replace(string(text)), "\n") {
+	for source := range strings.SplitSeq(job.LineFeeds(string(text)), "\n") {
 		number++
 		content := strings.TrimLeftFunc(source, unicode.IsSpace)
 		if content == "" || content[0] == '#' {
@@ -89,8 +89,6 @@ func Parse(text []byte, opts Options) []Line {
 	}
 	return lines
 }
-
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 func refuseFile(format string, args ...any) []Line {
 	var whole Line
@@ -214,7 +212,8 @@ func (r *reader) addJob(line *Line, e entry) error {
 		return err
 	}
 	target, _ := job.ParseURL(j.URL)
-	j.Name, j.Title, j.Schedule, j.Enabled = r.name(target.Host, e), target.Host, e.when, true
+	j.Name, j.Title, j.Schedule = r.name(target.Host, e), target.Host, e.when
+	j.SwitchOn()
 	line.Job, line.Notes = &j, notes
 	return nil
 }

@@ -214,3 +214,10 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAnImportedJobRaisesAlerts(t *testing.T) {
+	j := Parse([]byte("0 3 * * * curl https://example.com/\n"), Options{})[0].Job
+	if n := j.Notify; !n.OnFailure || !n.OnSuccess || !n.OnDisable || !n.OnCertExpiry || !n.OnMissed {
+		t.Errorf("its alerts are %+v", n)
+	}
+}

@@ -117,7 +117,7 @@ func (r *request) noteDifferences() {
 
 func isInternal(host string) bool {
 	addr, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && (!addr.IsGlobalUnicast() || addr.IsPrivate())
+	return job.IsLoopback(host) || err == nil && (!addr.IsGlobalUnicast() || addr.IsPrivate())
 }
 
 func (r *request) headerIndex(name string) int {
@@ -141,12 +141,12 @@ func (r *request) addHeader(line string) error {
 	if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 		return errors.New(`needs a header of the form "Name: value", on one line`)
 	}
-	separator := ", "
-	switch strings.ToLower(name) {
-	case "user-agent", "connection", "x-forwarded-for", "content-length", "transfer-encoding":
+	if job.IsReservedHeader(name) {
 		r.note("the header " + name + " is dropped: a job cannot set it")
 		return nil
-	case "cookie":
+	}
+	separator := ", "
+	if strings.EqualFold(name, "cookie") {
 		separator = "; "
 	}
 	switch i := r.headerIndex(name); {
