@@ -1,7 +1,6 @@
 package api
 
 import (
-	"net/netip"
 	"strings"
 
 	"carillon/job"
@@ -72,15 +71,11 @@ func KeyOf(k job.Key) Key {
 func (k Key) Stored() (job.Key, error) {
 	key := job.Key{Title: strings.TrimSpace(k.Title), ReadOnly: k.ReadOnly}
 	for _, text := range k.From {
-		text = strings.TrimSpace(text)
-		prefix, err := netip.ParsePrefix(text)
-		if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
-			prefix, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
-		}
+		prefix, err := job.ParseRange(text)
 		if err != nil {
-			return key, job.Invalid("from", "%.60q is neither an address nor a range such as 10.0.0.0/8", text)
+			return key, job.Invalid("from", "%v", err)
 		}
-		key.From = append(key.From, prefix.Masked())
+		key.From = append(key.From, prefix)
 	}
 	return key, nil
 }

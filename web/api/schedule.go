@@ -2,7 +2,6 @@ package api
 
 import (
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 
@@ -37,7 +36,7 @@ func (s *Set) UnmarshalJSON(data []byte) error {
 
 // ScheduleOf shows a stored schedule.
 func ScheduleOf(spec schedule.Spec) Schedule {
-	sets := setsOf(spec)
+	sets := spec.NearestSets()
 	return Schedule{
 		Timezone: spec.Zone, ExpiresAt: spec.ExpiresAt, Cron: spec.Cron, At: spec.At,
 		Minutes: sets.Minutes.Values(), Hours: sets.Hours.Values(), MDays: sets.MDays.Values(),
@@ -45,19 +44,12 @@ func ScheduleOf(spec schedule.Spec) Schedule {
 	}
 }
 
-func setsOf(spec schedule.Spec) schedule.Sets {
-	if compiled, err := schedule.Compile(spec); err == nil {
-		return compiled.Sets()
-	}
-	return spec.Sets
-}
-
 // Spec is the schedule as it would be stored for a new job.
 func (s *Schedule) Spec() (schedule.Spec, error) { return s.over(schedule.Spec{}) }
 
 // over is the schedule to store in place of old. Of the three forms, the one that differs from old counts.
 func (s *Schedule) over(old schedule.Spec) (spec schedule.Spec, err error) {
-	sets, err := s.sets()
+	sets, err := job.NewSets(s.Minutes, s.Hours, s.MDays, s.Months, s.WDays)
 	newCron, newAt := s.Cron != old.Cron, s.At != old.At
 	switch {
 	case newCron && s.Cron != "" && newAt && s.At != 0:
@@ -73,21 +65,6 @@ func (s *Schedule) over(old schedule.Spec) (spec schedule.Spec, err error) {
 	}
 	spec.Zone, spec.ExpiresAt = s.Timezone, s.ExpiresAt
 	return spec, err
-}
-
-func (s *Schedule) sets() (sets schedule.Sets, err error) {
-	set := func(field string, values Set) schedule.Set {
-		made, setErr := schedule.NewSet(field, values)
-		if bad, ok := errors.AsType[*schedule.Error](setErr); ok && err == nil {
-			err = job.Invalid("schedule."+field, "%s", bad.Reason)
-		}
-		return made
-	}
-	sets = schedule.Sets{
-		Minutes: set("minutes", s.Minutes), Hours: set("hours", s.Hours), MDays: set("mdays", s.MDays),
-		Months: set("months", s.Months), WDays: set("wdays", s.WDays),
-	}
-	return sets, err
 }
 
 func (s *Schedule) tidy(shown *Schedule) {

@@ -11,7 +11,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"reflect"
 	"strconv"
@@ -54,10 +53,7 @@ func New(addr, key string) (*Client, error) {
 func (c *Client) Addr() string { return c.base.Redacted() }
 
 // Loopback reports whether the node's address is on this machine, without asking DNS.
-func (c *Client) Loopback() bool {
-	addr, err := netip.ParseAddr(c.base.Hostname())
-	return err == nil && addr.IsLoopback() || c.base.Hostname() == "localhost"
-}
+func (c *Client) Loopback() bool { return job.IsLoopback(c.base.Hostname()) }
 
 // WithKey returns a client of the same node that uses another key.
 func (c Client) WithKey(key string) *Client {

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"path"
 	"strings"
+
+	"carillon/job"
 )
 
 //go:embed static templates
@@ -45,7 +47,7 @@ func (a assets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // parsePages gives each page its own set of templates, with the layout and the parts that all share.
 func parsePages(a assets) map[string]*template.Template {
 	shared := must(template.New("layout.html").Funcs(template.FuncMap{
-		"asset": a.link, "count": count[int], "plural": plural[int], "sentence": sentence, "span": spanText, "ticked": ticked,
+		"asset": a.link, "count": count[int], "plural": plural[int], "sentence": sentence, "span": job.FormatSpan, "ticked": ticked,
 	}).Funcs(fieldFuncs()).ParseFS(embedded, "templates/layout.html", "templates/parts.html"))
 	pages := map[string]*template.Template{}
 	for _, name := range must(fs.Glob(embedded, "templates/pages/*.html")) {

@@ -55,8 +55,8 @@ func (p editorPage) Opens(prefixes ...string) bool {
 // usualJob is what a new job starts as.
 func usualJob() job.Job {
 	j := job.New()
-	j.Enabled, j.Schedule.Cron = true, "*/15 * * * *"
-	j.Notify.OnFailure, j.Notify.OnSuccess, j.Notify.OnDisable, j.Notify.OnMissed, j.Notify.OnCertExpiry = true, true, true, true, true
+	j.SwitchOn()
+	j.Schedule.Cron = "*/15 * * * *"
 	return j
 }
 

@@ -34,15 +34,12 @@ func newForm() *form { return &form{values: url.Values{}, errors: map[string]str
 func (v *visit) submitted() *form {
 	f := newForm()
 	for name, values := range v.r.PostForm {
-		f.values.Set(name, lineFeeds.Replace(values[0]))
+		f.values.Set(name, job.LineFeeds(values[0]))
 	}
 	return f
 }
 
-var (
-	lineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	oneLine   = strings.NewReplacer("\r", "", "\n", "")
-)
+var oneLine = strings.NewReplacer("\r", "", "\n", "")
 
 // binding ties a field to the setting behind it.
 type binding struct {
@@ -191,8 +188,8 @@ func bindNumber[T integer](name string, setting *T) binding {
 }
 
 func bindSpan(name string, setting *job.Seconds) binding {
-	return binding{name: name, text: spanText(*setting), set: func(text string) (err error) {
-		*setting, err = parseSpan(text)
+	return binding{name: name, text: job.FormatSpan(*setting), set: func(text string) (err error) {
+		*setting, err = job.ParseSpan(text)
 		return err
 	}}
 }

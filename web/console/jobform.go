@@ -68,7 +68,7 @@ func (f *form) editJob(j *job.Job) error {
 // bindBody gives an edited body CRLF if the stored one has it throughout, and else LF. A browser
 // always sends CRLF, so it does not tell what was meant.
 func bindBody(name string, body *string) binding {
-	return binding{name: name, text: lineFeeds.Replace(*body), set: func(text string) error {
+	return binding{name: name, text: job.LineFeeds(*body), set: func(text string) error {
 		if n := strings.Count(*body, "\r\n"); n > 0 && n == strings.Count(*body, "\n") {
 			text = strings.ReplaceAll(text, "\n", "\r\n")
 		}

@@ -52,7 +52,7 @@ func (v *visit) jobWithID(text string) (service.Job, error) {
 func (v *visit) rowOf(j service.Job) jobRow {
 	row := jobRow{
 		ID: j.ID, Title: cmp.Or(strings.TrimSpace(j.Title), j.Name, "Job "+decimal(j.ID)), Href: v.jobLink(j.ID),
-		Target: (&job.Job{URL: j.URL}).WithoutSecrets().URL, Schedule: describe(j.Schedule),
+		Target: job.URLWithoutSecrets(j.URL), Schedule: describe(j.Schedule),
 		State: stateOf(j.Enabled, j.Health), Last: v.clock.at(j.Health.LastStarted),
 	}
 	if next := j.Upcoming(1); j.Enabled && len(next) > 0 {

@@ -189,7 +189,7 @@ func TestBrowserShowsMarkupAsText(t *testing.T) {
 	submit("/ui/settings/folders", "#add .primary", "title", text)
 	inert(text)
 	submit("/ui/settings/keys", "#add .primary", "title", text, "from", markup)
-	inert("neither an address")
+	inert("neither an IP address")
 	submit("/ui/settings/keys", "#add .primary", "title", text)
 	inert(text)
 	inURL := target + "/" + strings.ReplaceAll(text, " ", "/")

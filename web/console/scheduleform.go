@@ -106,7 +106,7 @@ func parseWall(text string) (time.Time, error) {
 
 // bindOnce binds a one-off time, which is typed in the schedule's zone.
 func bindOnce(spec *schedule.Spec) binding {
-	zone, _ := zoneNamed(spec.Zone) // If it is nil, the job is refused for its zone.
+	zone, _ := schedule.LoadZone(spec.Zone) // If it is nil, the job is refused for its zone.
 	b := binding{name: atField, set: func(text string) error {
 		wall, err := parseWall(text)
 		if err != nil {
@@ -129,15 +129,12 @@ func bindOnce(spec *schedule.Spec) binding {
 	return b
 }
 
-// expiryLayout is the digits of schedule.Spec.ExpiresAt.
-const expiryLayout = "20060102150405"
-
 func bindExpiry(name string, expiry *int64) binding {
-	shown, err := time.Parse(expiryLayout, decimal(*expiry))
+	shown, err := time.Parse(schedule.ExpiryLayout, decimal(*expiry))
 	return blankFor(binding{name: name, text: wallText(shown), set: func(text string) error {
 		wall, err := parseWall(text)
 		if err == nil {
-			*expiry, err = strconv.ParseInt(wall.Format(expiryLayout), 10, 64)
+			*expiry = schedule.Expiry(wall)
 		}
 		return err
 	}}, expiry, 0, err != nil)

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"fmt"
 	"net/netip"
 	"strings"
 
@@ -57,14 +56,11 @@ func (v *visit) keysPage(f *form, secret string) error {
 func bindRanges(name string, ranges *[]netip.Prefix) binding {
 	return binding{name: name, set: func(text string) error {
 		for word := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
-			prefix, err := netip.ParsePrefix(word)
-			if addr, addrErr := netip.ParseAddr(word); addrErr == nil {
-				prefix, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
-			}
+			prefix, err := job.ParseRange(word)
 			if err != nil {
-				return fmt.Errorf("%q is neither an address nor a range such as 192.0.2.0/24", word)
+				return err
 			}
-			*ranges = append(*ranges, prefix.Masked())
+			*ranges = append(*ranges, prefix)
 		}
 		return nil
 	}}
