@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"carillon/filejobs"
 	"carillon/job"
 	"carillon/web/api"
 	"carillon/web/client"
@@ -91,5 +90,5 @@ func firingLine(item *api.HistoryItem, title string) string {
 		result += fmt.Sprintf(" (%d ms late)", item.Jitter)
 	}
 	planned := time.Unix(item.DatePlanned, 0).Format(time.TimeOnly)
-	return filejobs.Printable(fmt.Sprintf("%s  %-5s  %-22.22s  %s", planned, item.Node, title, result))
+	return job.Printable(fmt.Sprintf("%s  %-5s  %-22.22s  %s", planned, item.Node, title, result))
 }

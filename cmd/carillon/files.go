@@ -14,6 +14,7 @@ import (
 	"carillon/cmd/carillon/cli"
 	"carillon/config"
 	"carillon/filejobs"
+	"carillon/job"
 )
 
 // filesCommand groups the commands that scan this machine with those that ask a cluster.
@@ -98,9 +99,9 @@ func printFileTable(out io.Writer, report filejobs.Report) error {
 			next = time.Unix(f.Next, 0).UTC().Format(time.RFC3339)
 		}
 		for _, cell := range []string{f.Name, f.Spec, f.Zone, timeout, scope, overlap, next} {
-			fmt.Fprint(table, cmp.Or(filejobs.Printable(cell), "-"), "\t")
+			fmt.Fprint(table, cmp.Or(job.Printable(cell), "-"), "\t")
 		}
-		fmt.Fprintln(table, filejobs.Printable(f.Path))
+		fmt.Fprintln(table, job.Printable(f.Path))
 	}
 	return table.Flush()
 }
@@ -114,7 +115,7 @@ func printFileProblems(out io.Writer, report filejobs.Report) error {
 		if problem.Path != "" {
 			line += problem.Path + ": "
 		}
-		if _, err := fmt.Fprintln(out, filejobs.Printable(line+problem.Text)); err != nil {
+		if _, err := fmt.Fprintln(out, job.Printable(line+problem.Text)); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -68,18 +69,20 @@ func serve(ctx context.Context, settings *config.Config, out io.Writer, log *slo
 	}
 	defer func() { err = errors.Join(err, n.Close()) }()
 
+	var greeting sync.WaitGroup
+	defer greeting.Wait()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	stopServing := ports.serve(n, settings, share, log, fail)
 	defer stopServing()
 	defer tuneMemory()()
-	go func() {
+	greeting.Go(func() {
 		select {
 		case <-n.Ready():
 			welcome(out, n, settings, ports)
 		case <-ctx.Done():
 		}
-	}()
+	})
 	if err := n.Run(ctx); err != nil {
 		return err
 	}

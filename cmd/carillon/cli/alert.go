@@ -91,7 +91,7 @@ func alertHistoryCommand() *cobra.Command {
 			return err
 		}
 		return list(s, alerts, "There were no alerts.", row{"TIME", "EVENT", "JOB", "TITLE", "RESULT"}, func(a api.Alert) row {
-			return row{when(a.Date), a.Event, a.Run.JobID, clip(a.Title, 40), entryWords(&a.Run)}
+			return row{when(a.Date), a.Event, a.Run.JobID, job.Clip(a.Title, 40), entryWords(&a.Run)}
 		})
 	})
 	cmd.Flags().IntVarP(&limit, "limit", "n", 20, "show the newest `N` alerts")

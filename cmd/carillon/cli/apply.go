@@ -2,9 +2,7 @@ package cli
 
 import (
 	"errors"
-	"io"
 	"math"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -65,18 +63,10 @@ func applyCommand() *cobra.Command {
 }
 
 func (s *session) readJobsFile(path string) (*jobsfile.File, error) {
-	in := s.cmd.InOrStdin()
 	if path == "" {
 		return nil, usage(s.cmd, errors.New("-f FILE is missing"))
-	} else if path != "-" {
-		opened, err := os.Open(path)
-		if err != nil {
-			return nil, fail(exitInvalid, "%v", err)
-		}
-		defer opened.Close()
-		in = opened
 	}
-	data, err := io.ReadAll(io.LimitReader(in, jobsfile.MaxBytes+1))
+	data, err := s.readInput(path, jobsfile.MaxBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -55,7 +53,7 @@ func clusterCommand() *cobra.Command {
 // onDataDir makes a command that rewrites a stopped node's data folder. It guesses none.
 func onDataDir(use, short string, run func(s *session, dir string, args []string) error) *cobra.Command {
 	cmd := local(use, short, func(s *session, args []string) error {
-		dir := cmp.Or(s.flag("data-dir"), os.Getenv("CARILLON_DATA_DIR"))
+		dir := s.givenDataDir()
 		if dir == "" {
 			return usage(s.cmd, errors.New("--data-dir is missing"))
 		}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"carillon/filejobs"
 	"carillon/job"
 	"carillon/web/api"
 )
@@ -41,7 +40,7 @@ type failure struct {
 	text string
 }
 
-func (f *failure) Error() string { return filejobs.Printable(f.text) }
+func (f *failure) Error() string { return job.Printable(f.text) }
 
 func fail(code int, format string, args ...any) error {
 	return &failure{code, fmt.Sprintf(format, args...)}

@@ -7,13 +7,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"carillon/job"
 	"carillon/web/api"
-	"carillon/web/client"
 )
 
 // finder turns an argument into the id of a job or a script.
@@ -21,8 +19,6 @@ type finder func(*session, string) (job.ID, error)
 
 // entryOfJob matches an entry that is given without its job, whose id it begins with.
 var entryOfJob = regexp.MustCompile(`^(\d+)-\d\d?-\d\d?-\d+$`)
-
-const followEvery = 500 * time.Millisecond
 
 func historyCommand(arg string, find finder) *cobra.Command {
 	query := api.HistoryQuery{AllDays: true}
@@ -83,7 +79,7 @@ func (s *session) rowsWithJob() (func(api.HistoryItem) row, error) {
 		names[j.JobID] = cmp.Or(j.Name, j.Title)
 	}
 	return func(item api.HistoryItem) row {
-		return slices.Insert(historyRow(item), 1, any(clip(cmp.Or(names[item.JobID], job.HideQuery(item.URL)), 40)))
+		return slices.Insert(historyRow(item), 1, any(job.Clip(cmp.Or(names[item.JobID], job.HideQuery(item.URL)), 40)))
 	}, err
 }
 
@@ -161,98 +157,4 @@ func timings(r *api.Result) string {
 		}
 	}
 	return fmt.Sprintf("%d ms", r.Duration) + choose(len(stages) == 0, "", " ("+strings.Join(stages, ", ")+")")
-}
-
-// follower finds the entries that it has not seen. History goes by planned time, so a slow run
-// turns up behind later ones, and the real result of an unknown firing replaces its entry.
-type follower struct {
-	job   job.ID
-	query api.HistoryQuery
-	seen  map[job.RunID]sighting
-	// floor is the planned time before which entries are no longer remembered, and so not printed.
-	floor int64
-}
-
-type sighting struct {
-	outcome string
-	planned int64
-}
-
-const (
-	followPage   = 500
-	followMemory = 100_000
-)
-
-// fresh reads pages until one has an entry that was seen before, and returns the new ones, oldest first.
-func (f *follower) fresh(s *session) (items []api.HistoryItem, err error) {
-	query, first := f.query, f.seen == nil
-	query.Limit = max(query.Limit, followPage)
-	for more := true; more; {
-		page, err := s.node.History(s, f.job, query)
-		if err != nil {
-			return nil, err
-		}
-		size := len(page.History)
-		if first && page.Next != "" {
-			f.floor = page.History[size-1].DatePlanned
-		}
-		unseen := slices.DeleteFunc(page.History, func(item api.HistoryItem) bool {
-			return item.DatePlanned < f.floor || f.seen[item.JobLogID].outcome == item.Outcome
-		})
-		items, query.Before = append(items, unseen...), page.Next
-		more = !first && page.Next != "" && len(unseen) == size
-	}
-	f.remember(items)
-	if first {
-		items = items[:min(len(items), f.query.Limit)]
-	}
-	slices.Reverse(items)
-	return items, nil
-}
-
-func (f *follower) remember(items []api.HistoryItem) {
-	if f.seen == nil {
-		f.seen = map[job.RunID]sighting{}
-	}
-	for _, item := range items {
-		f.seen[item.JobLogID] = sighting{item.Outcome, item.DatePlanned}
-	}
-	if len(f.seen) <= followMemory {
-		return
-	}
-	times := make([]int64, 0, len(f.seen))
-	for _, seen := range f.seen {
-		times = append(times, seen.planned)
-	}
-	slices.Sort(times)
-	f.floor = times[len(times)/2]
-	for id, seen := range f.seen {
-		if seen.planned < f.floor {
-			delete(f.seen, id)
-		}
-	}
-}
-
-func (s *session) follow(id job.ID, query api.HistoryQuery, rowOf func(api.HistoryItem) row) error {
-	f := follower{job: id, query: query}
-	var columns growingTable
-	err := s.poll(followEvery, func() (bool, error) {
-		items, err := f.fresh(s)
-		if client.Is(err, api.Unavailable) { // An election is no reason to stop watching.
-			s.note("%v", err)
-			return false, nil
-		}
-		for _, item := range items {
-			if !s.json {
-				s.say("%s", columns.line(rowOf(item)))
-			} else if err := printJSON(s, item, ""); err != nil {
-				return true, err
-			}
-		}
-		return false, err
-	})
-	if s.Err() == nil {
-		return err
-	}
-	return nil // An interrupt is how it is meant to end.
 }

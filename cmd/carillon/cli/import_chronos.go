@@ -249,7 +249,7 @@ func (im *chronosImport) explain(s *session) {
 				s.say("  … and %d more; --json lists all", len(report.Unverified)-i)
 				break
 			}
-			s.say("  job %d of user %d: %s", j.JobID, j.UserID, clip(j.URL, 80))
+			s.say("  job %d of user %d: %s", j.JobID, j.UserID, job.Clip(j.URL, 80))
 		}
 	}
 	report.say(s, im.dryRun, len(report.LeftBehind))

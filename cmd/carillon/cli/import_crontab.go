@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"errors"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -61,9 +58,12 @@ func (im *crontabImport) run(s *session, path string) error {
 	if err := im.checkZone(); err != nil {
 		return err
 	}
-	text, err := readCrontab(s, path)
+	text, err := s.readInput(path, crontab.MaxSize)
 	if err != nil {
-		return fail(exitInvalid, "%v", err)
+		return err
+	}
+	if len(text) > crontab.MaxSize {
+		return fail(exitInvalid, "a crontab may hold at most 1 MiB")
 	}
 	lines := crontab.Parse(text, im.parsing)
 	if len(lines) == 0 {
@@ -97,7 +97,7 @@ func (im *crontabImport) run(s *session, path string) error {
 // checkZone will not guess: UTC in place of the true zone would move every job.
 func (im *crontabImport) checkZone() error {
 	if im.parsing.Zone = strings.TrimSpace(im.parsing.Zone); im.parsing.Zone != "" {
-		if _, err := schedule.Compile(schedule.Spec{Zone: im.parsing.Zone}); err != nil {
+		if _, err := schedule.LoadZone(im.parsing.Zone); err != nil {
 			return fail(exitInvalid, "--tz: %v", err)
 		}
 		return nil
@@ -108,23 +108,6 @@ func (im *crontabImport) checkZone() error {
 		}
 	}
 	return nil
-}
-
-func readCrontab(s *session, path string) ([]byte, error) {
-	in := s.cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		in = file
-	}
-	text, err := io.ReadAll(io.LimitReader(in, crontab.MaxSize+1))
-	if len(text) > crontab.MaxSize {
-		return nil, errors.New("a crontab may hold at most 1 MiB")
-	}
-	return text, err
 }
 
 func (im *crontabImport) storeJobs(s *session, lines []crontab.Line, report *crontabReport) error {

@@ -188,8 +188,8 @@ func jobListCommand() *cobra.Command {
 
 func jobRow(j api.Job) row {
 	next := choose(j.Enabled, when(orZero(j.NextExecution)), "")
-	url := (&job.Job{URL: j.URL}).WithoutSecrets().URL
-	return row{j.JobID, clip(cmp.Or(j.Name, j.Title), 40), clip(briefly(&j.Schedule), 40), stateOf(&j), lastOf(j.LastStatus, j.LastExecution), next, clip(url, 100)}
+	url := job.URLWithoutSecrets(j.URL)
+	return row{j.JobID, job.Clip(cmp.Or(j.Name, j.Title), 40), job.Clip(briefly(&j.Schedule), 40), stateOf(&j), lastOf(j.LastStatus, j.LastExecution), next, job.Clip(url, 100)}
 }
 
 func stateOf(j *api.Job) string {

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"crypto/rand"
-	"encoding/base64"
 	"errors"
 	"maps"
 	"os"
@@ -47,7 +45,7 @@ func (f *jobFlags) addRequest(cmd *cobra.Command) {
 	st.toggle("insecure", "accept any TLS certificate", func(d *details, on bool) { d.VerifyTLS = !on })
 	st.toggle("sign", "sign requests with a new Standard Webhooks secret, and print it", func(d *details, on bool) {
 		if f.secret = ""; on {
-			f.secret = newSigningSecret()
+			f.secret = job.NewSigningSecret()
 		}
 		d.SigningSecret = f.secret
 	})
@@ -127,12 +125,6 @@ func readText(file string) (string, error) {
 	return string(data), job.CheckText("the file", string(data), job.MaxBody)
 }
 
-func newSigningSecret() string {
-	var key [32]byte
-	rand.Read(key[:])
-	return "whsec_" + base64.StdEncoding.EncodeToString(key[:])
-}
-
 // start is the job that the URL argument or --curl stands for, before the other flags.
 func (f *jobFlags) start(s *session, args []string) (details, error) {
 	j, notes := job.New(), []string(nil)
@@ -155,9 +147,8 @@ func (f *jobFlags) start(s *session, args []string) (details, error) {
 	for _, text := range notes {
 		s.note("Note: %s", text)
 	}
-	d := api.DetailsOf(&j)
-	jobsfile.SwitchOn(&d)
-	return d, nil
+	j.SwitchOn()
+	return api.DetailsOf(&j), nil
 }
 
 // apply makes the changes that the flags ask for.
@@ -197,14 +188,14 @@ func (f *jobFlags) applyTimes(sched *api.Schedule) error {
 		if err != nil {
 			return err
 		}
-		sched.ExpiresAt = jobsfile.WallClock(at)
+		sched.ExpiresAt = schedule.Expiry(at)
 	}
 	return nil
 }
 
 // comingTime reads a time that must lie ahead, and gives it in the zone.
-func comingTime(flag, text, zone string) (time.Time, error) {
-	compiled, err := schedule.Compile(schedule.Spec{Zone: strings.TrimSpace(zone)})
+func comingTime(flag, text, zoneName string) (time.Time, error) {
+	zone, err := schedule.LoadZone(strings.TrimSpace(zoneName))
 	if err != nil {
 		return time.Time{}, fail(exitInvalid, "--tz: %v", err)
 	}
@@ -214,12 +205,12 @@ func comingTime(flag, text, zone string) (time.Time, error) {
 		wait, err = asSeconds(span)
 		at = time.Now().Truncate(time.Second).Add(time.Second + wait.Duration())
 	} else {
-		at, err = jobsfile.ParseTime(text, compiled.Location())
+		at, err = jobsfile.ParseTime(text, zone)
 	}
 	if err != nil {
 		return at, fail(exitInvalid, "%s: %v", flag, err)
 	}
-	if at = at.In(compiled.Location()); at.Before(time.Now()) {
+	if at = at.In(zone); at.Before(time.Now()) {
 		return at, fail(exitInvalid, "%s: %s has passed", flag, at.Format(time.DateTime+" MST"))
 	}
 	return at, nil

@@ -13,13 +13,13 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"carillon/filejobs"
+	"carillon/job"
 )
 
 // Everything that a command prints passes through this file, which spells out control characters.
 
 func printLine(w io.Writer, format string, args ...any) {
-	fmt.Fprintln(w, filejobs.Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(w, job.Printable(fmt.Sprintf(format, args...)))
 }
 
 // say prints one line of the result.
@@ -92,7 +92,7 @@ func (s *session) table(rows ...row) {
 	for _, r := range rows {
 		cells := make([]string, len(r))
 		for i, cell := range r {
-			if cells[i] = filejobs.Printable(fmt.Sprint(cell)); cells[i] == "" {
+			if cells[i] = job.Printable(fmt.Sprint(cell)); cells[i] == "" {
 				cells[i] = "-"
 			}
 		}
@@ -157,12 +157,4 @@ func choose(condition bool, yes, no string) string {
 
 func count[T ~int | ~int32 | ~int64](n T, noun string) string {
 	return fmt.Sprintf("%d %s%s", n, noun, choose(n == 1, "", "s"))
-}
-
-// clip shortens a cell, so that one long title does not push every row off the screen.
-func clip(text string, width int) string {
-	if runes := []rune(text); len(runes) > width {
-		return string(runes[:width-1]) + "…"
-	}
-	return text
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -91,9 +92,32 @@ func (s *session) readKey(file string) (string, error) {
 	return string(key), nil
 }
 
+// readInput reads a file, or for "-" standard input. It stops one byte past the limit, for the caller to refuse.
+func (s *session) readInput(path string, limit int64) ([]byte, error) {
+	in := s.cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, fail(exitInvalid, "%v", err)
+		}
+		defer file.Close()
+		in = file
+	}
+	data, err := io.ReadAll(io.LimitReader(in, limit+1))
+	if err != nil {
+		return nil, fail(exitInvalid, "%v", err)
+	}
+	return data, nil
+}
+
+// givenDataDir is empty unless a flag or a variable names the folder.
+func (s *session) givenDataDir() string {
+	return cmp.Or(s.flag("data-dir"), os.Getenv("CARILLON_DATA_DIR"))
+}
+
 // dataDirs are the places where a node on this machine may keep its data.
 func (s *session) dataDirs() []string {
-	if dir := cmp.Or(s.flag("data-dir"), os.Getenv("CARILLON_DATA_DIR")); dir != "" {
+	if dir := s.givenDataDir(); dir != "" {
 		return []string{dir}
 	}
 	return []string{"./carillon-data", "/var/lib/carillon"}
@@ -113,7 +137,7 @@ func (s *session) poll(every time.Duration, step func() (done bool, err error)) 
 	}
 }
 
-func number[T ~int32 | ~int64](text string) (T, bool) {
+func number[T ~int8 | ~int32 | ~int64](text string) (T, bool) {
 	n, err := strconv.ParseInt(text, 10, 64)
 	return T(n), err == nil && int64(T(n)) == n
 }

@@ -68,11 +68,11 @@ func (st *settings[T]) toggle(name, help string, set func(*T, bool)) {
 func asText(text string) (string, error) { return text, nil }
 
 func asNumber[N ~int8 | ~int32 | ~int64](text string) (N, error) {
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || int64(N(n)) != n {
+	n, ok := number[N](text)
+	if !ok {
 		return 0, errors.New("it is not a whole number, or is out of range")
 	}
-	return N(n), nil
+	return n, nil
 }
 
 func asSeconds(text string) (job.Seconds, error) {

@@ -82,9 +82,9 @@ func parseMoment(m moment, zone *time.Location) (time.Time, error) {
 }
 
 func defaults() api.JobDetails {
-	d := api.NewJob()
-	SwitchOn(&d)
-	return d
+	j := job.New()
+	j.SwitchOn()
+	return api.DetailsOf(&j)
 }
 
 func take[T any](given, into *T) {
@@ -169,13 +169,12 @@ func (e *entry) schedule(s *api.Schedule) error {
 }
 
 func (e *entry) times(s *api.Schedule) error {
-	spec := schedule.Spec{Zone: s.Timezone}
-	compiled, err := schedule.Compile(spec)
+	zone, err := schedule.LoadZone(s.Timezone)
 	if err != nil {
-		return job.CheckSchedule(spec)
+		return job.CheckSchedule(schedule.Spec{Zone: s.Timezone})
 	}
 	if e.At != nil {
-		at, err := parseMoment(e.At, compiled.Location())
+		at, err := parseMoment(e.At, zone)
 		if err != nil {
 			return job.Invalid("at", "%v", err)
 		}
@@ -189,9 +188,9 @@ func (e *entry) times(s *api.Schedule) error {
 			return job.Invalid("expires", "%v", err)
 		}
 		if at.Location() != wall {
-			at = at.In(compiled.Location())
+			at = at.In(zone)
 		}
-		s.ExpiresAt = WallClock(at)
+		s.ExpiresAt = schedule.Expiry(at)
 	}
 	return nil
 }

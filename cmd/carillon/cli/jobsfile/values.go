@@ -3,7 +3,6 @@ package jobsfile
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,23 +12,26 @@ import (
 	"carillon/web/api"
 )
 
-// Span is a length of time as people write it: seconds, or a number with a unit, as in 1h30m or 7d.
+// Span is a length of time in a jobs file or a flag.
 type Span job.Seconds
 
 const day = 24 * 60 * 60
 
-// UnmarshalText implements encoding.TextUnmarshaler.
+// UnmarshalText reads what job.ParseSpan does. It also takes a sign, since a timeout of -1 is the
+// group's default, and a Go duration of whole seconds such as 1.5h.
 func (s *Span) UnmarshalText(data []byte) error {
-	text := strings.ToLower(strings.ReplaceAll(string(data), " ", ""))
-	digits, inDays := strings.CutSuffix(text, "d")
-	seconds, err := strconv.ParseInt(digits, 10, 32)
-	if err == nil && inDays {
-		seconds *= day
-	} else if span, spanErr := time.ParseDuration(text); spanErr == nil && span%time.Second == 0 {
-		seconds, err = int64(span/time.Second), nil
+	text := strings.ToLower(strings.TrimSpace(string(data)))
+	if d, err := time.ParseDuration(text); err == nil && d == job.Seconds(d/time.Second).Duration() {
+		*s = Span(d / time.Second)
+		return nil
 	}
-	if err != nil || seconds < math.MinInt32 || seconds > math.MaxInt32 {
+	text, negative := strings.CutPrefix(text, "-")
+	seconds, err := job.ParseSpan(text)
+	if err != nil {
 		return fmt.Errorf("%.40q is not a time in whole seconds, such as 30s, 1h30m or 7d", data)
+	}
+	if negative {
+		seconds = -seconds
 	}
 	*s = Span(seconds)
 	return nil
@@ -56,22 +58,6 @@ func ParseTime(text string, zone *time.Location) (time.Time, error) {
 		}
 	}
 	return time.Time{}, fmt.Errorf("%.40q is not a time such as '2030-01-31 09:00' or 2030-01-31T09:00:00Z", text)
-}
-
-const wallClockLayout = "20060102150405"
-
-// WallClock is the time in its own zone, as the number that a schedule's expiresAt is.
-func WallClock(at time.Time) int64 {
-	n, _ := strconv.ParseInt(at.Format(wallClockLayout), 10, 64)
-	return n
-}
-
-// SwitchOn gives a new job the defaults of a jobs file and of the command line: it fires, and every alert is on.
-func SwitchOn(d *api.JobDetails) {
-	d.Enabled = true
-	for _, on := range alertSwitches(&d.Notification) {
-		*on = true
-	}
 }
 
 // alertSwitches is indexed by job.Event.
