@@ -55,7 +55,7 @@ func (s schedules) parse(base string, header []parameter) (File, *schedule.Sched
 				f.warn("Parameter '%s' is given again on line %d; the last one counts", p.name, p.line)
 			}
 			given[p.name] = true
-			s.apply(&f, p)
+			f.apply(p)
 		}
 	}
 	if f.Cluster && f.Zone == "Local" {
@@ -65,7 +65,7 @@ func (s schedules) parse(base string, header []parameter) (File, *schedule.Sched
 	return f, timetable
 }
 
-func (s schedules) apply(f *File, p parameter) {
+func (f *File) apply(p parameter) {
 	word := strings.ToLower(p.value)
 	choose := func(no, yes string) bool {
 		if word != no && word != yes {
@@ -81,7 +81,7 @@ func (s schedules) apply(f *File, p parameter) {
 		}
 		f.Timeout = min(max(timeout, 0), maxTimeout)
 	case "timezone":
-		if _, err := s.compile("@daily", p.value); err != nil {
+		if _, err := schedule.LoadZone(p.value); err != nil {
 			f.fail("Invalid timezone: '%s'", p.value)
 		} else {
 			f.Zone = p.value

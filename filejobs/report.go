@@ -1,14 +1,10 @@
 package filejobs
 
 import (
-	"encoding/json"
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-	"unicode"
 
 	"carillon/job"
 )
@@ -109,65 +105,4 @@ func (r Report) Problems() []Problem {
 // HasErrors reports whether any pattern, directory or file has an error.
 func (r Report) HasErrors() bool {
 	return slices.ContainsFunc(r.Problems(), func(p Problem) bool { return p.IsError })
-}
-
-// The status report has godoit's members in godoit's order, and no others.
-type (
-	status struct {
-		Time        string            `json:"time"`
-		Hostname    string            `json:"hostname"`
-		JobInfo     []statusDirectory `json:"jobInfo"`
-		Environment map[string]string `json:"environment"`
-	}
-	statusDirectory struct {
-		Path string      `json:"path"`
-		Jobs []statusJob `json:"jobs"`
-	}
-	statusJob struct {
-		Name     string      `json:"name"`
-		Spec     string      `json:"spec"`
-		Timezone string      `json:"timezone"`
-		Path     string      `json:"path"`
-		Timeout  job.Seconds `json:"timeout"`
-		Enabled  bool        `json:"enabled"`
-		Errors   []string    `json:"errors"`
-	}
-)
-
-// StatusJSON is godoit's status report, with the named variables. Carillon's own show as unset.
-func (r Report) StatusJSON(now time.Time, hostname string, variables []string, getenv func(string) string) []byte {
-	s := status{
-		Time:        now.UTC().Format("20060102T15:04:05Z"),
-		Hostname:    hostname,
-		JobInfo:     []statusDirectory{},
-		Environment: map[string]string{},
-	}
-	for _, dir := range r.Directories {
-		jobs := make([]statusJob, len(dir.Jobs))
-		for i, f := range dir.Jobs {
-			jobs[i] = statusJob{f.Name, f.Spec, f.Zone, f.Path, f.TimeoutSeconds(), f.Enabled, append([]string{}, f.Errors...)}
-		}
-		s.JobInfo = append(s.JobInfo, statusDirectory{dir.Path, jobs})
-	}
-	for _, name := range variables {
-		s.Environment[name] = ""
-		if !isOwnVariable(name) {
-			s.Environment[name] = getenv(name)
-		}
-	}
-	encoded, _ := json.Marshal(s) // Strings, numbers and booleans always encode.
-	return encoded
-}
-
-// Printable spells out whatever in text could steer a terminal or forge a line of a log.
-func Printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
 }

@@ -20,12 +20,12 @@ func TestStatusJSONIsGodoits(t *testing.T) {
 	must(t, os.MkdirAll("apps/b/not a job.godoit", 0o755))
 	at := time.Date(2025, 1, 2, 10, 7, 13, 0, time.FixedZone("", 3600))
 	getenv := func(name string) string { return map[string]string{"SET": "1", "CARILLON_KEY": "secret"}[name] }
-	equal(t, "status", string(Scan(configFor(t, "apps/*")).StatusJSON(at, "web1", []string{"UNSET", "SET", "CARILLON_KEY"}, getenv)),
+	equal(t, "status", string(Scan(configFor(t, "apps/*")).statusJSON(at, "web1", []string{"UNSET", "SET", "CARILLON_KEY"}, getenv)),
 		`{"time":"20250102T09:07:13Z","hostname":"web1","jobInfo":[{"path":"apps/a","jobs":[`+
 			`{"name":"quick","spec":"0 0 1 * * *","timezone":"UTC","path":"apps/a/--0 0 1 x x x quick.godoit","timeout":1,"enabled":false,"errors":[]},`+
 			`{"name":"sync","spec":"0 0/5 * * * *","timezone":"UTC","path":"apps/a/0 0%5 x x x x sync.godoit","timeout":0,"enabled":true,"errors":[]}`+
 			`]},{"path":"apps/b","jobs":[]}],"environment":{"CARILLON_KEY":"","SET":"1","UNSET":""}}`)
-	equal(t, "empty status", string(Report{}.StatusJSON(at, "h", nil, getenv)),
+	equal(t, "empty status", string(Report{}.statusJSON(at, "h", nil, getenv)),
 		`{"time":"20250102T09:07:13Z","hostname":"h","jobInfo":[],"environment":{}}`)
 }
 
