@@ -6,7 +6,7 @@ import (
 
 func TestRangesAreKeptAsClientsAreCompared(t *testing.T) {
 	for text, want := range map[string]string{
-		" 10.1.2.3 ": "10.1.2.3/32", "10.1.2.3/8": "10.0.0.0/8", "2001:DB8::1/32": "2001:db8::/32",
+		"\t10.1.2.3\r\n": "10.1.2.3/32", "10.1.2.3/8": "10.0.0.0/8", "2001:DB8::1/32": "2001:db8::/32",
 		"::ffff:10.1.2.3": "10.1.2.3/32", "::ffff:10.0.0.0/104": "10.0.0.0/8",
 	} {
 		if got, err := ParseRange(text); err != nil || got.String() != want {

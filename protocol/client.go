@@ -31,9 +31,6 @@ func Dial(ctx context.Context, addr string) (*Client, error) {
 // Close ends the connection.
 func (c *Client) Close() error { return c.link.close() }
 
-// Raw is the generated client, on the same connection.
-func (c *Client) Raw() *chronos.ChronosNodeClient { return c.node }
-
 // Users lists, in ascending order, the users who have an enabled job that has not expired.
 // The service has no way to list the others.
 func (c *Client) Users(ctx context.Context) ([]job.UserID, error) {
@@ -77,11 +74,6 @@ func (c *Client) Save(ctx context.Context, j job.Job) error {
 	out := jobDetails(&j, job.Health{})
 	out.ExecutionInfo = nil
 	return fromException(c.node.CreateOrUpdateJob(ctx, out))
-}
-
-// Delete removes a job.
-func (c *Client) Delete(ctx context.Context, user job.UserID, id job.ID) error {
-	return fromException(c.node.DeleteJob(ctx, identifier(user, id)))
 }
 
 // Log gives up to n of today's and yesterday's runs, newest first. Id 0 means all the user's jobs.

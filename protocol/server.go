@@ -23,8 +23,8 @@ import (
 // that hangs up. This variable is the only switch for that.
 func init() { thrift.ServerConnectivityCheckInterval = 0 }
 
-// DefaultMaxConns is the default of Config.MaxConns.
-const DefaultMaxConns = 1024
+// defaultMaxConns is the default of Config.MaxConns.
+const defaultMaxConns = 1024
 
 // Config says who may call a Server.
 type Config struct {
@@ -67,7 +67,7 @@ func newServer(handler chronos.ChronosNode, cfg Config) *Server {
 		allow:     cfg.Allow,
 		log:       newSparseLog(cfg.Log),
 		timeouts:  timeouts{idle: 10 * time.Minute, transfer: 30 * time.Second},
-		conns:     connpool.New(cmp.Or(max(cfg.MaxConns, 0), DefaultMaxConns)),
+		conns:     connpool.New(cmp.Or(max(cfg.MaxConns, 0), defaultMaxConns)),
 		bulky:     connpool.New(maxBulkyCalls),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
