@@ -48,6 +48,9 @@ func (c *core) claimTime(w *wave) time.Time {
 
 // claimDue makes claims for the waves whose time has come, as far as there is room.
 func (c *core) claimDue(now time.Time) (claims []*claim) {
+	if now.Before(c.doubted) {
+		return nil
+	}
 	var open *claim
 	for _, w := range c.waves {
 		if c.claimTime(w).After(now) {

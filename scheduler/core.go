@@ -20,6 +20,9 @@ const (
 	coolOff = 100 * time.Millisecond
 	// After maxRefusals claims in a row were refused whole, the pause is maxSleep.
 	maxRefusals = 10
+	// doubtFor is how long nothing is claimed after this node's clock has jumped ahead. That lets the
+	// cluster compare clocks before firings are spent on one that is wrong, even if it is the leader's.
+	doubtFor = 3 * time.Second
 	// shardsPerTick keeps the loading of a large catalog from holding up what is due.
 	shardsPerTick = 32
 )
@@ -50,6 +53,7 @@ type core struct {
 	scripts map[job.ID]*job.Job
 	stop    stopStage
 	last    time.Time
+	doubted time.Time // Until when the clock is in doubt.
 
 	jobs    *calendar[job.ID]
 	flights *calendar[job.RunID]
@@ -113,6 +117,9 @@ func (c *core) absorb(n *news, now time.Time) {
 		c.scripts, n.cluster = n.scripts, true
 	}
 	wentBack := now.UnixMilli() < c.last.UnixMilli()-time.Second.Milliseconds()
+	if wall, monotonic := now.Round(0).Sub(c.last.Round(0)), now.Sub(c.last); wall-monotonic > time.Second {
+		c.doubted = now.Add(doubtFor)
+	}
 	if c.last = now; n.restored || wentBack {
 		c.forget()
 	}
