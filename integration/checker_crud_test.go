@@ -167,6 +167,7 @@ func (c *crud) call(self int, through *client.Client, call crudCall, known *api.
 	defer c.mu.Unlock()
 	if c.history = append(c.history, op); answer.uncertain {
 		c.uncertain++
+		c.count.Add(callsPerName / 8) // Move on sooner, so that no name gathers more than about a dozen.
 	}
 }
 
@@ -179,7 +180,7 @@ func (c *crud) verify(t testing.TB) {
 	}
 	for _, part := range crudModel.Partition(c.history) {
 		if result := porcupine.CheckOperationsTimeout(crudModel, part, patience); result != porcupine.Ok {
-			t.Errorf("these calls are not linearizable (%s): %+v", result, part)
+			t.Errorf("porcupine's verdict on these calls is %s: %+v", result, part)
 		}
 	}
 }
