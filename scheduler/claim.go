@@ -59,6 +59,7 @@ func (c *core) claimDue(now time.Time) (claims []*claim) {
 		if w.at.After(now) && len(w.tickets) == w.size {
 			c.holdOverlapping(w)
 		}
+		before := len(w.tickets)
 		for len(w.tickets) > 0 && w.unstarted.Load() <= window-claimSize {
 			if open == nil || open.size() >= claimSize {
 				if c.claims == maxClaims {
@@ -75,7 +76,7 @@ func (c *core) claimDue(now time.Time) (claims []*claim) {
 				}
 			})
 		}
-		if w.size >= burstSize {
+		if w.size >= burstSize && len(w.tickets) < before {
 			c.Burst(now.Add(maxLead + time.Duration(min(w.size, window))*leadPerFiring))
 		}
 	}
