@@ -150,7 +150,7 @@ func TestSwitchingOverFromACrontab(t *testing.T) {
 	if len(jobs) != 1 || !jobs[0].Enabled || jobs[0].Schedule.Timezone != "Asia/Tokyo" || len(files) != 1 || must(os.Stat(files[0]))(t).Mode() != 0o700 {
 		t.Fatalf("after the switch: %v and %v", jobs, files)
 	}
-	n.cli("job", "run", jobs[0].Name)
+	n.cli("job", "run", "--wait", jobs[0].Name)
 	if got := target.at("/hook"); len(got) != 1 || got[0].body != "a=1" || got[0].header.Get("Authorization") == "" {
 		t.Errorf("the target got %+v", got)
 	}
