@@ -75,7 +75,7 @@ linters:
           files: ["${base-path}/job/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [carillon/job]
+          allow: [carillon/job, carillon/codec]
         connpool:
           files: ["${base-path}/connpool/**", "!$test"]
           list-mode: lax
@@ -84,6 +84,7 @@ linters:
           files: ["${base-path}/codec/**", "!$test"]
           list-mode: lax
           deny: *upwards
+          allow: [carillon/codec]
     misspell:
       ignore-rules: [cancelled, cancelling]
   exclusions:

@@ -1,6 +1,13 @@
-// Package codec is the one encoding of Raft commands, snapshots and peer messages: CBOR, with
-// numbered fields. A field's number is part of the stored format, so it is never changed or reused.
-// The package knows no Carillon type.
+// Package codec is the one encoding of Raft commands, snapshots, history and peer messages: CBOR, with
+// numbered fields. The package knows no Carillon type.
+//
+// A field's number is part of the stored format, so it is never changed or reused. A field that came
+// after version 1 says so in a tag, and is left out while it is zero:
+//
+//	Grace Seconds `cbor:"30,keyasint,omitzero" since:"2"`
+//
+// So a value that sets no newer field has the same bytes as it had before, and [Needs] can tell which
+// version a reader must know. Package codectest holds each stored type to these rules.
 package codec
 
 import (
@@ -17,13 +24,19 @@ type Raw = cbor.RawMessage
 // that equal states encode to equal bytes.
 var (
 	encoding = must(cbor.EncOptions{String: cbor.StringToByteString, Sort: cbor.SortBytewiseLexical}.EncMode())
-	decoding = must(cbor.DecOptions{
+	strict   = decoding(cbor.ExtraDecErrorUnknownField)
+	lenient  = decoding(cbor.ExtraDecErrorNone)
+)
+
+func decoding(refuse cbor.ExtraDecErrorCond) cbor.DecMode {
+	return must(cbor.DecOptions{
 		ByteStringToString:  cbor.ByteStringToStringAllowed,
 		FieldNameByteString: cbor.FieldNameByteStringAllowed,
 		MaxArrayElements:    math.MaxInt32,
 		MaxMapPairs:         math.MaxInt32,
+		ExtraReturnErrors:   refuse,
 	}.DecMode())
-)
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -35,11 +48,16 @@ func must[T any](value T, err error) T {
 // Encode encodes value. It panics on a type that CBOR cannot express, which is a programming error.
 func Encode[T any](value T) []byte { return must(encoding.Marshal(value)) }
 
-// Decode fills into from data. Fields that it does not know are skipped.
-func Decode[T any](data []byte, into *T) error { return decoding.Unmarshal(data, into) }
+// Decode fills into from data. A field that it does not know is an error, since a replica that
+// skipped it would come to differ from the others unseen.
+func Decode[T any](data []byte, into *T) error { return strict.Unmarshal(data, into) }
+
+// DecodeKnown is Decode, but skips unknown fields. It is for messages that a newer peer may have
+// added to, and never for what is stored.
+func DecodeKnown[T any](data []byte, into *T) error { return lenient.Unmarshal(data, into) }
 
 // NewEncoder writes a sequence of values to w.
 func NewEncoder(w io.Writer) *cbor.Encoder { return encoding.NewEncoder(w) }
 
-// NewDecoder reads a sequence of values from r.
-func NewDecoder(r io.Reader) *cbor.Decoder { return decoding.NewDecoder(r) }
+// NewDecoder reads a sequence of values from r, as strictly as Decode.
+func NewDecoder(r io.Reader) *cbor.Decoder { return strict.NewDecoder(r) }

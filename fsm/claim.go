@@ -22,7 +22,6 @@ func reason(outcome job.Outcome, why string) string { return outcome.String() + 
 
 // Firing moves one job's ledger on: past some missed firings, or by one to start, or both.
 type Firing struct {
-	_   struct{} `cbor:",toarray"`
 	Job job.ID
 	// Revision and After are the job's revision and its ledger's Through, as the node saw them.
 	Revision uint64
@@ -44,7 +43,6 @@ type Claim struct {
 
 // Resume names a waiting flight, and the revision of its job that the node saw.
 type Resume struct {
-	_        struct{} `cbor:",toarray"`
 	Run      job.RunID
 	Revision uint64
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Version is the newest format of commands and snapshots that this binary knows.
-const Version = 1
+const Version = 2
 
 // Kind is a command's number in the log. Numbers are only ever added.
 type Kind uint16

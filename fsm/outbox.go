@@ -28,7 +28,6 @@ const (
 
 // Address names a mailbox.
 type Address struct {
-	_       struct{} `cbor:",toarray"`
 	User    job.UserID
 	Channel job.ChannelID
 }

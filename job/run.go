@@ -1,5 +1,7 @@
 package job
 
+import "carillon/codec"
+
 // Status is chronos's JobStatus.
 type Status uint8
 
@@ -43,7 +45,6 @@ func (o Outcome) String() string { return nameOf(outcomeNames, o) }
 
 // Stats holds the microseconds from a run's start to the end of each stage.
 type Stats struct {
-	_             struct{} `cbor:",toarray"`
 	NameLookup    int64
 	Connect       int64
 	AppConnect    int64 // 0 without TLS.
@@ -51,6 +52,14 @@ type Stats struct {
 	StartTransfer int64
 	Total         int64
 }
+
+var statsTuple = codec.NewTuple[Stats]()
+
+// MarshalCBOR implements cbor.Marshaler.
+func (s *Stats) MarshalCBOR() ([]byte, error) { return statsTuple.Encode(s) }
+
+// UnmarshalCBOR implements cbor.Unmarshaler.
+func (s *Stats) UnmarshalCBOR(data []byte) error { return statsTuple.Decode(data, s) }
 
 // Result is how one attempt went.
 type Result struct {

@@ -1,0 +1,52 @@
+// Package codectest keeps a golden description of stored types, so that any change to one shows in
+// review, and fails unless what a released version stored still reads the same.
+package codectest
+
+import (
+	"errors"
+	"flag"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+)
+
+// Released is the newest format version that has been released. Fields up to it are frozen.
+const Released = 1
+
+var update = flag.Bool("update-schema", false, "rewrite the golden schemas, if the change is additive")
+
+// Root is a type that is encoded by itself. Its key stands for it for good, whatever the type is called.
+type Root struct {
+	Key   string // One word.
+	Type  reflect.Type
+	Since int
+}
+
+// RootOf makes the Root for a type that version 1 has.
+func RootOf[T any](key string) Root { return Root{key, reflect.TypeFor[T](), 1} }
+
+// CheckSchema compares the roots, and all that they hold, with the golden file at path.
+func CheckSchema(t *testing.T, path string, roots ...Root) {
+	t.Helper()
+	now := describe(roots)
+	golden, err := os.ReadFile(path)
+	switch {
+	case err == nil:
+		for _, breach := range breaches(parse(string(golden)), now) {
+			t.Error(breach)
+		}
+	case !errors.Is(err, fs.ErrNotExist):
+		t.Fatal(err)
+	}
+	switch {
+	case t.Failed() || now.String() == string(golden):
+	case !*update:
+		t.Errorf("%s is out of date; run this test with -update-schema, and review the difference", path)
+	default:
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(now.String()), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}

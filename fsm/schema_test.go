@@ -1,0 +1,24 @@
+package fsm
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"testing"
+
+	"carillon/codec"
+	"carillon/codec/codectest"
+)
+
+func TestStoredTypesOnlyGrow(t *testing.T) {
+	roots := []codectest.Root{
+		codectest.RootOf[Command]("command"), codectest.RootOf[snapshotHeader]("snapshot-header"),
+		codectest.RootOf[tables]("snapshot-tables"), codectest.RootOf[Entry]("snapshot-job"),
+	}
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		op, _ := kinds[kind].decode(codec.Encode(struct{}{}))
+		roots = append(roots, codectest.Root{Key: fmt.Sprint("command-", kind), Type: reflect.TypeOf(op), Since: kinds[kind].since})
+	}
+	codectest.CheckSchema(t, "testdata/schema.txt", roots...)
+}
