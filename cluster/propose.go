@@ -30,8 +30,8 @@ const (
 //
 // This node may not have applied op yet: see WaitApplied.
 func (n *Node) Propose(ctx context.Context, op fsm.Op) (fsm.Reply, error) {
-	command := fsm.NewCommand(op)
-	if err := n.machine.Permits(&command); err != nil {
+	command, err := n.machine.Command(op)
+	if err != nil {
 		return fsm.Reply{}, err
 	}
 	if len(command.Body) > MaxCommand {

@@ -7,6 +7,9 @@ import (
 	"sync"
 )
 
+// Version is the newest format version that this binary knows. A release raises it by one at most.
+const Version = 2
+
 // Since is the format version that brought a stored field.
 func Since(field reflect.StructField) int {
 	tag, ok := field.Tag.Lookup("since")

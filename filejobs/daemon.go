@@ -118,7 +118,7 @@ func (d *Daemon) fire(ctx context.Context) {
 		now := time.Now()
 		for _, due := range d.agenda.advance(now.Unix()) {
 			if !d.stopping {
-				d.startOrdinary(due.script, due.planned, false)
+				d.startOrdinary(due.script, due.planned, job.Scheduled)
 			}
 		}
 		d.mu.Unlock()
@@ -212,7 +212,7 @@ func (d *Daemon) RunNow(id job.ID) error {
 	case d.overlaps(s):
 		return job.Errorf(job.CodeConflict, "job %q is still running, and has overlap skip", s.name)
 	default:
-		d.startOrdinary(s, time.Now().Unix(), true)
+		d.startOrdinary(s, time.Now().Unix(), job.Manual)
 		return nil
 	}
 }
@@ -241,8 +241,8 @@ func (d *Daemon) Running() map[job.ID]int {
 func (d *Daemon) overlaps(s *script) bool { return s.skipOverlap && len(d.ordinary[s.Job.ID]) > 0 }
 
 // startOrdinary needs d.mu held, and shutdown not begun.
-func (d *Daemon) startOrdinary(s *script, planned int64, manual bool) {
-	run := &ordinaryRun{daemon: d, finished: Finished{Job: s.Job, Planned: planned, Manual: manual}}
+func (d *Daemon) startOrdinary(s *script, planned int64, trigger job.Trigger) {
+	run := &ordinaryRun{daemon: d, finished: Finished{Job: s.Job, Planned: planned, Trigger: trigger}}
 	if d.overlaps(s) {
 		d.runs.Go(func() {
 			d.log.Info("job skipped", "job", s.name, "path", s.path, "reason", textOverlap)

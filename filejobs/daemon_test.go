@@ -19,7 +19,7 @@ func TestFirstScanIsImmediateAndComesBeforeTheFirstStatus(t *testing.T) {
 	cfg.StatusScript, cfg.StatusInterval = write(t, dir, "status", "#!/bin/sh\ncat >"+dir+"/status.json"), time.Hour
 	f := start(t, cfg).result()
 	equal(t, "arguments", string(f.Output.Body), "$(a) 'b'|"+path+"|")
-	equal(t, "on schedule and not early", !f.Manual && f.Result.Succeeded() && f.Result.Started >= f.Planned*1000, true)
+	equal(t, "on schedule and not early", f.Trigger == job.Scheduled && f.Result.Succeeded() && f.Result.Started >= f.Planned*1000, true)
 	eventually(t, "the status is written", func() bool { return json.Valid([]byte(read(dir + "/status.json"))) })
 	contains(t, read(dir+"/status.json"), `"name":"$(a) 'b'"`)
 }
@@ -87,7 +87,7 @@ func TestExitCodeDurationAndOutputAreRecordedAndLogged(t *testing.T) {
 	n := runScript(t, `echo out; printf 'err\033[2J\n' >&2; exit 3`)
 	f := n.result()
 	equal(t, "result", []int{int(f.Result.Status), int(f.Result.ExitCode)}, []int{int(job.FailedOther), 3})
-	equal(t, "manual and timed", f.Manual && f.Result.Stats.Total > 0, true)
+	equal(t, "manual and timed", f.Trigger == job.Manual && f.Result.Stats.Total > 0, true)
 	equal(t, "output", string(f.Output.Body), "out\nerr\x1b[2J\n")
 	log := read(n.cfg.LogFile)
 	contains(t, log, "[it] out\n", `[it] err\x1b[2J`, `"job failed" job=it`, "exit_code=3 duration=")

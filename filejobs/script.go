@@ -18,7 +18,7 @@ type Script struct {
 type Finished struct {
 	Job     *job.Job
 	Planned int64 // Unix seconds; for a manual run, when it was asked for.
-	Manual  bool
+	Trigger job.Trigger
 	Result  job.Result
 	Output  *job.Response // Body is the tail of the output. Nil if there was none.
 }
@@ -46,6 +46,7 @@ func newScript(f *File, timetable *schedule.Schedule) *script {
 	alerts := f.AlertAfter > 0
 	j := &job.Job{
 		ID:          f.ID,
+		StoredKind:  job.Script,
 		User:        job.System,
 		Title:       f.Name,
 		URL:         f.Path,

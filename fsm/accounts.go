@@ -52,6 +52,14 @@ func (s *State) Group(id job.GroupID) (job.Group, bool) {
 // Groups lists the groups by id.
 func (s *State) Groups() []job.Group { return sorted(s.t.Groups) }
 
+// GroupOf is the group that a user's new jobs get. One who is not registered is a chronos user.
+func (s *State) GroupOf(user job.UserID) job.GroupID {
+	if u, ok := s.User(user); ok {
+		return u.Group
+	}
+	return job.ChronosGroup
+}
+
 // Limits gives a group's limits. An unknown group has chronos's.
 func (s *State) Limits(id job.GroupID) job.Limits {
 	if g, ok := s.t.Groups[id]; ok {
@@ -80,7 +88,7 @@ func (op PutAdmin) apply(st *step) Reply {
 	if !ok {
 		admin = job.User{ID: job.FirstAdmin, Name: "admin", Group: job.StandardGroup}
 	}
-	admin.Admin = true
+	admin.Admin, admin.Revision = true, st.nextRevision()
 	st.t.Users[admin.ID] = admin
 	op.Key.User = admin.ID
 	return st.addKey(op.Key)
@@ -108,6 +116,9 @@ func (op PutUser) apply(st *step) Reply {
 	case !u.Admin && st.lastAdmin(old):
 		return refuse(job.CodeConflict, "%s is the only administrator", old.Name)
 	}
+	if err := checkRevision("user", old.Revision, u.Revision); err != nil {
+		return Reply{Err: err}
+	}
 	for _, other := range st.t.Users {
 		if other.ID != u.ID && strings.EqualFold(other.Name, u.Name) {
 			return Reply{Err: job.Clash("name", "another user is named %s", u.Name)}
@@ -119,6 +130,7 @@ func (op PutUser) apply(st *step) Reply {
 			return taken || st.jobCount[id] > 0
 		})
 	}
+	u.Revision = st.nextRevision()
 	st.t.Users[u.ID] = u
 	st.effects.Keys = true
 	if exists && old.Group != u.Group {
@@ -151,16 +163,18 @@ func (op DeleteUser) apply(st *step) Reply {
 	case st.lastAdmin(u):
 		return refuse(job.CodeConflict, "%s is the only administrator", u.Name)
 	}
-	for _, e := range slices.Collect(st.JobsOf(u.ID, FromStart)) {
+	for _, e := range slices.Collect(st.entriesOf(u.ID, FromStart)) {
 		st.remove(e)
 	}
 	for _, key := range st.KeysOf(u.ID) {
 		DeleteKey{User: u.ID, Key: key.ID}.apply(st)
 	}
-	for _, channel := range st.ChannelsOf(u.ID) {
-		DeleteChannel{User: u.ID, Channel: channel.ID}.apply(st)
+	for _, channel := range st.t.Channels[u.ID] {
+		delete(st.t.Outbox, Address{User: u.ID, Channel: channel.ID})
 	}
-	delete(st.t.Folders, u.ID)
+	for things := range partsOf[belongings](&st.t) {
+		things.dropOwner(u.ID)
+	}
 	delete(st.t.Users, u.ID)
 	return Reply{}
 }
@@ -218,6 +232,12 @@ func (PutGroups) kind() Kind { return kindPutGroups }
 
 func (op PutGroups) apply(st *step) (reply Reply) {
 	for _, g := range op.Groups {
+		if err := checkRevision("group", st.t.Groups[g.ID].Revision, g.Revision); err != nil {
+			return Reply{Err: err}
+		}
+	}
+	for _, g := range op.Groups {
+		g.Revision = st.nextRevision()
 		if g.ID == 0 {
 			g.ID = nextFree(&st.t.Counters.Group, func(id job.GroupID) bool {
 				_, taken := st.Group(id)

@@ -1,16 +1,14 @@
 package fsm
 
 import (
+	"cmp"
 	"iter"
-	"maps"
-	"math"
-	"slices"
 
 	"carillon/job"
 )
 
-// Entry is a job with what the cluster knows about it. It is replaced, never changed in place.
-type Entry struct {
+// entry is a job with what the cluster knows about it. It is replaced, never changed in place.
+type entry struct {
 	Job  *job.Job `cbor:"1,keyasint,omitzero"`
 	Born uint64   `cbor:"2,keyasint,omitzero"` // The revision that made it; 0 for a script.
 	// Revision changes with every change to Job, and Retimed with those that move its planned times.
@@ -21,15 +19,25 @@ type Entry struct {
 	Counted  job.RunID  `cbor:"7,keyasint,omitzero"` // The newest run in Health's counters.
 	CertTold int64      `cbor:"8,keyasint,omitzero"` // The certificate expiry last warned of.
 	Alarmed  bool       `cbor:"9,keyasint,omitzero"` // A failure was told of, and no run has succeeded since.
+	Origin   origin     `cbor:"10,keyasint,omitzero" since:"2"`
 }
 
-// Ref names the entry's job for good.
-func (e *Entry) Ref() job.Ref { return job.Ref{ID: e.Job.ID, Born: e.Born} }
+func (e *entry) ref() job.Ref { return job.Ref{ID: e.Job.ID, Born: e.Born} }
+
+// origin says who made an HTTP job. Those that a chronos client made keep chronos's rules for alerts.
+type origin uint8
+
+const (
+	madeHere    origin = iota + 1
+	fromChronos        // The client chose its id.
+)
+
+func (e *entry) origin() origin { return cmp.Or(e.Origin, originByID(e.Job.ID)) }
 
 // slot keeps the id beside the pointer, so that a search touches no entry but the one it finds.
 type slot struct {
 	id    job.ID
-	entry *Entry
+	entry *entry
 }
 
 func (a slot) less(b slot) bool { return a.id < b.id }
@@ -46,63 +54,39 @@ type ownedName struct {
 	name string
 }
 
-// Job finds a job's entry, or nil.
-func (s *State) Job(id job.ID) *Entry {
+// entry finds a job's entry, or nil.
+func (s *State) entry(id job.ID) *entry {
 	found, _ := s.jobs[ShardOf(id)].Get(slot{id: id})
 	return found.entry
 }
 
-// Lives reports whether the job has not been deleted. A script always lives, so that its history
-// outlasts a deploy in which its file is gone for a moment.
-func (s *State) Lives(ref job.Ref) bool { return ref.ID.IsScript() || s.entryOf(ref) != nil }
-
-func (s *State) entryOf(ref job.Ref) *Entry {
-	if e := s.Job(ref.ID); e != nil && e.Born == ref.Born {
+func (s *State) entryOf(ref job.Ref) *entry {
+	if e := s.entry(ref.ID); e != nil && e.Born == ref.Born {
 		return e
 	}
 	return nil
 }
 
-// JobNamed finds one of a user's jobs by its name, or nil.
-func (s *State) JobNamed(user job.UserID, name string) *Entry {
-	if id, ok := s.byName[ownedName{user, name}]; ok {
-		return s.Job(id)
-	}
-	return nil
-}
-
-// JobsIn walks one shard's jobs by id.
-func (s *State) JobsIn(shard int) iter.Seq[*Entry] {
-	return func(yield func(*Entry) bool) {
+// entriesIn walks one shard's jobs by id.
+func (s *State) entriesIn(shard int) iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
 		s.jobs[shard].Ascend(func(found slot) bool { return yield(found.entry) })
 	}
 }
 
-// FromStart as the id to start after takes in every job, scripts too.
-const FromStart job.ID = math.MinInt64
-
-// JobsOf walks a user's jobs by id, starting after the given one.
-func (s *State) JobsOf(user job.UserID, after job.ID) iter.Seq[*Entry] {
-	return func(yield func(*Entry) bool) {
+// entriesOf walks a user's jobs by id, starting after the given one.
+func (s *State) entriesOf(user job.UserID, after job.ID) iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
 		s.byUser.AscendGreaterOrEqual(ownedID{user, after}, func(o ownedID) bool {
-			return o.user == user && (o.id == after || yield(s.Job(o.id)))
+			return o.user == user && (o.id == after || yield(s.entry(o.id)))
 		})
 	}
 }
 
-// JobCount is the number of a user's jobs.
-func (s *State) JobCount(user job.UserID) int { return s.jobCount[user] }
-
-// JobOwners lists the users who have jobs, in no order.
-func (s *State) JobOwners() []job.UserID { return slices.Collect(maps.Keys(s.jobCount)) }
-
-// TotalJobs is the number of HTTP jobs.
-func (s *State) TotalJobs() int { return s.byUser.Len() - s.jobCount[job.System] }
-
 // store replaces an entry whose Job keeps its owner and name.
-func (s *State) store(e *Entry) { s.jobs[ShardOf(e.Job.ID)].ReplaceOrInsert(slot{e.Job.ID, e}) }
+func (s *State) store(e *entry) { s.jobs[ShardOf(e.Job.ID)].ReplaceOrInsert(slot{e.Job.ID, e}) }
 
-func (s *State) insert(e *Entry) {
+func (s *State) insert(e *entry) {
 	j := e.Job
 	s.store(e)
 	s.byUser.ReplaceOrInsert(ownedID{j.User, j.ID})
@@ -112,7 +96,7 @@ func (s *State) insert(e *Entry) {
 	}
 }
 
-func (st *step) remove(e *Entry) {
+func (st *step) remove(e *entry) {
 	j := e.Job
 	st.jobs[ShardOf(j.ID)].Delete(slot{id: j.ID})
 	st.byUser.Delete(ownedID{j.User, j.ID})
@@ -133,18 +117,21 @@ func (st *step) start() int64 {
 	return st.second()
 }
 
-func (st *step) create(j *job.Job) {
+func (st *step) create(j *job.Job, made origin) {
 	revision := next(&st.t.Counters.Revision)
-	e := &Entry{Job: j, Revision: revision, Retimed: revision, Ledger: Ledger{Through: st.start()}}
-	if !j.ID.IsScript() {
+	e := &entry{Job: j, Revision: revision, Retimed: revision, Ledger: Ledger{Through: st.start()}}
+	if j.Kind() != job.Script {
 		e.Born = revision
+	}
+	if st.Version() >= 2 {
+		e.Origin = made
 	}
 	st.insert(e)
 	st.effects.Jobs = append(st.effects.Jobs, j.ID)
 }
 
 // update stores e with a changed job.
-func (st *step) update(e Entry, j *job.Job) {
+func (st *step) update(e entry, j *job.Job) {
 	old := e.Job
 	e.Revision = next(&st.t.Counters.Revision)
 	if old.Enabled != j.Enabled || old.Schedule != j.Schedule || old.Spread != j.Spread {
@@ -165,11 +152,11 @@ func (st *step) update(e Entry, j *job.Job) {
 }
 
 // lapse puts on record any firings of e, up to the given second, that were never claimed.
-func (st *step) lapse(e *Entry, through int64, outcome job.Outcome, why string) {
+func (st *step) lapse(e *entry, through int64, outcome job.Outcome, why string) {
 	if !e.Job.Enabled || e.Job.Local || e.Ledger.Through >= through {
 		return
 	}
-	entry := st.newRun(e, outcome, why)
+	run := st.newRun(e, outcome, why)
 	record := &st.effects.Record
-	record.Lapses = append(record.Lapses, job.Lapse{Job: e.Job, After: e.Ledger.Through, Through: through, Entry: entry})
+	record.Lapses = append(record.Lapses, job.Lapse{Job: e.Job, After: e.Ledger.Through, Through: through, Entry: run})
 }

@@ -65,7 +65,7 @@ func (op Claim) apply(st *step) Reply {
 			return
 		}
 		reply.IDs = append(reply.IDs, int64(granted.ID))
-		if e := st.Job(granted.Job.ID); e.Revision != revision {
+		if e := st.entry(granted.Job.ID); e.Revision != revision {
 			reply.Jobs = append(reply.Jobs, e.Job)
 		}
 	}
@@ -79,8 +79,8 @@ func (op Claim) apply(st *step) Reply {
 }
 
 // MayClaim reports whether the job is the node's to fire: it owns the shard, or holds the script.
-func (s *State) MayClaim(node job.NodeID, id job.ID) bool {
-	if id.IsScript() {
+func (s *State) MayClaim(node job.NodeID, id job.ID, kind job.Kind) bool {
+	if kind == job.Script {
 		m, _ := s.Member(node)
 		return s.Holds(node, id) && !m.Drained && !m.Leaving
 	}
@@ -88,8 +88,8 @@ func (s *State) MayClaim(node job.NodeID, id job.ID) bool {
 }
 
 func (st *step) claimFiring(node job.NodeID, f *Firing) *Flight {
-	old := st.Job(f.Job)
-	if old == nil || !old.Job.Enabled || f.Revision < old.Retimed || !st.MayClaim(node, f.Job) ||
+	old := st.entry(f.Job)
+	if old == nil || !old.Job.Enabled || f.Revision < old.Retimed || !st.MayClaim(node, f.Job, old.Job.Kind()) ||
 		!st.inReach(max(f.Planned, f.Missed.Last)*1000) || !old.Ledger.admits(f, st.second()) {
 		return nil
 	}
@@ -109,19 +109,18 @@ func (st *step) claimFiring(node job.NodeID, f *Firing) *Flight {
 	if claimed := &st.t.Counters.Claimed; f.Planned > *claimed || !st.inReach(*claimed*1000) {
 		*claimed = f.Planned
 	}
-	id := next(&st.t.Counters.Run)
-	return st.hold(node, &e, Flight{ID: id, Job: e.Ref(), User: e.Job.User, Planned: f.Planned, Due: f.Planned * 1000})
+	return st.hold(node, &e, st.newFlight(&e, job.Scheduled, f.Planned))
 }
 
 func (st *step) inReach(millis int64) bool { return millis <= st.stamp+ClaimReach.Milliseconds() }
 
 func (st *step) claimFlight(node job.NodeID, f *Flight) *Flight {
-	if f == nil || !f.Waiting() || !st.MayClaim(node, f.Job.ID) || !st.inReach(f.Due) {
+	if f == nil || !f.Waiting() || !st.MayClaim(node, f.Job.ID, f.Kind()) || !st.inReach(f.Due) {
 		return nil
 	}
 	e := st.entryOf(f.Job)
 	switch {
-	case e == nil || !e.Job.Enabled && !f.Manual:
+	case e == nil || !e.Job.Enabled && f.Trigger != job.Manual:
 		st.closeFlight(f, job.Cancelled, switchedOff)
 	case st.stamp > f.Deadline || st.overtaken(f, e):
 		st.closeFlight(f, job.Missed, tooLate)
@@ -132,19 +131,19 @@ func (st *step) claimFlight(node job.NodeID, f *Flight) *Flight {
 }
 
 // overtaken reports whether f is a firing that was handed back, and is now both late and not the latest.
-func (st *step) overtaken(f *Flight, e *Entry) bool {
-	return f.Attempt == 0 && !f.Manual && st.stamp > f.Due+Grace.Milliseconds() && e.Ledger.Through > f.Planned
+func (st *step) overtaken(f *Flight, e *entry) bool {
+	return f.Attempt == 0 && f.Trigger == job.Scheduled && st.stamp > f.Due+Grace.Milliseconds() && e.Ledger.Through > f.Planned
 }
 
 // hold gives f to the claiming process, unless the job's overlap rule forbids it.
-func (st *step) hold(node job.NodeID, e *Entry, f Flight) *Flight {
+func (st *step) hold(node job.NodeID, e *entry, f Flight) *Flight {
 	if e.Job.SkipOverlap && st.busy[e.Job.ID].Running > 0 {
 		st.closeFlight(&f, job.Skipped, stillRunning)
 		return nil
 	}
 	f.Node, f.Process, f.Claimed, f.Deadline = node, st.process, st.stamp, 0
 	timeout := e.Job.Timeout.Duration()
-	if !e.Job.ID.IsScript() {
+	if e.Job.Kind() == job.HTTP {
 		timeout = st.Limits(e.Job.Group).TimeoutOf(e.Job)
 	}
 	if timeout > 0 {

@@ -8,7 +8,7 @@ import (
 )
 
 // Version is the newest format of commands and snapshots that this binary knows.
-const Version = 2
+const Version = codec.Version
 
 // Kind is a command's number in the log. Numbers are only ever added.
 type Kind uint16
@@ -102,7 +102,7 @@ type ProcessID uint64
 
 // Command is an Op as it stands in the log.
 type Command struct {
-	Version int       `cbor:"1,keyasint,omitzero"` // The oldest format that has this Kind.
+	Version int       `cbor:"1,keyasint,omitzero"` // The oldest format that can hold it.
 	Kind    Kind      `cbor:"2,keyasint,omitzero"`
 	Body    codec.Raw `cbor:"3,keyasint,omitzero"`
 	// Process and Seq name the command, so that it is safe to send again. Seq counts from 1.
@@ -112,11 +112,51 @@ type Command struct {
 	Floor uint64 `cbor:"6,keyasint,omitzero"`
 	// Stamp is the leader's time, in Unix milliseconds.
 	Stamp int64 `cbor:"7,keyasint,omitzero"`
+	// Actor is zero for a node's own command.
+	Actor Actor `cbor:"8,keyasint,omitzero" since:"2"`
 }
 
-// NewCommand encodes op. The sender fills in the id, and the leader the stamp.
+// NewCommand encodes op as it is. The sender fills in the id, and the leader the stamp.
 func NewCommand(op Op) Command {
-	return Command{Version: kinds[op.kind()].since, Kind: op.kind(), Body: codec.Encode(op)}
+	actor, op := unsign(op)
+	c := Command{Kind: op.kind(), Body: codec.Encode(op), Actor: actor}
+	c.Version = max(needs(op), codec.Needs(&c))
+	return c
+}
+
+// needs is the oldest format version that has op's kind, and every field that op sets.
+func needs(op Op) int { return max(kinds[op.kind()].since, codec.Needs(op)) }
+
+// Command encodes op as this cluster's log can take it, or says why it must stay out.
+func (m *Machine) Command(op Op) (Command, error) {
+	version := Get(m, (*State).Version)
+	if version == 1 {
+		actor, bare := unsign(op)
+		if err := Get(m, func(s *State) *job.Error { return s.judgeForVersion1(actor, bare) }); err != nil {
+			return Command{}, err
+		}
+		op = forVersion1(bare)
+	}
+	c := NewCommand(op)
+	return c, checkVersion(c.Version, version)
+}
+
+// Permits says whether the cluster's version is too old for op, without encoding it.
+func (m *Machine) Permits(op Op) error {
+	version := Get(m, (*State).Version)
+	if version == 1 {
+		op = forVersion1(op)
+	}
+	return checkVersion(needs(op), version)
+}
+
+// checkVersion keeps out of the log what would stop every older member.
+func checkVersion(needed, cluster int) error {
+	if needed > cluster {
+		return job.Errorf(job.CodeConflict,
+			"this needs format version %d: upgrade every node, then run `carillon cluster upgrade finish`", needed)
+	}
+	return nil
 }
 
 func (c *Command) op() (Op, error) {

@@ -45,12 +45,25 @@ type Flight struct {
 	Claimed  int64 `cbor:"8,keyasint,omitzero"`
 	Deadline int64 `cbor:"9,keyasint,omitzero"`
 	// Attempt counts the earlier attempts at the firing, and Restarts those of them that were lost.
-	Attempt   int32 `cbor:"10,keyasint,omitzero"`
-	Restarts  int32 `cbor:"11,keyasint,omitzero"`
-	Manual    bool  `cbor:"12,keyasint,omitzero"`
-	Cancelled bool  `cbor:"13,keyasint,omitzero"`
+	Attempt   int32       `cbor:"10,keyasint,omitzero"`
+	Restarts  int32       `cbor:"11,keyasint,omitzero"`
+	Trigger   job.Trigger `cbor:"12,keyasint,omitzero"`
+	Cancelled bool        `cbor:"13,keyasint,omitzero"`
 	// Failure is the attempt that this one retries. It counts if this one is skipped or missed.
 	Failure *job.Run `cbor:"14,keyasint,omitzero"`
+	// StoredKind is zero for a flight from format version 1: read it through Kind.
+	StoredKind job.Kind `cbor:"15,keyasint,omitzero" since:"2"`
+}
+
+// Kind is that of the flight's job, which may be gone by now.
+func (f *Flight) Kind() job.Kind { return f.StoredKind.Of(f.Job.ID) }
+
+// newFlight starts the first attempt at a firing of e.
+func (st *step) newFlight(e *entry, trigger job.Trigger, planned int64) Flight {
+	return Flight{
+		ID: next(&st.t.Counters.Run), Job: e.ref(), StoredKind: e.Job.StoredKind, User: e.Job.User,
+		Trigger: trigger, Planned: planned, Due: planned * 1000,
+	}
 }
 
 // Waiting reports whether no process holds the flight.
@@ -138,7 +151,8 @@ func (st *step) again(f Flight, due, deadline int64) {
 func (st *step) closeFlight(f *Flight, outcome job.Outcome, why string) {
 	st.dropFlight(f.ID)
 	run := job.Run{
-		ID: f.ID, Job: f.Job, User: f.User, Planned: f.Planned, Node: f.Node, Attempt: f.Attempt, Manual: f.Manual,
+		ID: f.ID, Job: f.Job, User: f.User, Planned: f.Planned, Node: f.Node, Attempt: f.Attempt,
+		Trigger: f.Trigger, StoredKind: f.StoredKind,
 		Result: job.Result{Started: f.Due, Outcome: outcome, Text: reason(outcome, why)},
 	}
 	e := st.entryOf(f.Job)
@@ -226,7 +240,7 @@ type RunNow struct {
 func (RunNow) kind() Kind { return kindRunNow }
 
 func (op RunNow) apply(st *step) Reply {
-	e := st.Job(op.Job)
+	e := st.entry(op.Job)
 	switch {
 	case e == nil || e.Job.User != op.User:
 		return Reply{Err: job.NoJob(op.Job)}
@@ -235,10 +249,9 @@ func (op RunNow) apply(st *step) Reply {
 	case st.busy[op.Job].Waiting >= maxWaiting:
 		return refuse(job.CodeLimit, "%d runs of this job are already waiting", maxWaiting)
 	}
-	id := next(&st.t.Counters.Run)
-	manual := Flight{ID: id, Job: e.Ref(), User: op.User, Planned: st.second(), Manual: true}
+	manual := st.newFlight(e, job.Manual, st.second())
 	st.wait(manual, st.stamp, lastStart(e.Job, st.stamp))
-	return made(id)
+	return made(manual.ID)
 }
 
 // Cancel ends one flight of a user's job, or with no Run all of them. The reply has their ids.
@@ -251,12 +264,12 @@ type Cancel struct {
 func (Cancel) kind() Kind { return kindCancel }
 
 func (op Cancel) apply(st *step) (reply Reply) {
-	e := st.Job(op.Job)
+	e := st.entry(op.Job)
 	if e == nil || e.Job.User != op.User {
 		return Reply{Err: job.NoJob(op.Job)}
 	}
 	for _, f := range st.FlightsOf(op.Job) {
-		if f.Job != e.Ref() || op.Run != 0 && f.ID != op.Run {
+		if f.Job != e.ref() || op.Run != 0 && f.ID != op.Run {
 			continue
 		}
 		if f.Waiting() {

@@ -7,11 +7,16 @@ import (
 	"carillon/job"
 )
 
-// MaxFolders bounds one user's folders.
-const MaxFolders = 1000
-
 // FoldersOf lists a user's folders by title.
-func (s *State) FoldersOf(user job.UserID) []job.Folder { return s.t.Folders[user] }
+func (s *State) FoldersOf(user job.UserID) []job.Folder { return copies(s.t.Folders[user]) }
+
+// Folder finds one of a user's folders.
+func (s *State) Folder(user job.UserID, id job.FolderID) (job.Folder, error) {
+	if folder, ok := s.t.Folders.find(user, id); ok {
+		return *folder, nil
+	}
+	return job.Folder{}, job.NoFolder(id)
+}
 
 // PutFolder renames a folder, or with an ID of 0 makes one. The reply has its id.
 type PutFolder struct {
@@ -21,23 +26,21 @@ type PutFolder struct {
 func (PutFolder) kind() Kind { return kindPutFolder }
 
 func (op PutFolder) apply(st *step) Reply {
-	folder, all := op.Folder, st.FoldersOf(op.Folder.User)
-	others := without(all, func(f job.Folder) bool { return f.ID == folder.ID })
-	switch {
-	case folder.ID != 0 && len(others) == len(all):
+	folder, folders := &op.Folder, st.t.Folders
+	clashes := func(f *job.Folder) bool { return f.ID != folder.ID && strings.EqualFold(f.Title, folder.Title) }
+	switch _, exists := folders.find(folder.User, folder.ID); {
+	case folder.ID != 0 && !exists:
 		return Reply{Err: job.NoFolder(folder.ID)}
-	case slices.ContainsFunc(others, func(f job.Folder) bool { return strings.EqualFold(f.Title, folder.Title) }):
+	case slices.ContainsFunc(folders[folder.User], clashes):
 		return Reply{Err: job.Clash("title", "another folder is titled %s", folder.Title)}
-	case len(others) >= MaxFolders:
-		return refuse(job.CodeLimit, "a user can have at most %d folders", MaxFolders)
-	case folder.ID == 0:
+	}
+	if err := folders.admit(folder); err != nil {
+		return Reply{Err: err}
+	}
+	if folder.ID == 0 {
 		folder.ID = next(&st.t.Counters.Folder)
 	}
-	others = append(others, folder)
-	slices.SortStableFunc(others, func(a, b job.Folder) int {
-		return strings.Compare(strings.ToLower(a.Title), strings.ToLower(b.Title))
-	})
-	st.t.Folders[folder.User] = others
+	folders.put(st, folder)
 	return made(folder.ID)
 }
 
@@ -50,11 +53,8 @@ type DeleteFolder struct {
 func (DeleteFolder) kind() Kind { return kindDeleteFolder }
 
 func (op DeleteFolder) apply(st *step) Reply {
-	all := st.FoldersOf(op.User)
-	others := without(all, func(f job.Folder) bool { return f.ID == op.Folder })
-	if len(others) == len(all) {
+	if !st.t.Folders.remove(op.User, op.Folder) {
 		return Reply{Err: job.NoFolder(op.Folder)}
 	}
-	setList(st.t.Folders, op.User, others)
 	return ChangeUserJobs{User: op.User, Move: &Move{From: op.Folder}}.apply(st)
 }

@@ -12,9 +12,13 @@ type Put struct {
 	Job *job.Job `cbor:"1,keyasint,omitzero"`
 	// Over is the revision that the change was made to, or 0 for a job that is new.
 	Over uint64 `cbor:"2,keyasint,omitzero"`
+	// OwnerGroup is, for a new job, the group that its owner was in when the job was made up. It is 0 if the
+	// owner is not registered. A job must not arrive after its owner was deleted, or moved to other limits.
+	OwnerGroup job.GroupID `cbor:"3,keyasint,omitzero" since:"2"`
 }
 
 // PutJobs stores all the jobs or none, and zeroes their fail counters. The reply has their ids.
+// No id may be listed twice, nor a new job that has an id after one that has none.
 // It answers CodeConflict with no field if one of them has changed since the sender read it.
 type PutJobs struct {
 	Puts []Put `cbor:"1,keyasint,omitzero"`
@@ -28,12 +32,13 @@ func (op PutJobs) apply(st *step) Reply {
 	}
 	ids := make([]int64, len(op.Puts))
 	for i, put := range op.Puts {
-		j := put.Job
+		j, made := put.Job, fromChronos
 		if j.ID == 0 {
-			j.ID = nextFree(&st.t.Counters.Job, func(id job.ID) bool { return st.Job(id) != nil })
+			made = madeHere
+			j.ID = nextFree(&st.t.Counters.Job, func(id job.ID) bool { return st.entry(id) != nil })
 		}
-		if old := st.Job(j.ID); old == nil {
-			st.create(j)
+		if old := st.entry(j.ID); old == nil {
+			st.create(j, made)
 		} else {
 			e := *old
 			e.Health.Failures, e.Health.Streak = 0, 0
@@ -48,9 +53,12 @@ func (op PutJobs) apply(st *step) Reply {
 func (s *State) Admit(puts []Put, freed int) *job.Error {
 	added, names := map[job.UserID]int{}, map[ownedName]bool{}
 	for _, put := range puts {
-		j, old := put.Job, s.Job(put.Job.ID)
+		j, old := put.Job, s.entry(put.Job.ID)
 		if old == nil && put.Over != 0 || old != nil && (old.Revision != put.Over || old.Job.User != j.User) {
 			return job.Errorf(job.CodeConflict, "job %d was changed meanwhile", j.ID)
+		}
+		if err := s.checkOwner(put); err != nil {
+			return err
 		}
 		if name := (ownedName{j.User, j.Name}); j.Name != "" {
 			if holder, taken := s.byName[name]; names[name] || taken && holder != j.ID {
@@ -69,6 +77,16 @@ func (s *State) Admit(puts []Put, freed int) *job.Error {
 	return nil
 }
 
+func (s *State) checkOwner(put Put) *job.Error {
+	switch owner, registered := s.User(put.Job.User); {
+	case put.OwnerGroup == 0 || put.OwnerGroup == owner.Group:
+		return nil
+	case !registered:
+		return job.Errorf(job.CodeNotFound, "user %d was deleted meanwhile", put.Job.User)
+	}
+	return job.Errorf(job.CodeConflict, "user %d was moved to another group meanwhile", put.Job.User)
+}
+
 // DeleteJobs deletes all the given jobs of one user, or none if one is not theirs.
 type DeleteJobs struct {
 	User job.UserID `cbor:"1,keyasint,omitzero"`
@@ -79,12 +97,12 @@ func (DeleteJobs) kind() Kind { return kindDeleteJobs }
 
 func (op DeleteJobs) apply(st *step) Reply {
 	for _, id := range op.IDs {
-		if e := st.Job(id); e == nil || e.Job.User != op.User {
+		if e := st.entry(id); e == nil || e.Job.User != op.User {
 			return Reply{Err: job.NoJob(id)}
 		}
 	}
 	for _, id := range op.IDs {
-		if e := st.Job(id); e != nil { // An id may be listed twice.
+		if e := st.entry(id); e != nil { // An id may be listed twice.
 			st.remove(e)
 		}
 	}
@@ -108,7 +126,7 @@ type ChangeUserJobs struct {
 func (ChangeUserJobs) kind() Kind { return kindChangeUserJobs }
 
 func (op ChangeUserJobs) apply(st *step) Reply {
-	for _, e := range slices.Collect(st.JobsOf(op.User, FromStart)) {
+	for _, e := range slices.Collect(st.entriesOf(op.User, FromStart)) {
 		j := *e.Job
 		j.Enabled = j.Enabled && !op.Disable
 		if op.Group != nil {

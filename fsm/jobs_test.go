@@ -80,14 +80,14 @@ func chronosJob(id job.ID) *job.Job {
 func (r *rig) put(j *job.Job) {
 	r.t.Helper()
 	put := Put{Job: j}
-	if e := r.state.Job(j.ID); e != nil {
+	if e := r.state.entry(j.ID); e != nil {
 		put.Over = e.Revision
 	}
 	r.must(PutJobs{Puts: []Put{put}})
 }
 
 func (r *rig) claimOp(id job.ID, planned int64) Claim {
-	e := r.state.Job(id)
+	e := r.state.entry(id)
 	return Claim{Node: testNode, Made: r.now * 1000, Firings: []Firing{{Job: id, Revision: e.Revision, After: e.Ledger.Through, Planned: planned}}}
 }
 
@@ -95,8 +95,8 @@ func (r *rig) claimOp(id job.ID, planned int64) Claim {
 func (r *rig) claim(id job.ID) job.Run {
 	r.t.Helper()
 	r.now++
-	e := r.state.Job(id)
-	run := job.Run{ID: job.RunID(r.must(r.claimOp(id, r.now)).IDs[0]), Job: e.Ref(), User: e.Job.User, Planned: r.now}
+	e := r.state.entry(id)
+	run := job.Run{ID: job.RunID(r.must(r.claimOp(id, r.now)).IDs[0]), Job: e.ref(), User: e.Job.User, Planned: r.now}
 	if run.ID == 0 {
 		r.t.Fatalf("job %d was not granted", id)
 	}
@@ -135,13 +135,13 @@ func TestTheSixteenthFailureDisablesAndTellsOnce(t *testing.T) {
 		r, j := newRig(t), chronosJob(1)
 		j.Notify.FailureCount = failureCount
 		r.put(j)
-		if r.fire(1, 15, job.FailedHTTP); !r.state.Job(1).Job.Enabled {
+		if r.fire(1, 15, job.FailedHTTP); !r.state.entry(1).Job.Enabled {
 			t.Fatal("disabled too soon")
 		}
 		late := r.claim(1)
 		r.fire(1, 1, job.FailedHTTP)
 		r.report(late, job.Result{Status: job.FailedHTTP})
-		if e := r.state.Job(1); e.Job.Enabled || e.Health.Failures != 0 || e.Health.Streak != 0 {
+		if e := r.state.entry(1); e.Job.Enabled || e.Health.Failures != 0 || e.Health.Streak != 0 {
 			t.Errorf("after 16 failures: %+v", e)
 		}
 		if failureCount == 1 {
@@ -168,7 +168,7 @@ func TestWhatNeverDisablesAJob(t *testing.T) {
 		for range 40 {
 			r.report(r.claim(1), c.result)
 		}
-		if e := r.state.Job(1); !e.Job.Enabled || e.Health.LastStatus != c.result.Status {
+		if e := r.state.entry(1); !e.Job.Enabled || e.Health.LastStatus != c.result.Status {
 			t.Errorf("%s: %+v", name, e)
 		}
 	}
@@ -202,12 +202,12 @@ func TestStaleResultsChangeNoCounter(t *testing.T) {
 	r.put(chronosJob(1))
 	older, ofTheDeleted := r.claim(1), r.claim(1)
 	r.fire(1, 1, job.OK)
-	if r.report(older, job.Result{Status: job.FailedHTTP}); r.state.Job(1).Health.LastStatus != job.OK {
+	if r.report(older, job.Result{Status: job.FailedHTTP}); r.state.entry(1).Health.LastStatus != job.OK {
 		t.Error("an older result replaced a newer one")
 	}
 	r.must(DeleteJobs{User: 7, IDs: []job.ID{1}})
 	r.put(chronosJob(1))
-	if r.report(ofTheDeleted, job.Result{Status: job.FailedHTTP}); r.state.Job(1).Health != (job.Health{}) {
+	if r.report(ofTheDeleted, job.Result{Status: job.FailedHTTP}); r.state.entry(1).Health != (job.Health{}) {
 		t.Error("a result of the id's earlier holder was counted")
 	}
 	if len(r.state.t.Flights)+len(r.state.busy) != 0 {
@@ -377,7 +377,7 @@ func TestAScriptsRunIsKeptThoughItsFileIsNotYetKnown(t *testing.T) {
 	r.Observe(func(e *Effects) { runs = append(runs, e.Record.Runs...) })
 	r.report(job.Run{Job: job.Ref{ID: -1}, Planned: r.now}, job.Result{Status: job.OK})
 	r.must(HoldScripts{Node: testNode, Hold: []*job.Job{{ID: -1, Enabled: true, Local: true}}})
-	if len(runs) != 1 || runs[0].Job != r.state.Job(-1).Ref() {
+	if len(runs) != 1 || runs[0].Job != r.state.entry(-1).ref() {
 		t.Errorf("history got %+v", runs)
 	}
 }

@@ -55,16 +55,6 @@ func Get[T any](m *Machine, f func(*State) T) (value T) {
 	return value
 }
 
-// Permits refuses a command that is newer than the cluster's version. Such a command must stay out
-// of the log, where it would stop every older member.
-func (m *Machine) Permits(c *Command) error {
-	if c.Version > Get(m, (*State).Version) {
-		return job.Errorf(job.CodeConflict,
-			"this needs format version %d: upgrade every node, then run `carillon cluster upgrade finish`", c.Version)
-	}
-	return nil
-}
-
 // Apply carries out the command at the given log index. An error means that this binary cannot
 // follow the log, and the node must stop.
 func (m *Machine) Apply(index uint64, c *Command) (Reply, error) {
@@ -74,7 +64,12 @@ func (m *Machine) Apply(index uint64, c *Command) (Reply, error) {
 	}
 	m.mu.Lock()
 	st := &step{State: m.state, process: c.Process, stamp: c.Stamp}
-	reply := st.once(c, func() Reply { return op.apply(st) })
+	reply := st.once(c, func() Reply {
+		if err := st.judge(c.Actor, op); err != nil {
+			return Reply{Err: err}
+		}
+		return op.apply(st)
+	})
 	if r := &st.effects.Record; len(r.Runs)+len(r.Lapses) > 0 {
 		r.Seq = next(&st.t.Counters.Record)
 	}

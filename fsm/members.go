@@ -34,22 +34,16 @@ type Member struct {
 
 // roster is the state of the cluster itself.
 type roster struct {
-	Version  int                   `cbor:"1,keyasint,omitzero"`
-	Members  map[job.NodeID]Member `cbor:"2,keyasint"`
-	Departed map[job.NodeID]string `cbor:"3,keyasint"` // Names of removed members, for history.
-	Owners   [Shards]job.NodeID    `cbor:"4,keyasint"`
-	Paused   bool                  `cbor:"5,keyasint,omitzero"`
-	Detached bool                  `cbor:"6,keyasint,omitzero"`
+	Version  int                       `cbor:"1,keyasint,omitzero"`
+	Members  table[job.NodeID, Member] `cbor:"2,keyasint"`
+	Departed table[job.NodeID, string] `cbor:"3,keyasint"` // Names of removed members, for history.
+	Owners   [Shards]job.NodeID        `cbor:"4,keyasint"`
+	Paused   bool                      `cbor:"5,keyasint,omitzero"`
+	Detached bool                      `cbor:"6,keyasint,omitzero"`
 }
 
-func newRoster() roster {
-	return roster{Version: 1, Members: map[job.NodeID]Member{}, Departed: map[job.NodeID]string{}}
-}
-
-func (r roster) clone() roster {
-	r.Members, r.Departed = maps.Clone(r.Members), maps.Clone(r.Departed)
-	return r
-}
+func (r *roster) start()   { startParts(r) }
+func (r *roster) unshare() { unshareParts(r) }
 
 // Version is the cluster's format version.
 func (s *State) Version() int { return s.t.Cluster.Version }

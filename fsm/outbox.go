@@ -11,9 +11,6 @@ import (
 	"carillon/job"
 )
 
-// MaxChannels bounds one user's alert channels.
-const MaxChannels = 20
-
 const (
 	// maxListed is how many alerts one letter lists. The rest are counted.
 	maxListed = 50
@@ -81,24 +78,19 @@ func (s *State) Letter(to Address) (job.Letter, bool) {
 		return job.Letter{}, false
 	}
 	channel := job.Channel{ID: job.SiteChannel, User: to.User, Kind: job.Mail}
-	for _, own := range s.ChannelsOf(to.User) {
-		if own.ID == to.Channel {
-			channel = own
-		}
+	if own, ok := s.t.Channels.find(to.User, to.Channel); ok {
+		channel = *own
 	}
 	first := box.Sealed.Alerts[0]
 	id := fmt.Sprintf("%d-%d-%d", first.Time, first.ID, to.Channel)
 	return job.Letter{ID: id, Channel: channel, Alerts: box.Sealed.Alerts, More: box.Sealed.More}, true
 }
 
-// ChannelsOf lists a user's channels, oldest first.
-func (s *State) ChannelsOf(user job.UserID) []job.Channel { return s.t.Channels[user] }
-
 // Site reports whether alerts also go to the addresses that a cron-job.org master holds.
 func (s *State) Site() bool { return s.t.Site }
 
 // alert tells a job's owner, or for a script every administrator.
-func (st *step) alert(e *Entry, event job.Event, run *job.Run) {
+func (st *step) alert(e *entry, event job.Event, run *job.Run) {
 	alert := job.Alert{
 		ID: next(&st.t.Counters.Alert), Event: event, Time: st.second(),
 		Title: cmp.Or(e.Job.Title, e.Job.Name), Streak: e.Health.Streak, Run: *run,
@@ -107,7 +99,7 @@ func (st *step) alert(e *Entry, event job.Event, run *job.Run) {
 	owner := e.Job.User
 	if owner != job.System {
 		st.postAll(owner, alert)
-		if st.Site() && e.Job.ID < job.OwnIDs && event != job.EventMissed {
+		if st.Site() && e.origin() == fromChronos && event != job.EventMissed {
 			st.post(Address{User: owner, Channel: job.SiteChannel}, alert)
 		}
 		return
@@ -120,7 +112,7 @@ func (st *step) alert(e *Entry, event job.Event, run *job.Run) {
 }
 
 func (st *step) postAll(user job.UserID, alert job.Alert) {
-	for _, channel := range st.ChannelsOf(user) {
+	for _, channel := range st.t.Channels[user] {
 		st.post(Address{User: user, Channel: channel.ID}, alert)
 	}
 }
@@ -194,45 +186,6 @@ func (op Posted) apply(st *step) Reply {
 	}
 	st.t.Outbox[op.To] = &box
 	st.effects.Outbox = true
-	return Reply{}
-}
-
-// PutChannel adds a channel. The reply has its id.
-type PutChannel struct {
-	Channel job.Channel `cbor:"1,keyasint,omitzero"`
-}
-
-func (PutChannel) kind() Kind { return kindPutChannel }
-
-func (op PutChannel) apply(st *step) Reply {
-	channel, all := op.Channel, st.ChannelsOf(op.Channel.User)
-	switch {
-	case len(all) >= MaxChannels:
-		return refuse(job.CodeLimit, "a user can have at most %d channels", MaxChannels)
-	case slices.ContainsFunc(all, func(c job.Channel) bool { return c.Kind == channel.Kind && c.Target == channel.Target }):
-		return Reply{Err: job.Clash("target", "alerts already go there")}
-	}
-	channel.ID = next(&st.t.Counters.Channel)
-	st.t.Channels[channel.User] = append(slices.Clip(all), channel)
-	return made(channel.ID)
-}
-
-// DeleteChannel removes one of a user's channels, with what waits to go there.
-type DeleteChannel struct {
-	User    job.UserID    `cbor:"1,keyasint,omitzero"`
-	Channel job.ChannelID `cbor:"2,keyasint,omitzero"`
-}
-
-func (DeleteChannel) kind() Kind { return kindDeleteChannel }
-
-func (op DeleteChannel) apply(st *step) Reply {
-	all := st.ChannelsOf(op.User)
-	others := without(all, func(c job.Channel) bool { return c.ID == op.Channel })
-	if len(others) == len(all) {
-		return refuse(job.CodeNotFound, "there is no channel %d", op.Channel)
-	}
-	setList(st.t.Channels, op.User, others)
-	delete(st.t.Outbox, Address{User: op.User, Channel: op.Channel})
 	return Reply{}
 }
 

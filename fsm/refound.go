@@ -45,7 +45,7 @@ func (Refound) apply(st *step) Reply {
 	}
 	through := st.second() + 1
 	for shard := range Shards {
-		for _, e := range slices.Collect(st.JobsIn(shard)) {
+		for _, e := range slices.Collect(st.entriesIn(shard)) {
 			st.lapse(e, through, job.Unknown, why)
 			spent := *e
 			spent.Ledger = e.Ledger.spend(Span{min(e.Ledger.Through, through), through})

@@ -21,6 +21,9 @@ func (op Report) apply(st *step) Reply {
 			run.ID = next(&st.t.Counters.Run)
 		}
 		f, e := st.Flight(run.ID), st.entryOf(run.Job)
+		if e != nil {
+			run.StoredKind = e.Job.StoredKind
+		}
 		switch {
 		case f != nil && f.Node != op.Node: // Handed back before, and now another's.
 		case e == nil:
@@ -35,7 +38,7 @@ func (op Report) apply(st *step) Reply {
 	return Reply{}
 }
 
-func (st *step) takeBack(f *Flight, e *Entry) {
+func (st *step) takeBack(f *Flight, e *entry) {
 	if f.Cancelled {
 		st.closeFlight(f, job.Cancelled, byUser)
 	} else {
@@ -44,7 +47,7 @@ func (st *step) takeBack(f *Flight, e *Entry) {
 }
 
 // finish records a result. Its flight is nil if it was given up for lost, or never claimed.
-func (st *step) finish(f *Flight, old *Entry, run job.Run) {
+func (st *step) finish(f *Flight, old *entry, run job.Run) {
 	st.dropFlight(run.ID)
 	if run.Outcome == job.Missed {
 		run.Text = reason(job.Missed, tooLate)
@@ -67,7 +70,7 @@ func (st *step) finish(f *Flight, old *Entry, run job.Run) {
 }
 
 // retry schedules a further attempt after a failure, if the job has any left.
-func (st *step) retry(f *Flight, e *Entry, run *job.Run) bool {
+func (st *step) retry(f *Flight, e *entry, run *job.Run) bool {
 	if f == nil || f.Cancelled || !run.Failed() {
 		return false
 	}
@@ -82,7 +85,7 @@ func (st *step) retry(f *Flight, e *Entry, run *job.Run) bool {
 }
 
 // count applies chronos's rules for fail counters, disabling and notifications, and stores e.
-func (st *step) count(e Entry, run *job.Run) {
+func (st *step) count(e entry, run *job.Run) {
 	j, before := e.Job, e.Health.Streak
 	e.Counted = run.ID
 	switch {
@@ -94,12 +97,12 @@ func (st *step) count(e Entry, run *job.Run) {
 		e.Health.Failures, e.Health.Streak = e.Health.Failures+1, before+1
 	}
 	limit := st.Limits(j.Group).MaxFailures
-	disable := j.Enabled && j.Type != job.Monitoring && !j.ID.IsScript() &&
+	disable := j.Enabled && j.Type != job.Monitoring && j.Kind() != job.Script &&
 		limit != job.NeverDisable && e.Health.Failures > limit
 
 	if wants := j.Notify; j.Enabled {
 		// An edit zeroes the counters, after which chronos tells of no recovery. A site's jobs keep to that.
-		wasDown := before > 0 && (!wants.OnFailure || before >= wants.FailureCount) || e.Alarmed && j.ID > job.OwnIDs
+		wasDown := before > 0 && (!wants.OnFailure || before >= wants.FailureCount) || e.Alarmed && e.origin() == madeHere
 		e.Alarmed = e.Alarmed && run.Failed()
 		switch {
 		case disable && wants.OnDisable:
@@ -128,17 +131,17 @@ func (st *step) count(e Entry, run *job.Run) {
 }
 
 // newRun starts a history entry for firings of e that did not run.
-func (st *step) newRun(e *Entry, outcome job.Outcome, why string) job.Run {
+func (st *step) newRun(e *entry, outcome job.Outcome, why string) job.Run {
 	return job.Run{
-		ID: next(&st.t.Counters.Run), Job: e.Ref(), User: e.Job.User,
+		ID: next(&st.t.Counters.Run), Job: e.ref(), StoredKind: e.Job.StoredKind, User: e.Job.User,
 		Result: job.Result{URL: job.RedactURL(e.Job.URL), Outcome: outcome, Text: reason(outcome, why)},
 	}
 }
 
 // record adds a history entry, and tells the owner if it is one that we failed to run. e is nil if
 // the job is gone. A deleted job has no history, but a script does.
-func (st *step) record(e *Entry, run job.Run) {
-	if e == nil && !run.Job.ID.IsScript() {
+func (st *step) record(e *entry, run job.Run) {
+	if e == nil && run.Kind() != job.Script {
 		return
 	}
 	st.effects.Record.Runs = append(st.effects.Record.Runs, run)

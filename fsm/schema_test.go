@@ -14,7 +14,7 @@ import (
 func TestStoredTypesOnlyGrow(t *testing.T) {
 	roots := []codectest.Root{
 		codectest.RootOf[Command]("command"), codectest.RootOf[snapshotHeader]("snapshot-header"),
-		codectest.RootOf[tables]("snapshot-tables"), codectest.RootOf[Entry]("snapshot-job"),
+		codectest.RootOf[tables]("snapshot-tables"), codectest.RootOf[entry]("snapshot-job"),
 	}
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
 		op, _ := kinds[kind].decode(codec.Encode(struct{}{}))

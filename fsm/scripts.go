@@ -25,8 +25,8 @@ func (op HoldScripts) apply(st *step) Reply {
 		if !st.Holds(op.Node, j.ID) {
 			st.t.Holders[j.ID] = append(slices.Clone(st.t.Holders[j.ID]), op.Node)
 		}
-		if e := st.Job(j.ID); e == nil {
-			st.create(j)
+		if e := st.entry(j.ID); e == nil {
+			st.create(j, 0)
 		} else {
 			st.update(*e, j)
 		}
@@ -43,7 +43,7 @@ func (st *step) releaseScripts(node job.NodeID, ids []job.ID) {
 		rest := without(st.t.Holders[id], func(n job.NodeID) bool { return n == node })
 		setList(st.t.Holders, id, rest)
 		if len(rest) == 0 {
-			st.remove(st.Job(id))
+			st.remove(st.entry(id))
 		}
 	}
 }

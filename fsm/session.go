@@ -16,8 +16,18 @@ type session struct {
 	Used    uint64           `cbor:"3,keyasint,omitzero"` // The command counter when last heard from.
 }
 
-func (s *session) clone() *session {
-	return &session{Floor: s.Floor, Replies: maps.Clone(s.Replies), Used: s.Used}
+// sessions, unlike the values of a table, are changed in place: every command touches one.
+type sessions table[ProcessID, *session]
+
+func (s *sessions) start() { (*table[ProcessID, *session])(s).start() }
+
+func (s *sessions) unshare() {
+	*s = maps.Clone(*s)
+	for process, shared := range *s {
+		own := *shared
+		own.Replies = maps.Clone(own.Replies)
+		(*s)[process] = &own
+	}
 }
 
 // once runs apply unless the command was seen before.

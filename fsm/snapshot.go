@@ -28,7 +28,8 @@ func (m *Machine) Snapshot() *Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.state
-	snapshot := &Snapshot{header: snapshotHeader{Version: s.Version(), Jobs: s.byUser.Len()}, tables: s.t.clone()}
+	snapshot := &Snapshot{header: snapshotHeader{Version: s.Version(), Jobs: s.byUser.Len()}, tables: s.t}
+	unshareParts(&snapshot.tables)
 	for shard, tree := range s.jobs {
 		snapshot.jobs[shard] = tree.Clone()
 	}
@@ -72,11 +73,12 @@ func (m *Machine) Restore(r io.Reader) error {
 func readSnapshot(r io.Reader) (*State, error) {
 	decoder := codec.NewDecoder(bufio.NewReaderSize(r, 64<<10))
 	var header snapshotHeader
-	if err := decoder.Decode(&header); err != nil {
-		return nil, err
-	}
-	if header.Version > Version {
+	err := decoder.Decode(&header)
+	if header.Version > Version { // A newer header may not decode whole, but its first field does.
 		return nil, tooOld(header.Version, Version)
+	}
+	if err != nil {
+		return nil, err
 	}
 	var t tables
 	if err := decoder.Decode(&t); err != nil {
@@ -84,7 +86,7 @@ func readSnapshot(r io.Reader) (*State, error) {
 	}
 	state := stateOf(t)
 	for range header.Jobs {
-		e := new(Entry)
+		e := new(entry)
 		if err := decoder.Decode(e); err != nil {
 			return nil, err
 		}

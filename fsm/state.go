@@ -1,10 +1,6 @@
 package fsm
 
 import (
-	"cmp"
-	"maps"
-	"slices"
-
 	"github.com/google/btree"
 
 	"carillon/job"
@@ -23,21 +19,22 @@ type State struct {
 	keyByHash map[[32]byte]job.KeyID
 }
 
-// tables is the stored state but for the jobs, which are too many to copy for a snapshot.
-// A value in one of these maps is replaced, never changed in place.
+// tables is the stored state but for the jobs, which are too many to copy for a snapshot. Each field is
+// a plain value or a [part]. One that is newer than version 1 is tagged omitempty, so that a cluster's
+// snapshots do not change until it is upgraded.
 type tables struct {
-	Counters counters                     `cbor:"1,keyasint,omitzero"`
-	Cluster  roster                       `cbor:"2,keyasint,omitzero"`
-	Sessions map[ProcessID]*session       `cbor:"3,keyasint"`
-	Flights  map[job.RunID]*Flight        `cbor:"4,keyasint"`
-	Holders  map[job.ID][]job.NodeID      `cbor:"5,keyasint"`
-	Users    map[job.UserID]job.User      `cbor:"6,keyasint"`
-	Keys     map[job.KeyID]job.Key        `cbor:"7,keyasint"`
-	Groups   map[job.GroupID]job.Group    `cbor:"8,keyasint"`
-	Folders  map[job.UserID][]job.Folder  `cbor:"9,keyasint"`
-	Channels map[job.UserID][]job.Channel `cbor:"10,keyasint"`
-	Outbox   map[Address]*Mailbox         `cbor:"11,keyasint"`
-	Site     bool                         `cbor:"12,keyasint,omitzero"`
+	Counters counters                           `cbor:"1,keyasint,omitzero"`
+	Cluster  roster                             `cbor:"2,keyasint,omitzero"`
+	Sessions sessions                           `cbor:"3,keyasint"`
+	Flights  table[job.RunID, *Flight]          `cbor:"4,keyasint"`
+	Holders  table[job.ID, []job.NodeID]        `cbor:"5,keyasint"`
+	Users    table[job.UserID, job.User]        `cbor:"6,keyasint"`
+	Keys     table[job.KeyID, job.Key]          `cbor:"7,keyasint"`
+	Groups   table[job.GroupID, job.Group]      `cbor:"8,keyasint"`
+	Folders  owned[job.FolderID, *job.Folder]   `cbor:"9,keyasint"`
+	Channels owned[job.ChannelID, *job.Channel] `cbor:"10,keyasint"`
+	Outbox   table[Address, *Mailbox]           `cbor:"11,keyasint"`
+	Site     bool                               `cbor:"12,keyasint,omitzero"`
 }
 
 // counters holds the last value handed out of each series.
@@ -75,16 +72,9 @@ const treeDegree = 32
 func newState() *State {
 	return stateOf(tables{
 		Counters: counters{Job: job.OwnIDs, User: job.OwnIDs, Group: job.OwnIDs, Folder: job.OwnFolderIDs},
-		Cluster:  newRoster(),
-		Sessions: map[ProcessID]*session{},
-		Flights:  map[job.RunID]*Flight{},
-		Holders:  map[job.ID][]job.NodeID{},
-		Users:    map[job.UserID]job.User{},
-		Keys:     map[job.KeyID]job.Key{},
-		Folders:  map[job.UserID][]job.Folder{},
-		Channels: map[job.UserID][]job.Channel{},
-		Outbox:   map[Address]*Mailbox{},
-		Groups: map[job.GroupID]job.Group{
+		// A released log is replayed from here. A new cluster's log begins with an Upgrade.
+		Cluster: roster{Version: 1},
+		Groups: table[job.GroupID, job.Group]{
 			job.ChronosGroup:  {ID: job.ChronosGroup, Title: "chronos", Limits: job.ChronosLimits()},
 			job.StandardGroup: {ID: job.StandardGroup, Title: "standard", Limits: job.StandardLimits()},
 		},
@@ -93,6 +83,7 @@ func newState() *State {
 
 // stateOf builds a State, without jobs so far, around t.
 func stateOf(t tables) *State {
+	startParts(&t)
 	s := &State{
 		t:         t,
 		byUser:    btree.NewG(treeDegree, ownedID.less),
@@ -114,46 +105,5 @@ func stateOf(t tables) *State {
 	return s
 }
 
-// clone copies t deeply enough that later commands leave the copy alone.
-func (t tables) clone() tables {
-	t.Cluster = t.Cluster.clone()
-	t.Sessions = maps.Clone(t.Sessions)
-	for process, s := range t.Sessions {
-		t.Sessions[process] = s.clone()
-	}
-	t.Flights = maps.Clone(t.Flights)
-	t.Holders = maps.Clone(t.Holders)
-	t.Users = maps.Clone(t.Users)
-	t.Keys = maps.Clone(t.Keys)
-	t.Groups = maps.Clone(t.Groups)
-	t.Folders = maps.Clone(t.Folders)
-	t.Channels = maps.Clone(t.Channels)
-	t.Outbox = maps.Clone(t.Outbox)
-	return t
-}
-
 // LastRecord is the Seq of the newest record for history.
 func (s *State) LastRecord() uint64 { return s.t.Counters.Record }
-
-// sorted lists a map's values by key. A command must never act in a map's own order, which is random.
-func sorted[K cmp.Ordered, V any](m map[K]V) []V {
-	values := make([]V, 0, len(m))
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		values = append(values, m[key])
-	}
-	return values
-}
-
-// without returns a copy of list that lacks the matching items.
-func without[T any](list []T, match func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(list), match)
-}
-
-// setList stores list under key, or removes the key if the list is empty.
-func setList[K comparable, V any](m map[K][]V, key K, list []V) {
-	if len(list) == 0 {
-		delete(m, key)
-	} else {
-		m[key] = list
-	}
-}

@@ -56,6 +56,19 @@ func openConn(path string, f file, cacheKiB int) (*conn, error) {
 	return c, nil
 }
 
+// raiseVersion stamps the file with the format version that rows about to be written need. A binary
+// that is too old for them then says so, and does not take them for damage.
+func (c *conn) raiseVersion(needed int) error {
+	if needed == firstVersion {
+		return nil
+	}
+	stamped, err := c.number("PRAGMA user_version")
+	if err != nil || stamped >= int64(needed) {
+		return err
+	}
+	return c.exec(fmt.Sprintf("PRAGMA user_version = %d", needed))
+}
+
 // close loses nothing if it fails: what is committed is in the file or in its WAL.
 func (c *conn) close() {
 	for _, s := range c.statements {

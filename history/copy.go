@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"carillon/codec"
 	"carillon/job"
 )
 
@@ -126,10 +127,11 @@ func (s *Store) storePage(ctx context.Context, page Page) error {
 
 // Export returns the next page of the rows that the requested records left here.
 func (s *Store) Export(ctx context.Context, request ExportRequest) (Page, error) {
-	e := exporter{Page: Page{Version: formatVersion, Next: request.After}}
+	e := exporter{Page: Page{Next: request.After}}
 	e.wanted = s.whole(spansOf(request.Spans...), request.covers)
 	err := s.fill(ctx, &e, request.covers)
 	e.Spans = s.whole(e.wanted, request.covers) // A file may have been set aside meanwhile.
+	e.Version = int64(codec.Needs(&e.Page))
 	return e.Page, err
 }
 

@@ -57,9 +57,10 @@ func (s *Store) persist() error {
 	s.syncing.Lock()
 	defer s.syncing.Unlock()
 	s.mu.Lock()
-	next := state{Version: formatVersion, Held: slices.Clone(s.held)}
+	next := state{Held: slices.Clone(s.held)}
 	s.mu.Unlock()
 	next.LastSegment = s.saved.lastSegment()
+	next.Version = int64(codec.Needs(&next))
 
 	if err := s.files.sync(); err != nil {
 		// The kernel may have thrown the pages away, and a second sync would not say so.

@@ -56,7 +56,7 @@ func openFiles(dir string, descriptors int, onDamage func(file, error)) (*files,
 		generations: map[file]int{},
 		onDamage:    onDamage,
 	}
-	version := fmt.Sprintf("PRAGMA user_version = %d;", formatVersion)
+	version := fmt.Sprintf("PRAGMA user_version = %d;", firstVersion)
 	var err error
 	if d.emptyRuns, err = emptyFile(runsSchema + version); err != nil {
 		return nil, err

@@ -7,21 +7,21 @@ import (
 	"path/filepath"
 	"time"
 
+	"carillon/codec"
 	"carillon/job"
 )
 
-// formatVersion is in every file that the package writes, and in every page of a copy.
-const formatVersion = 1
-
-// FormatVersion is formatVersion, for showing to operators.
-const FormatVersion = formatVersion
+// Every file, saved response and page of a copy is stamped with the oldest format version that can hold
+// it, and not with this binary's. Newer fields are set only once the cluster's upgrade is finished, so
+// until then a node can go back.
+const firstVersion = 1
 
 // ErrNewerFormat means that a later version of Carillon wrote the data.
 var ErrNewerFormat = errors.New("written by a newer version of Carillon: upgrade this node")
 
 func checkVersion(version int64) error {
-	if version > formatVersion {
-		return fmt.Errorf("history format %d, where this binary knows %d: %w", version, formatVersion, ErrNewerFormat)
+	if version > codec.Version {
+		return fmt.Errorf("history format %d, where this binary knows %d: %w", version, codec.Version, ErrNewerFormat)
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ type tallies map[tallyKey]tally
 func (t tallies) count(run *job.Run, sign int64) {
 	late := sign * max(run.Jitter(), 0)
 	key := tallyKey{run.Planned / quarterSeconds, run.User}
-	if run.Outcome == job.Ran && (run.Attempt > 0 || run.Manual) { // Neither was meant to start at its planned time.
+	if run.Outcome == job.Ran && !run.Punctual() {
 		late = 0
 		untimed := tallyKey{-key.quarter, key.user}
 		t[untimed] = t[untimed].plus(tally{ok: sign})

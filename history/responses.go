@@ -136,7 +136,7 @@ func (r *responses) release(frames []frame) {
 // SaveResponse keeps a copy of a response on this node, and returns its key, which may need all 63
 // bits. It does not block: if 32 MiB are waiting for the disk, it drops the response and returns 0.
 func (s *Store) SaveResponse(user job.UserID, planned int64, r *job.Response) (key int64) {
-	body := codec.Encode(savedResponse{formatVersion, user, planned, r})
+	body := codec.Encode(savedResponse{int64(codec.Needs(r)), user, planned, r})
 	data := make([]byte, 0, frameHeader+len(body))
 	data = binary.BigEndian.AppendUint32(data, uint32(len(body)))
 	data = binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(body))

@@ -43,7 +43,7 @@ func TestLatenessLeavesOutRetriesAndManualRuns(t *testing.T) {
 	first, retry, manual := success(1, noon), success(2, noon), success(3, noon)
 	first.Started, first.Status = noon*1000+90, job.FailedHTTP
 	retry.Started, retry.Attempt = noon*1000+60_000, 1
-	manual.Started, manual.Manual = noon*1000+900, true
+	manual.Started, manual.Trigger = noon*1000+900, job.Manual
 	write(s, 1, first, retry, manual)
 	write(s, 2, retry)
 	for _, all := range []bool{false, true} {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -217,12 +218,12 @@ func TestByteLimit(t *testing.T) {
 
 func TestNewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	check(os.WriteFile(filepath.Join(dir, stateFile), codec.Encode(state{Version: formatVersion + 1}), 0o600))
+	check(os.WriteFile(filepath.Join(dir, stateFile), codec.Encode(state{Version: codec.Version + 1}), 0o600))
 	_, err := Open(Config{Dir: dir})
 	equal(t, "store", errors.Is(err, ErrNewerFormat), true)
 
 	s := open(t, Config{})
-	check(s.files.write(ctx, runsFolder(s.today()).of(1), func(c *conn) error { return c.exec("PRAGMA user_version = 2") }))
+	check(s.files.write(ctx, runsFolder(s.today()).of(1), func(c *conn) error { return c.exec(fmt.Sprint("PRAGMA user_version = ", codec.Version+1)) }))
 	_, err = s.Runs(ctx, Query{User: 1, Limit: 1})
 	equal(t, "file", errors.Is(err, ErrNewerFormat), true)
 }

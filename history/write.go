@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+
+	"carillon/codec"
 )
 
 // filesAtOnce lets one file's sync overlap another's work, and still leaves cores for firing.
@@ -39,6 +41,9 @@ func (s *Store) writeFile(ctx context.Context, f file, share *rows) error {
 	return s.files.write(ctx, f, func(c *conn) error {
 		s.files.note(f.folder, share.zone())
 		return c.transact(func() error {
+			if err := c.raiseVersion(codec.Needs(share)); err != nil {
+				return err
+			}
 			if err := storeRuns(ctx, c, share.Runs); err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@ package job
 
 import (
 	"net/netip"
+	"strings"
 	"time"
 )
 
@@ -16,12 +17,27 @@ const (
 	FirstAdmin UserID = 1
 )
 
+// Revision changes with each change to a user, group, folder or the like. A change names the revision that
+// it was made to, so that it cannot undo another. It is 0 for a new thing, and under format version 1.
+type Revision uint64
+
+// Heading is what the cluster needs to know in order to keep one of a user's things.
+type Heading[K comparable] struct {
+	// Noun names such things in messages, and Most is how many of them a user can have.
+	Noun     string
+	Most     int
+	Owner    UserID
+	Key      K // It is unique among the owner's.
+	Revision *Revision
+}
+
 // User is an account that can hold API keys.
 type User struct {
-	ID    UserID  `cbor:"1,keyasint,omitzero"`
-	Name  string  `cbor:"2,keyasint,omitzero"`
-	Group GroupID `cbor:"3,keyasint,omitzero"`
-	Admin bool    `cbor:"4,keyasint,omitzero"`
+	ID       UserID   `cbor:"1,keyasint,omitzero"`
+	Name     string   `cbor:"2,keyasint,omitzero"`
+	Group    GroupID  `cbor:"3,keyasint,omitzero"`
+	Admin    bool     `cbor:"4,keyasint,omitzero"`
+	Revision Revision `cbor:"5,keyasint,omitzero" since:"2"`
 }
 
 // KeyID names an API key. It is no secret.
@@ -47,13 +63,27 @@ const OwnFolderIDs = 2_000_000_000
 
 // Folder groups a user's jobs.
 type Folder struct {
-	ID    FolderID `cbor:"1,keyasint,omitzero"`
-	User  UserID   `cbor:"2,keyasint,omitzero"`
-	Title string   `cbor:"3,keyasint,omitzero"`
+	ID       FolderID `cbor:"1,keyasint,omitzero"`
+	User     UserID   `cbor:"2,keyasint,omitzero"`
+	Title    string   `cbor:"3,keyasint,omitzero"`
+	Revision Revision `cbor:"4,keyasint,omitzero" since:"2"`
+}
+
+// Heading says whose the folder is.
+func (f *Folder) Heading() Heading[FolderID] {
+	return Heading[FolderID]{Noun: "folder", Most: 1000, Owner: f.User, Key: f.ID, Revision: &f.Revision}
+}
+
+// Compare orders folders by title, in any case.
+func (f *Folder) Compare(other *Folder) int {
+	return strings.Compare(strings.ToLower(f.Title), strings.ToLower(other.Title))
 }
 
 // GroupID names a group of users.
 type GroupID int64
+
+// OfSite reports whether the id is among those that are left to a cron-job.org site's master.
+func (id GroupID) OfSite() bool { return id > 0 && id < OwnIDs }
 
 // The groups that every cluster starts with.
 const (
@@ -65,9 +95,10 @@ const (
 
 // Group gives its users' jobs their limits.
 type Group struct {
-	ID     GroupID `cbor:"1,keyasint,omitzero"`
-	Title  string  `cbor:"2,keyasint,omitzero"`
-	Limits Limits  `cbor:"3,keyasint,omitzero"`
+	ID       GroupID  `cbor:"1,keyasint,omitzero"`
+	Title    string   `cbor:"2,keyasint,omitzero"`
+	Limits   Limits   `cbor:"3,keyasint,omitzero"`
+	Revision Revision `cbor:"4,keyasint,omitzero" since:"2"`
 }
 
 // NeverDisable as MaxFailures leaves a job on however often it fails.

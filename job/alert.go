@@ -1,5 +1,7 @@
 package job
 
+import "cmp"
+
 // Event is why a job's owner is told something. The first four are chronos's NotificationType.
 type Event uint8
 
@@ -46,11 +48,20 @@ const (
 
 // Channel is a place where a user's alerts go.
 type Channel struct {
-	ID     ChannelID   `cbor:"1,keyasint,omitzero"`
-	User   UserID      `cbor:"2,keyasint,omitzero"`
-	Kind   ChannelKind `cbor:"3,keyasint,omitzero"`
-	Target string      `cbor:"4,keyasint,omitzero"` // A mail address or a URL.
+	ID       ChannelID   `cbor:"1,keyasint,omitzero"`
+	User     UserID      `cbor:"2,keyasint,omitzero"`
+	Kind     ChannelKind `cbor:"3,keyasint,omitzero"`
+	Target   string      `cbor:"4,keyasint,omitzero"` // A mail address or a URL.
+	Revision Revision    `cbor:"5,keyasint,omitzero" since:"2"`
 }
+
+// Heading says whose the channel is.
+func (c *Channel) Heading() Heading[ChannelID] {
+	return Heading[ChannelID]{Noun: "channel", Most: 20, Owner: c.User, Key: c.ID, Revision: &c.Revision}
+}
+
+// Compare orders channels by age.
+func (c *Channel) Compare(other *Channel) int { return cmp.Compare(c.ID, other.ID) }
 
 // Letter is the alerts that go to one channel in one message.
 type Letter struct {

@@ -8,11 +8,8 @@ import (
 	"carillon/job/schedule"
 )
 
-// ID names a job. HTTP jobs have positive ids, and scripts negative ones.
+// ID names a job.
 type ID int64
-
-// IsScript reports whether the id belongs to a .godoit file.
-func (id ID) IsScript() bool { return id < 0 }
 
 // OwnIDs is where the job, user and group ids that Carillon hands out begin. A cron-job.org site
 // picks its own ids, all within 32 bits, so the two never meet.
@@ -68,6 +65,8 @@ type Job struct {
 	NoConnectAhead  bool   `cbor:"27,keyasint,omitzero"`
 	// Local marks a script that every node runs by itself, with no claim.
 	Local bool `cbor:"28,keyasint,omitzero"`
+	// StoredKind is zero for a job from format version 1: read it through Kind.
+	StoredKind Kind `cbor:"29,keyasint,omitzero" since:"2"`
 }
 
 // Seconds is a span of time in whole seconds.

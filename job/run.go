@@ -70,7 +70,7 @@ type Result struct {
 	URL string `cbor:"2,keyasint,omitzero"`
 	// Text is the server's reason phrase or a description, at most MaxResultText bytes.
 	Text       string  `cbor:"3,keyasint,omitzero"`
-	Stats      Stats   `cbor:"4,keyasint,omitzero"`
+	Stats      Stats   `cbor:"4,keyasint"`
 	CertExpiry int64   `cbor:"5,keyasint,omitzero"` // Unix seconds; 0 without TLS.
 	HTTPStatus int16   `cbor:"6,keyasint,omitzero"`
 	ExitCode   int16   `cbor:"7,keyasint,omitzero"` // Scripts only; -1 if a signal ended it.
@@ -121,11 +121,16 @@ type Run struct {
 	First int64  `cbor:"7,keyasint,omitzero"`
 	Node  NodeID `cbor:"8,keyasint,omitzero"`
 	// Saved is the key under which Node keeps the Response, or 0 if there is none.
-	Saved   int64 `cbor:"9,keyasint,omitzero"`
-	Attempt int32 `cbor:"10,keyasint,omitzero"` // 0 for the first.
-	Manual  bool  `cbor:"11,keyasint,omitzero"` // Started by "run now".
-	Monitor bool  `cbor:"12,keyasint,omitzero"` // The job was of type Monitoring.
+	Saved   int64   `cbor:"9,keyasint,omitzero"`
+	Attempt int32   `cbor:"10,keyasint,omitzero"` // 0 for the first.
+	Trigger Trigger `cbor:"11,keyasint,omitzero"`
+	Monitor bool    `cbor:"12,keyasint,omitzero"` // The job was of type Monitoring.
+	// StoredKind is zero for a run from format version 1: read it through Kind.
+	StoredKind Kind `cbor:"13,keyasint,omitzero" since:"2"`
 }
+
+// Punctual reports whether the run was meant to start at its planned time, as a retry or a manual run is not.
+func (r *Run) Punctual() bool { return r.Attempt == 0 && r.Trigger == Scheduled }
 
 // Jitter is how many milliseconds after its planned time the run started.
 func (r *Run) Jitter() int64 { return r.Started - r.Planned*1000 }

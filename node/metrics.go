@@ -128,7 +128,7 @@ func (m *metrics) count(runs []job.Run) {
 		case run.Node == m.self && run.Status != job.StatusUnknown:
 			m.runs[run.Status].Inc()
 			m.duration.Observe((time.Duration(run.Stats.Total) * time.Microsecond).Seconds())
-			if run.Attempt == 0 && !run.Manual {
+			if run.Punctual() {
 				m.lateness.Observe(float64(run.Jitter()) / 1000)
 			}
 		}

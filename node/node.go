@@ -18,7 +18,6 @@ import (
 	"carillon/filejobs"
 	"carillon/fsm"
 	"carillon/history"
-	"carillon/job"
 	"carillon/notify"
 	"carillon/scheduler"
 	"carillon/service"
@@ -83,7 +82,7 @@ func Open(config Config) (_ *Node, err error) {
 	}
 	n.scheduler = scheduler.New(scheduler.Config{
 		Node: n.Cluster.ID(), Process: n.Cluster.Process(), Machine: n.machine,
-		Prepare: n.prepare, Save: n.history.SaveResponse, Burst: n.history.Hold, Now: time.Now, Log: n.log,
+		Prepare: n.runners().prepare, Save: n.history.SaveResponse, Burst: n.history.Hold, Now: time.Now, Log: n.log,
 	}, n.Cluster)
 	n.Service = service.New(service.Parts{
 		DataDir: config.Cluster.DataDir, Machine: n.machine, Cluster: n.Cluster, History: n.history,
@@ -142,30 +141,6 @@ func (n *Node) observe(e *fsm.Effects) {
 	n.outboxChanged.raiseIf(e.Outbox)
 	n.keysChanged.raiseIf(e.Keys)
 	n.restored.raiseIf(e.Restored)
-}
-
-// prepare hands each task to the part that runs its kind.
-func (n *Node) prepare(tasks []job.Task) []job.Call {
-	var scripts []job.Task
-	requests := tasks[:0]
-	isScript := make([]bool, len(tasks))
-	for i, task := range tasks {
-		if isScript[i] = task.Job.ID.IsScript(); isScript[i] {
-			scripts = append(scripts, task)
-		} else {
-			requests = append(requests, task)
-		}
-	}
-	scriptCalls, requestCalls := n.files.Prepare(scripts), n.fetcher.Prepare(requests)
-	calls := make([]job.Call, len(tasks))
-	for i := range calls {
-		if isScript[i] {
-			calls[i], scriptCalls = scriptCalls[0], scriptCalls[1:]
-		} else {
-			calls[i], requestCalls = requestCalls[0], requestCalls[1:]
-		}
-	}
-	return calls
 }
 
 // Ready is closed when the node has first caught up with a cluster that has an administrator.

@@ -68,7 +68,7 @@ func (n *Node) tellScripts(ctx context.Context, scripts []filejobs.Script, told 
 		for _, script := range scripts {
 			j := *script.Job
 			j.Local, present[j.ID] = !script.Cluster, true
-			if told[j.ID] != script.Job && (!st.Holds(self, j.ID) || !st.Job(j.ID).Job.Equal(&j)) {
+			if told[j.ID] != script.Job && (!st.Holds(self, j.ID) || !sameScript(*st.Job(j.ID).Job, &j)) {
 				hold = append(hold, &j)
 			}
 		}
@@ -89,6 +89,12 @@ func (n *Node) tellScripts(ctx context.Context, scripts []filejobs.Script, told 
 	return nil
 }
 
+// sameScript compares a script with what the catalog holds, which under format version 1 lacks the kind.
+func sameScript(held job.Job, script *job.Job) bool {
+	held.StoredKind = held.Kind()
+	return held.Equal(script)
+}
+
 func cut[T any](list []T, most int) (head, rest []T) {
 	n := min(len(list), most)
 	return list[:n], list[n:]
@@ -96,6 +102,6 @@ func cut[T any](list []T, most int) (head, rest []T) {
 
 // recordScript puts an ordinary script's run in history, as soon as a majority takes it.
 func (n *Node) recordScript(f filejobs.Finished) {
-	run := job.Run{Job: job.Ref{ID: f.Job.ID}, User: job.System, Planned: f.Planned, Manual: f.Manual, Result: f.Result}
+	run := job.Run{Job: job.Ref{ID: f.Job.ID}, User: job.System, Planned: f.Planned, Trigger: f.Trigger, Result: f.Result}
 	n.scheduler.Record(run, f.Output)
 }

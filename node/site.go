@@ -50,23 +50,27 @@ func (n *Node) copyGroups(ctx context.Context, master Master) error {
 		return err
 	}
 	var gone []job.GroupID
+	var changed []job.Group
 	n.machine.Read(func(st *fsm.State) {
 		for _, old := range st.Groups() {
 			listed := slices.ContainsFunc(groups, func(g job.Group) bool { return g.ID == old.ID })
-			if !listed && old.ID < job.OwnIDs && old.ID != job.ChronosGroup {
+			if !listed && old.ID.OfSite() && old.ID != job.ChronosGroup {
 				gone = append(gone, old.ID)
 			}
 		}
-		groups = slices.DeleteFunc(groups, func(g job.Group) bool {
+		for _, g := range groups {
 			old, _ := st.Group(g.ID)
-			return old == g || g.ID <= 0 || g.ID >= job.OwnIDs
-		})
+			g.Revision = old.Revision
+			if g != old && g.ID.OfSite() {
+				changed = append(changed, g)
+			}
+		}
 	})
 	for _, id := range gone {
 		_, _ = n.Cluster.Propose(ctx, fsm.DeleteGroup{Group: id}) // One that a registered user is in stays.
 	}
-	if len(groups) > 0 {
-		_, err = n.Cluster.Propose(ctx, fsm.PutGroups{Groups: groups})
+	if len(changed) > 0 {
+		_, err = n.Cluster.Propose(ctx, fsm.PutGroups{Groups: changed})
 	}
 	return err
 }
@@ -84,7 +88,7 @@ func (s *siteStats) count(self job.NodeID, runs []job.Run) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i := 0; s.minutes != nil && i < len(runs); i++ {
-		if run := &runs[i]; run.Node == self && run.Outcome == job.Ran && run.Attempt == 0 && !run.Job.ID.IsScript() {
+		if run := &runs[i]; run.Node == self && run.Outcome == job.Ran && run.Attempt == 0 && run.Kind() == job.HTTP {
 			sum := s.minutes[run.Planned/60]
 			s.minutes[run.Planned/60] = minuteStats{sum.runs + 1, sum.jitter + run.Jitter()}
 		}

@@ -77,7 +77,7 @@ func (s *Sender) webhookPayload(letter job.Letter) Payload {
 }
 
 func payloadJob(a job.Alert, link string) PayloadJob {
-	if a.Run.Job.ID.IsScript() {
+	if a.Run.Kind() == job.Script {
 		return PayloadJob{ID: a.Run.Job.ID, Title: a.Title, Path: a.Run.URL}
 	}
 	return PayloadJob{ID: a.Run.Job.ID, Title: a.Title, URL: target(a.Run), Link: link}
@@ -90,7 +90,7 @@ func payloadRun(r job.Run) PayloadRun {
 	}
 	if r.Outcome == job.Ran {
 		out.Started = r.Started / 1000
-		if r.Job.ID.IsScript() {
+		if r.Kind() == job.Script {
 			out.ExitCode = &r.ExitCode
 		}
 	}

@@ -54,7 +54,7 @@ func (s *Sender) compose(letter job.Letter) message {
 }
 
 func (s *Sender) jobLink(a job.Alert) string {
-	if s.cfg.PublicURL == "" || a.Run.Job.ID <= 0 {
+	if s.cfg.PublicURL == "" || a.Event == job.EventTest || a.Run.Kind() == job.Script {
 		return ""
 	}
 	return fmt.Sprintf("%s/ui/jobs/%d", s.cfg.PublicURL, a.Run.Job.ID)
@@ -62,7 +62,7 @@ func (s *Sender) jobLink(a job.Alert) string {
 
 func headline(a job.Alert) string {
 	who := "Job"
-	if a.Run.Job.ID.IsScript() {
+	if a.Run.Kind() == job.Script {
 		who = "Script"
 	}
 	who += ` "` + job.Clip(name(a), maxName) + `"`
@@ -110,7 +110,7 @@ func facts(a job.Alert) []fact {
 		return []fact{{"Sent", date(a.Time)}}
 	}
 	list := []fact{{"URL", target(r)}, {"Result", result(r)}, {"Planned", date(r.Planned)}}
-	if r.Job.ID.IsScript() {
+	if r.Kind() == job.Script {
 		list[0].Label = "File"
 	}
 	if r.Count > 1 {
@@ -122,7 +122,7 @@ func facts(a job.Alert) []fact {
 	if a.Event == job.EventCertExpiry {
 		list = append(list, fact{"Certificate valid until", date(r.CertExpiry)})
 	}
-	if !r.Job.ID.IsScript() {
+	if r.Kind() != job.Script {
 		list = append(list, fact{"Job id", strconv.FormatInt(int64(r.Job.ID), 10)})
 	}
 	return slices.DeleteFunc(list, func(f fact) bool { return f.Value == "" })
@@ -144,7 +144,7 @@ func result(r job.Run) string {
 		summary = r.Outcome.String()
 	case r.HTTPStatus != 0:
 		return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", r.HTTPStatus, text))
-	case r.Job.ID.IsScript() && (r.ExitCode > 0 || r.Status == job.OK):
+	case r.Kind() == job.Script && (r.ExitCode > 0 || r.Status == job.OK):
 		summary = fmt.Sprintf("exit code %d", r.ExitCode)
 	default:
 		summary = cmp.Or(failures[r.Status], "failed")
@@ -161,7 +161,7 @@ func name(a job.Alert) string {
 
 // target is a script's path, or a URL without its query, which often holds a token.
 func target(r job.Run) string {
-	if r.Job.ID.IsScript() {
+	if r.Kind() == job.Script {
 		return oneLine(r.URL)
 	}
 	return oneLine(job.HideQuery(r.URL))

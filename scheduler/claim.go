@@ -109,15 +109,15 @@ func (c *core) add(st *fsm.State, cl *claim, t *ticket) {
 	t.claim = cl
 	cl.staged = append(cl.staged, t)
 	e := st.Job(t.ref.ID)
-	j := c.jobToFire(st, e)
-	if j != t.job || e.Ref() != t.ref {
+	j := c.jobToFire(st, &e)
+	if !t.isFor(&e, j) {
 		t.drop() // Its prepared request is out of date.
 	}
 	if t.flight != nil {
 		resume := fsm.Resume{Run: t.flight.ID}
 		if j != nil {
 			t.job, resume.Revision = j, e.Revision
-		} else if t.ref.ID.IsScript() {
+		} else if t.flight.Kind() == job.Script {
 			return
 		}
 		cl.op.Resume, cl.resumes = append(cl.op.Resume, resume), append(cl.resumes, t)
@@ -126,9 +126,9 @@ func (c *core) add(st *fsm.State, cl *claim, t *ticket) {
 	}
 	used := false
 	if timetable, ok := c.timetable(j); ok {
-		t.job, t.ref = j, e.Ref()
+		t.job, t.ref = j, e.Ref
 		first := len(cl.op.Firings)
-		cl.op.Firings = appendDue(cl.op.Firings, e, j, timetable, cl.made, t.planned)
+		cl.op.Firings = appendDue(cl.op.Firings, &e, j, timetable, cl.made, t.planned)
 		for _, firing := range cl.op.Firings[first:] {
 			var holder *ticket
 			switch firing.Planned {
@@ -169,7 +169,7 @@ func (c *core) start(cl *claim, now time.Time) {
 			t.drop()
 			continue
 		}
-		if j := changed[t.ref.ID]; j != nil && !j.ID.IsScript() {
+		if j := changed[t.ref.ID]; j != nil && j.Kind() != job.Script {
 			t.drop()
 			t.job = j
 		}

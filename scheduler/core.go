@@ -120,7 +120,8 @@ func (c *core) absorb(n *news, now time.Time) {
 	if wall, monotonic := now.Round(0).Sub(c.last.Round(0)), now.Sub(c.last); wall-monotonic > time.Second {
 		c.doubted = now.Add(doubtFor)
 	}
-	if c.last = now; n.restored || wentBack {
+	c.last = now
+	if n.restored || wentBack {
 		c.forget()
 	}
 	if n.cluster || n.restored || wentBack || n.stop != 0 {
@@ -182,7 +183,8 @@ func (c *core) reconcile(n *news) {
 		if c.active && !active {
 			c.forget()
 		}
-		if c.active = active; !active {
+		c.active = active
+		if !active {
 			return
 		}
 		for shard, owner := range st.Owners() {
@@ -204,18 +206,20 @@ func (c *core) reconcile(n *news) {
 // jobToFire is what this node would run for the entry, or nil if it is not this node's to fire. Of a
 // script it is the node's own file, whatever the others hold.
 func (c *core) jobToFire(st *fsm.State, e *fsm.Entry) *job.Job {
-	switch {
-	case e == nil:
-	case e.Job.ID.IsScript():
-		if st.MayClaim(c.Node, e.Job.ID) {
-			return c.scripts[e.Job.ID]
+	if !e.Exists() {
+		return nil
+	}
+	switch id, kind := e.Job.ID, e.Job.Kind(); {
+	case kind == job.Script:
+		if st.MayClaim(c.Node, id, kind) {
+			return c.scripts[id]
 		}
-	case st.MayClaim(c.Node, e.Job.ID):
+	case st.MayClaim(c.Node, id, kind):
 		return e.Job
 	default:
 		// The job now leaves the calendar, so its shard must be loaded again even if it is back
 		// before reconcile has seen it go.
-		c.owned[fsm.ShardOf(e.Job.ID)] = false
+		c.owned[fsm.ShardOf(id)] = false
 	}
 	return nil
 }
@@ -231,10 +235,10 @@ func (c *core) timetable(j *job.Job) (job.Timetable, bool) {
 	return timetable, err == nil
 }
 
-func (c *core) planJob(st *fsm.State, id job.ID, e *fsm.Entry, now time.Time) {
-	j := c.jobToFire(st, e)
+func (c *core) planJob(st *fsm.State, id job.ID, e fsm.Entry, now time.Time) {
+	j := c.jobToFire(st, &e)
 	if t := c.stagedJobs[id]; t != nil {
-		if t.claim != nil || t.job == j {
+		if t.claim != nil || t.isFor(&e, j) {
 			return // It is planned again when its claim is settled.
 		}
 		c.discard(t)
@@ -252,7 +256,7 @@ func (c *core) planFlight(st *fsm.State, id job.RunID) {
 	if c.stagedFlights[id] != nil {
 		return
 	}
-	if f := st.Flight(id); f != nil && f.Waiting() && st.MayClaim(c.Node, f.Job.ID) {
+	if f := st.Flight(id); f != nil && f.Waiting() && st.MayClaim(c.Node, f.Job.ID, f.Kind()) {
 		c.flights.put(id, f.Due/1000)
 	} else {
 		c.flights.remove(id)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"carillon/fsm"
+	"carillon/job"
 )
 
 // stopStage is how far a shutdown has come. Each includes the ones before.
@@ -62,9 +63,9 @@ func (t *ticket) stuck(st *fsm.State, now time.Time) bool {
 
 // switchedOff reports whether the job has been disabled or deleted since the claim was made.
 func (t *ticket) switchedOff(st *fsm.State) bool {
-	if t.flight != nil && t.flight.Manual {
+	if t.flight != nil && t.flight.Trigger == job.Manual {
 		return !st.Lives(t.ref)
 	}
 	e := st.Job(t.ref.ID)
-	return e == nil || e.Ref() != t.ref || !e.Job.Enabled
+	return !e.Exists() || e.Ref != t.ref || !e.Job.Enabled
 }

@@ -46,7 +46,7 @@ func (w *world) until(seconds float64) {
 
 func (w *world) owner(id job.ID) (owner *simNode, others []*simNode) {
 	for _, n := range w.nodes {
-		if fsm.Get(w.leader, func(st *fsm.State) bool { return st.MayClaim(n.id, id) }) {
+		if fsm.Get(w.leader, func(st *fsm.State) bool { return st.MayClaim(n.id, id, job.HTTP) }) {
 			owner = n
 		} else {
 			others = append(others, n)

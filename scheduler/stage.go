@@ -49,8 +49,8 @@ func (c *core) stage(now time.Time) {
 	for second, ids, ok := c.jobs.take(through); ok; second, ids, ok = c.jobs.take(through) {
 		inSteps(c.Machine, ids, func(st *fsm.State, id job.ID) {
 			e := st.Job(id)
-			if j := c.jobToFire(st, e); j != nil {
-				t := &ticket{job: j, ref: e.Ref(), planned: second, priority: st.Limits(j.Group).Priority}
+			if j := c.jobToFire(st, &e); j != nil {
+				t := &ticket{job: j, ref: e.Ref, revision: e.Revision, planned: second, priority: st.Limits(j.Group).Priority}
 				c.stagedJobs[id] = t
 				add(t, second*1000)
 			}
@@ -60,8 +60,9 @@ func (c *core) stage(now time.Time) {
 		inSteps(c.Machine, ids, func(st *fsm.State, id job.RunID) {
 			if f := st.Flight(id); f != nil && f.Waiting() {
 				// Even a deleted job's flight is claimed, which closes it.
-				j := cmp.Or(c.jobToFire(st, st.Job(f.Job.ID)), &job.Job{ID: f.Job.ID, User: f.User})
-				t := &ticket{job: j, ref: f.Job, planned: f.Planned, flight: f, priority: st.Limits(j.Group).Priority}
+				e := st.Job(f.Job.ID)
+				j := cmp.Or(c.jobToFire(st, &e), &job.Job{ID: f.Job.ID, StoredKind: f.Kind(), User: f.User})
+				t := &ticket{job: j, ref: f.Job, revision: e.Revision, planned: f.Planned, flight: f, priority: st.Limits(j.Group).Priority}
 				c.stagedFlights[id] = t
 				add(t, f.Due)
 			}

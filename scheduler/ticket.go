@@ -15,6 +15,8 @@ type ticket struct {
 	wave *wave
 	job  *job.Job
 	ref  job.Ref
+	// revision is that of the job in the catalog when the ticket was made.
+	revision uint64
 	// planned is in Unix seconds. flight is set if the attempt already waits in the state.
 	planned int64
 	flight  *fsm.Flight
@@ -27,6 +29,17 @@ type ticket struct {
 	dropped  bool
 	priority int8
 	rank     int32 // Among its user's tickets in the wave.
+}
+
+// isFor reports whether the ticket was made for j, which is what this node would now run for e.
+func (t *ticket) isFor(e *fsm.Entry, j *job.Job) bool {
+	switch {
+	case j == nil || e.Ref != t.ref:
+		return false
+	case j.Kind() == job.Script: // It is this node's own file, which the catalog's revision says nothing about.
+		return j == t.job
+	}
+	return e.Revision == t.revision
 }
 
 // due is the attempt's earliest start.
@@ -47,7 +60,8 @@ func (t *ticket) task(st *fsm.State, at time.Time) job.Task {
 
 // drop gives up a ticket that has no grant.
 func (t *ticket) drop() {
-	if t.dropped = true; t.call != nil {
+	t.dropped = true
+	if t.call != nil {
 		t.call.Withdraw()
 		t.call = nil
 	}
@@ -87,7 +101,7 @@ func (t *ticket) Done(result job.Result, response *job.Response) {
 	t.begin()
 	run := job.Run{ID: t.run, Job: t.ref, User: t.job.User, Planned: t.planned, Result: result}
 	if t.flight != nil {
-		run.Attempt, run.Manual = t.flight.Attempt, t.flight.Manual
+		run.Attempt, run.Trigger = t.flight.Attempt, t.flight.Trigger
 	}
 	t.core.finish(run, response, t.job.SkipOverlap)
 }

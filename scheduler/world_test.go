@@ -182,7 +182,10 @@ func (w *world) put(id job.ID, cron string, edits ...func(*job.Job)) {
 }
 
 func (w *world) entry(id job.ID) *fsm.Entry {
-	return fsm.Get(w.leader, func(st *fsm.State) *fsm.Entry { return st.Job(id) })
+	if e := fsm.Get(w.leader, func(st *fsm.State) fsm.Entry { return st.Job(id) }); e.Exists() {
+		return &e
+	}
+	return nil
 }
 
 func (w *world) snapshot(m *fsm.Machine) []byte {

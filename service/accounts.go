@@ -33,7 +33,7 @@ type User struct {
 
 // Users lists the registered users, for an administrator.
 func (s *Service) Users(ctx context.Context, c Caller) ([]User, error) {
-	return read(ctx, s, c, admin, func(st *fsm.State) (users []User, _ error) {
+	return read(ctx, s, &c, fsm.Oversee, func(st *fsm.State) (users []User, _ error) {
 		for _, u := range st.Users() {
 			users = append(users, User{u, st.JobCount(u.ID)})
 		}
@@ -53,36 +53,34 @@ func (s *Service) CreateUser(ctx context.Context, c Caller, u job.User) (job.Use
 	if err := label("name", &u.Name); err != nil {
 		return 0, err
 	}
-	return madeID[job.UserID](s.write(ctx, c, admin, fsm.PutUser{User: u, New: true}))
+	return madeID[job.UserID](s.write(ctx, c, fsm.Administer, fsm.PutUser{User: u, New: true}))
 }
 
-// UpdateUser edits a user. A new group applies to all their jobs.
+// UpdateUser edits a user. A new group applies to all their jobs. edit is called again if somebody else
+// changes the user meanwhile.
 func (s *Service) UpdateUser(ctx context.Context, c Caller, id job.UserID, edit func(*job.User)) error {
-	u, err := read(ctx, s, c, admin|change, func(st *fsm.State) (job.User, error) {
+	return revise(ctx, s, c, fsm.Administer, func(st *fsm.State) (job.User, error) {
 		if u, ok := st.User(id); ok {
 			return u, nil
 		}
 		return job.User{}, job.Errorf(job.CodeNotFound, "there is no user %d", id)
+	}, func(old job.User) (fsm.Op, error) {
+		u := old
+		edit(&u)
+		u.ID, u.Revision = old.ID, old.Revision
+		err := label("name", &u.Name)
+		return fsm.PutUser{User: u}, err
 	})
-	if err != nil {
-		return err
-	}
-	edit(&u)
-	u.ID = id
-	if err := label("name", &u.Name); err != nil {
-		return err
-	}
-	return done(s.propose(ctx, fsm.PutUser{User: u}))
 }
 
 // DeleteUser removes a user with their jobs, keys, folders and channels.
 func (s *Service) DeleteUser(ctx context.Context, c Caller, id job.UserID) error {
-	return done(s.write(ctx, c, admin, fsm.DeleteUser{User: id}))
+	return done(s.write(ctx, c, fsm.Administer, fsm.DeleteUser{User: id}))
 }
 
 // Keys lists the caller's keys.
 func (s *Service) Keys(ctx context.Context, c Caller) ([]job.Key, error) {
-	return read(ctx, s, c, look, func(st *fsm.State) ([]job.Key, error) {
+	return read(ctx, s, &c, fsm.View, func(st *fsm.State) ([]job.Key, error) {
 		keys := st.KeysOf(c.User)
 		for i := range keys {
 			keys[i].Hash = [32]byte{} // It signs the key's sessions.
@@ -107,7 +105,7 @@ func (s *Service) CreateKey(ctx context.Context, c Caller, key job.Key) (id job.
 	}
 	secret = newKey()
 	key.User, key.Hash = c.User, hashKey(secret)
-	if id, err = madeID[job.KeyID](s.write(ctx, c, owner, fsm.PutKey{Key: key})); err != nil {
+	if id, err = madeID[job.KeyID](s.write(ctx, c, fsm.Edit, fsm.PutKey{Key: key})); err != nil {
 		return 0, "", err
 	}
 	return id, secret, nil
@@ -115,61 +113,60 @@ func (s *Service) CreateKey(ctx context.Context, c Caller, key job.Key) (id job.
 
 // RevokeKey ends one of the caller's keys, and the console sessions made with it.
 func (s *Service) RevokeKey(ctx context.Context, c Caller, id job.KeyID) error {
-	return done(s.write(ctx, c, owner, fsm.DeleteKey{User: c.User, Key: id}))
+	return done(s.write(ctx, c, fsm.Edit, fsm.DeleteKey{User: c.User, Key: id}))
 }
 
 // Groups lists all groups for an administrator, and their own for anybody else.
 func (s *Service) Groups(ctx context.Context, c Caller) ([]job.Group, error) {
-	return read(ctx, s, c, look, func(st *fsm.State) ([]job.Group, error) {
-		own := groupOf(st, c.User)
+	return read(ctx, s, &c, fsm.View, func(st *fsm.State) ([]job.Group, error) {
+		own := st.GroupOf(c.User)
 		return slices.DeleteFunc(st.Groups(), func(g job.Group) bool { return !c.Admin() && g.ID != own }), nil
 	})
 }
 
 // CreateGroup makes a group from job.StandardLimits and edit, and returns its id.
 func (s *Service) CreateGroup(ctx context.Context, c Caller, edit func(*job.Group)) (job.GroupID, error) {
-	if err := s.begin(ctx, c, admin|change); err != nil {
+	if err := s.begin(ctx, &c, fsm.Administer); err != nil {
 		return 0, err
 	}
-	return s.putGroup(ctx, job.Group{Limits: job.StandardLimits()}, edit)
+	op, err := editedGroup(job.Group{Limits: job.StandardLimits()}, edit)
+	if err != nil {
+		return 0, err
+	}
+	return madeID[job.GroupID](s.commit(ctx, c, op))
 }
 
-// UpdateGroup edits a group.
+// UpdateGroup edits a group. edit is called again if somebody else changes the group meanwhile.
 func (s *Service) UpdateGroup(ctx context.Context, c Caller, id job.GroupID, edit func(*job.Group)) error {
-	g, err := read(ctx, s, c, admin|change, func(st *fsm.State) (job.Group, error) {
+	return revise(ctx, s, c, fsm.Administer, func(st *fsm.State) (job.Group, error) {
 		if g, ok := st.Group(id); ok {
 			return g, nil
 		}
 		return job.Group{}, job.Errorf(job.CodeNotFound, "there is no group %d", id)
-	})
-	if err == nil {
-		_, err = s.putGroup(ctx, g, edit)
-	}
-	return err
+	}, func(old job.Group) (fsm.Op, error) { return editedGroup(old, edit) })
 }
 
-func (s *Service) putGroup(ctx context.Context, old job.Group, edit func(*job.Group)) (job.GroupID, error) {
+// editedGroup is the command that stores old with the edit made.
+func editedGroup(old job.Group, edit func(*job.Group)) (fsm.Op, error) {
 	g := old
 	edit(&g)
-	g.ID = old.ID
+	g.ID, g.Revision = old.ID, old.Revision
 	limits := &g.Limits
 	if limits.DefaultTimeout == old.Limits.DefaultTimeout {
 		limits.DefaultTimeout = min(limits.DefaultTimeout, limits.MaxTimeout)
 	}
-	if err := job.First(
+	err := job.First(
 		label("title", &g.Title),
 		job.CheckRange("maxTimeout", limits.MaxTimeout, 1, MaxGroupTimeout),
 		job.CheckRange("defaultTimeout", limits.DefaultTimeout, 1, limits.MaxTimeout),
 		job.CheckRange("maxSize", limits.MaxSize, 1, MaxGroupSize),
 		job.CheckRange("maxFailures", limits.MaxFailures, job.NeverDisable, 1<<30),
 		job.CheckRange("maxJobs", limits.MaxJobs, 0, 1<<30),
-	); err != nil {
-		return 0, err
-	}
-	return madeID[job.GroupID](s.propose(ctx, fsm.PutGroups{Groups: []job.Group{g}}))
+	)
+	return fsm.PutGroups{Groups: []job.Group{g}}, err
 }
 
 // DeleteGroup removes a group that no user is in.
 func (s *Service) DeleteGroup(ctx context.Context, c Caller, id job.GroupID) error {
-	return done(s.write(ctx, c, admin, fsm.DeleteGroup{Group: id}))
+	return done(s.write(ctx, c, fsm.Administer, fsm.DeleteGroup{Group: id}))
 }

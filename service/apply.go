@@ -58,25 +58,26 @@ type ApplyOptions struct {
 // any is stored. A long list is stored in several commits, so if the cluster fails midway, apply it again.
 // The changes are in the list's order, then the deletions.
 func (s *Service) Apply(ctx context.Context, c Caller, jobs []job.Job, opts ApplyOptions) ([]Change, error) {
-	need := owner
-	if !opts.DryRun {
-		need |= change
+	action := fsm.Edit
+	if opts.DryRun {
+		action = fsm.View
 	}
-	if err := job.First(checkListed(len(jobs)), s.begin(ctx, c, need)); err != nil {
+	if err := job.First(checkListed(len(jobs)), s.begin(ctx, &c, action), checkOwner(c.User)); err != nil {
 		return nil, err
 	}
-	p, listed := plan{}, make(map[string]bool, len(jobs))
-	group := fsm.Get(s.parts.Machine, func(st *fsm.State) job.GroupID { return groupOf(st, c.User) })
+	p, listed, owner := plan{}, make(map[string]bool, len(jobs)), s.ownerOf(c.User)
 	for i := range jobs {
 		name := jobs[i].Name
 		if name == "" || listed[name] {
 			return nil, &ItemError{i, job.Invalid("name", "each job needs a name of its own")}
 		}
 		listed[name] = true
-		e := fsm.Get(s.parts.Machine, func(st *fsm.State) *fsm.Entry { return entryWithKey(st, c.User, name) })
-		if err := p.addListed(c, e, jobs[i], group); err != nil {
+		e := fsm.Get(s.parts.Machine, func(st *fsm.State) fsm.Entry { return entryWithKey(st, c.User, name) })
+		j, err := s.listed(c, e, jobs[i], owner.group)
+		if err != nil {
 			return nil, &ItemError{i, err}
 		}
+		p.add(owner, e, j)
 	}
 	if opts.Prune {
 		for j := range s.walk(c, 0) {
@@ -86,7 +87,7 @@ func (s *Service) Apply(ctx context.Context, c Caller, jobs []job.Job, opts Appl
 			}
 		}
 	}
-	return p.changes, s.carryOut(ctx, c.User, &p, opts)
+	return p.changes, s.carryOut(ctx, c, &p, opts)
 }
 
 func checkListed(n int) error {
@@ -96,14 +97,21 @@ func checkListed(n int) error {
 	return nil
 }
 
-func entryWithKey(st *fsm.State, user job.UserID, key string) *fsm.Entry {
-	if e := st.JobNamed(user, key); e != nil {
-		return e
-	}
-	if e := st.Job(job.IDInKey(key)); e != nil && e.Job.User == user && e.Job.Name == "" {
-		return e
+func checkOwner(user job.UserID) error {
+	if user <= job.System {
+		return job.Invalid("userId", "must be above 0")
 	}
 	return nil
+}
+
+func entryWithKey(st *fsm.State, user job.UserID, key string) fsm.Entry {
+	if e := st.JobNamed(user, key); e.Exists() {
+		return e
+	}
+	if e := st.Job(job.IDInKey(key)); e.Exists() && e.Job.User == user && e.Job.Name == "" {
+		return e
+	}
+	return fsm.Entry{}
 }
 
 // plan is the commands that an Apply or Import comes to.
@@ -113,9 +121,10 @@ type plan struct {
 	deletes []job.ID
 }
 
-func (p *plan) addListed(c Caller, e *fsm.Entry, want job.Job, group job.GroupID) error {
+// listed returns the job to store for one in an Apply's list, over e if that exists.
+func (s *Service) listed(c Caller, e fsm.Entry, want job.Job, group job.GroupID) (*job.Job, error) {
 	old := &job.Job{User: c.User, Group: group}
-	if e != nil {
+	if e.Exists() {
 		old, want.Name = e.Job, e.Job.Name
 	}
 	if !utf8.ValidString(old.Body) && want.Body == string([]rune(old.Body)) {
@@ -124,20 +133,18 @@ func (p *plan) addListed(c Caller, e *fsm.Entry, want job.Job, group job.GroupID
 	if old.Enabled && isOver(old) && want.Schedule.At == old.Schedule.At && want.Schedule.Cron == "" {
 		want.Enabled = true // An export shows it as off, for the sake of other clusters. Here that changes nothing.
 	}
-	if want.Group, want.Type = old.Group, old.Type; e != nil && c.ReadOnly() {
+	want.Group, want.Type = old.Group, old.Type
+	if e.Exists() && c.ReadOnly() {
 		want = *want.WithoutSecrets() // Or a dry run would tell whether a guess at a secret is right.
 	}
-	j, err := edited(c, old, func(j *job.Job) error {
+	j, err := s.edited(c, old, func(j *job.Job) error {
 		*j = want
 		return j.RestoreSecrets(old)
 	})
-	if err == nil && (e == nil || j.URL != old.URL) {
+	if err == nil && (!e.Exists() || j.URL != old.URL) {
 		err = job.CheckURL(j.URL)
 	}
-	if err == nil {
-		p.add(e, j)
-	}
-	return err
+	return j, err
 }
 
 // isOver reports whether j is a one-off job whose time has passed.
@@ -149,40 +156,42 @@ func isOver(j *job.Job) bool {
 	return err == nil && len(timetable.Upcoming(time.Now().Unix(), 1)) == 0
 }
 
-func (p *plan) add(e *fsm.Entry, j *job.Job) {
+func (p *plan) add(o owner, e fsm.Entry, j *job.Job) {
 	made := Change{Action: Created, After: j}
-	if e != nil {
+	if e.Exists() {
 		made.Action, made.Before = Updated, e.Job
 		if j.Equal(e.Job) {
 			made.Action = Unchanged
 		}
 	}
-	if p.changes = append(p.changes, made); made.Action != Unchanged {
-		p.puts = append(p.puts, putOver(e, j))
+	p.changes = append(p.changes, made)
+	if made.Action != Unchanged {
+		p.puts = append(p.puts, o.put(e, j))
 	}
 }
 
-func (s *Service) carryOut(ctx context.Context, user job.UserID, p *plan, opts ApplyOptions) error {
+func (s *Service) carryOut(ctx context.Context, c Caller, p *plan, opts ApplyOptions) error {
 	if err := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Error { return st.Admit(p.puts, len(p.deletes)) }); err != nil {
 		return err
 	}
-	if opts.DryRun {
-		return nil
+	if err := s.parts.Machine.Permits(fsm.PutJobs{Puts: p.puts}); err != nil || opts.DryRun {
+		return err
 	}
 	done := 0
 	stored := func(n int) {
-		if done += n; opts.Progress != nil {
+		done += n
+		if opts.Progress != nil {
 			opts.Progress(done, len(p.deletes)+len(p.puts))
 		}
 	}
 	for ids := range slices.Chunk(p.deletes, MaxBulk) {
-		if _, err := s.propose(ctx, fsm.DeleteJobs{User: user, IDs: ids}); err != nil {
+		if _, err := s.commit(ctx, c, fsm.DeleteJobs{User: c.User, IDs: ids}); err != nil {
 			return err
 		}
 		stored(len(ids))
 	}
 	for puts := range slices.Chunk(p.puts, progressStep) {
-		if err := s.commitPuts(ctx, puts); err != nil {
+		if _, err := s.commitPuts(ctx, c, puts); err != nil {
 			return err
 		}
 		stored(len(puts))
@@ -193,20 +202,20 @@ func (s *Service) carryOut(ctx context.Context, user job.UserID, p *plan, opts A
 // Import stores jobs from another scheduler under their own ids and owners, for an administrator. Of
 // a job that is here already, it keeps the settings that chronos does not have. It is otherwise like Apply.
 func (s *Service) Import(ctx context.Context, c Caller, jobs []job.Job, dryRun bool) ([]Change, error) {
-	if err := job.First(checkListed(len(jobs)), s.begin(ctx, c, admin|change)); err != nil {
+	if err := job.First(checkListed(len(jobs)), s.begin(ctx, &c, fsm.Administer)); err != nil {
 		return nil, err
 	}
 	p, listed := plan{}, make(map[job.ID]bool, len(jobs))
 	for i := range jobs {
 		want := &jobs[i]
-		e := fsm.Get(s.parts.Machine, func(st *fsm.State) *fsm.Entry { return st.Job(want.ID) })
+		e := fsm.Get(s.parts.Machine, func(st *fsm.State) fsm.Entry { return st.Job(want.ID) })
 		old := want
-		if e != nil {
+		if e.Exists() {
 			old = e.Job
 		}
-		j, err := edited(c, old, func(j *job.Job) error {
+		j, err := s.edited(c, old, func(j *job.Job) error {
 			j.TakeChronosFields(want)
-			return job.First(checkID(want.ID), c.As(want.User).check(owner))
+			return job.First(checkID(want.ID), checkOwner(want.User))
 		})
 		switch {
 		case err != nil:
@@ -219,7 +228,7 @@ func (s *Service) Import(ctx context.Context, c Caller, jobs []job.Job, dryRun b
 			return nil, &ItemError{i, err}
 		}
 		listed[want.ID] = true
-		p.add(e, j)
+		p.add(s.ownerOf(j.User), e, j)
 	}
-	return p.changes, s.carryOut(ctx, 0, &p, ApplyOptions{DryRun: dryRun})
+	return p.changes, s.carryOut(ctx, c, &p, ApplyOptions{DryRun: dryRun})
 }

@@ -21,7 +21,7 @@ type Channel struct {
 
 // Channels lists the caller's channels. A webhook's URL is a secret, so a read-only key sees only its host.
 func (s *Service) Channels(ctx context.Context, c Caller) ([]Channel, error) {
-	return read(ctx, s, c, look, func(st *fsm.State) (channels []Channel, _ error) {
+	return read(ctx, s, &c, fsm.View, func(st *fsm.State) (channels []Channel, _ error) {
 		for _, stored := range st.ChannelsOf(c.User) {
 			channel := Channel{Channel: stored}
 			if box := st.Mailbox(fsm.Address{User: c.User, Channel: stored.ID}); box != nil {
@@ -43,18 +43,18 @@ func (s *Service) CreateChannel(ctx context.Context, c Caller, kind job.ChannelK
 	if err := job.First(job.CheckText("target", channel.Target, job.MaxURL), notify.CheckChannel(channel)); err != nil {
 		return 0, err
 	}
-	return madeID[job.ChannelID](s.write(ctx, c, owner, fsm.PutChannel{Channel: channel}))
+	return madeID[job.ChannelID](s.write(ctx, c, fsm.Edit, fsm.PutChannel{Channel: channel}))
 }
 
 // DeleteChannel removes one of the caller's channels.
 func (s *Service) DeleteChannel(ctx context.Context, c Caller, id job.ChannelID) error {
-	return done(s.write(ctx, c, owner, fsm.DeleteChannel{User: c.User, Channel: id}))
+	return done(s.write(ctx, c, fsm.Edit, fsm.DeleteChannel{User: c.User, Channel: id}))
 }
 
 // TestChannel sends a test alert from this node. It goes past the outbox, so that the caller hears
 // at once what is wrong.
 func (s *Service) TestChannel(ctx context.Context, c Caller, id job.ChannelID) error {
-	channels, err := read(ctx, s, c, change, func(st *fsm.State) ([]job.Channel, error) { return st.ChannelsOf(c.User), nil })
+	channels, err := read(ctx, s, &c, fsm.Operate, func(st *fsm.State) ([]job.Channel, error) { return st.ChannelsOf(c.User), nil })
 	if err != nil {
 		return err
 	}

@@ -24,8 +24,8 @@ type ClusterStatus struct {
 
 // ClusterStatus describes the cluster to an administrator. It needs no majority.
 func (s *Service) ClusterStatus(ctx context.Context, c Caller) (ClusterStatus, error) {
-	if err := c.check(admin); err != nil {
-		return ClusterStatus{}, err
+	if !c.Admin() { // Without a majority, what this node last knew of the caller has to do.
+		return ClusterStatus{}, fsm.ErrNotAdmin
 	}
 	status := ClusterStatus{
 		Status: s.parts.Cluster.Status(ctx), Self: s.parts.Cluster.ID(),
@@ -34,7 +34,7 @@ func (s *Service) ClusterStatus(ctx context.Context, c Caller) (ClusterStatus, e
 	if status.Majority {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
-		if err := s.begin(ctx, c, admin); err != nil && !job.Is(err, job.CodeUnavailable) {
+		if err := s.begin(ctx, &c, fsm.Oversee); err != nil && !job.Is(err, job.CodeUnavailable) {
 			return ClusterStatus{}, err
 		}
 	}
@@ -46,7 +46,7 @@ func (s *Service) ClusterStatus(ctx context.Context, c Caller) (ClusterStatus, e
 
 // operate runs an administrator's change to the cluster.
 func (s *Service) operate(ctx context.Context, c Caller, do func(context.Context) error) error {
-	if err := s.begin(ctx, c, admin|change); err != nil {
+	if err := s.begin(ctx, &c, fsm.Administer); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, operatorPatience)
@@ -87,7 +87,7 @@ func (s *Service) RemoveNode(ctx context.Context, c Caller, node string) error {
 
 // Pause stops all firings in the cluster, or with on false lets them go on.
 func (s *Service) Pause(ctx context.Context, c Caller, on bool) error {
-	return done(s.write(ctx, c, admin, fsm.Pause{On: on}))
+	return done(s.write(ctx, c, fsm.Administer, fsm.Pause{On: on}))
 }
 
 // FinishUpgrade raises the cluster's format version to the one that all members know, and returns it.
@@ -111,7 +111,7 @@ func (s *Service) RotateKey(ctx context.Context, c Caller) (key string, err erro
 // Backup writes a backup of the replicated state. It holds every secret, so a read-only key gets none.
 // If the caller is refused, nothing has been written.
 func (s *Service) Backup(ctx context.Context, c Caller, w io.Writer) error {
-	if err := s.begin(ctx, c, admin|change); err != nil {
+	if err := s.begin(ctx, &c, fsm.Administer); err != nil {
 		return err
 	}
 	return s.parts.Cluster.Backup(ctx, w)

@@ -31,7 +31,7 @@ func (s *Service) localFiles(context.Context, struct{}) (NodeFiles, error) {
 // Files asks every member for its file jobs, for an administrator. A script's history, RunNow and
 // Cancel go by the job id in the report.
 func (s *Service) Files(ctx context.Context, c Caller) ([]NodeFiles, error) {
-	members, err := read(ctx, s, c, admin, func(st *fsm.State) ([]fsm.Member, error) { return st.Members(), nil })
+	members, err := read(ctx, s, &c, fsm.Oversee, func(st *fsm.State) ([]fsm.Member, error) { return st.Members(), nil })
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (s *Service) Files(ctx context.Context, c Caller) ([]NodeFiles, error) {
 					files.Health[id] = st.Job(id).Health
 				}
 				for f := range st.Flights() {
-					if f.Node == m.ID && f.Job.ID.IsScript() {
+					if f.Node == m.ID && f.Kind() == job.Script {
 						files.Running[f.Job.ID]++
 					}
 				}
@@ -84,7 +84,7 @@ func (s *Service) localScript(_ context.Context, order scriptOrder) (int, error)
 // toLocalScript checks that the caller may control the job. If it is an ordinary script, which no
 // claim governs, it passes the order to that script's node and returns the number of runs affected.
 func (s *Service) toLocalScript(ctx context.Context, c Caller, order scriptOrder) (runs int, local bool, err error) {
-	node, err := read(ctx, s, c, change, func(st *fsm.State) (job.NodeID, error) {
+	node, err := read(ctx, s, &c, fsm.Operate, func(st *fsm.State) (job.NodeID, error) {
 		if e, err := ownEntry(st, c, order.Job); err != nil || !e.Job.Local {
 			return "", err
 		}

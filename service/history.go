@@ -41,7 +41,7 @@ func (s *Service) Runs(ctx context.Context, c Caller, q RunQuery) ([]job.Run, er
 	}
 	var err error
 	if q.Job == 0 {
-		query.Keep, err = s.lives, s.begin(ctx, c, look)
+		query.Keep, err = s.lives, s.begin(ctx, &c, fsm.View)
 	} else {
 		query.Job, err = s.refOf(ctx, c, q.Job)
 	}
@@ -67,8 +67,8 @@ func (s *Service) lives(ref job.Ref) bool {
 }
 
 func (s *Service) refOf(ctx context.Context, c Caller, id job.ID) (job.Ref, error) {
-	if id.IsScript() && c.Admin() { // Its file may be gone.
-		return job.Ref{ID: id}, s.begin(ctx, c, admin)
+	if job.KindByID(id) == job.Script && c.Admin() { // Its file may be gone.
+		return job.Ref{ID: id}, s.begin(ctx, &c, fsm.Oversee)
 	}
 	j, err := s.Job(ctx, c, id)
 	return j.Ref, err
@@ -76,7 +76,7 @@ func (s *Service) refOf(ctx context.Context, c Caller, id job.ID) (job.Ref, erro
 
 // RecentRuns gives the last n entries of each of the given jobs, which come from Jobs, newest first.
 func (s *Service) RecentRuns(ctx context.Context, c Caller, jobs []Job, n int) (map[job.ID][]job.Run, error) {
-	if err := s.begin(ctx, c, look); err != nil {
+	if err := s.begin(ctx, &c, fsm.View); err != nil {
 		return nil, err
 	}
 	refs := make([]job.Ref, len(jobs))
@@ -129,7 +129,7 @@ func (s *Service) localResponse(ctx context.Context, k responseKey) (*job.Respon
 // Run finds one history entry, and fetches its response from the node that keeps it.
 func (s *Service) Run(ctx context.Context, c Caller, key RunKey) (RunDetails, error) {
 	c = c.forJob(key.Job)
-	if err := s.begin(ctx, c, look); err != nil {
+	if err := s.begin(ctx, &c, fsm.View); err != nil {
 		return RunDetails{}, err
 	}
 	run, found, err := s.parts.History.Run(ctx, c.User, key.MDay, key.Month, key.ID)
@@ -159,7 +159,7 @@ func (s *Service) Run(ctx context.Context, c Caller, key RunKey) (RunDetails, er
 
 // Alerts lists the caller's alerts of the last 24 hours, newest first.
 func (s *Service) Alerts(ctx context.Context, c Caller, limit int) ([]job.Alert, error) {
-	if err := job.First(job.CheckRange("limit", limit, 0, MaxRuns), s.begin(ctx, c, look)); err != nil || limit == 0 {
+	if err := job.First(job.CheckRange("limit", limit, 0, MaxRuns), s.begin(ctx, &c, fsm.View)); err != nil || limit == 0 {
 		return nil, err
 	}
 	alerts, err := s.parts.History.Alerts(ctx, c.User, time.Now().Add(-24*time.Hour).Unix(), limit, s.lives)

@@ -32,9 +32,9 @@ func (j Job) Upcoming(n int) []int64 {
 // Failing reports whether the job's last run went badly.
 func (j Job) Failing() bool { return j.Health.LastStatus > job.OK }
 
-func view(st *fsm.State, e *fsm.Entry) Job {
+func view(st *fsm.State, e fsm.Entry) Job {
 	activity := st.Activity(e.Job.ID)
-	return Job{Job: e.Job, Ref: e.Ref(), Health: e.Health, Running: activity.Running, Waiting: activity.Waiting}
+	return Job{Job: e.Job, Ref: e.Ref, Health: e.Health, Running: activity.Running, Waiting: activity.Waiting}
 }
 
 // shown hides the job's secrets from a read-only key. A large body makes that slow, so it must not be
@@ -46,17 +46,17 @@ func (c Caller) shown(j Job) Job {
 	return j
 }
 
-func ownEntry(st *fsm.State, c Caller, id job.ID) (*fsm.Entry, error) {
-	if e := st.Job(id); e != nil && e.Job.User == c.User {
+func ownEntry(st *fsm.State, c Caller, id job.ID) (fsm.Entry, error) {
+	if e := st.Job(id); e.Exists() && e.Job.User == c.User {
 		return e, nil
 	}
-	return nil, job.NoJob(id)
+	return fsm.Entry{}, job.NoJob(id)
 }
 
 // Job finds one of the caller's jobs, or for an administrator a script.
 func (s *Service) Job(ctx context.Context, c Caller, id job.ID) (Job, error) {
 	c = c.forJob(id)
-	j, err := read(ctx, s, c, look, func(st *fsm.State) (Job, error) {
+	j, err := read(ctx, s, &c, fsm.View, func(st *fsm.State) (Job, error) {
 		e, err := ownEntry(st, c, id)
 		if err != nil {
 			return Job{}, err
@@ -107,8 +107,8 @@ type JobPage struct {
 
 // Jobs lists the caller's jobs.
 func (s *Service) Jobs(ctx context.Context, c Caller, q JobQuery) (JobPage, error) {
-	page, err := read(ctx, s, c, look, func(st *fsm.State) (JobPage, error) {
-		if e := st.JobNamed(c.User, q.Name); e != nil && q.After == 0 {
+	page, err := read(ctx, s, &c, fsm.View, func(st *fsm.State) (JobPage, error) {
+		if e := st.JobNamed(c.User, q.Name); e.Exists() && q.After == 0 {
 			q.After = e.Job.ID - 1
 		}
 		return JobPage{Total: st.JobCount(c.User)}, nil
@@ -161,7 +161,7 @@ func (s *Service) DeleteJobs(ctx context.Context, c Caller, ids ...job.ID) error
 	if err := checkBulk(len(ids)); err != nil {
 		return err
 	}
-	return done(s.write(ctx, c, owner, fsm.DeleteJobs{User: c.User, IDs: ids}))
+	return done(s.write(ctx, c, fsm.Edit, fsm.DeleteJobs{User: c.User, IDs: ids}))
 }
 
 // MaxBulk is how many jobs one call can delete, pause or resume.
@@ -176,25 +176,17 @@ func checkBulk(n int) error {
 
 // DisableJobs switches off all the caller's jobs.
 func (s *Service) DisableJobs(ctx context.Context, c Caller) error {
-	return done(s.write(ctx, c, owner, fsm.ChangeUserJobs{User: c.User, Disable: true}))
+	return done(s.write(ctx, c, fsm.Edit, fsm.ChangeUserJobs{User: c.User, Disable: true}))
 }
 
 // MoveJobs moves all the caller's jobs in one folder to another.
 func (s *Service) MoveJobs(ctx context.Context, c Caller, from, to job.FolderID) error {
-	return done(s.write(ctx, c, owner, fsm.ChangeUserJobs{User: c.User, Move: &fsm.Move{From: from, To: to}}))
+	return done(s.write(ctx, c, fsm.Edit, fsm.ChangeUserJobs{User: c.User, Move: &fsm.Move{From: from, To: to}}))
 }
 
 // RegroupJobs puts all a Thrift user's jobs in a group.
 func (s *Service) RegroupJobs(ctx context.Context, c Caller, group job.GroupID) error {
-	return done(s.write(ctx, c, c.trustedOrAdmin(), fsm.ChangeUserJobs{User: c.User, Group: &group}))
-}
-
-// trustedOrAdmin is the right to do what only a site or an operator may.
-func (c Caller) trustedOrAdmin() right {
-	if c.trusted {
-		return owner
-	}
-	return owner | admin
+	return done(s.write(ctx, c, fsm.Exempt, fsm.ChangeUserJobs{User: c.User, Group: &group}))
 }
 
 // RunNow starts a run of the job at once, even if it is switched off. It returns the id that the run
@@ -204,7 +196,7 @@ func (s *Service) RunNow(ctx context.Context, c Caller, id job.ID) (job.RunID, e
 	if _, local, err := s.toLocalScript(ctx, c, scriptOrder{Job: id}); local || err != nil {
 		return 0, err
 	}
-	return madeID[job.RunID](s.propose(ctx, fsm.RunNow{User: c.User, Job: id}))
+	return madeID[job.RunID](s.commit(ctx, c, fsm.RunNow{User: c.User, Job: id}))
 }
 
 // Cancel ends one run of a job, or with a run of 0 all that are going or waiting. It returns how many.
@@ -213,7 +205,7 @@ func (s *Service) Cancel(ctx context.Context, c Caller, id job.ID, run job.RunID
 	if n, local, err := s.toLocalScript(ctx, c, scriptOrder{Job: id, Cancel: true}); local || err != nil {
 		return n, err
 	}
-	reply, err := s.propose(ctx, fsm.Cancel{User: c.User, Job: id, Run: run})
+	reply, err := s.commit(ctx, c, fsm.Cancel{User: c.User, Job: id, Run: run})
 	return len(reply.IDs), err
 }
 
@@ -224,19 +216,19 @@ type Attempt struct {
 	Due     int64      // When it may start, in Unix milliseconds.
 	Node    job.NodeID // Empty while it waits.
 	Attempt int32
-	Manual  bool
+	Trigger job.Trigger
 }
 
 // Attempts lists a job's runs that are under way or waiting, oldest first.
 func (s *Service) Attempts(ctx context.Context, c Caller, id job.ID) ([]Attempt, error) {
 	c = c.forJob(id)
-	return read(ctx, s, c, look, func(st *fsm.State) (attempts []Attempt, err error) {
+	return read(ctx, s, &c, fsm.View, func(st *fsm.State) (attempts []Attempt, err error) {
 		if _, err := ownEntry(st, c, id); err != nil {
 			return nil, err
 		}
 		for _, f := range st.FlightsOf(id) {
 			if f.User == c.User {
-				attempts = append(attempts, Attempt{f.ID, f.Planned, f.Due, f.Node, f.Attempt, f.Manual})
+				attempts = append(attempts, Attempt{f.ID, f.Planned, f.Due, f.Node, f.Attempt, f.Trigger})
 			}
 		}
 		return attempts, nil

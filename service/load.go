@@ -18,7 +18,7 @@ type UserLoad struct {
 
 // ScheduleLoad adds up the load of the caller's enabled, unexpired jobs.
 func (s *Service) ScheduleLoad(ctx context.Context, c Caller) (float64, error) {
-	if err := s.begin(ctx, c, look); err != nil {
+	if err := s.begin(ctx, &c, fsm.View); err != nil {
 		return 0, err
 	}
 	load, _ := s.loadOf(c)

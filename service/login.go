@@ -21,8 +21,6 @@ const MaxFailedLogins = 20
 // SessionLife is how long a console session lasts.
 const SessionLife = 7 * 24 * time.Hour
 
-var errBadKey = job.Errorf(job.CodeUnauthenticated, "the API key is missing, unknown or revoked")
-
 func newKey() string { return "crl_" + strings.ToLower(rand.Text()+rand.Text()) }
 
 func hashKey(secret string) [32]byte { return sha256.Sum256([]byte(strings.TrimSpace(secret))) }
@@ -31,7 +29,7 @@ func hashKey(secret string) [32]byte { return sha256.Sum256([]byte(strings.TrimS
 // node knows; each operation then checks again that the key still holds.
 func (s *Service) Authenticate(ctx context.Context, secret string, client netip.Addr) (Caller, error) {
 	if secret == "" {
-		return Caller{}, errBadKey
+		return Caller{}, fsm.ErrBadKey
 	}
 	hash := hashKey(secret)
 	return s.identify(ctx, client, func(key job.Key) bool { return key.Hash == hash }, func(st *fsm.State) job.KeyID {
@@ -83,7 +81,7 @@ func (s *Service) identify(ctx context.Context, client netip.Addr, proves func(j
 			return Caller{}, err
 		}
 		if c, ok = lookUp(); !ok {
-			return Caller{}, errBadKey
+			return Caller{}, fsm.ErrBadKey
 		}
 	}
 	if addr := client.Unmap(); !reaches(c.Key, netip.PrefixFrom(addr, addr.BitLen())) {

@@ -33,7 +33,7 @@ type Firing struct {
 
 // Overview sums up the caller's jobs.
 func (s *Service) Overview(ctx context.Context, c Caller) (o Overview, err error) {
-	if err := s.begin(ctx, c, look); err != nil {
+	if err := s.begin(ctx, &c, fsm.View); err != nil {
 		return o, err
 	}
 	o.Paused = fsm.Get(s.parts.Machine, (*fsm.State).Paused)

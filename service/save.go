@@ -16,26 +16,26 @@ type Edit func(*job.Job) error
 
 // CreateJob makes a job from job.New and edit, in the user's group, and returns its id.
 func (s *Service) CreateJob(ctx context.Context, c Caller, edit Edit) (job.ID, error) {
-	group, err := read(ctx, s, c, change|owner, func(st *fsm.State) (job.GroupID, error) { return groupOf(st, c.User), nil })
+	var made *job.Job
+	err := s.putJobs(ctx, &c, fsm.Edit, func() ([]fsm.Put, error) {
+		owner, start := s.ownerOf(c.User), job.New()
+		start.User, start.Group = c.User, owner.group
+		var err error
+		if made, err = s.edited(c, &start, edit); err != nil {
+			return nil, err
+		}
+		return []fsm.Put{owner.put(fsm.Entry{}, made)}, job.CheckURL(made.URL)
+	})
 	if err != nil {
 		return 0, err
 	}
-	start := job.New()
-	start.User, start.Group = c.User, group
-	j, err := edited(c, &start, edit)
-	if err == nil {
-		err = job.CheckURL(j.URL)
-	}
-	if err != nil {
-		return 0, err
-	}
-	return madeID[job.ID](s.propose(ctx, fsm.PutJobs{Puts: []fsm.Put{{Job: j}}}))
+	return made.ID, nil
 }
 
 // UpdateJob edits one of the caller's jobs, and zeroes its fail counters.
 func (s *Service) UpdateJob(ctx context.Context, c Caller, id job.ID, edit Edit) error {
-	return s.save(ctx, c, id, edit, func(e *fsm.Entry) (*job.Job, error) {
-		if e == nil || e.Job.User != c.User {
+	return s.save(ctx, c, fsm.Edit, id, edit, func(e fsm.Entry) (*job.Job, error) {
+		if !e.Exists() || e.Job.User != c.User {
 			return nil, job.NoJob(id)
 		}
 		return e.Job, nil
@@ -44,12 +44,12 @@ func (s *Service) UpdateJob(ctx context.Context, c Caller, id job.ID, edit Edit)
 
 // SaveJob is chronos's createOrUpdateJob: the caller picks the id, and a new job starts as job.NewChronos.
 func (s *Service) SaveJob(ctx context.Context, c Caller, id job.ID, edit Edit) error {
-	if err := job.First(checkID(id), c.check(c.trustedOrAdmin())); err != nil {
+	if err := checkID(id); err != nil {
 		return err
 	}
-	return s.save(ctx, c, id, edit, func(e *fsm.Entry) (*job.Job, error) {
+	return s.save(ctx, c, fsm.Exempt, id, edit, func(e fsm.Entry) (*job.Job, error) {
 		switch {
-		case e == nil:
+		case !e.Exists():
 			start := job.NewChronos()
 			start.ID, start.User = id, c.User
 			return &start, nil
@@ -68,37 +68,53 @@ func checkID(id job.ID) error {
 }
 
 // save stores an edit of the job that start picks.
-func (s *Service) save(ctx context.Context, c Caller, id job.ID, edit Edit, start func(*fsm.Entry) (*job.Job, error)) error {
-	return s.putJobs(ctx, c, owner, func() ([]fsm.Put, error) {
-		e := fsm.Get(s.parts.Machine, func(st *fsm.State) *fsm.Entry { return st.Job(id) })
+func (s *Service) save(ctx context.Context, c Caller, action fsm.Action, id job.ID, edit Edit, start func(fsm.Entry) (*job.Job, error)) error {
+	return s.putJobs(ctx, &c, action, func() ([]fsm.Put, error) {
+		e := fsm.Get(s.parts.Machine, func(st *fsm.State) fsm.Entry { return st.Job(id) })
 		old, err := start(e)
 		if err != nil {
 			return nil, err
 		}
-		j, err := edited(c, old, edit)
+		j, err := s.edited(c, old, edit)
 		if err == nil && !c.trusted && j.URL != old.URL {
 			err = job.CheckURL(j.URL)
 		}
-		return []fsm.Put{putOver(e, j)}, err
+		return []fsm.Put{{Job: j, Over: e.Revision}}, err
 	})
 }
 
-func putOver(e *fsm.Entry, j *job.Job) fsm.Put {
-	if e == nil {
-		return fsm.Put{Job: j}
+// owner is the user whose jobs are being saved, as they stood when the change was worked out.
+type owner struct {
+	group      job.GroupID // The one that new jobs get.
+	registered bool
+}
+
+func (s *Service) ownerOf(user job.UserID) owner {
+	return fsm.Get(s.parts.Machine, func(st *fsm.State) owner {
+		_, registered := st.User(user)
+		return owner{st.GroupOf(user), registered}
+	})
+}
+
+// put stores j over e, or as a new job, provided that neither e nor the owner has changed meanwhile.
+func (o owner) put(e fsm.Entry, j *job.Job) fsm.Put {
+	put := fsm.Put{Job: j, Over: e.Revision}
+	if !e.Exists() && o.registered {
+		put.OwnerGroup = o.group
 	}
-	return fsm.Put{Job: j, Over: e.Revision}
+	return put
 }
 
 // edited returns a valid copy of old with the edit made.
-func edited(c Caller, old *job.Job, edit Edit) (*job.Job, error) {
+func (s *Service) edited(c Caller, old *job.Job, edit Edit) (*job.Job, error) {
 	j := *old
 	if err := edit(&j); err != nil {
 		return nil, err
 	}
-	j.ID, j.User, j.Local = old.ID, old.User, false
-	if !c.trusted && !c.Admin() {
-		j.Group, j.Type = old.Group, old.Type // Both lift limits.
+	j.ID, j.User, j.StoredKind, j.Local = old.ID, old.User, job.HTTP, false
+	// cron-job.org's API ignores a group or a type from a user who may not choose them, and so do we.
+	if (j.Group != old.Group || j.Type != old.Type) && s.may(c, fsm.Exempt) != nil {
+		j.Group, j.Type = old.Group, old.Type
 	}
 	j.Tidy()
 	if j.Schedule.Zone == schedule.Local {
@@ -122,15 +138,14 @@ func checkOneOff(old, j *job.Job) error {
 // putJobs commits what plan works out from this node's state. That state may be behind, and a
 // barrier first would double the cost of a write. So each put names the revision that it was made
 // over, and on a conflict the plan is made again.
-func (s *Service) putJobs(ctx context.Context, c Caller, need right, plan func() ([]fsm.Put, error)) error {
-	if err := s.begin(ctx, c, need|change); err != nil {
+func (s *Service) putJobs(ctx context.Context, c *Caller, action fsm.Action, plan func() ([]fsm.Put, error)) error {
+	if err := s.begin(ctx, c, action); err != nil {
 		return err
 	}
 	for current := !c.trusted; ; current = true {
 		puts, err := plan()
 		if err == nil {
-			err = s.commitPuts(ctx, puts)
-			if !job.Is(err, job.CodeConflict) || job.AsError(err).Field != "" {
+			if stale, err := s.commitPuts(ctx, *c, puts); !stale {
 				return err
 			}
 		} else if current || job.Is(err, job.CodeInvalid) {
@@ -145,23 +160,24 @@ func (s *Service) putJobs(ctx context.Context, c Caller, need right, plan func()
 // putBytes keeps one command well below the size of a Raft entry.
 const putBytes = 256 << 10
 
-// commitPuts stores the jobs in as few commands as they fit in, and fills in the ids of new ones.
-func (s *Service) commitPuts(ctx context.Context, puts []fsm.Put) error {
+// commitPuts stores the jobs in as few commands as they fit in, and fills in the ids of new ones. With an
+// error, stale says that the puts were made over something that has changed since.
+func (s *Service) commitPuts(ctx context.Context, c Caller, puts []fsm.Put) (stale bool, err error) {
 	for len(puts) > 0 {
 		n, size := 1, puts[0].Job.Size()
 		for ; n < len(puts) && size+puts[n].Job.Size() <= putBytes; n++ {
 			size += puts[n].Job.Size()
 		}
-		reply, err := s.propose(ctx, fsm.PutJobs{Puts: puts[:n]})
+		reply, err := s.commit(ctx, c, fsm.PutJobs{Puts: puts[:n]})
 		if err != nil {
-			return err
+			return reply.Err != nil && reply.Err.Code == job.CodeConflict && reply.Err.Field == "", err
 		}
 		for i, id := range reply.IDs {
 			puts[i].Job.ID = job.ID(id)
 		}
 		puts = puts[n:]
 	}
-	return nil
+	return false, nil
 }
 
 // SetEnabled pauses or resumes jobs. If one is not the caller's, none is changed.
@@ -170,10 +186,10 @@ func (s *Service) SetEnabled(ctx context.Context, c Caller, enabled bool, ids ..
 		return err
 	}
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	return s.putJobs(ctx, c, owner, func() (puts []fsm.Put, err error) {
+	return s.putJobs(ctx, &c, fsm.Edit, func() (puts []fsm.Put, err error) {
 		s.parts.Machine.Read(func(st *fsm.State) {
 			for _, id := range ids {
-				var e *fsm.Entry
+				var e fsm.Entry
 				if e, err = ownEntry(st, c, id); err != nil {
 					return
 				}
@@ -184,7 +200,7 @@ func (s *Service) SetEnabled(ctx context.Context, c Caller, enabled bool, ids ..
 						err = job.Invalid("schedule.at", "job %d: %s", id, job.AsError(late).Message)
 						return
 					}
-					puts = append(puts, putOver(e, &j))
+					puts = append(puts, fsm.Put{Job: &j, Over: e.Revision})
 				}
 			}
 		})

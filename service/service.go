@@ -88,21 +88,52 @@ func (s *Service) propose(ctx context.Context, op fsm.Op) (fsm.Reply, error) {
 	return s.parts.Cluster.Propose(ctx, op)
 }
 
-// read runs f on an up-to-date state, if the caller has the rights.
-func read[T any](ctx context.Context, s *Service, c Caller, need right, f func(*fsm.State) (T, error)) (value T, err error) {
-	if err := s.begin(ctx, c, need); err != nil {
+// commit proposes op in the caller's name, so that their rights are judged again as it is applied.
+func (s *Service) commit(ctx context.Context, c Caller, op fsm.Op) (fsm.Reply, error) {
+	return s.propose(ctx, fsm.By(c.actor(), op))
+}
+
+// read runs f on an up-to-date state, if the caller may do the action. It brings the caller up to date too.
+func read[T any](ctx context.Context, s *Service, c *Caller, action fsm.Action, f func(*fsm.State) (T, error)) (value T, err error) {
+	if err := s.begin(ctx, c, action); err != nil {
 		return value, err
 	}
 	s.parts.Machine.Read(func(st *fsm.State) { value, err = f(st) })
 	return value, err
 }
 
-// write commits op, if the caller has the rights.
-func (s *Service) write(ctx context.Context, c Caller, need right, op fsm.Op) (fsm.Reply, error) {
-	if err := s.begin(ctx, c, need|change); err != nil {
+// write commits op, if the caller may do the action.
+func (s *Service) write(ctx context.Context, c Caller, action fsm.Action, op fsm.Op) (fsm.Reply, error) {
+	if err := s.begin(ctx, &c, action); err != nil {
 		return fsm.Reply{}, err
 	}
-	return s.propose(ctx, op)
+	return s.commit(ctx, c, op)
+}
+
+// revise commits the command that change makes of a stored thing. If somebody else changes the thing
+// meanwhile, the state refuses the command for its revision, and change is made again to what is there now.
+func revise[T comparable](ctx context.Context, s *Service, c Caller, action fsm.Action,
+	find func(*fsm.State) (T, error), change func(T) (fsm.Op, error),
+) error {
+	var tried T
+	var refusal error
+	for {
+		stored, err := read(ctx, s, &c, action, find)
+		if err != nil {
+			return err
+		}
+		if refusal != nil && stored == tried { // Then the conflict was of another kind.
+			return refusal
+		}
+		op, err := change(stored)
+		if err != nil {
+			return err
+		}
+		tried, refusal = stored, done(s.commit(ctx, c, op))
+		if !job.Is(refusal, job.CodeConflict) {
+			return refusal
+		}
+	}
 }
 
 // done drops a reply that holds nothing.

@@ -81,7 +81,7 @@ func handlePrefix(node job.NodeID) string {
 // need not exist. A trusted caller's job names its own group; any other gets its user's.
 func (s *Service) StartTest(ctx context.Context, c Caller, j job.Job, forwardedFor string) (string, error) {
 	if !c.trusted {
-		group, err := read(ctx, s, c, change|owner, func(st *fsm.State) (job.GroupID, error) { return groupOf(st, c.User), nil })
+		group, err := read(ctx, s, &c, fsm.Edit, func(st *fsm.State) (job.GroupID, error) { return st.GroupOf(c.User), nil })
 		if err != nil {
 			return "", err
 		}
@@ -180,7 +180,7 @@ func (s *Service) ForgetTest(ctx context.Context, c Caller, handle string) error
 
 func (s *Service) askTest(ctx context.Context, c Caller, order testOrder) (TestRun, error) {
 	if !c.trusted { // It shows the request with its secrets, so it is not for a read-only key.
-		if err := s.begin(ctx, c, change); err != nil {
+		if err := s.begin(ctx, &c, fsm.Operate); err != nil {
 			return TestRun{}, err
 		}
 	}

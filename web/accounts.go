@@ -53,9 +53,9 @@ func (s *rest) accountRoutes() {
 }
 
 func (s *rest) me(c *call, _ *none) (api.Me, error) {
-	_, err := s.svc.Keys(c, c.who) // Only an operation finds out whether the key was just revoked.
-	u := c.who.Account
-	return api.Me{UserID: u.ID, Name: u.Name, GroupID: u.Group, Admin: u.Admin, Key: api.KeyOf(c.who.Key)}, err
+	me, err := s.svc.Me(c, c.who)
+	u := me.Account
+	return api.Me{UserID: u.ID, Name: u.Name, GroupID: u.Group, Admin: u.Admin, Key: api.KeyOf(me.Key)}, err
 }
 
 func (s *rest) listUsers(c *call, _ *none) (api.UserList, error) {

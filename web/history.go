@@ -45,7 +45,7 @@ func (s *rest) itemOf(run job.Run) api.HistoryItem {
 		Identifier: fmt.Sprintf(identifierForm, key.Job, key.MDay, key.Month, key.ID),
 		JobID:      run.Job.ID, JobLogID: run.ID, Result: api.ResultOf(&run.Result),
 		DatePlanned: run.Planned, FirstPlanned: cmp.Or(run.First, run.Planned), Count: max(run.Count, 1),
-		Jitter: run.Jitter(), Attempt: run.Attempt, Manual: run.Manual, Node: s.nodeName(run.Node),
+		Jitter: run.Jitter(), Attempt: run.Attempt, Manual: run.Trigger == job.Manual, Node: s.nodeName(run.Node),
 	}
 }
 

@@ -33,12 +33,12 @@ func (s *rest) runRoutes() {
 }
 
 func (s *rest) attemptOf(a service.Attempt) api.Attempt {
-	return api.Attempt{JobLogID: a.ID, DatePlanned: a.Planned, Due: a.Due / 1000, Node: s.nodeName(a.Node), Attempt: a.Attempt, Manual: a.Manual}
+	return api.Attempt{JobLogID: a.ID, DatePlanned: a.Planned, Due: a.Due / 1000, Node: s.nodeName(a.Node), Attempt: a.Attempt, Manual: a.Trigger == job.Manual}
 }
 
 func (s *rest) startTest(c *call, _ *none, body *api.TestRequest) (api.TestStarted, error) {
 	j := job.New()
-	if body.JobID.IsScript() {
+	if job.KindByID(body.JobID) == job.Script {
 		return api.TestStarted{}, job.Invalid("jobId", "a script has no test runs")
 	}
 	if body.JobID != 0 {

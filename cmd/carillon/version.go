@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"carillon/cluster"
+	"carillon/codec"
 	"carillon/fsm"
-	"carillon/history"
 	"carillon/notify"
 )
 
@@ -46,7 +46,7 @@ func versionCommand() *cobra.Command {
 				{"peer messages", cluster.WireVersion},
 				{"data folder", cluster.FolderVersion},
 				{"backups", cluster.BackupVersion},
-				{"history", history.FormatVersion},
+				{"history", codec.Version},
 				{"webhooks", notify.PayloadVersion},
 			} {
 				fmt.Fprintf(cmd.OutOrStdout(), "  %-23s %d\n", format.of, format.version)

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"reflect"
 	"testing"
+
+	"carillon/codec"
 )
 
 // Released is the newest format version that has been released. Fields up to it are frozen.
@@ -31,6 +33,13 @@ func RootOf[T any](key string) Root { return Root{key, reflect.TypeFor[T](), 1} 
 func CheckSchema(t *testing.T, path string, roots ...Root) {
 	t.Helper()
 	now := describe(roots)
+	for name, fields := range now {
+		for _, f := range fields {
+			if f.since > codec.Version {
+				t.Errorf("field %s (%s) of %s is newer than codec.Version", f.key, f.name, name)
+			}
+		}
+	}
 	golden, err := os.ReadFile(path)
 	switch {
 	case err == nil:

@@ -83,7 +83,7 @@ func openEditor(v *visit) (*editor, error) {
 		if err != nil {
 			return e, err
 		}
-		if stored.ID.IsScript() {
+		if stored.Kind() == job.Script {
 			return e, job.Errorf(job.CodeForbidden, "a file job can be changed only in its file")
 		}
 		e.start, e.page.Back = *stored.Job, v.jobLink(stored.ID)

@@ -39,8 +39,8 @@ type attemptRow struct {
 	Node    string
 }
 
-func sectionOf(id job.ID) string {
-	if id.IsScript() {
+func sectionOf(kind job.Kind) string {
+	if kind == job.Script {
 		return "files"
 	}
 	return "jobs"
@@ -61,7 +61,7 @@ func showJob(v *visit) error {
 			return err
 		}
 	}
-	page.frame = v.frame(sectionOf(j.ID), page.Row.Title)
+	page.frame = v.frame(sectionOf(j.Kind()), page.Row.Title)
 	return v.render("job", page)
 }
 

@@ -31,7 +31,7 @@ func (v *visit) runRowOf(run *job.Run) runRow {
 		row.Note = plural(run.Count, "firing") + " since " + v.clock.at(run.First).Short()
 	case run.Attempt > 0:
 		row.Note = "Retry " + decimal(run.Attempt)
-	case run.Manual:
+	case run.Trigger == job.Manual:
 		row.Note = "Run by hand"
 	}
 	if run.Outcome == job.Ran {
@@ -115,10 +115,10 @@ func showRun(v *visit) error {
 	}
 	if run.Outcome == job.Ran {
 		page.Started = fmt.Sprintf("%s.%03d", v.clock.at(run.Started/1000).Short(), run.Started%1000)
-		if !j.ID.IsScript() {
+		if j.Kind() == job.HTTP {
 			page.Timing = timingOf(run.Stats)
 		}
 	}
-	page.frame = v.frame(sectionOf(j.ID), "Run of "+page.Row.Title)
+	page.frame = v.frame(sectionOf(j.Kind()), "Run of "+page.Row.Title)
 	return v.render("run", page)
 }

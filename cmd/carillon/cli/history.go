@@ -139,11 +139,12 @@ func (s *session) printEntry(item *api.HistoryItem) error {
 			rows = append(rows, row{"Late:", lateness(item)}, row{"Took:", timings(&item.Result)})
 		}
 		s.table(rows...)
+		script := job.KindByID(item.JobID) == job.Script
 		s.block("Headers", orZero(item.Headers))
-		s.block(choose(item.JobID.IsScript(), "Output", "Body"), orZero(item.Body))
+		s.block(choose(script, "Output", "Body"), orZero(item.Body))
 		if item.Lost != "" {
 			s.note("The response cannot be shown: %s.", item.Lost)
-		} else if item.Ran() && !item.JobID.IsScript() && orZero(item.Headers)+orZero(item.Body) == "" {
+		} else if item.Ran() && !script && orZero(item.Headers)+orZero(item.Body) == "" {
 			s.note("No response was saved. `carillon job edit %d --save-responses` keeps them.", item.JobID)
 		}
 	})

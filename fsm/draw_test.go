@@ -1,0 +1,213 @@
+package fsm
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"carillon/job"
+)
+
+// dice makes up commands that suit a state, or nearly do. It picks from few ids and names, so that the
+// commands often meet each other's work.
+type dice struct {
+	*rand.Rand
+	*State
+	now int64 // Unix milliseconds.
+}
+
+func pick[T any](d *dice, from ...T) (picked T) {
+	if len(from) > 0 {
+		picked = from[d.IntN(len(from))]
+	}
+	return picked
+}
+
+func (d *dice) oneIn(n int) bool { return d.IntN(n) == 0 }
+func (d *dice) node() job.NodeID { return pick[job.NodeID](d, "a", "a", "b") }
+func (d *dice) name() string     { return pick(d, "x", "X", "y", "z", "Zz", "w") }
+func (d *dice) script() job.ID   { return -job.ID(1 + d.IntN(3)) }
+
+// spare is a node that may be removed, which is for good.
+func (d *dice) spare() job.NodeID { return job.NodeID(fmt.Sprint("spare", d.now/200_000)) }
+
+func (d *dice) user() job.UserID {
+	return pick[job.UserID](d, job.FirstAdmin, 7, 7, 8, d.t.Counters.User)
+}
+
+func (d *dice) group() job.GroupID {
+	return pick(d, job.ChronosGroup, job.StandardGroup, 2, d.t.Counters.Group)
+}
+
+// someJob is one that exists, or else an id that is free.
+func (d *dice) someJob() *entry {
+	all := []*entry{{Job: &job.Job{ID: 99, User: 7}}}
+	for _, user := range slices.Sorted(slices.Values(d.JobOwners())) {
+		all = slices.AppendSeq(all, d.entriesOf(user, FromStart))
+	}
+	return pick(d, all...)
+}
+
+func (d *dice) flight() *Flight { return cmp.Or(pick(d, sorted(d.t.Flights)...), &Flight{}) }
+
+func (d *dice) address() Address {
+	user := d.user()
+	return Address{User: user, Channel: pick(d, d.ChannelsOf(user)...).ID}
+}
+
+func (d *dice) settings(j job.Job) *job.Job {
+	j.SwitchOn()
+	j.Enabled, j.SkipOverlap, j.AtLeastOnce = !d.oneIn(6), d.oneIn(4), d.oneIn(3)
+	j.Schedule.Cron, j.CatchUp, j.Timeout = pick(d, "* * * * * *", "@hourly"), job.DefaultCatchUp, pick[job.Seconds](d, 0, 5)
+	j.Retry, j.Notify.FailureCount = job.Retry{Count: d.Int32N(3), Backoff: 1}, 1+d.Int32N(2)
+	return &j
+}
+
+func (d *dice) put() Put {
+	if old := d.someJob(); old.Born != 0 && d.oneIn(2) {
+		return Put{Job: d.settings(*old.Job), Over: old.Revision - pick[uint64](d, 0, 0, 0, 1)}
+	}
+	j := job.Job{ID: pick[job.ID](d, 0, 0, 1, 2, job.OwnIDs, d.t.Counters.Job+1), User: d.user(), Name: pick(d, "", "", d.name())}
+	j.URL, j.Group, j.Folder = "https://u:p@example.com/", pick(d, d.GroupOf(j.User), d.group()), pick(d, d.FoldersOf(j.User)...).ID
+	return Put{Job: d.settings(j), OwnerGroup: pick(d, 0, d.t.Users[j.User].Group, d.t.Users[j.User].Group, d.group())}
+}
+
+// puts keeps to what PutJobs asks of its sender.
+func (d *dice) puts() Op {
+	first, second := d.put(), d.put()
+	if d.oneIn(2) || second.Job.ID != 0 && (second.Job.ID == first.Job.ID || second.Over == 0) {
+		return PutJobs{Puts: []Put{first}}
+	}
+	return PutJobs{Puts: []Put{first, second}}
+}
+
+func (d *dice) claim() Op {
+	op := Claim{Node: d.node(), Made: d.now}
+	for range 4 {
+		e, f := d.someJob(), d.flight()
+		firing := Firing{Job: e.Job.ID, Revision: e.Revision - pick[uint64](d, 0, 0, 1), After: e.Ledger.Through, Planned: d.now / 1000}
+		if first := firing.After + 1; first < firing.Planned && d.oneIn(4) {
+			firing.Missed = job.Stretch{First: first, Last: firing.Planned - 1, Count: firing.Planned - first}
+		}
+		op.Firings, op.Resume = append(op.Firings, firing), append(op.Resume, Resume{Run: f.ID})
+	}
+	return op
+}
+
+func (d *dice) report() Op {
+	f := d.flight()
+	if f.Waiting() {
+		f = &Flight{Node: d.node(), Job: job.Ref{ID: d.script()}, Planned: d.now / 1000, Trigger: pick(d, job.Scheduled, job.Manual)}
+	}
+	return Report{Node: f.Node, Runs: []job.Run{{
+		ID: f.ID, Job: f.Job, User: f.User, Planned: f.Planned, Attempt: f.Attempt, Trigger: f.Trigger,
+		Result: job.Result{
+			Started: d.now, Stats: job.Stats{Total: d.Int64N(5000)}, CertExpiry: pick(d, 0, 0, d.now/1000),
+			Status:  pick(d, job.OK, job.OK, job.FailedHTTP, job.FailedHTTP, job.FailedTimeout),
+			Outcome: pick(d, job.Ran, job.Ran, job.Ran, job.Ran, job.Missed, job.Refused, job.Cancelled),
+		},
+	}}}
+}
+
+func (d *dice) assign() Op {
+	op := Assign{Moves: map[job.NodeID][]int{}, Down: pick(d, nil, nil, []job.NodeID{d.node()})}
+	for range 8 {
+		owner := d.node()
+		op.Moves[owner] = append(op.Moves[owner], ShardOf(d.someJob().Job.ID))
+	}
+	return op
+}
+
+// draws has a way to make up each kind of command, and how often to do so.
+var draws = map[Kind]struct {
+	weight int
+	draw   func(*dice) Op
+}{
+	kindHello: {3, func(d *dice) Op {
+		id := pick(d, d.node(), d.node(), d.spare())
+		return Hello{Member: Member{ID: id, Name: d.name(), Process: pick[ProcessID](d, 1, 1, 1, 1, 2), Version: d.Version() - pick(d, 0, 0, 0, 1)}}
+	}},
+	kindAssign:  {4, (*dice).assign},
+	kindDrain:   {1, func(d *dice) Op { return Drain{Node: pick(d, d.node(), d.spare()), On: d.oneIn(4)} }},
+	kindLeave:   {1, func(d *dice) Op { return Leave{Node: pick(d, "b", d.spare())} }},
+	kindRemove:  {1, func(d *dice) Op { return Remove{Node: d.spare()} }},
+	kindPause:   {2, func(d *dice) Op { return Pause{On: d.oneIn(6)} }},
+	kindUpgrade: {1, func(d *dice) Op { return Upgrade{To: 1} }},
+	kindRefound: {1, func(*dice) Op { return Refound{} }},
+	kindPutJobs: {8, (*dice).puts},
+	kindDeleteJobs: {2, func(d *dice) Op {
+		return DeleteJobs{User: d.user(), IDs: []job.ID{d.someJob().Job.ID, d.someJob().Job.ID}[:1+d.IntN(2)]}
+	}},
+	kindChangeUserJobs: {1, func(d *dice) Op {
+		return ChangeUserJobs{User: d.user(), Disable: d.oneIn(4), Group: pick(d, nil, new(d.group())), Move: pick(d, nil, &Move{To: 5})}
+	}},
+	kindHoldScripts: {2, func(d *dice) Op {
+		script := d.settings(job.Job{ID: d.script(), StoredKind: job.Script, Local: d.oneIn(3)})
+		return HoldScripts{Node: pick(d, d.node(), d.spare()), Hold: []*job.Job{script}, Drop: []job.ID{d.script()}}
+	}},
+	kindClaim:  {14, (*dice).claim},
+	kindReport: {20, (*dice).report},
+	kindSweep:  {2, func(*dice) Op { return Sweep{} }},
+	kindRunNow: {3, func(d *dice) Op { j := d.someJob().Job; return RunNow{User: j.User, Job: j.ID} }},
+	kindCancel: {2, func(d *dice) Op { f := d.flight(); return Cancel{User: f.User, Job: f.Job.ID, Run: pick(d, 0, f.ID)} }},
+	kindPutAdmin: {1, func(d *dice) Op {
+		return PutAdmin{Key: job.Key{Hash: [32]byte{1, byte(d.IntN(4))}}, Founding: d.oneIn(2)}
+	}},
+	kindPutUser: {3, func(d *dice) Op {
+		id := pick(d, 0, d.user(), d.user())
+		u := job.User{ID: id, Name: d.name(), Group: d.group(), Admin: d.oneIn(3), Revision: d.revision(d.t.Users[id].Revision)}
+		return PutUser{User: u, New: d.oneIn(2)}
+	}},
+	kindDeleteUser: {1, func(d *dice) Op { return DeleteUser{User: d.user()} }},
+	kindPutKey: {2, func(d *dice) Op {
+		return PutKey{Key: job.Key{User: d.user(), Hash: [32]byte{2, byte(d.t.Counters.Key)}, ReadOnly: d.oneIn(4)}}
+	}},
+	kindDeleteKey: {1, func(d *dice) Op { return DeleteKey{User: d.user(), Key: pick(d, sorted(d.t.Keys)...).ID} }},
+	kindPutGroups: {2, func(d *dice) Op {
+		var op PutGroups
+		for _, id := range []job.GroupID{pick[job.GroupID](d, 0, 2), d.group()} {
+			limits := job.Limits{MaxTimeout: 30, DefaultTimeout: 10, MaxFailures: d.Int32N(3) - 1, MaxJobs: pick[int32](d, 0, 0, 3)}
+			op.Groups = append(op.Groups, job.Group{ID: id, Limits: limits, Revision: d.revision(d.t.Groups[id].Revision)})
+		}
+		return op
+	}},
+	kindDeleteGroup: {1, func(d *dice) Op { return DeleteGroup{Group: d.group()} }},
+	kindPutFolder: {3, func(d *dice) Op {
+		user := d.user()
+		old := pick(d, job.Folder{}, job.Folder{ID: 5}, pick(d, d.FoldersOf(user)...))
+		return PutFolder{Folder: job.Folder{ID: old.ID, User: user, Title: d.name(), Revision: d.revision(old.Revision)}}
+	}},
+	kindDeleteFolder: {1, func(d *dice) Op { return DeleteFolder{User: d.user(), Folder: pick(d, d.FoldersOf(7)...).ID} }},
+	kindPutChannel: {2, func(d *dice) Op {
+		return PutChannel{Channel: job.Channel{User: d.user(), Kind: job.Mail, Target: d.name()}}
+	}},
+	kindDeleteChannel: {1, func(d *dice) Op { to := d.address(); return DeleteChannel{User: to.User, Channel: to.Channel} }},
+	kindSetSite:       {1, func(d *dice) Op { return SetSite{On: !d.oneIn(3)} }},
+	kindSeal:          {2, func(d *dice) Op { return Seal{Mailboxes: []Address{d.address(), d.address()}} }},
+	kindPosted: {2, func(d *dice) Op {
+		to := d.address()
+		letter, _ := d.Letter(to)
+		return Posted{To: to, Letter: letter.ID, Problem: pick(d, "", "refused"), Final: d.oneIn(3)}
+	}},
+}
+
+// revision is mostly the stored one, and now and then one that is out of date.
+func (d *dice) revision(stored job.Revision) job.Revision {
+	return pick(d, stored, stored, stored, stored/2)
+}
+
+// op makes up the next command. Now and then it is somebody's, who may lack the right to it.
+func (d *dice) op() Op {
+	var urn []Kind
+	for _, kind := range slices.Sorted(maps.Keys(draws)) {
+		urn = append(urn, slices.Repeat([]Kind{kind}, draws[kind].weight)...)
+	}
+	op := draws[pick(d, urn...)].draw(d)
+	if !d.oneIn(6) {
+		return op
+	}
+	key := pick(d, sorted(d.t.Keys)...)
+	return By(pick(d, Actor{Thrift: true}, Actor{User: key.User, Key: key.ID}, Actor{User: 7, Key: 999}), op)
+}

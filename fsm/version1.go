@@ -1,0 +1,58 @@
+package fsm
+
+import (
+	"slices"
+
+	"carillon/job"
+)
+
+// This file holds what is needed only to read format version 1, and to serve beside a node that
+// knows no other.
+
+// forVersion1 leaves out of op what version 1 cannot hold and can do without. Anything else that is
+// newer stays, and has the command refused.
+func forVersion1(op Op) Op {
+	switch op := op.(type) {
+	case PutJobs:
+		op.Puts = slices.Clone(op.Puts)
+		for i := range op.Puts {
+			op.Puts[i].OwnerGroup = 0
+		}
+		return op
+	case HoldScripts:
+		op.Hold = slices.Clone(op.Hold)
+		for i, j := range op.Hold {
+			op.Hold[i] = new(*j)
+			op.Hold[i].StoredKind = 0
+		}
+		return op
+	}
+	return op
+}
+
+// judgeForVersion1 does at the sender what later versions do as the command is applied. An older node
+// would ignore an actor, so here the sender's own state, which may be a little behind, has to do.
+func (s *State) judgeForVersion1(actor Actor, op Op) *job.Error {
+	if err := s.judge(actor, op); err != nil {
+		return err
+	}
+	if op, ok := op.(PutJobs); ok {
+		for _, put := range op.Puts {
+			if err := s.checkOwner(put); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// originByID is the origin of a job that was made under version 1, which stored none.
+func originByID(id job.ID) origin {
+	switch {
+	case id > job.OwnIDs:
+		return madeHere
+	case id > 0 && id < job.OwnIDs:
+		return fromChronos
+	}
+	return 0
+}

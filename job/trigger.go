@@ -1,0 +1,32 @@
+package job
+
+import "carillon/codec"
+
+// Trigger is why a run exists. Triggers are stored, so they are only ever added to.
+type Trigger uint8
+
+// The triggers.
+const (
+	Scheduled Trigger = iota
+	Manual            // Somebody asked for a run now.
+)
+
+// Format version 1 had a flag for manual runs where the trigger now stands, so Manual is stored as true.
+var manualFlag = codec.Encode(true)
+
+// MarshalCBOR implements cbor.Marshaler.
+func (t Trigger) MarshalCBOR() ([]byte, error) {
+	if t == Manual {
+		return manualFlag, nil
+	}
+	return codec.Encode(uint8(t)), nil
+}
+
+// UnmarshalCBOR implements cbor.Unmarshaler.
+func (t *Trigger) UnmarshalCBOR(data []byte) error {
+	if data[0] == manualFlag[0] {
+		*t = Manual
+		return nil
+	}
+	return codec.Decode(data, (*uint8)(t))
+}
