@@ -88,13 +88,13 @@ func (p *Pool) evictOne() {
 	}
 }
 
-// EvictAll closes each holder that has kept the server waiting for grace or longer.
-func (p *Pool) EvictAll(grace time.Duration) {
+// EvictSlow closes each holder that has kept the server waiting for Patience or longer.
+func (p *Pool) EvictSlow() {
 	p.mu.Lock()
 	holders := slices.Collect(maps.Keys(p.holders))
 	p.mu.Unlock()
 	for _, c := range holders {
-		if since := c.WaitingSince(); since != nil && time.Since(*since) >= grace {
+		if since := c.WaitingSince(); since != nil && time.Since(*since) >= Patience {
 			_ = c.Close()
 		}
 	}

@@ -48,6 +48,8 @@ func (c *conn) serve() {
 			c.server.log.Error("a Thrift call panicked", "client", c.RemoteAddr(), "panic", cause, "stack", string(debug.Stack()))
 		}
 	}()
+	// Closing the server ends only the reading. To close the socket could cut off a reply that is being written.
+	defer context.AfterFunc(c.server.ctx, func() { _ = c.SetReadDeadline(time.Now()) })()
 	w, binary := newWire(c, callLimits)
 	protocol := callProtocol{binary, c}
 	// A call that has been read is carried through, even if the server closes meanwhile.

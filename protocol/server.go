@@ -122,12 +122,12 @@ func (s *Server) Close() {
 		s.running.Wait()
 		close(finished)
 	}()
-	for grace := time.Duration(0); ; grace = connpool.Patience {
-		s.conns.EvictAll(grace)
+	for {
 		select {
 		case <-finished:
 			return
 		case <-time.After(connpool.Patience):
+			s.conns.EvictSlow()
 		}
 	}
 }
