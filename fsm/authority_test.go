@@ -1,0 +1,87 @@
+package fsm
+
+import (
+	"testing"
+
+	"carillon/job"
+)
+
+// cast adds user 7, and returns one actor of each sort.
+func (r *rig) cast() map[string]Actor {
+	actor := func(user job.UserID, reply Reply) Actor { return Actor{User: user, Key: job.KeyID(reply.IDs[0])} }
+	key := func(user job.UserID, hash byte, readOnly bool) Actor {
+		return actor(user, r.must(PutKey{Key: job.Key{User: user, Hash: [32]byte{hash}, ReadOnly: readOnly}}))
+	}
+	admin := actor(job.FirstAdmin, r.must(PutAdmin{Key: job.Key{Hash: [32]byte{1}}}))
+	for id, name := range map[job.UserID]string{7: "owner", 8: "stranger"} {
+		r.must(PutUser{User: job.User{ID: id, Name: name, Group: job.ChronosGroup}, New: true})
+	}
+	return map[string]Actor{
+		"admin": admin, "read-only admin": key(job.FirstAdmin, 2, true), "owner": key(7, 3, false), "read-only owner": key(7, 4, true),
+		"stranger": key(8, 5, false), "thrift": {Thrift: true}, "revoked": {User: 7, Key: 99}, "another's key": {User: 7, Key: admin.Key},
+	}
+}
+
+func TestWhoMayDoWhat(t *testing.T) {
+	r := newRig(t)
+	cast := r.cast()
+	// Each letter is an action that is allowed: View, Operate, Edit, eXempt, overSee, Administer.
+	for name, want := range map[string]struct{ onUser7, onScripts string }{
+		"admin":           {"VOEXSA", "VOSA"},
+		"read-only admin": {"VS", "VS"},
+		"owner":           {"VOE", ""},
+		"read-only owner": {"V", ""},
+		"stranger":        {"", ""},
+		"thrift":          {"VOEX", ""},
+		"revoked":         {"", ""},
+		"another's key":   {"", ""},
+		"nobody":          {"", ""},
+	} {
+		allowed := func(owner job.UserID) (letters string) {
+			for action, letter := range "VOEXSA" {
+				if r.state.Authorise(cast[name], owner, Action(action)) == nil {
+					letters += string(letter)
+				}
+			}
+			return letters
+		}
+		if onUser7, onScripts := allowed(7), allowed(job.System); onUser7 != want.onUser7 || onScripts != want.onScripts {
+			t.Errorf("%s may do %q and %q, want %+v", name, onUser7, onScripts, want)
+		}
+	}
+}
+
+func TestACommandIsJudgedAsItIsApplied(t *testing.T) {
+	r := newRig(t)
+	r.must(Upgrade{To: Version})
+	cast := r.cast()
+	r.put(chronosJob(1))
+	edit := func(change func(*job.Job)) Op {
+		e := r.state.entry(1)
+		j := *e.Job
+		change(&j)
+		return PutJobs{Puts: []Put{{Job: &j, Over: e.Revision}}}
+	}
+	for _, op := range []Op{
+		PutJobs{Puts: []Put{{Job: chronosJob(0)}}}, edit(func(*job.Job) {}), ChangeUserJobs{User: 7}, RunNow{User: 7, Job: 1},
+		Cancel{User: 7, Job: 1}, PutKey{Key: job.Key{User: 7}}, DeleteKey{User: 7, Key: cast["read-only owner"].Key + 2},
+		PutFolder{Folder: job.Folder{User: 7}}, DeleteFolder{User: 7, Folder: job.OwnFolderIDs + 1},
+		PutChannel{Channel: job.Channel{User: 7}}, DeleteChannel{User: 7, Channel: 1},
+	} {
+		r.refused(By(cast["stranger"], op), job.CodeForbidden)
+		r.refused(By(cast["read-only owner"], op), job.CodeForbidden)
+		r.refused(By(cast["revoked"], op), job.CodeUnauthenticated)
+		r.must(By(cast["owner"], op))
+	}
+	for _, makeOp := range []func() Op{
+		func() Op { return PutJobs{Puts: []Put{{Job: chronosJob(2)}}} },
+		func() Op { return edit(func(j *job.Job) { j.Group = job.StandardGroup }) },
+		func() Op { return edit(func(j *job.Job) { j.Type = job.Monitoring }) },
+		func() Op { return ChangeUserJobs{User: 7, Group: new(job.ChronosGroup)} },
+		func() Op { return Pause{} },
+		func() Op { return DeleteUser{User: 8} },
+	} {
+		r.refused(By(cast["owner"], makeOp()), job.CodeForbidden)
+		r.must(By(cast["admin"], makeOp()))
+	}
+}
