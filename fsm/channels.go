@@ -41,6 +41,6 @@ func (op DeleteChannel) apply(st *step) Reply {
 	if !st.t.Channels.remove(op.User, op.Channel) {
 		return refuse(job.CodeNotFound, "there is no channel %d", op.Channel)
 	}
-	delete(st.t.Outbox, Address{User: op.User, Channel: op.Channel})
+	delete(st.t.Outbox, Address(op))
 	return Reply{}
 }

@@ -11,7 +11,11 @@
 //   - A claim names the point that it planned from, which must be where the ledger stands. So a firing
 //     cannot be stepped over: it is claimed, or listed as missed, or falls in a [job.Lapse].
 //   - A granted firing is a [Flight] until it is closed, and every way of closing one makes a history entry.
-//   - A repeated command gets its first answer and changes nothing.
+//   - A repeated command gets its first answer and changes nothing, and so does a refused one.
+//   - A command names its [Actor], whose rights are judged as it is applied.
+//   - Under a released format version, a command does what it did in that release, and stores nothing
+//     newer. So old logs replay, and old and new binaries can apply one log side by side.
+//   - Other packages see jobs only as [Entry] values, and know nothing of how the catalog is held.
 //
 // # Why claims list their firings
 //

@@ -134,7 +134,7 @@ var draws = map[Kind]struct {
 	kindLeave:   {1, func(d *dice) Op { return Leave{Node: pick(d, "b", d.spare())} }},
 	kindRemove:  {1, func(d *dice) Op { return Remove{Node: d.spare()} }},
 	kindPause:   {2, func(d *dice) Op { return Pause{On: d.oneIn(6)} }},
-	kindUpgrade: {1, func(d *dice) Op { return Upgrade{To: 1} }},
+	kindUpgrade: {1, func(*dice) Op { return Upgrade{To: 1} }},
 	kindRefound: {1, func(*dice) Op { return Refound{} }},
 	kindPutJobs: {8, (*dice).puts},
 	kindDeleteJobs: {2, func(d *dice) Op {
@@ -183,7 +183,7 @@ var draws = map[Kind]struct {
 	kindPutChannel: {2, func(d *dice) Op {
 		return PutChannel{Channel: job.Channel{User: d.user(), Kind: job.Mail, Target: d.name()}}
 	}},
-	kindDeleteChannel: {1, func(d *dice) Op { to := d.address(); return DeleteChannel{User: to.User, Channel: to.Channel} }},
+	kindDeleteChannel: {1, func(d *dice) Op { return DeleteChannel(d.address()) }},
 	kindSetSite:       {1, func(d *dice) Op { return SetSite{On: !d.oneIn(3)} }},
 	kindSeal:          {2, func(d *dice) Op { return Seal{Mailboxes: []Address{d.address(), d.address()}} }},
 	kindPosted: {2, func(d *dice) Op {

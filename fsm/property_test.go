@@ -64,10 +64,10 @@ func (r *replica) play(seed uint64, steps, upgradeAt int, follow func(event)) {
 		d.State = r.state
 		d.now += pick[int64](d, 300, 700, 1000, 1000, 1000, 2000, 2000, 30_000, -5000)
 		op := d.op()
-		switch {
-		case i == upgradeAt:
+		switch i {
+		case upgradeAt:
 			op = Upgrade{To: Version}
-		case i == steps*9/10:
+		case steps * 9 / 10:
 			follow(event{Detach: true})
 			op = Refound{}
 		}
