@@ -1,0 +1,67 @@
+package storage
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"carillon/job"
+)
+
+// Identity is who a node is, and where it last saw the others.
+type Identity struct {
+	Node job.NodeID `json:"node"`
+	Name string     `json:"name"`
+	// Cluster is empty until the node has founded or joined one.
+	Cluster string                `json:"cluster"`
+	Peers   map[job.NodeID]string `json:"peers,omitempty"`
+}
+
+// NewID makes a random id for a node or a cluster.
+func NewID() string { return strings.ToLower(rand.Text()[:16]) }
+
+// IdentityFile holds a folder's Identity in memory, and saves each change to it.
+type IdentityFile struct {
+	folder  Folder
+	saving  sync.Mutex
+	current atomic.Pointer[Identity]
+}
+
+// OpenIdentity reads the node's identity. For a folder that has none it makes up a node id, which is
+// saved with the first Update.
+func (f Folder) OpenIdentity() (*IdentityFile, error) {
+	self, err := load[Identity](f, identityFile)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if _, err := os.Stat(f.path(raftFolder)); err == nil {
+			return nil, fmt.Errorf("%s holds a Raft log but no %s: put that file back, or empty the folder", f, identityFile)
+		}
+		self = Identity{Node: job.NodeID(NewID())}
+	case err != nil:
+		return nil, err
+	}
+	file := &IdentityFile{folder: f}
+	file.current.Store(&self)
+	return file, nil
+}
+
+// Get never waits for the disk. Do not change the map of peers.
+func (f *IdentityFile) Get() Identity { return *f.current.Load() }
+
+// Update saves a change. If that fails, Get goes on returning the identity as it was.
+func (f *IdentityFile) Update(change func(*Identity)) error {
+	f.saving.Lock()
+	defer f.saving.Unlock()
+	self := f.Get()
+	change(&self)
+	if err := save(f.folder, identityFile, self); err != nil {
+		return err
+	}
+	f.current.Store(&self)
+	return nil
+}
