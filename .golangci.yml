@@ -45,7 +45,17 @@ linters:
           files: ["${base-path}/cluster/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [carillon/fsm, carillon/job, carillon/codec]
+          allow: [carillon/cluster/, carillon/fsm, carillon/job, carillon/codec]
+        peer:
+          files: ["${base-path}/cluster/peer/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/cluster/internal, carillon/job, carillon/codec]
+        storage:
+          files: ["${base-path}/cluster/storage/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/cluster/internal, carillon/fsm, carillon/job, carillon/codec]
         fsm:
           files: ["${base-path}/fsm/**", "!$test"]
           list-mode: lax

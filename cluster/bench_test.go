@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"carillon/cluster/internal/wait"
 	"carillon/fsm"
 )
 
@@ -62,7 +63,7 @@ func BenchmarkIdle(b *testing.B) {
 	s.passTime(time.Second)
 	before := cpuTime(b)
 	for b.Loop() {
-		pause(context.Background(), 5*time.Second, nil)
+		wait.Pause(context.Background(), 5*time.Second, nil)
 	}
 	b.ReportMetric(100*(cpuTime(b)-before).Seconds()/b.Elapsed().Seconds()/3, "%cpu/node")
 }

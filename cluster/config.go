@@ -11,9 +11,10 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 	"unicode"
+
+	"carillon/cluster/peer"
 )
 
 const (
@@ -24,7 +25,8 @@ const (
 // Config is how a node is started.
 type Config struct {
 	DataDir string
-	// Name defaults to the host's, with the port unless that is the usual one. It lasts until another is given.
+	// Name defaults to the host's, with the port unless that is the usual one. A member keeps its name
+	// through restarts until it is given another.
 	Name string
 	// ClusterAddr is gossip's HOST:PORT; the next port carries Raft and peer calls. Advertise is how
 	// the others reach it, if that differs.
@@ -63,13 +65,14 @@ func (c Config) checked() (Config, error) {
 	given := c.Join
 	c.Join = nil
 	for _, addr := range given {
-		if addr = strings.TrimSpace(addr); addr == "" {
+		addr = strings.TrimSpace(addr)
+		if addr == "" {
 			continue
 		}
 		if !strings.Contains(addr, ":") {
 			addr += ":" + strconv.Itoa(defaultPort)
 		}
-		if _, _, err := splitAddr(addr); err != nil {
+		if _, _, err := peer.SplitAddr(addr); err != nil {
 			return c, fmt.Errorf("--join: %w", err)
 		}
 		c.Join = append(c.Join, addr)
@@ -96,38 +99,4 @@ func defaultName(addr netip.AddrPort) string {
 		return host + ":" + strconv.Itoa(int(addr.Port()))
 	}
 	return host
-}
-
-// bind takes both ports, and works out the address to advertise.
-func (n *Node) bind() error {
-	ctx, cancel := context.WithTimeout(n.life, handshakeTimeout)
-	defer cancel()
-	local, err := resolve(ctx, n.config.ClusterAddr)
-	if err != nil {
-		return fmt.Errorf("--cluster-addr: %w", err)
-	}
-	n.addr = local[0]
-	if n.config.Advertise != "" {
-		public, err := resolve(ctx, n.config.Advertise)
-		if err != nil {
-			return fmt.Errorf("--advertise: %w", err)
-		}
-		n.addr = public[0]
-	}
-	if n.listener, err = net.Listen("tcp", peerPort(local[0])); err != nil {
-		if errors.Is(err, syscall.EADDRINUSE) {
-			return fmt.Errorf("%s is already in use; a node needs the port of its --cluster-addr and the next one", peerPort(local[0]))
-		}
-		return fmt.Errorf("--cluster-addr: %w", err)
-	}
-	if n.gossip, err = bindGossip(local[0], n.calm); err != nil {
-		n.listener.Close()
-		return fmt.Errorf("cannot use the cluster address %s; choose another with --cluster-addr: %w", local[0], err)
-	}
-	if n.addr.Addr().IsUnspecified() {
-		if n.addr, err = n.gossip.privateAddr(n.addr.Port()); err != nil {
-			return errors.Join(fmt.Errorf("cannot tell this node's address; give it with --advertise: %w", err), n.listener.Close(), n.gossip.close())
-		}
-	}
-	return nil
 }

@@ -3,175 +3,173 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"carillon/cluster/internal/wait"
+	"carillon/cluster/peer"
 	"carillon/job"
 )
 
 const (
-	// electionGrace is the time that an election or a handover gets before anyone calls another.
+	// electionGrace is the time that an election or a leadership transfer gets before anyone calls another.
 	electionGrace = time.Second
-	pollTimeout   = 500 * time.Millisecond
+	// maxDenials is how many heartbeats in a row the leader may answer by saying that it does not lead.
+	maxDenials = 2
 )
 
-// lookAround decides whether this node is in touch with a working leader.
-func (n *Node) lookAround(c *core) {
-	n.looking.Lock()
-	defer n.looking.Unlock()
-	r := n.currentReign()
+// election does what Raft's timeouts would do, but as soon as the failure detector allows. A leader that
+// has lost its majority steps down, and a voter that has lost its leader becomes a candidate if it would win.
+type election struct {
+	*local
+	net       *peer.Network
+	detector  *detector
+	consensus *consensus
+
+	// mu orders the checks, so that an older verdict never overwrites a newer one.
+	mu   sync.Mutex
+	lost atomic.Bool
+	// failedLeader is the last leader that this node followed, if the detector found it gone.
+	failedLeader job.NodeID
+}
+
+func newElection(local *local, net *peer.Network, detector *detector, consensus *consensus) *election {
+	e := &election{local: local, net: net, detector: detector, consensus: consensus}
+	e.lost.Store(true)
+	return e
+}
+
+// leaderLost reports whether this node was out of touch with a working leader at the last check. A
+// leader counts itself as lost when it cannot reach a majority.
+func (e *election) leaderLost() bool { return e.lost.Load() }
+
+// checkLeader brings leaderLost up to date.
+func (e *election) checkLeader() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	t, wasLost := e.consensus.term(), e.lost.Load()
 	var lost bool
-	switch r.leader {
+	switch t.leader {
 	case "":
-		lost = n.leaderLost.Load() || n.lookout.since(r.began) >= 3*tick
-	case n.id:
-		lost = c.seats().spare(func(id job.NodeID) bool { return id == n.id || !n.gone(id, n.followerOf(r, id).view().contact) }) < 0
-	default:
-		s := r.noteContact(c.LastContact(), n.lookout.now())
-		n.forsaken = ""
-		if n.gone(r.leader, s.contact) || n.gone(r.leader, s.accepted) {
-			n.forsaken = r.leader
+		// A leadership transfer passes through a moment with no leader, which should not count as a loss.
+		lost = wasLost || e.detector.since(t.began) >= 3*tick
+	case e.id:
+		up := func(id job.NodeID) bool {
+			return id == e.id || !e.detector.gone(id, e.consensus.follower(t, id).health().answeredAt)
 		}
-		lost = n.forsaken != "" || s.denials > 2
+		lost = e.consensus.configuration().tolerance(up) < 0
+	default:
+		// The leader must reach this node, and this node the leader.
+		contact := t.noteLastContact(e.consensus.replica().LastContact(), e.detector.now())
+		e.failedLeader = ""
+		if e.detector.gone(t.leader, contact.heardAt) || e.detector.gone(t.leader, contact.answeredAt) {
+			e.failedLeader = t.leader
+		}
+		lost = e.failedLeader != "" || contact.denials > maxDenials
 	}
-	if n.leaderLost.Swap(lost) != lost {
-		n.changed.fire()
+	if lost != wasLost {
+		e.lost.Store(lost)
+		e.changed.Fire()
 	}
 }
 
 // gaveUpOn reports whether id is the last leader that this node followed, and was found to be gone.
-func (n *Node) gaveUpOn(id job.NodeID) bool {
-	n.looking.Lock()
-	defer n.looking.Unlock()
-	return n.forsaken == id
+func (e *election) gaveUpOn(id job.NodeID) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.failedLeader == id
 }
 
-// report is a node's own account of itself, for elections and for Status.
-type report struct {
-	Leader     job.NodeID    `cbor:"1,keyasint,omitzero"` // Empty if it has lost it.
-	Term       uint64        `cbor:"2,keyasint,omitzero"`
-	LastTerm   uint64        `cbor:"3,keyasint,omitzero"`
-	LastIndex  uint64        `cbor:"4,keyasint,omitzero"`
-	Applied    uint64        `cbor:"5,keyasint,omitzero"`
-	Ready      bool          `cbor:"6,keyasint,omitzero"`
-	Leaving    bool          `cbor:"7,keyasint,omitzero"`
-	Disk       string        `cbor:"8,keyasint,omitzero"` // Why it cannot write.
-	Offset     time.Duration `cbor:"9,keyasint,omitzero"`
-	WrongClock bool          `cbor:"10,keyasint,omitzero"`
-	Keys       int           `cbor:"11,keyasint,omitzero"`
-	Format     int           `cbor:"12,keyasint,omitzero"`
-}
-
-const reportMethod Method[struct{}, report] = "cluster.report"
-
-func (n *Node) report(context.Context, struct{}) (report, error) {
-	c := n.core.Load()
-	if c == nil {
-		return report{}, errNotJoined
+func (e *election) run() {
+	for e.life.Err() == nil && e.await(e.life, e.leaderLost) == nil {
+		e.replaceLeader()
 	}
-	n.lookAround(c)
-	r := n.currentReign()
-	clock := r.standingNow().clock
-	own := report{
-		Leader: r.leader, Term: r.term, LastTerm: c.lastTerm(), LastIndex: c.LastIndex(), Applied: n.applied.Load(),
-		Ready: n.Ready(), Leaving: n.leaving.Load(), Disk: c.store.problem(), Offset: clock.Offset,
-		WrongClock: clock.Verdict == clockWrong, Keys: len(n.keys.Load().keys), Format: n.greeting().Format,
-	}
-	if n.leaderLost.Load() {
-		own.Leader = ""
-	}
-	return own, nil
 }
 
-// poll asks the given nodes for their reports. Those that do not answer in time are left out.
-func (n *Node) poll(ctx context.Context, ids []job.NodeID, timeout time.Duration) map[job.NodeID]report {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return gather(ids, func(id job.NodeID) (report, error) { return reportMethod.call(ctx, n, id, struct{}{}) })
-}
-
-// campaign does what Raft's timers would do, but sooner. A leader that has lost its majority steps
-// down, and a voter that has lost its leader stands if it would win.
-func (n *Node) campaign(c *core) {
-	for n.await(n.life, &n.changed, n.leaderLost.Load) == nil {
-		wait, winnable := tick/2, n.lookout.now()
-		for ; n.leaderLost.Load(); pause(n.life, wait, nil) {
-			if n.life.Err() != nil {
-				return
-			}
-			r, seats := n.currentReign(), c.seats()
-			if r.leader == n.id {
-				n.resign(c, r)
-				continue
-			}
-			rank, wins := 0, false
-			if seats.votes(n.id) {
-				rank, wins = chances(n.id, seats, n.poll(n.life, seats.voters, pollTimeout))
-			}
-			switch {
-			case !wins:
-				winnable, wait = n.lookout.now(), min(wait+tick/10, 3*tick)
-			case n.lookout.since(winnable) >= time.Duration(rank)*electionGrace && n.currentReign() == r:
-				n.standForElection(c)
-				winnable = n.lookout.now()
-			}
+// replaceLeader returns once there is a working leader again, or the node has ended.
+func (e *election) replaceLeader() {
+	// A voter's turn is counted from when it could first have won, or from its last try.
+	delay, waitingSince := tick/2, e.detector.now()
+	for ; e.leaderLost() && e.life.Err() == nil; wait.Pause(e.life, delay, nil) {
+		t, config := e.consensus.term(), e.consensus.configuration()
+		if t.leader == e.id {
+			e.stepDown(t)
+			continue
+		}
+		rank, wins := 0, false
+		if config.isVoter(e.id) {
+			rank, wins = chances(e.id, config, poll(e.life, e.net, config.voters, pollTimeout))
+		}
+		switch {
+		case !wins:
+			waitingSince, delay = e.detector.now(), min(delay+tick/10, 3*tick)
+		case e.detector.since(waitingSince) >= time.Duration(rank)*electionGrace && e.consensus.term() == t:
+			e.campaign()
+			waitingSince = e.detector.now()
 		}
 	}
 }
 
-func (n *Node) resign(c *core, r *reign) {
-	if n.lookAround(c); !n.leaderLost.Load() {
+func (e *election) stepDown(t *term) {
+	e.checkLeader() // The loss may date from before this node won.
+	if !e.leaderLost() {
 		return
 	}
-	n.log.Warn("stepping down as leader: a majority of the voters is out of reach")
-	if err := c.becomeFollower(r.term); err != nil {
-		n.calm.warn("cannot step down", "error", err)
+	e.log.Warn("stepping down as leader: a majority of the voters is out of reach")
+	if err := e.consensus.replica().shim.becomeFollower(t.number); err != nil {
+		e.log.WarnThrottled("cannot step down", "error", err)
 	}
 }
 
-func (n *Node) standForElection(c *core) {
-	if c.State() == raft.Leader {
+// campaign starts an election, and gives it electionGrace to bring a leader.
+func (e *election) campaign() {
+	r := e.consensus.replica()
+	if r.State() == raft.Leader {
 		return
 	}
-	if err := c.stand(); err != nil {
-		n.calm.warn("cannot call an election", "error", err)
+	if err := r.shim.startElection(); err != nil {
+		e.log.WarnThrottled("cannot call an election", "error", err)
 	}
-	ctx, cancel := context.WithTimeout(n.life, electionGrace)
+	ctx, cancel := context.WithTimeout(e.life, electionGrace)
 	defer cancel()
-	if n.await(ctx, &n.changed, func() bool { return !n.leaderLost.Load() }) != nil {
-		n.log.Debug("the election has brought no leader yet")
+	if e.await(ctx, func() bool { return !e.leaderLost() }) != nil {
+		e.log.Debug("the election has brought no leader yet")
 	}
 }
 
 // chances says whether self would win an election among the voters that have lost their leader, and
-// how many of them should try first. As all rank alike, votes are seldom split.
-func chances(self job.NodeID, seats seats, reports map[job.NodeID]report) (rank int, wins bool) {
-	own, ok := reports[self]
+// how many of them should try first. Every voter ranks them the same way, so votes are seldom split.
+func chances(self job.NodeID, config configuration, voters reports) (rank int, wins bool) {
+	own, ok := voters[self]
 	if !ok || own.Leader != "" {
 		return 0, false
 	}
+	// ahead is positive for a voter whose log is more up to date, which would refuse self its vote.
 	ahead := func(r report) int {
 		return cmp.Or(cmp.Compare(r.LastTerm, own.LastTerm), cmp.Compare(r.LastIndex, own.LastIndex))
 	}
-	for id, r := range reports {
+	for id, r := range voters {
 		if r.Leader == id && r.Term >= own.Term {
-			return 0, false // It has just won, or else is about to notice that it has no majority.
+			return 0, false // That voter has just won, or else is about to notice that it has no majority.
 		}
-		if r.Leader == "" && cmp.Or(cmp.Compare(own.handicap(), r.handicap()), ahead(r), cmp.Compare(self, id)) > 0 {
+		if r.Leader == "" && cmp.Or(cmp.Compare(handicap(own), handicap(r)), ahead(r), cmp.Compare(self, id)) > 0 {
 			rank++
 		}
 	}
 	if own.Disk != "" {
-		rank++ // Even alone, it need not try more than once a second.
+		rank++ // A voter that cannot write is likely to fail, so even alone it tries only once a second.
 	}
-	return rank, seats.spare(func(id job.NodeID) bool {
-		r, ok := reports[id]
+	return rank, config.tolerance(func(id job.NodeID) bool {
+		r, ok := voters[id]
 		return ok && r.Leader == "" && ahead(r) <= 0
 	}) >= 0
 }
 
-func (r report) handicap() int {
+// handicap is higher for a voter that would make a worse leader.
+func handicap(r report) int {
 	switch {
 	case r.Disk != "":
 		return 2

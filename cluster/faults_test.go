@@ -8,8 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hashicorp/raft"
-
+	"carillon/cluster/peer"
 	"carillon/fsm"
 	"carillon/job"
 )
@@ -62,7 +61,7 @@ func TestWithoutAMajority(t *testing.T) {
 	expectJobs(t, 0, left, others[0])
 }
 
-func TestCandidateThatLostStandsAgain(t *testing.T) {
+func TestCandidateThatLostCampaignsAgain(t *testing.T) {
 	t.Parallel()
 	sites := startCluster(t, 3)
 	ahead, others := roles(t, sites...)
@@ -70,7 +69,7 @@ func TestCandidateThatLostStandsAgain(t *testing.T) {
 	ahead.create("only two have it")
 	others[1].kill()
 	eventually(t, "the leader steps down", func() bool { return !ahead.Stats().Leader })
-	check(t, ahead.core.Load().stand())
+	check(t, ahead.consensus.replica().shim.startElection())
 	expectJobs(t, 1, others[0].start(), ahead)
 }
 
@@ -117,7 +116,7 @@ func TestSilentLeaderIsReplaced(t *testing.T) {
 	leader, followers := roles(t, sites...)
 	leader.kill()
 	// Like a frozen process's, this port completes handshakes and says nothing.
-	frozen, err := net.Listen("tcp", peerPort(netip.MustParseAddrPort(leader.Addr())))
+	frozen, err := net.Listen("tcp", peer.LinkAddr(netip.MustParseAddrPort(leader.Addr())))
 	check(t, err)
 	defer frozen.Close()
 	began := time.Now()
@@ -126,13 +125,13 @@ func TestSilentLeaderIsReplaced(t *testing.T) {
 }
 
 func TestStalledObserverBlamesNobody(t *testing.T) {
-	n := &Node{}
+	n := newSite(t, "frozen").open() // It does not run, so its awake clock stands still.
 	heard := moment{real: time.Now().Add(-time.Hour)}
-	if n.gone("peer", heard) {
+	if n.detector.gone("peer", heard) {
 		t.Fatal("an hour's freeze counted as the peer's silence")
 	}
-	n.lookout.awake.Add(int64(patience + tick))
-	if !n.gone("peer", heard) {
+	n.detector.awake.Add(int64(maxSilence + tick))
+	if !n.detector.gone("peer", heard) {
 		t.Fatal("silence in waking time did not count")
 	}
 }
@@ -184,7 +183,7 @@ func TestLeaderSweepsOverdueRuns(t *testing.T) {
 	t.Parallel()
 	s := startCluster(t, 1)[0]
 	id := s.create("never claimed")
-	check(t, s.enact(deadline(t), fsm.RunNow{User: 1, Job: id}))
+	check(t, s.proposer.proposeAndWait(deadline(t), fsm.RunNow{User: 1, Job: id}))
 	waiting := func() int32 {
 		return fsm.Get(s.machine, func(s *fsm.State) fsm.Activity { return s.Activity(id) }).Waiting
 	}
@@ -198,7 +197,7 @@ func TestLeaderSweepsOverdueRuns(t *testing.T) {
 func TestStrayBytesCostOneConnection(t *testing.T) {
 	t.Parallel()
 	first := startCluster(t, 1)[0]
-	for _, addr := range []string{first.Addr(), peerPort(first.addr)} {
+	for _, addr := range []string{first.Addr(), peer.LinkAddr(first.net.Addr())} {
 		for _, text := range []string{"", "GET / HTTP/1.0\r\n\r\n", "\xff\xff\xff\xff\xff\xff"} {
 			conn, err := net.Dial("tcp", addr)
 			check(t, err)
@@ -248,24 +247,13 @@ func TestRunOutlivesItsLeaderButNotItsProcess(t *testing.T) {
 		t.Fatal("the first run was refused")
 	}
 	leader.kill()
-	if sharing(t, followers...); starts(followers...) {
+	sharing(t, followers...)
+	if starts(followers...) {
 		t.Fatal("a second run started beside the first")
 	}
 	leader.start()
-	if settled(t, sites...); !starts(sites...) {
+	settled(t, sites...)
+	if !starts(sites...) {
 		t.Fatal("the lost run still blocks its job")
-	}
-}
-
-func TestHeartbeatCannotChangeTheTerm(t *testing.T) {
-	t.Parallel()
-	c := startCluster(t, 1)[0].core.Load()
-	term := c.CurrentTerm() + 100
-	heartbeat := &raft.AppendEntriesRequest{RPCHeader: selfHeader, Term: term}
-	heartbeat.ID, heartbeat.Addr = []byte("other"), []byte("other")
-	err := c.transport.NetworkTransport.AppendEntries(c.id, raft.ServerAddress(c.id), heartbeat, &raft.AppendEntriesResponse{})
-	expectError(t, err, errNotFollowing.Error())
-	if c.CurrentTerm() >= term {
-		t.Fatal("the term changed behind the back of Raft's main loop")
 	}
 }

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"carillon/cluster/clustertest"
+	"carillon/cluster/internal/wait"
+	"carillon/cluster/peer"
 	"carillon/fsm"
 	"carillon/job"
 )
@@ -32,6 +34,7 @@ type site struct {
 	ended   chan error
 	skew    atomic.Int64
 	full    atomic.Bool
+	dials   atomic.Int64
 	blocked sync.Map // Hosts and ports to which its connections go unanswered.
 }
 
@@ -60,6 +63,7 @@ func newSite(t testing.TB, name string, via ...*site) *site {
 }
 
 func (s *site) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	s.dials.Add(1)
 	if _, blocked := s.blocked.Load(addr); blocked {
 		<-ctx.Done()
 		return nil, os.ErrDeadlineExceeded
@@ -70,8 +74,17 @@ func (s *site) dial(ctx context.Context, network, addr string) (net.Conn, error)
 // block stops s from connecting to other. Connections made the other way still work.
 func (s *site) block(other *site) {
 	s.blocked.Store(other.Addr(), true)
-	s.blocked.Store(peerPort(netip.MustParseAddrPort(other.Addr())), true)
-	s.links.cut(func(l *link) bool { return l.outgoing() && l.peer.Node == other.id })
+	s.blocked.Store(peer.LinkAddr(netip.MustParseAddrPort(other.Addr())), true)
+	s.net.Disconnect(other.id)
+}
+
+// open returns the site's node without running it.
+func (s *site) open() *Node {
+	s.t.Helper()
+	node, err := Open(s.config, fsm.New())
+	check(s.t, err)
+	s.t.Cleanup(func() { check(s.t, node.Close()) })
+	return node
 }
 
 func (s *site) start() *site {
@@ -134,7 +147,7 @@ func settled(t testing.TB, sites ...*site) {
 	voters := min(maxVoters, len(sites)-1+len(sites)%2)
 	eventually(t, "the cluster settles", func() bool {
 		return !slices.ContainsFunc(sites, func(s *site) bool {
-			return len(s.roster().members) != len(sites) || !s.Ready() || len(s.core.Load().seats().voters) != voters
+			return len(s.roster().members) != len(sites) || !s.Ready() || len(s.consensus.configuration().voters) != voters
 		})
 	})
 	sharing(t, sites...)
@@ -161,8 +174,8 @@ func roles(t testing.TB, sites ...*site) (leader *site, followers []*site) {
 	eventually(t, "there is a leader", func() bool {
 		leader, followers = nil, nil
 		for _, s := range sites {
-			switch id := s.currentReign().leader; {
-			case id != sites[0].currentReign().leader:
+			switch id := s.consensus.term().leader; {
+			case id != sites[0].consensus.term().leader:
 				return false
 			case id == s.id:
 				leader = s
@@ -178,7 +191,7 @@ func roles(t testing.TB, sites ...*site) (leader *site, followers []*site) {
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for ctx := deadline(t); !holds(); {
-		if !pause(ctx, 10*time.Millisecond, nil) {
+		if !wait.Pause(ctx, 10*time.Millisecond, nil) {
 			t.Fatalf("timed out waiting until %s", what)
 		}
 	}
@@ -189,6 +202,9 @@ func deadline(t testing.TB) context.Context {
 	t.Cleanup(cancel)
 	return ctx
 }
+
+// version is the cluster's, as the site sees it.
+func (s *site) version() int { return s.roster().version }
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -267,8 +283,8 @@ func (s *site) keepCreating() (stop func() int) {
 
 // passTime waits until the node has been awake for d.
 func (s *site) passTime(d time.Duration) {
-	began := s.lookout.now()
-	eventually(s.t, "time has passed", func() bool { return s.lookout.since(began) >= d })
+	began := s.detector.now()
+	eventually(s.t, "time has passed", func() bool { return s.detector.since(began) >= d })
 }
 
 // The tests mostly wait, so more of them can run at once than there are cores.

@@ -6,25 +6,38 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"os"
 	"slices"
 	"sync"
 	"time"
 
+	"carillon/cluster/internal/wait"
+	"carillon/cluster/peer"
+	"carillon/cluster/storage"
 	"carillon/job"
 )
 
 const joinEvery = 250 * time.Millisecond
 
-// seeds resolves the join list anew. size is how many nodes it seems to name.
-func (n *Node) seeds(ctx context.Context) (addrs []string, size int) {
-	ctx, cancel := n.within(ctx, connectTimeout)
+var errNotYet = errors.New("not admitted yet")
+
+// joiner takes an empty node into a cluster, by joining one or by founding one.
+type joiner struct {
+	*local
+	net       *peer.Network
+	consensus *consensus
+	vote      founderVote
+}
+
+// seeds resolves the join list anew. size is how many nodes it seems to name: a name counts for its IPv4
+// or its IPv6 addresses, whichever are more, and for one node while it does not resolve.
+func (j *joiner) seeds(ctx context.Context) (addrs []string, size int) {
+	ctx, cancel := j.within(ctx, peer.ConnectTimeout)
 	defer cancel()
-	names := slices.Compact(slices.Sorted(slices.Values(n.config.Join)))
-	resolved := gather(names, func(name string) ([]netip.AddrPort, error) {
-		found, err := resolve(ctx, name)
-		if err != nil && n.life.Err() == nil {
-			n.calm.warn("cannot resolve a name in --join; still trying", "error", err)
+	names := slices.Compact(slices.Sorted(slices.Values(j.config.Join)))
+	resolved := wait.Gather(names, func(name string) ([]netip.AddrPort, error) {
+		found, err := peer.Resolve(ctx, name)
+		if err != nil && j.life.Err() == nil {
+			j.log.WarnThrottled("cannot resolve a name in --join; still trying", "error", err)
 		}
 		return found, err
 	})
@@ -38,129 +51,81 @@ func (n *Node) seeds(ctx context.Context) (addrs []string, size int) {
 	return addrs, size
 }
 
-// overture is a new node's question to another: who it is, and whether it would back the caller as founder.
-type overture struct {
-	From  job.NodeID `cbor:"1,keyasint,omitzero"`
-	Found bool       `cbor:"2,keyasint,omitzero"`
-}
-
-type acquaintance struct {
-	Node    job.NodeID `cbor:"1,keyasint,omitzero"`
-	Cluster string     `cbor:"2,keyasint,omitzero"`
-	// Willing is set if it was started to found a cluster, and Pledged if it now backs the caller.
-	Willing bool `cbor:"3,keyasint,omitzero"`
-	Pledged bool `cbor:"4,keyasint,omitzero"`
-}
-
-const meetMethod Method[overture, acquaintance] = "cluster.meet"
-
-// pledge is the one founder that an empty node backs. Only that node can release it, which it does
-// when it has given up. As a founder needs a majority of the join list, there cannot be two.
-type pledge struct {
-	mu   sync.Mutex
-	to   job.NodeID
-	void bool
-}
-
-// renounce is for a node that has seen a cluster. It backs no founder, even if it loses sight of it.
-func (p *pledge) renounce() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.void = true
-}
-
-func (p *pledge) consider(o overture) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch {
-	case o.Found && p.to == "":
-		p.to = o.From
-	case !o.Found && p.to == o.From:
-		p.to = ""
-	}
-	return p.to == o.From && !p.void
-}
-
-func (n *Node) meet(_ context.Context, o overture) (acquaintance, error) {
-	a := acquaintance{Node: n.id, Cluster: n.clusterID()}
-	a.Willing = a.Cluster == "" && n.config.BootstrapExpect > 0
-	a.Pledged = a.Willing && n.pledge.consider(o)
-	return a, nil
-}
-
-// findCluster returns once the node has joined or founded a cluster, or has been refused.
-func (n *Node) findCluster(ctx context.Context) error {
-	for bid, exists := false, false; ; {
-		addrs, size := n.seeds(ctx)
-		o := overture{From: n.id, Found: bid}
-		backers, willing := map[job.NodeID]bool{}, map[job.NodeID]bool{n.id: true}
-		if n.pledge.consider(o) {
-			backers[n.id] = true
+// findCluster returns once the node has joined or founded a cluster, or has been refused. In each round
+// it meets the nodes on the join list. If none has a cluster and enough are bootstrapping, the one with
+// the lowest id asks for their votes in the next round.
+func (j *joiner) findCluster(ctx context.Context) error {
+	candidate, clusterExists := false, false
+	for {
+		addrs, size := j.seeds(ctx)
+		req := meetRequest{From: j.id, Candidate: candidate}
+		votes, bootstrapping := map[job.NodeID]bool{}, map[job.NodeID]bool{j.id: true}
+		ownVote := j.vote.request(req)
+		if ownVote {
+			votes[j.id] = true
 		}
-		met, wrongKey, trouble := n.canvass(ctx, addrs, o)
-		for addr, a := range met {
-			if a.Cluster != "" {
-				exists = true
-				n.pledge.renounce()
-				if trouble = n.apply(ctx, addr); !errors.Is(trouble, errNotYet) {
+		met, wrongKeys, trouble := j.meetAll(ctx, addrs, req)
+		for addr, other := range met {
+			if other.Cluster != "" {
+				clusterExists = true
+				j.vote.abstain()
+				trouble = j.join(ctx, addr)
+				if !errors.Is(trouble, errNotYet) {
 					return trouble
 				}
 			}
-			if a.Willing {
-				willing[a.Node] = true
+			if other.Bootstrapping {
+				bootstrapping[other.Node] = true
 			}
-			if a.Pledged {
-				backers[a.Node] = true
+			if other.VoteGranted {
+				votes[other.Node] = true
 			}
 		}
-		// Among founders, one node with a wrong key must not stop those with the right one.
-		if !exists && wrongKey > n.config.BootstrapExpect/2 {
-			return fmt.Errorf("cannot join: %w; %s must be a copy of %s from a member's data folder", trouble, n.givenKeyPath(), clusterKeyFile)
+		// Among bootstrapping nodes, one with a wrong key must not stop those with the right one.
+		if !clusterExists && wrongKeys > j.config.BootstrapExpect/2 {
+			return fmt.Errorf("cannot join: %w; %s must be a copy of cluster.key from a member's data folder", trouble, givenKeyPath(j.local))
 		}
-		needed := max(n.config.BootstrapExpect, size/2+1)
-		if !exists && backers[n.id] && len(backers) >= needed {
-			return n.found()
+		needed := max(j.config.BootstrapExpect, size/2+1)
+		if !clusterExists && votes[j.id] && len(votes) >= needed {
+			return j.found()
 		}
-		bid = !exists && n.config.BootstrapExpect > 0 && len(willing) >= needed && slices.Min(slices.Collect(maps.Keys(willing))) == n.id
+		mayFound := !clusterExists && j.config.BootstrapExpect > 0
+		candidate = mayFound && len(bootstrapping) >= needed && slices.Min(slices.Collect(maps.Keys(bootstrapping))) == j.id
 		switch {
-		case exists || n.config.BootstrapExpect == 0:
-			n.calm.warn("cannot join yet; still trying", "join", n.config.Join, "error", trouble)
-		case len(willing) < needed:
-			n.calm.warn("waiting for enough nodes to found a cluster", "found", len(willing), "needed", needed, "error", trouble)
+		case !mayFound:
+			j.log.WarnThrottled("cannot join yet; still trying", "join", j.config.Join, "error", trouble)
+		case len(bootstrapping) < needed:
+			j.log.WarnThrottled("waiting for enough nodes to found a cluster", "found", len(bootstrapping), "needed", needed, "error", trouble)
 		}
-		if !pause(ctx, joinEvery, nil) {
+		if !wait.Pause(ctx, joinEvery, nil) {
 			return ctx.Err()
 		}
 	}
 }
 
-// canvass meets the nodes at addrs. trouble is one of the failures, a wrong key if there was one.
-func (n *Node) canvass(ctx context.Context, addrs []string, o overture) (met map[string]acquaintance, wrongKey int, trouble error) {
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+// meetAll meets the nodes at addrs. trouble is one of the failures, and a wrong key if there was one.
+func (j *joiner) meetAll(ctx context.Context, addrs []string, req meetRequest) (met map[string]meetResponse, wrongKeys int, trouble error) {
+	ctx, cancel := context.WithTimeout(ctx, peer.HandshakeTimeout)
 	defer cancel()
 	var mu sync.Mutex
-	met = gather(addrs, func(addr string) (acquaintance, error) {
-		a, err := meetMethod.callAddr(ctx, n, addr, o)
+	met = wait.Gather(addrs, func(addr string) (meetResponse, error) {
+		resp, err := meetMethod.CallAddr(ctx, j.net, addr, req)
 		mu.Lock()
 		defer mu.Unlock()
-		if errors.Is(err, errWrongKey) {
-			wrongKey++
-			trouble = fmt.Errorf("%w: the node at %s has another", errWrongKey, addr)
+		if errors.Is(err, peer.ErrWrongKey) {
+			wrongKeys++
+			trouble = fmt.Errorf("%w: the node at %s has another", peer.ErrWrongKey, addr)
 		} else if trouble == nil {
 			trouble = err
 		}
-		return a, err
+		return resp, err
 	})
-	return met, wrongKey, trouble
+	return met, wrongKeys, trouble
 }
 
-var errNotYet = errors.New("not admitted yet")
-
-// apply asks the member at addr to have this node admitted. The error is errNotYet if it is worth asking again.
-func (n *Node) apply(ctx context.Context, addr string) error {
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
-	w, err := admitMethod.callAddr(ctx, n, addr, n.application())
+// join joins the cluster of the member at addr. The error is errNotYet if it is worth asking again.
+func (j *joiner) join(ctx context.Context, addr string) error {
+	w, err := j.askAdmission(ctx, addr)
 	switch {
 	case job.Is(err, job.CodeForbidden):
 		return fmt.Errorf("the cluster refused this node: %w", err)
@@ -168,73 +133,36 @@ func (n *Node) apply(ctx context.Context, addr string) error {
 		return fmt.Errorf("%w: %w", errNotYet, err)
 	}
 	for id, addr := range w.Peers {
-		n.directory.saw(id, addr)
+		j.net.Directory.Confirm(id, addr)
 	}
-	n.log.Info("joining the cluster", "cluster", w.Cluster, "name", w.Name)
-	return n.settle(w, false)
+	j.log.Info("joining the cluster", "cluster", w.Cluster, "name", w.Name)
+	if err := j.saveKeys(w); err != nil {
+		return err
+	}
+	return j.becomeMember(w)
 }
 
-func (n *Node) application() applicant {
-	return applicant{Node: n.id, Name: n.Name(), Addr: n.Addr(), Chosen: n.config.Name != ""}
-}
-
-// reapply is for a node that stopped between its admission and its first Hello. The leader has taken
-// its seat back by now, and would never call it. Asking for a seat that it still has changes nothing.
-func (n *Node) reapply(c *core) {
-	r := n.currentReign()
-	if _, listed := n.roster().member(n.id); listed || r.leader != "" || n.lookout.since(r.began) < patience || c.seats().votes(n.id) {
-		return
-	}
-	ctx, cancel := n.within(n.life, handshakeTimeout)
+func (j *joiner) askAdmission(ctx context.Context, addr string) (welcome, error) {
+	ctx, cancel := context.WithTimeout(ctx, peer.HandshakeTimeout)
 	defer cancel()
-	addrs, _ := n.seeds(ctx)
-	for _, addr := range slices.AppendSeq(addrs, maps.Values(n.self.Load().Peers)) {
-		if a, err := meetMethod.callAddr(ctx, n, addr, overture{From: n.id}); err != nil || a.Cluster != n.clusterID() || a.Node == n.id {
-			continue
-		}
-		if _, err := admitMethod.callAddr(ctx, n, addr, n.application()); err != nil {
-			n.calm.warn("no leader has called, and asking to be admitted again failed; still trying", "error", err)
-		}
-		return
+	self := applicant{Node: j.id, Name: j.name(), Addr: j.net.Addr().String(), Chosen: j.config.Name != ""}
+	return admitMethod.CallAddr(ctx, j.net, addr, self)
+}
+
+// saveKeys gives the folder and the network the cluster's keys, and leaves the folder with no log.
+func (j *joiner) saveKeys(w welcome) error {
+	if err := errors.Join(j.folder().Reset(w.Storage), storage.SaveClusterKeys(j.folder(), w.Keys)); err != nil {
+		return err
 	}
+	return j.net.SetKeys(w.Keys)
 }
 
-func (n *Node) found() error {
-	w := welcome{Cluster: randomID(), Name: n.Name(), Keys: n.keys.Load().keys, Storage: newStorageKey()}
-	n.log.Info("founding a cluster", "cluster", w.Cluster, "name", w.Name)
-	return n.settle(w, true)
-}
-
-// settle makes the folder a member's. The identity is saved last, so a crash leaves a node that is still new.
-func (n *Node) settle(w welcome, founder bool) error {
-	err := errors.Join(os.RemoveAll(n.folder.path(raftFolder)), save(n.folder, storageKeyFile, w.Storage), n.folder.saveKeys(w.Keys))
+// becomeMember saves the identity and starts Raft. The identity is the last file to be written, so a
+// crash before this leaves a node that is still new.
+func (j *joiner) becomeMember(w welcome) error {
+	err := j.identity.Update(func(self *storage.Identity) { self.Cluster, self.Name, self.Peers = w.Cluster, w.Name, w.Peers })
 	if err != nil {
 		return err
 	}
-	n.keys.Store(newKeyring(w.Keys...))
-	if founder {
-		s, err := openStore(n.folder, n.calm)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(s.bootstrap(n.id), s.Close()); err != nil {
-			return fmt.Errorf("starting a Raft log: %w", err)
-		}
-	}
-	if err := n.changeIdentity(func(self *identity) { self.Cluster, self.Name, self.Peers = w.Cluster, w.Name, w.Peers }); err != nil {
-		return err
-	}
-	return n.startCore()
-}
-
-func (n *Node) changeIdentity(change func(*identity)) error {
-	n.saving.Lock()
-	defer n.saving.Unlock()
-	self := *n.self.Load()
-	change(&self)
-	if err := save(n.folder, identityFile, self); err != nil {
-		return err
-	}
-	n.self.Store(&self)
-	return nil
+	return j.consensus.start()
 }

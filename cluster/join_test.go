@@ -8,13 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 
 	"carillon/cluster/clustertest"
+	"carillon/cluster/peer"
 	"carillon/fsm"
-	"carillon/job"
 )
 
 func keyFile(t *testing.T, text string) string {
@@ -28,8 +27,8 @@ func TestOneNodeRestartsElsewhereAndGrows(t *testing.T) {
 	first := startCluster(t, 1)[0]
 	first.create("kept")
 	id := first.ID()
-	for _, name := range []string{clusterKeyFile, keyringFile, storageKeyFile, identityFile} {
-		info, err := os.Stat(first.folder.path(name))
+	for _, name := range []string{"cluster.key", "keyring.json", "storage.key", "node.json"} {
+		info, err := os.Stat(filepath.Join(first.config.DataDir, name))
 		check(t, err)
 		if info.Mode().Perm() != 0o600 {
 			t.Errorf("%s has mode %v", name, info.Mode())
@@ -81,7 +80,8 @@ func TestBadConfiguration(t *testing.T) {
 		"--name":                {Name: "a\x1b[2J"},
 		"at least 16":           {KeyFile: keyFile(t, "short")},
 	} {
-		if c.DataDir = t.TempDir(); c.ClusterAddr == "" {
+		c.DataDir = t.TempDir()
+		if c.ClusterAddr == "" {
 			c.ClusterAddr = clustertest.FreeAddr(t)
 		}
 		_, err := Open(c, fsm.New())
@@ -93,7 +93,7 @@ func TestBindsOnlyWhereTold(t *testing.T) {
 	t.Parallel()
 	addr := netip.MustParseAddrPort(startCluster(t, 1)[0].Addr())
 	beside := netip.AddrPortFrom(addr.Addr().Prev(), addr.Port())
-	for _, addr := range []string{beside.String(), peerPort(beside)} {
+	for _, addr := range []string{beside.String(), peer.LinkAddr(beside)} {
 		l, err := net.Listen("tcp", addr)
 		check(t, err)
 		l.Close()
@@ -104,15 +104,10 @@ func TestRefusedJoins(t *testing.T) {
 	t.Parallel()
 	first := startCluster(t, 1)[0]
 	wrong := newSite(t, "wrong", first)
-	wrong.config.KeyFile = keyFile(t, string(newClusterKey()))
+	wrong.config.KeyFile = keyFile(t, string(peer.NewKey()))
 	expectError(t, wrong.start().failure(), "the cluster key is wrong")
 	expectError(t, newSite(t, "n0", first).start().failure(), `already named "n0"`)
 
-	old := first.greeting()
-	old.Node, old.Format = "old", 0
-	if refusal := first.objection(old); refusal == nil || refusal.Code != job.CodeForbidden {
-		t.Fatalf("an older binary got %v", refusal)
-	}
 	// The refused folder keeps nothing of the wrong key.
 	wrong.kill()
 	wrong.config.KeyFile = first.KeyPath()
@@ -128,7 +123,8 @@ func TestDefaultNamesDiffer(t *testing.T) {
 	settled(t, first, second.start())
 	name := second.Name()
 	second.kill()
-	if second.start().ready(); name == first.Name() || second.Name() != name {
+	second.start().ready()
+	if name == first.Name() || second.Name() != name {
 		t.Fatalf("the names are %q and %q, then %q", first.Name(), name, second.Name())
 	}
 }
@@ -141,11 +137,7 @@ func TestJoinWaitsForItsSeed(t *testing.T) {
 	second.config.Join = []string{clustertest.FreeAddr(t), " " + first.config.ClusterAddr}
 	second.config.KeyFile = keyFile(t, "\ufeffa key that the operator chose \r\n")
 	second.start()
-	eventually(t, "it has tried", func() bool {
-		second.calm.mu.Lock()
-		defer second.calm.mu.Unlock()
-		return len(second.calm.last) > 0
-	})
+	eventually(t, "it has tried both addresses and begun again", func() bool { return second.dials.Load() > 2 })
 	settled(t, first.start(), second)
 }
 
@@ -158,7 +150,7 @@ func TestBootstrapFoundsOneCluster(t *testing.T) {
 			sites = append(sites, newSite(t, fmt.Sprint("n", i)))
 			addrs = append(addrs, sites[i].config.ClusterAddr)
 		}
-		key := keyFile(t, string(newClusterKey()))
+		key := keyFile(t, string(peer.NewKey()))
 		for _, s := range sites {
 			s.config.Join, s.config.KeyFile, s.config.BootstrapExpect = addrs, key, 3
 			s.start()
@@ -182,17 +174,17 @@ func TestBootstrapFoundsOneCluster(t *testing.T) {
 	}
 }
 
-func TestPledgeBacksOneFounder(t *testing.T) {
-	var p pledge
+func TestVoteGoesToOneFounder(t *testing.T) {
+	var vote founderVote
 	for i, step := range []struct {
-		overture
-		backed bool
+		meetRequest
+		granted bool
 	}{
-		{overture{"b", true}, true}, {overture{"a", true}, false}, {overture{"a", false}, false},
-		{overture{"b", true}, true}, {overture{"b", false}, false}, {overture{"a", true}, true},
+		{meetRequest{"b", true}, true}, {meetRequest{"a", true}, false}, {meetRequest{"a", false}, false},
+		{meetRequest{"b", true}, true}, {meetRequest{"b", false}, false}, {meetRequest{"a", true}, true},
 	} {
-		if got := p.consider(step.overture); got != step.backed {
-			t.Fatalf("step %d: backed is %v", i, got)
+		if got := vote.request(step.meetRequest); got != step.granted {
+			t.Fatalf("step %d: granted is %v", i, got)
 		}
 	}
 }
@@ -242,7 +234,7 @@ func TestGossipHealsAfterItForgot(t *testing.T) {
 	sites := startCluster(t, 2)
 	gossiping := func(size int) func() bool {
 		return func() bool {
-			return !slices.ContainsFunc(sites, func(s *site) bool { return s.gossip.list.NumMembers() != size })
+			return !slices.ContainsFunc(sites, func(s *site) bool { return s.net.GossipSize() != size })
 		}
 	}
 	eventually(t, "gossip is whole", gossiping(2))
@@ -262,30 +254,13 @@ func TestGossipHealsAfterItForgot(t *testing.T) {
 	eventually(t, "gossip is whole again", gossiping(2))
 }
 
-func TestNewerFolderIsRefused(t *testing.T) {
-	t.Parallel()
-	s := startCluster(t, 1)[0]
-	s.kill()
-	text, err := os.ReadFile(s.folder.path(identityFile))
-	check(t, err)
-	check(t, s.folder.write(identityFile, []byte(strings.Replace(string(text), `"version": 1`, `"version": 2`, 1))))
-	_, err = Open(s.config, fsm.New())
-	expectError(t, err, "install a newer carillon")
-
-	check(t, os.Remove(s.folder.path(identityFile)))
-	_, err = Open(s.config, fsm.New())
-	expectError(t, err, "holds a Raft log but no")
-}
-
 func TestJoinListResolvesNames(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "unstarted")
-	s.config.Join, s.config.KeyFile = []string{"localhost", "localhost:7946", "127.0.0.9:1"}, keyFile(t, string(newClusterKey()))
-	n, err := Open(s.config, fsm.New())
-	check(t, err)
-	defer n.Close()
+	s.config.Join, s.config.KeyFile = []string{"localhost", "localhost:7946", "127.0.0.9:1"}, keyFile(t, string(peer.NewKey()))
+	n := s.open()
 	// A name counts once, however often it is listed and whether or not it has an IPv6 address too.
-	if addrs, size := n.seeds(deadline(t)); size != 2 || !slices.Contains(addrs, "127.0.0.1:7946") {
+	if addrs, size := n.joiner.seeds(deadline(t)); size != 2 || !slices.Contains(addrs, "127.0.0.1:7946") {
 		t.Fatalf("it names %d nodes, at %v", size, addrs)
 	}
 }
@@ -295,7 +270,7 @@ func startUnadmitted(t *testing.T) (member, waiting *site) {
 	var asked atomic.Bool
 	member = startCluster(t, 1, func(s *site) {
 		s.prepare = func(n *Node) {
-			admitMethod.Handle(n, func(context.Context, applicant) (welcome, error) {
+			admitMethod.HandleOpen(n.net, func(context.Context, applicant) (welcome, error) {
 				asked.Store(true)
 				return welcome{}, errNotLeader
 			})
@@ -304,15 +279,15 @@ func startUnadmitted(t *testing.T) (member, waiting *site) {
 	waiting = newSite(t, "waiting", member)
 	waiting.config.BootstrapExpect = 2
 	waiting.start()
-	eventually(t, "it has applied", asked.Load)
+	eventually(t, "it has asked to be admitted", asked.Load)
 	return member, waiting
 }
 
-func TestNodeThatSawAClusterBacksNoFounder(t *testing.T) {
+func TestNodeThatSawAClusterVotesForNoFounder(t *testing.T) {
 	t.Parallel()
 	member, waiting := startUnadmitted(t)
 	member.kill()
-	if a, err := waiting.meet(deadline(t), overture{From: "rival", Found: true}); err != nil || a.Pledged {
+	if a, err := waiting.joiner.meet(deadline(t), meetRequest{From: "rival", Candidate: true}); err != nil || a.VoteGranted {
 		t.Fatalf("it answered %+v, %v", a, err)
 	}
 }
@@ -320,25 +295,23 @@ func TestNodeThatSawAClusterBacksNoFounder(t *testing.T) {
 func TestJoiningNodeIsNotTakenForGone(t *testing.T) {
 	t.Parallel()
 	member, waiting := startUnadmitted(t)
-	member.directory.saw(waiting.id, waiting.Addr())
-	_, err := member.Node.dial(deadline(t), waiting.id, forRaft)
-	expectError(t, err, errStillJoining.Error())
-	if member.gone(waiting.id, moment{awake: member.lookout.now().awake}) {
+	member.net.Directory.Confirm(waiting.id, waiting.Addr())
+	_, err := member.net.DialRaft(waiting.id)
+	expectError(t, err, "has not finished joining")
+	if member.detector.gone(waiting.id, moment{awake: member.detector.now().awake}) {
 		t.Fatal("it counts as gone")
 	}
 }
 
-func TestNodeThatLostItsSeatBeforeItsHelloJoinsAgain(t *testing.T) {
+func TestNodeThatRaftDroppedBeforeItsHelloJoinsAgain(t *testing.T) {
 	t.Parallel()
 	first := startCluster(t, 1)[0]
 	late := newSite(t, "late", first)
-	n, err := Open(late.config, fsm.New())
-	check(t, err)
-	defer n.Close()
-	n.crew.spawn(n.acceptLinks)
-	check(t, n.apply(deadline(t), first.Addr()))
+	n := late.open()
+	n.net.Serve()
+	check(t, n.joiner.join(deadline(t), first.Addr()))
 	check(t, n.Close())
-	check(t, first.core.Load().unseat(n.id)) // As the leader does after ghostAfter.
-	first.passTime(10 * tick)                // Raft makes a last try to reach it.
+	check(t, first.consensus.replica().removeServer(n.id)) // As the leader does after helloTimeout.
+	first.passTime(10 * tick)                              // Raft makes a last try to reach it.
 	settled(t, first, late.start())
 }

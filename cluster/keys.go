@@ -1,136 +1,30 @@
 package cluster
 
 import (
-	"crypto/ed25519"
-	"crypto/hkdf"
-	"crypto/rand"
-	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
+	"cmp"
+	"context"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
-	"math/big"
-	"os"
 	"slices"
-	"strings"
+	"sync"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"carillon/cluster/peer"
+	"carillon/cluster/storage"
+	"carillon/job"
 )
 
-const (
-	minKeyLength   = 16
-	maxKeyFileSize = 4096
-)
-
-var errWrongKey = errors.New("the cluster key is wrong")
-
-// clusterKey is the shared secret, as it stands in cluster.key.
-type clusterKey string
-
-func newClusterKey() clusterKey { return clusterKey("ck1-" + rand.Text() + rand.Text()) }
-
-// parseKey reads a key however an editor saved it: blanks, line ends and a byte order mark do not count.
-func parseKey(r io.Reader) (clusterKey, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxKeyFileSize+1))
-	key := strings.Join(strings.Fields(string(text)), "")
-	switch {
-	case err != nil:
-		return "", err
-	case len(text) > maxKeyFileSize:
-		return "", fmt.Errorf("it is over %d bytes long, so it is not a cluster key", maxKeyFileSize)
-	case strings.ContainsFunc(key, func(r rune) bool { return r < '!' || r > '~' }):
-		return "", errors.New("a cluster key is plain ASCII text, and this is not")
-	case len(key) < minKeyLength:
-		return "", fmt.Errorf("a cluster key has at least %d characters, and this has %d", minKeyLength, len(key))
-	}
-	return clusterKey(key), nil
-}
-
-func readKey(path string) (clusterKey, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", fmt.Errorf("reading the cluster key: %w", err)
-	}
-	defer file.Close()
-	key, err := parseKey(file)
-	if err != nil {
-		return "", fmt.Errorf("reading the cluster key from %s: %w", path, err)
-	}
-	return key, nil
-}
-
-// must is for cryptographic calls that fail only on a wrong constant.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func (k clusterKey) derive(purpose string) []byte {
-	return must(hkdf.Key(sha256.New, []byte(k), nil, "carillon 1 "+purpose, 32))
-}
-
-func (k clusterKey) gossip() []byte { return k.derive("gossip") }
-
-func (k clusterKey) signer() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(k.derive("tls")) }
-
-// keyring holds the keys that a node accepts, and it uses the first. There are several only during
-// a rotation. A keyring is replaced, never changed.
-type keyring struct {
-	keys   []clusterKey
-	public []ed25519.PublicKey
-	tls    *tls.Config
-}
-
-// newKeyring derives TLS from the keys. A peer proves that it holds a key by signing the handshake
-// with the pair derived from it. Its certificate only carries the public half, so no name, chain or
-// date is checked and a wrong clock does no harm.
-func newKeyring(keys ...clusterKey) *keyring {
-	ring := &keyring{keys: keys}
-	for _, key := range keys {
-		ring.public = append(ring.public, key.signer().Public().(ed25519.PublicKey))
-	}
-	template, signer := &x509.Certificate{SerialNumber: big.NewInt(1)}, keys[0].signer()
-	certificate := must(x509.CreateCertificate(rand.Reader, template, template, signer.Public(), signer))
-	ring.tls = &tls.Config{
-		MinVersion:             tls.VersionTLS13,
-		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: signer}},
-		ClientAuth:             tls.RequireAnyClientCert,
-		InsecureSkipVerify:     true,
-		SessionTicketsDisabled: true,
-		VerifyConnection:       ring.verify,
-	}
-	return ring
-}
-
-func (r *keyring) verify(state tls.ConnectionState) error {
-	proves := func(key ed25519.PublicKey) bool { return key.Equal(state.PeerCertificates[0].PublicKey) }
-	if len(state.PeerCertificates) == 0 || !slices.ContainsFunc(r.public, proves) {
-		return errWrongKey
-	}
-	return nil
-}
-
-// saveKeys writes the keyring, and the key in use where operators look for it.
-func (f folder) saveKeys(keys []clusterKey) error {
-	if err := save(f, keyringFile, keys); err != nil {
-		return err
-	}
-	return f.write(clusterKeyFile, []byte(keys[0]+"\n"))
-}
+// givenKeyPath is the file from which a node that has no saved keys takes its key.
+func givenKeyPath(l *local) string { return cmp.Or(l.config.KeyFile, l.folder().ClusterKeyPath()) }
 
 // startingKeys finds the keys to start with. A member goes by its saved keyring, since the file on
 // its command line is out of date after a rotation.
-func (n *Node) startingKeys(member bool) ([]clusterKey, error) {
+func startingKeys(l *local) ([]peer.Key, error) {
+	member := l.clusterID() != ""
 	if member {
-		keys, err := load[[]clusterKey](n.folder, keyringFile)
+		keys, err := storage.LoadClusterKeys[peer.Key](l.folder())
 		if err == nil && len(keys) > 0 {
-			if given, err := readKey(n.config.KeyFile); err == nil && given != keys[0] {
-				n.log.Warn("the cluster key file is out of date; using the key saved in the data folder", "file", n.config.KeyFile)
+			if given, err := peer.ReadKey(l.config.KeyFile); err == nil && given != keys[0] {
+				l.log.Warn("the cluster key file is out of date; using the key saved in the data folder", "file", l.config.KeyFile)
 			}
 			return keys, nil
 		}
@@ -138,22 +32,84 @@ func (n *Node) startingKeys(member bool) ([]clusterKey, error) {
 			return nil, err
 		}
 	}
-	key, err := readKey(n.givenKeyPath())
-	if n.config.KeyFile == "" && errors.Is(err, fs.ErrNotExist) {
-		if !member && len(n.config.Join) > 0 {
+	key, err := peer.ReadKey(givenKeyPath(l))
+	if l.config.KeyFile == "" && errors.Is(err, fs.ErrNotExist) {
+		if !member && len(l.config.Join) > 0 {
 			return nil, errors.New("--join needs the cluster key: copy cluster.key from a member's data folder, and name it with --cluster-key-file")
 		}
-		key, err = newClusterKey(), nil
+		key, err = peer.NewKey(), nil
 	}
 	if err == nil && member { // A restored folder gets its key at its first start.
-		err = n.folder.saveKeys([]clusterKey{key})
+		err = storage.SaveClusterKeys(l.folder(), []peer.Key{key})
 	}
-	return []clusterKey{key}, err
+	return []peer.Key{key}, err
 }
 
-func (n *Node) givenKeyPath() string {
-	if n.config.KeyFile != "" {
-		return n.config.KeyFile
+// keyPhase is a part of a rotation. Every member completes one before any begins the next, so at
+// each moment every member accepts the key that any other uses. An interrupted rotation leaves that
+// true, and the next one clears up after it.
+type keyPhase uint8
+
+const (
+	acceptKey keyPhase = iota + 1
+	useKey
+	dropOtherKeys
+)
+
+type keyStep struct {
+	Phase keyPhase `cbor:"1,keyasint,omitzero"`
+	Key   peer.Key `cbor:"2,keyasint,omitzero"`
+	// Term keeps the late steps of a former leader out of its successor's rotation.
+	Term uint64 `cbor:"3,keyasint,omitzero"`
+}
+
+const (
+	rotateMethod  peer.Method[struct{}, peer.Key] = "cluster.rotate"
+	keyStepMethod peer.Method[keyStep, struct{}]  = "cluster.key"
+)
+
+// keyRotation replaces the cluster key. The leader calls the steps, and every member takes them.
+type keyRotation struct {
+	*local
+	net       *peer.Network
+	consensus *consensus
+	// stepping keeps the saved keys and those in use the same.
+	stepping sync.Mutex
+}
+
+func (k *keyRotation) rotate(ctx context.Context, _ struct{}) (peer.Key, error) {
+	members, err := k.consensus.pollAll(ctx)
+	if err != nil {
+		return "", err
 	}
-	return n.KeyPath()
+	step := keyStep{Key: peer.NewKey(), Term: k.consensus.term().number}
+	for step.Phase = acceptKey; step.Phase <= dropOtherKeys; step.Phase++ {
+		for id := range members {
+			if _, err := keyStepMethod.Call(ctx, k.net, id, step); err != nil {
+				return "", job.Errorf(job.CodeConflict, "the rotation stopped at %s: %v; the cluster still works, so run it again", k.nameOf(id), err)
+			}
+		}
+	}
+	k.log.Info("rotated the cluster key")
+	return step.Key, nil
+}
+
+func (k *keyRotation) takeStep(_ context.Context, step keyStep) (none struct{}, err error) {
+	k.stepping.Lock()
+	defer k.stepping.Unlock()
+	held := k.net.Keys()
+	others := slices.DeleteFunc(slices.Clone(held), func(key peer.Key) bool { return key == step.Key })
+	keys := []peer.Key{step.Key}
+	switch {
+	case step.Term < k.consensus.term().number, step.Phase != acceptKey && !slices.Contains(held, step.Key):
+		return none, job.Errorf(job.CodeConflict, "the leader changed meanwhile")
+	case step.Phase == acceptKey:
+		keys = slices.Concat(others, keys)
+	case step.Phase == useKey:
+		keys = slices.Concat(keys, others)
+	}
+	if err := storage.SaveClusterKeys(k.folder(), keys); err != nil {
+		return none, err
+	}
+	return none, k.net.SetKeys(keys)
 }

@@ -3,86 +3,29 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
-	"log/slog"
-	"net"
-	"net/netip"
 	"sync"
-	"sync/atomic"
-	"time"
 
-	"github.com/hashicorp/raft"
-	"golang.org/x/sync/semaphore"
-
+	"carillon/cluster/internal/wait"
+	"carillon/cluster/peer"
+	"carillon/cluster/storage"
 	"carillon/fsm"
 	"carillon/job"
 )
 
-var (
-	errStopped   = job.Errorf(job.CodeUnavailable, "this node is shutting down")
-	errNotJoined = job.Errorf(job.CodeUnavailable, "this node has not joined a cluster yet")
-	errRemoved   = job.Errorf(job.CodeForbidden, "this node was removed from the cluster; to join again, start it with an empty data folder")
-)
-
 // Node is this process's part in a cluster.
 type Node struct {
-	config  Config
-	folder  folder
-	machine *fsm.Machine
-	log     *slog.Logger
-	calm    *calmLog
-	id      job.NodeID
-	process fsm.ProcessID
-	addr    netip.AddrPort
-
-	// life ends with Close or a fatal error, which is its cause. silenced is closed after that, once
-	// all connections are.
-	life     context.Context
-	end      context.CancelCauseFunc
-	silenced chan struct{}
-	crew     crew
-	close    func() error
-
-	// saving orders changes to the files behind self and keys.
-	saving sync.Mutex
-	self   atomic.Pointer[identity]
-	keys   atomic.Pointer[keyring]
-	pledge pledge
-
-	listener  net.Listener
-	gossip    *gossip
-	directory *directory
-	links     linkSet
-	lines     linePool
-	streams   *streams
-	handlers  map[string]handler
-
-	core     atomic.Pointer[core]
-	applied  atomic.Uint64
-	advanced signal
-
-	numbers                numbers
-	urgent, bulk, barriers lane
-	stamping               sync.Mutex
-
-	// changed fires when the reign, the roster or this node's readiness does.
-	changed    signal
-	reignMu    sync.Mutex
-	reign      *reign
-	elections  atomic.Uint64
-	lookout    lookout
-	looking    sync.Mutex
-	forsaken   job.NodeID // Guarded by looking.
-	leaderLost atomic.Bool
-	introduced atomic.Bool
-	leaving    atomic.Bool
-
-	leads     []func(context.Context)
-	dutyCalls chan struct{}
-	// office is held by the leader while it changes who belongs, who votes or the key.
-	office   *semaphore.Weighted
-	admitted map[job.NodeID]applicant
+	*local
+	net        *peer.Network
+	detector   *detector
+	consensus  *consensus
+	election   *election
+	proposer   *proposer
+	membership *membership
+	heartbeats *heartbeats
+	leader     *leader
+	joiner     *joiner
+	close      func() error
 }
 
 // Open binds the node's ports and loads its last snapshot into machine. With an empty data folder
@@ -92,118 +35,120 @@ func Open(config Config, machine *fsm.Machine) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{
-		config: config, folder: folder(config.DataDir), machine: machine, log: config.Log, calm: newCalmLog(config.Log),
-		process:   fsm.ProcessID(binary.BigEndian.Uint64(random(8))),
-		silenced:  make(chan struct{}),
-		directory: newDirectory(),
-		links:     linkSet{open: map[*link]struct{}{}},
-		lines:     linePool{idle: map[job.NodeID][]*line{}, slots: map[job.NodeID]*semaphore.Weighted{}},
-		handlers:  map[string]handler{},
-		lookout:   lookout{absentAt: map[job.NodeID]time.Time{}, knocking: map[job.NodeID]bool{}},
-		dutyCalls: make(chan struct{}, 1),
-		office:    semaphore.NewWeighted(1),
-		admitted:  map[job.NodeID]applicant{},
-	}
-	n.life, n.end = context.WithCancelCause(context.Background())
-	n.streams, n.reign, n.close = newStreams(n), n.newReign("", 0), sync.OnceValue(n.shutDown)
-	n.leaderLost.Store(true)
-	for _, l := range n.lanes() {
-		l.wake = make(chan struct{}, 1)
-	}
-	n.handleOwnMethods()
-	if err := n.bind(); err != nil {
+	local, err := newLocal(config, machine)
+	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(n.life, n.fallSilent)
-	machine.Observe(func(e *fsm.Effects) {
-		if e.Cluster {
-			n.changed.fire()
-			nudge(n.dutyCalls)
-		}
-	})
-	if err := n.loadFolder(); err != nil {
+	net, err := listen(local)
+	if err != nil {
+		return nil, err
+	}
+	n := assemble(local, net)
+	if err := n.load(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
 }
 
-func (n *Node) lanes() []*lane { return []*lane{&n.urgent, &n.bulk, &n.barriers} }
+// assemble makes the parts and registers their handlers. It starts nothing.
+func assemble(local *local, net *peer.Network) *Node {
+	detector := newDetector(local, net)
+	consensus := newConsensus(local, net, detector)
+	election := newElection(local, net, detector, consensus)
+	proposer := newProposer(local, net, consensus, election)
+	membership := &membership{local: local, net: net, consensus: consensus, election: election, proposer: proposer}
+	leader := newLeader(local, net, detector, consensus, election, proposer)
+	heartbeats := &heartbeats{
+		local: local, net: net, detector: detector, consensus: consensus, membership: membership, onNews: leader.reassignSoon,
+	}
+	admission := &admission{local: local, net: net, consensus: consensus, leader: leader, pending: map[job.NodeID]applicant{}}
+	rotation := &keyRotation{local: local, net: net, consensus: consensus}
+	joiner := &joiner{local: local, net: net, consensus: consensus}
 
-func (n *Node) handleOwnMethods() {
-	meetMethod.Handle(n, n.meet)
-	admitMethod.Handle(n, n.admit)
-	commitMethod.Handle(n, n.commit)
-	pulseMethod.Handle(n, n.takePulse)
-	reportMethod.Handle(n, n.report)
-	removeMethod.Handle(n, inOffice(n, n.removeMember))
-	drainMethod.Handle(n, inOffice(n, n.drainMember))
-	upgradeMethod.Handle(n, inOffice(n, n.finishUpgrade))
-	rotateMethod.Handle(n, inOffice(n, n.rotateKey))
-	keyStepMethod.Handle(n, n.takeKeyStep)
+	meetMethod.HandleOpen(net, joiner.meet)
+	admitMethod.HandleOpen(net, admission.admit)
+	commitMethod.Handle(net, proposer.commit)
+	heartbeatMethod.Handle(net, heartbeats.receive)
+	reportMethod.Handle(net, membership.report)
+	removeMethod.Handle(net, exclusively(leader, leader.removeMember))
+	drainMethod.Handle(net, exclusively(leader, leader.drainMember))
+	upgradeMethod.Handle(net, exclusively(leader, leader.finishUpgrade))
+	rotateMethod.Handle(net, exclusively(leader, rotation.rotate))
+	keyStepMethod.Handle(net, rotation.takeStep)
+	local.machine.Observe(func(e *fsm.Effects) {
+		if e.Cluster {
+			local.changed.Fire()
+			leader.reassignSoon()
+		}
+	})
+
+	n := &Node{
+		local: local, net: net, detector: detector, consensus: consensus, election: election, proposer: proposer,
+		membership: membership, heartbeats: heartbeats, leader: leader, joiner: joiner,
+	}
+	n.close = sync.OnceValue(n.shutDown)
+	return n
 }
 
-func (n *Node) loadFolder() error {
-	self, err := n.folder.identity()
-	if err != nil {
-		return err
+// load settles the node's name, and starts Raft unless the node has yet to find a cluster.
+func (n *Node) load() error {
+	saved := n.identity.Get()
+	for id, addr := range saved.Peers {
+		n.net.Directory.Confirm(id, addr)
 	}
-	keys, err := n.startingKeys(self.Cluster != "")
-	if err != nil {
-		return err
+	name := saved.Name
+	if saved.Cluster == "" || name == "" {
+		name = defaultName(n.net.Addr())
 	}
-	n.id = self.Node
-	n.keys.Store(newKeyring(keys...))
-	if self.Cluster == "" || self.Name == "" {
-		self.Name = defaultName(n.addr)
-	}
-	self.Name = cmp.Or(n.config.Name, self.Name)
-	for id, addr := range self.Peers {
-		n.directory.saw(id, addr)
-	}
+	name = cmp.Or(n.config.Name, name)
 	// A member whose disk is full must still start, so nothing is written without need.
-	if saved, err := load[identity](n.folder, identityFile); err != nil || saved.Name != self.Name {
-		if err := save(n.folder, identityFile, self); err != nil {
+	if name != saved.Name {
+		if err := n.identity.Update(func(self *storage.Identity) { self.Name = name }); err != nil {
 			return err
 		}
 	}
-	n.self.Store(&self)
 	switch {
-	case self.Cluster != "":
-		return n.startCore()
+	case saved.Cluster != "":
+		return n.consensus.start()
 	case len(n.config.Join) == 0:
-		return n.found()
+		return n.joiner.found()
 	}
 	return nil
 }
+
+// Lead has f run each time this node becomes leader, once it has applied all that earlier leaders
+// committed. f's context ends with the leadership, and f is waited for. Call Lead before Run.
+func (n *Node) Lead(f func(ctx context.Context)) { n.leader.callbacks = append(n.leader.callbacks, f) }
 
 // Run joins the cluster if need be, and serves it. It returns nil when ctx ends, after the functions
 // given to Lead have, and an error if the node cannot go on. Either way, call Close. Until then a
 // node whose ctx has ended still votes and takes Leave and Propose.
 func (n *Node) Run(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := wait.Either(ctx, n.life)
 	defer cancel()
-	defer context.AfterFunc(n.life, cancel)()
 
-	n.crew.spawn(n.acceptLinks)
-	started := make(chan struct{})
-	if n.crew.spawn(func() { defer close(started); n.start(ctx) }) {
-		<-started
+	n.net.Serve()
+	// Starting is one of the node's tasks, so that a Close meanwhile waits for it.
+	done := make(chan struct{})
+	starting := n.tasks.Go(func() { defer close(done); n.start(ctx) })
+	if starting {
+		<-done
 	}
-	n.eachReign(ctx, func(r *reign) { n.runLeads(ctx, r) })
+	n.consensus.eachTerm(ctx, func(t *term) { n.leader.runCallbacks(ctx, t) })
 	if err := context.Cause(n.life); !errors.Is(err, errStopped) {
 		return err
 	}
 	return nil
 }
 
+// start joins a cluster if need be, and then starts the parts' loops. They last until Close.
 func (n *Node) start(ctx context.Context) {
 	var err error
-	if n.core.Load() == nil {
-		err = n.findCluster(ctx)
+	if n.consensus.replica() == nil {
+		err = n.joiner.findCluster(ctx)
 	}
 	if err == nil {
-		err = n.gossip.start(n)
+		err = n.net.StartGossip()
 	}
 	if err != nil {
 		if ctx.Err() == nil {
@@ -211,87 +156,51 @@ func (n *Node) start(ctx context.Context) {
 		}
 		return
 	}
-	c := n.core.Load()
-	for _, loop := range []func(*core){n.trackLeader, n.keepTime, n.campaign, n.compactLog, n.followRoster, n.rejoin} {
-		n.crew.spawn(func() { loop(c) })
+	reconnector := &reconnector{
+		local: n.local, net: n.net, detector: n.detector, consensus: n.consensus, election: n.election, joiner: n.joiner,
 	}
-	for _, duty := range []func(*core, *reign){n.sendPulses, n.govern} {
-		n.crew.spawn(func() { n.eachReign(n.life, func(r *reign) { duty(c, r) }) })
+	for _, loop := range []func(){
+		func() { n.consensus.watchLeader(n.election.checkLeader) },
+		func() { n.detector.run(n.election.checkLeader) },
+		func() { n.consensus.eachTerm(n.life, n.heartbeats.send) },
+		func() { n.consensus.eachTerm(n.life, n.leader.runDuties) },
+		n.election.run, n.consensus.compactLog, n.membership.followRoster, n.membership.announce, reconnector.run,
+	} {
+		n.tasks.Go(loop)
 	}
-	for _, l := range n.lanes() {
-		n.crew.spawn(func() { n.runLane(l) })
-	}
-	n.crew.spawn(n.introduce)
-}
-
-// fail stops the node for good. Run returns the first such error.
-func (n *Node) fail(err error) { n.end(err) }
-
-// fallSilent closes the peer port and every link, so that the others know at once.
-func (n *Node) fallSilent() {
-	n.listener.Close()
-	n.links.cut(func(*link) bool { return true })
-	close(n.silenced)
+	n.proposer.start()
 }
 
 // Close stops the node without a word to the others, as a crash would. Leave comes first, if wanted.
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) shutDown() error {
-	n.end(errStopped)
-	<-n.silenced
-	// Raft drops the futures that are pending when it shuts down, and their goroutines would wait for
-	// ever. So it runs until they have ended, and stops leading in order to answer them.
-	waiting, done := context.WithCancel(context.Background())
-	var deposer sync.WaitGroup
-	deposer.Go(func() {
-		for pause(waiting, retryAfter, nil) {
-			if c := n.core.Load(); c != nil && c.State() == raft.Leader {
-				_ = c.becomeFollower(c.CurrentTerm()) // The next round tries again.
-			}
-		}
+	n.fail(errStopped)
+	<-n.net.Isolated()
+	return n.consensus.stopAfter(func() error {
+		n.tasks.Close()
+		return n.net.Close()
 	})
-	n.crew.dismiss()
-	done()
-	deposer.Wait()
-
-	err := n.gossip.close()
-	if c := n.core.Load(); c != nil {
-		err = errors.Join(err, c.Shutdown().Error(), c.store.Close())
-	}
-	return err
-}
-
-// within is ctx, ended also by the timeout and by the end of the node.
-func (n *Node) within(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	release := context.AfterFunc(n.life, cancel)
-	return ctx, func() { release(); cancel() }
 }
 
 // ID names the node for the life of its data folder.
 func (n *Node) ID() job.NodeID { return n.id }
 
 // Name is what operators call the node. A default name that another member has gets a suffix on joining.
-func (n *Node) Name() string { return n.self.Load().Name }
+func (n *Node) Name() string { return n.name() }
 
 // Addr is the cluster address that the node advertises.
-func (n *Node) Addr() string { return n.addr.String() }
+func (n *Node) Addr() string { return n.net.Addr().String() }
 
 // Process names this run of the program.
 func (n *Node) Process() fsm.ProcessID { return n.process }
 
 // KeyPath is the file in which a member keeps the current cluster key.
-func (n *Node) KeyPath() string { return n.folder.path(clusterKeyFile) }
-
-func (n *Node) clusterID() string { return n.self.Load().Cluster }
+func (n *Node) KeyPath() string { return n.folder().ClusterKeyPath() }
 
 // Ready reports whether the node is a member that has caught up, is in touch with a leader, and is
 // not leaving.
-func (n *Node) Ready() bool {
-	return n.introduced.Load() && !n.leaderLost.Load() && !n.leaving.Load() && n.life.Err() == nil &&
-		!n.currentReign().standingNow().behind
-}
+func (n *Node) Ready() bool { return n.membership.ready() }
 
 // WaitReady returns once the node is Ready, or with the reason why it never will be.
-func (n *Node) WaitReady(ctx context.Context) error { return n.await(ctx, &n.changed, n.Ready) }
+func (n *Node) WaitReady(ctx context.Context) error { return n.await(ctx, n.Ready) }

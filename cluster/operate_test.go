@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"carillon/cluster/peer"
 	"carillon/fsm"
 	"carillon/job"
 )
@@ -90,25 +91,25 @@ func TestLostVoterIsReplaced(t *testing.T) {
 	sites := startCluster(t, 4)
 	sites[1].kill()
 	eventually(t, "the vote has moved", func() bool {
-		seats := sites[0].core.Load().seats()
-		return len(seats.voters) == 3 && seats.votes(sites[3].id) && !seats.votes(sites[1].id)
+		config := sites[0].consensus.configuration()
+		return len(config.voters) == 3 && config.isVoter(sites[3].id) && !config.isVoter(sites[1].id)
 	})
 }
 
 func TestRotateKey(t *testing.T) {
 	t.Parallel()
-	original := keyFile(t, string(newClusterKey()))
+	original := keyFile(t, string(peer.NewKey()))
 	sites := startCluster(t, 3, func(s *site) { s.config.KeyFile = original })
 	ctx, stop := deadline(t), sites[1].keepCreating()
 
 	// An earlier rotation stopped when one member had begun to use its key.
-	step := keyStep{Phase: acceptKey, Key: newClusterKey(), Term: sites[0].Stats().Term}
+	step := keyStep{Phase: acceptKey, Key: peer.NewKey(), Term: sites[0].Stats().Term}
 	for _, s := range sites {
-		_, err := s.takeKeyStep(ctx, step)
+		_, err := keyStepMethod.Call(ctx, s.net, s.id, step)
 		check(t, err)
 	}
 	step.Phase = useKey
-	_, err := sites[2].takeKeyStep(ctx, step)
+	_, err := keyStepMethod.Call(ctx, sites[2].net, sites[2].id, step)
 	check(t, err)
 	if len(sites[0].Status(ctx).Warnings) != 1 {
 		t.Fatalf("the status is %+v", sites[0].Status(ctx))
@@ -118,9 +119,9 @@ func TestRotateKey(t *testing.T) {
 	check(t, err)
 	expectJobs(t, stop(), sites...)
 	for _, s := range sites {
-		saved, err := readKey(s.KeyPath())
+		saved, err := peer.ReadKey(s.KeyPath())
 		check(t, err)
-		if ring := s.gossip.ring.GetKeys(); string(saved) != key || len(ring) != 1 || !bytes.Equal(ring[0], saved.gossip()) {
+		if string(saved) != key || !slices.Equal(s.net.Keys(), []peer.Key{saved}) {
 			t.Fatalf("%s does not hold just the new key", s.Name())
 		}
 	}
@@ -208,6 +209,9 @@ func TestVersion1Files(t *testing.T) {
 				titles = append(titles, e.Job.Title)
 			}
 		})
+		if s.version() != 1 {
+			t.Errorf("the %s came up at version %d", s.Name(), s.version())
+		}
 		if !slices.Equal(titles, []string{"in the snapshot", "in the log"}) {
 			t.Errorf("the %s holds the jobs %q", s.Name(), titles)
 		}
@@ -223,8 +227,8 @@ func TestChangeThatWasMadeIsNotDenied(t *testing.T) {
 	// The caller's time runs out just as the leader has finished.
 	s := startCluster(t, 1, func(s *site) {
 		s.prepare = func(n *Node) {
-			removeMethod.Handle(n, func(context.Context, job.NodeID) (struct{}, error) { stopRemoving(); return struct{}{}, nil })
-			upgradeMethod.Handle(n, func(context.Context, struct{}) (int, error) { stopUpgrading(); return fsm.Version, nil })
+			removeMethod.Handle(n.net, func(context.Context, job.NodeID) (struct{}, error) { stopRemoving(); return struct{}{}, nil })
+			upgradeMethod.Handle(n.net, func(context.Context, struct{}) (int, error) { stopUpgrading(); return fsm.Version, nil })
 		}
 	})[0]
 	check(t, s.Remove(removing, "other"))

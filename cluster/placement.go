@@ -29,7 +29,7 @@ func place(owners *[fsm.Shards]job.NodeID, members []job.NodeID) map[job.NodeID]
 			loose = append(loose, shard)
 		}
 	}
-	// The odd shards stay with those who hold the most.
+	// Where the shards do not divide evenly, the members that hold the most now get one more, so fewer move.
 	members = slices.SortedFunc(slices.Values(members), func(a, b job.NodeID) int {
 		return cmp.Or(cmp.Compare(len(held[b]), len(held[a])), cmp.Compare(a, b))
 	})
@@ -39,7 +39,8 @@ func place(owners *[fsm.Shards]job.NodeID, members []job.NodeID) map[job.NodeID]
 		if i < fsm.Shards%len(members) {
 			share++
 		}
-		if room[id] = share - len(shards); room[id] < 0 {
+		room[id] = share - len(shards)
+		if room[id] < 0 {
 			slices.SortFunc(shards, func(a, b int) int { return cmp.Compare(affinity(id, b), affinity(id, a)) })
 			loose = append(loose, shards[share:]...)
 		}

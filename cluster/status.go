@@ -59,7 +59,7 @@ type MemberStatus struct {
 	Reachable bool
 	State     State
 	Shards    int
-	// Lag is how many log entries it has applied fewer than the member that is furthest.
+	// Lag is how many log entries it is behind the member that has applied the most.
 	Lag uint64
 	// ClockOffset is how far its clock is ahead of the leader's.
 	ClockOffset time.Duration
@@ -69,25 +69,26 @@ type MemberStatus struct {
 
 // Status asks every member how it is. It needs no majority, and waits under a second for answers.
 func (n *Node) Status(ctx context.Context) Status {
-	c, roster := n.core.Load(), n.roster()
+	roster := n.roster()
 	status := Status{ClusterID: n.clusterID(), Version: roster.version, Paused: roster.paused}
-	if c == nil {
+	if n.consensus.replica() == nil {
 		status.Warnings = []string{errNotJoined.Message}
 		return status
 	}
-	seats := c.seats()
-	reports := n.poll(ctx, seats.all, statusTimeout)
-	spare := seats.spare(among(reports))
-	status.Majority, status.Tolerance = spare >= 0, max(0, spare)
+	config := n.consensus.configuration()
+	reports := poll(ctx, n.net, config.servers, statusTimeout)
+	tolerance := config.tolerance(reports.has)
+	status.Majority, status.Tolerance = tolerance >= 0, max(0, tolerance)
 	var furthest, term uint64
 	for id, r := range reports {
 		furthest = max(furthest, r.Applied)
-		if r.Leader != "" && r.Term >= term && status.Majority && (r.Leader == id || !among(reports)(r.Leader)) {
+		// A leader that answers speaks for itself. For one that does not, its followers' word is taken.
+		if r.Leader != "" && r.Term >= term && status.Majority && (r.Leader == id || !reports.has(r.Leader)) {
 			status.Leader, term = r.Leader, r.Term
 		}
 	}
 	usual := usualRules(roster.members)
-	for _, m := range n.seated(roster, seats) {
+	for _, m := range n.allMembers(roster, config) {
 		r, reachable := reports[m.ID]
 		member := MemberStatus{
 			Member: m, Role: RoleNonVoter, Reachable: reachable, State: stateOf(m, r, reachable),
@@ -98,7 +99,7 @@ func (n *Node) Status(ctx context.Context) Status {
 		}
 		if m.ID == status.Leader {
 			member.Role = RoleLeader
-		} else if seats.votes(m.ID) {
+		} else if config.isVoter(m.ID) {
 			member.Role = RoleVoter
 		}
 		status.Members = append(status.Members, member)
@@ -108,18 +109,18 @@ func (n *Node) Status(ctx context.Context) Status {
 	return status
 }
 
-// seated lists the members, and the nodes that only Raft knows of: a restarted node has its seats at
-// once, but its state only when there is a leader.
-func (n *Node) seated(roster *roster, seats seats) []fsm.Member {
+// allMembers lists the members, and the nodes that only Raft knows of. A restarted node has Raft's
+// configuration at once, but applies its log only when there is a leader.
+func (n *Node) allMembers(roster *roster, config configuration) []fsm.Member {
 	members := slices.Clone(roster.members)
-	for _, id := range seats.all {
+	for _, id := range config.servers {
 		if _, listed := roster.member(id); listed || n.wasRemoved(id) {
 			continue
 		}
 		m := fsm.Member{ID: id, Name: string(id)}
 		if id == n.id {
 			m.Name, m.Addr = n.Name(), n.Addr()
-		} else if addrs := n.directory.lookup(id); len(addrs) > 0 {
+		} else if addrs := n.net.Directory.Lookup(id); len(addrs) > 0 {
 			m.Addr = addrs[0]
 		}
 		members = append(members, m)
@@ -159,7 +160,7 @@ func usualRules(members []fsm.Member) (usual string) {
 	return usual
 }
 
-func warnings(s *Status, reports map[job.NodeID]report) (list []string) {
+func warnings(s *Status, reports reports) (list []string) {
 	warn := func(applies bool, format string, args ...any) {
 		if applies {
 			list = append(list, fmt.Sprintf(format, args...))
@@ -199,17 +200,17 @@ type Stats struct {
 	SnapshotBytes int64
 }
 
-// Stats asks no other node.
+// Stats returns at once, since it asks no other node.
 func (n *Node) Stats() Stats {
-	c, r := n.core.Load(), n.currentReign()
-	if c == nil {
+	r, t := n.consensus.replica(), n.consensus.term()
+	if r == nil {
 		return Stats{}
 	}
-	growth := c.applier.weigh()
+	growth := r.applier.Growth()
 	return Stats{
-		Leader: r.leader == n.id, HasLeader: !n.leaderLost.Load(),
-		Term: r.term, LastIndex: c.LastIndex(), AppliedIndex: n.applied.Load(), LogBytes: c.store.size(),
-		Elections: n.elections.Load(), Shards: n.roster().shardsOf(n.id),
-		LastSnapshot: growth.snapshotAt, SnapshotBytes: growth.snapshotSize,
+		Leader: t.leader == n.id, HasLeader: !n.election.leaderLost(),
+		Term: t.number, LastIndex: r.LastIndex(), AppliedIndex: n.consensus.applied.Index(), LogBytes: r.store.Size(),
+		Elections: n.consensus.elections.Load(), Shards: n.roster().shardsOf(n.id),
+		LastSnapshot: growth.SnapshotAt, SnapshotBytes: growth.SnapshotSize,
 	}
 }

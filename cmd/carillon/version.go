@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -40,16 +41,16 @@ func versionCommand() *cobra.Command {
 			fmt.Fprintf(cmd.OutOrStdout(), "carillon %s, %s %s/%s\nformats:\n", build(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			for _, format := range []struct {
 				of      string
-				version int
+				version string
 			}{
-				{"commands and snapshots", fsm.Version},
-				{"peer messages", cluster.WireVersion},
-				{"data folder", cluster.FolderVersion},
-				{"backups", cluster.BackupVersion},
-				{"history", codec.Version},
-				{"webhooks", notify.PayloadVersion},
+				{"commands and snapshots", strconv.Itoa(fsm.Version)},
+				{"peer messages", cluster.PeerVersions().String()},
+				{"data folder", strconv.Itoa(cluster.FolderVersion)},
+				{"backups", strconv.Itoa(cluster.BackupVersion)},
+				{"history", strconv.Itoa(codec.Version)},
+				{"webhooks", strconv.Itoa(notify.PayloadVersion)},
 			} {
-				fmt.Fprintf(cmd.OutOrStdout(), "  %-23s %d\n", format.of, format.version)
+				fmt.Fprintf(cmd.OutOrStdout(), "  %-23s %s\n", format.of, format.version)
 			}
 		},
 	}

@@ -14,6 +14,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"carillon/cluster/internal/wait"
+	"carillon/cluster/storage"
 	"carillon/fsm"
 	"carillon/job"
 )
@@ -42,10 +44,10 @@ func TestIdleClusterWritesNothing(t *testing.T) {
 	}
 }
 
-func TestCrowdSharesEntriesOfBoundedSize(t *testing.T) {
+func TestManyCallersShareEntriesOfBoundedSize(t *testing.T) {
 	t.Parallel()
 	sites := startCluster(t, 2)
-	c, ctx := sites[0].core.Load(), deadline(t)
+	c, ctx := sites[0].consensus.replica(), deadline(t)
 	first := c.LastIndex() + 1
 	const commands = 200
 	var callers sync.WaitGroup
@@ -63,7 +65,8 @@ func TestCrowdSharesEntriesOfBoundedSize(t *testing.T) {
 	}
 	for index := first; index <= c.LastIndex(); index++ {
 		var log raft.Log
-		if check(t, c.store.GetLog(index, &log)); len(log.Data) >= 512<<10 {
+		check(t, c.store.GetLog(index, &log))
+		if len(log.Data) >= 512<<10 {
 			t.Errorf("entry %d has %d bytes", index, len(log.Data))
 		}
 	}
@@ -73,8 +76,8 @@ func TestCrowdSharesEntriesOfBoundedSize(t *testing.T) {
 func holdCommits(after func(context.Context, batch) error) func(*site) {
 	return func(s *site) {
 		s.prepare = func(n *Node) {
-			commitMethod.Handle(n, func(ctx context.Context, b batch) (outcome, error) {
-				result, err := n.commit(ctx, b)
+			commitMethod.Handle(n.net, func(ctx context.Context, b batch) (outcome, error) {
+				result, err := n.proposer.commit(ctx, b)
 				if err == nil {
 					err = after(ctx, b)
 				}
@@ -109,7 +112,7 @@ func TestClaimPassesHeldUpBulkWhichIsUncertain(t *testing.T) {
 	held := make(chan struct{}, 1)
 	sites := startCluster(t, 2, holdCommits(func(ctx context.Context, b batch) error {
 		if carries(b, fsm.PutJobs{}) {
-			nudge(held)
+			wait.Nudge(held)
 			<-ctx.Done()
 		}
 		return nil
@@ -131,7 +134,7 @@ func TestClaimPassesHeldUpBulkWhichIsUncertain(t *testing.T) {
 
 func TestLeadershipGoesRoundUnderWrites(t *testing.T) {
 	t.Parallel()
-	var leading, reigns atomic.Int32
+	var leading, terms atomic.Int32
 	var acknowledged atomic.Int64
 	sites := startCluster(t, 3, func(s *site) {
 		var running atomic.Bool
@@ -144,20 +147,20 @@ func TestLeadershipGoesRoundUnderWrites(t *testing.T) {
 					t.Error("Lead began before the state had caught up")
 				}
 				leading.Add(1)
-				reigns.Add(1)
+				terms.Add(1)
 				<-ctx.Done()
 				leading.Add(-1)
 				running.Store(false)
 			})
 		}
 	})
-	eventually(t, "the founder leads", func() bool { return reigns.Load() > 0 })
+	eventually(t, "the founder leads", func() bool { return terms.Load() > 0 })
 	for round := range 6 {
 		leader, followers := roles(t, sites...)
 		stopHere, stopThere := leader.keepCreating(), followers[1].keepCreating()
-		before := reigns.Load()
-		check(t, leader.handOver(leader.core.Load(), followers[0].id, "a test"))
-		eventually(t, "one new Lead function runs", func() bool { return reigns.Load() > before && leading.Load() == 1 })
+		before := terms.Load()
+		check(t, leader.leader.transferLeadership(followers[0].id, "a test"))
+		eventually(t, "one new Lead function runs", func() bool { return terms.Load() > before && leading.Load() == 1 })
 		expectJobs(t, int(acknowledged.Add(int64(stopHere()+stopThere()))), sites[round%3])
 	}
 }
@@ -168,14 +171,15 @@ func TestSnapshotsBoundTheLogAndHideSecrets(t *testing.T) {
 	first := startCluster(t, 1, func(s *site) {
 		s.config.BeforeSnapshot = func(context.Context) error { prepared.Add(1); return fs.ErrInvalid }
 	})[0]
-	const secret, jobs = "swordfish", minGrowth>>18 + 1
+	// A snapshot is due after 16 MiB of log, and 4 MiB are kept behind it. Each job takes a quarter of a MiB.
+	const secret, jobs, kept = "swordfish", 16*4 + 1, 4 * 4
 	for range jobs {
 		first.create(secret + strings.Repeat("x", 1<<18))
 	}
-	c := first.core.Load()
+	c := first.consensus.replica()
 	eventually(t, "the log is cut", func() bool {
 		oldest, err := c.store.FirstIndex()
-		return err == nil && c.LastIndex()-oldest <= trailingWeight>>18+2
+		return err == nil && c.LastIndex()-oldest <= kept+2
 	})
 	if prepared.Load() != 1 || first.Stats().LastSnapshot.IsZero() {
 		t.Fatalf("BeforeSnapshot ran %d times; %+v", prepared.Load(), first.Stats())
@@ -199,24 +203,11 @@ func TestSnapshotsBoundTheLogAndHideSecrets(t *testing.T) {
 			return err
 		}))
 	}
-	check(t, save(first.folder, storageKeyFile, newStorageKey()))
+	foreign := storage.Folder(t.TempDir())
+	check(t, foreign.Reset(storage.NewKey()))
+	check(t, os.Rename(filepath.Join(string(foreign), "storage.key"), filepath.Join(first.config.DataDir, "storage.key")))
 	_, err := Open(first.config, fsm.New())
-	expectError(t, err, storageKeyFile)
-}
-
-func TestSnapshotsGrowRarerWithTheState(t *testing.T) {
-	var g growth
-	var state, written int64
-	for range 1_000_000 {
-		state += 200
-		if g.add(200); g.due() {
-			g.sinceSnapshot, g.snapshotSize = 0, state
-			written += state
-		}
-	}
-	if written == 0 || written > 8*state || g.recentSum > trailingWeight {
-		t.Fatalf("a state of %d bytes took %d in snapshots, and %d of log are kept", state, written, g.recentSum)
-	}
+	expectError(t, err, "storage.key")
 }
 
 func TestUnknownCommandStopsTheNode(t *testing.T) {
@@ -224,58 +215,31 @@ func TestUnknownCommandStopsTheNode(t *testing.T) {
 	s := startCluster(t, 1)[0]
 	future := fsm.Command{Version: fsm.Version + 1, Kind: 60000}
 	later := fsm.NewCommand(putJob("later"))
-	if _, err := s.commit(deadline(t), batch{Commands: []fsm.Command{future, later}}); err == nil {
+	if _, err := s.proposer.commit(deadline(t), batch{Commands: []fsm.Command{future, later}}); err == nil {
 		t.Fatal("the command was taken")
 	}
 	expectError(t, s.failure(), "install a newer carillon")
-	if s.Ready() || fsm.Get(s.machine, (*fsm.State).TotalJobs) != 0 || s.core.Load().snapshot() == nil {
+	if s.Ready() || fsm.Get(s.machine, (*fsm.State).TotalJobs) != 0 || s.consensus.replica().snapshot() == nil {
 		t.Fatal("the node went on")
 	}
 	s.kill()
 	expectError(t, s.start().failure(), "install a newer carillon")
 }
 
-func TestPeerCalls(t *testing.T) {
+func TestUpperLayersCallMembers(t *testing.T) {
 	t.Parallel()
-	const echo, hang Method[[]byte, []byte] = "test.echo", "test.hang"
-	entered, released := make(chan struct{}), make(chan struct{})
+	const greet Method[string, string] = "test.greet"
 	sites := startCluster(t, 2, func(s *site) {
 		s.prepare = func(n *Node) {
-			echo.Handle(n, func(_ context.Context, body []byte) ([]byte, error) {
-				if len(body) == 0 {
-					return nil, job.Invalid("body", "it is empty")
-				}
-				return body, nil
-			})
-			hang.Handle(n, func(ctx context.Context, _ []byte) ([]byte, error) {
-				close(entered)
-				<-ctx.Done()
-				close(released)
-				return nil, nil
-			})
+			greet.Handle(n, func(_ context.Context, word string) (string, error) { return word + " from " + n.Name(), nil })
 		}
 	})
-	from, ctx, big := sites[0].Node, deadline(t), random(MaxBody-5)
 	for _, to := range sites {
-		_, err := Method[int, int]("test.unknown").Call(ctx, from, to.id, 1)
-		expectError(t, err, "does not know the call")
-		if _, err = echo.Call(ctx, from, to.id, nil); err == nil || *job.AsError(err) != *job.Invalid("body", "it is empty") {
-			t.Fatalf("the error arrived as %v", err)
-		}
-		if got, err := echo.Call(ctx, from, to.id, big); err != nil || !bytes.Equal(got, big) {
-			t.Fatalf("the echo has %d bytes; %v", len(got), err)
+		if got, err := greet.Call(deadline(t), sites[0].Node, to.id, "hello"); got != "hello from "+to.Name() {
+			t.Fatalf("the answer is %q; %v", got, err)
 		}
 	}
-	_, err := echo.Call(ctx, from, sites[1].id, append(big, 0))
-	expectCode(t, err, job.CodeLimit)
-
-	brief, giveUp := context.WithCancel(ctx)
-	go func() { <-entered; giveUp() }()
-	_, err = hang.Call(brief, from, sites[1].id, nil)
-	expectCode(t, err, job.CodeUnavailable)
-	<-released
-
 	sites[1].kill()
-	_, err = echo.Call(ctx, from, sites[1].id, []byte("x"))
-	expectCode(t, err, job.CodeUnavailable)
+	_, err := greet.Call(deadline(t), sites[0].Node, sites[1].id, "hello")
+	expectError(t, err, "node n1 does not answer")
 }

@@ -1,0 +1,54 @@
+package cluster
+
+import (
+	"context"
+
+	"carillon/cluster/peer"
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// PeerVersions is the range of versions in which this binary talks to other nodes.
+func PeerVersions() peer.Versions { return peer.Versions{Oldest: 1, Newest: fsm.Version} }
+
+// listen binds the node's ports.
+func listen(l *local) (*peer.Network, error) {
+	keys, err := startingKeys(l)
+	if err != nil {
+		return nil, err
+	}
+	return peer.Listen(l.life, peer.Config{
+		Node: l.id, Addr: l.config.ClusterAddr, Advertise: l.config.Advertise, Keys: keys, Versions: PeerVersions(),
+		Dial: l.config.dial, Log: l.log, ClusterID: l.clusterID, NameOf: l.nameOf, OnForbidden: l.fail,
+		Screen: func(caller peer.Greeting) *job.Error {
+			return fsm.Get(l.machine, func(s *fsm.State) *job.Error { return screen(s, caller) })
+		},
+	})
+}
+
+// screen refuses a caller that can never take part as it is.
+func screen(s *fsm.State, caller peer.Greeting) *job.Error {
+	switch {
+	case s.Removed(caller.Node):
+		return errRemoved
+	case caller.Newest < s.Version():
+		return job.Errorf(job.CodeForbidden,
+			"the cluster uses format version %d, but this binary knows only up to %d: install a newer carillon", s.Version(), caller.Newest)
+	}
+	return nil
+}
+
+// Method is a [peer.Method] for the packages above this one, which know a Node but not its network.
+type Method[Req, Resp any] string
+
+// Handle has f answer the method on n. Call it before Run. f's context ends if the caller gives up.
+func (m Method[Req, Resp]) Handle(n *Node, f func(context.Context, Req) (Resp, error)) {
+	peer.Method[Req, Resp](m).Handle(n.net, f)
+}
+
+// Call runs the method on a member, once. The handler's error comes back as a *job.Error. The error
+// has CodeUnavailable if the member cannot be reached or does not answer, and CodeConflict if the
+// request sets a field that the member is too old to know.
+func (m Method[Req, Resp]) Call(ctx context.Context, n *Node, to job.NodeID, req Req) (Resp, error) {
+	return peer.Method[Req, Resp](m).CallQueued(ctx, n.net, to, req)
+}

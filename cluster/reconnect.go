@@ -1,0 +1,118 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"carillon/cluster/internal/wait"
+	"carillon/cluster/peer"
+	"carillon/cluster/storage"
+	"carillon/job"
+)
+
+const reconnectEvery = 2 * time.Second
+
+// reconnector looks for the other members whenever some are missing, since gossip forgets the dead and
+// would stay split after a long cut. It also saves where they are, for the next start.
+type reconnector struct {
+	*local
+	net       *peer.Network
+	detector  *detector
+	consensus *consensus
+	election  *election
+	joiner    *joiner
+}
+
+func (r *reconnector) run() {
+	for first := true; ; first = false {
+		peers := slices.DeleteFunc(r.consensus.configuration().servers, func(id job.NodeID) bool { return id == r.id })
+		if first || r.election.leaderLost() || r.net.GossipSize() <= len(peers) {
+			r.greetAll(peers)
+		}
+		r.askAdmissionAgain()
+		r.savePeers(peers)
+		delay := reconnectEvery
+		if r.election.leaderLost() {
+			delay /= 4
+		}
+		if !wait.Pause(r.life, delay, nil) {
+			return
+		}
+	}
+}
+
+// knownAddrs lists the addresses on the join list, and those saved in the data folder.
+func (r *reconnector) knownAddrs(ctx context.Context) []string {
+	addrs, _ := r.joiner.seeds(ctx)
+	return slices.AppendSeq(addrs, maps.Values(r.identity.Get().Peers))
+}
+
+// leaderless is how long this node has known of no leader.
+func (r *reconnector) leaderless() time.Duration {
+	if t := r.consensus.term(); t.leader == "" {
+		return r.detector.since(t.began)
+	}
+	return 0
+}
+
+func (r *reconnector) greetAll(peers []job.NodeID) {
+	addrs := r.knownAddrs(r.life)
+	for _, id := range peers {
+		addrs = append(addrs, r.net.Directory.Lookup(id)...)
+	}
+	slices.Sort(addrs)
+	var greeting sync.WaitGroup
+	for _, addr := range slices.Compact(addrs) {
+		greeting.Go(func() { r.greet(addr) })
+	}
+	greeting.Wait()
+}
+
+func (r *reconnector) greet(addr string) {
+	// The greetings tell each side where the other is now, sooner than gossip would believe it.
+	other, err := r.net.Greet(r.life, addr)
+	switch {
+	case err == nil && r.net.SameCluster(other) && other.Node != r.id:
+		_ = r.net.JoinGossip(addr) // The next round tries again.
+	case err != nil && r.leaderless() > maxSilence:
+		r.log.WarnThrottled("no leader, and a member is out of reach; if addresses have changed, restart with --join and a member's new address",
+			"addr", addr, "error", err)
+	}
+}
+
+// askAdmissionAgain is for a node that stopped between its admission and its first Hello. The leader may
+// have removed it from Raft's configuration by now, and would then never call it. If the leader has not,
+// asking again changes nothing.
+func (r *reconnector) askAdmissionAgain() {
+	if _, listed := r.roster().member(r.id); listed || r.leaderless() < maxSilence || r.consensus.configuration().isVoter(r.id) {
+		return
+	}
+	ctx, cancel := r.within(r.life, peer.HandshakeTimeout)
+	defer cancel()
+	for _, addr := range r.knownAddrs(ctx) {
+		other, err := meetMethod.CallAddr(ctx, r.net, addr, meetRequest{From: r.id})
+		if err != nil || other.Cluster != r.clusterID() || other.Node == r.id {
+			continue
+		}
+		if _, err := r.joiner.askAdmission(ctx, addr); err != nil {
+			r.log.WarnThrottled("no leader has called, and asking to be admitted again failed; still trying", "error", err)
+		}
+		return
+	}
+}
+
+func (r *reconnector) savePeers(ids []job.NodeID) {
+	if len(ids) == 0 && r.election.leaderLost() {
+		return // A new member has not been sent the configuration yet, and must keep the addresses that it was given.
+	}
+	peers := r.net.Directory.Likeliest(ids...)
+	if maps.Equal(peers, r.identity.Get().Peers) {
+		return
+	}
+	if err := r.identity.Update(func(self *storage.Identity) { self.Peers = peers }); err != nil {
+		r.log.WarnThrottled("cannot save the other members' addresses", "error", err)
+	}
+}
