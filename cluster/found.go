@@ -6,6 +6,7 @@ import (
 
 	"carillon/cluster/peer"
 	"carillon/cluster/storage"
+	"carillon/fsm"
 	"carillon/job"
 )
 
@@ -71,7 +72,11 @@ func (j *joiner) found() error {
 	if err := j.saveKeys(w); err != nil {
 		return err
 	}
-	if err := j.folder().Bootstrap(j.id); err != nil {
+	// Every log is replayed from a state at version 1, so a new one begins by raising that. No process
+	// proposes this command, and it is numbered as the first of process 0.
+	upgrade := fsm.NewCommand(fsm.Upgrade{To: fsm.Version})
+	upgrade.Seq, upgrade.Stamp = 1, j.config.Now().UnixMilli()
+	if err := j.folder().Bootstrap(j.id, upgrade); err != nil {
 		return err
 	}
 	return j.becomeMember(w)

@@ -1,4 +1,4 @@
-// Package clustertest finds addresses for nodes in tests. It knows nothing of the nodes themselves.
+// Package clustertest prepares addresses and data folders for nodes in tests. It runs no node itself.
 package clustertest
 
 import (
