@@ -1,0 +1,22 @@
+package cluster
+
+import (
+	"slices"
+	"testing"
+
+	"carillon/cluster/peer"
+	"carillon/codec/codectest"
+)
+
+// messagesOf keys a method's types by its name, so that the name cannot change unseen either.
+func messagesOf[Req, Resp any](m peer.Method[Req, Resp]) []codectest.Root {
+	return []codectest.Root{codectest.RootOf[Req](string(m) + "/request"), codectest.RootOf[Resp](string(m) + "/response")}
+}
+
+func TestMessagesOnlyGrow(t *testing.T) {
+	codectest.CheckSchema(t, "testdata/schema.txt", slices.Concat(
+		messagesOf(meetMethod), messagesOf(admitMethod), messagesOf(commitMethod), messagesOf(heartbeatMethod),
+		messagesOf(reportMethod), messagesOf(removeMethod), messagesOf(drainMethod), messagesOf(upgradeMethod),
+		messagesOf(rotateMethod), messagesOf(keyStepMethod),
+	)...)
+}
