@@ -10,6 +10,7 @@ import (
 
 	"carillon/cluster/peer"
 	"carillon/cluster/storage"
+	"carillon/fsm"
 	"carillon/job"
 )
 
@@ -64,8 +65,8 @@ type keyStep struct {
 }
 
 const (
-	rotateMethod  peer.Method[struct{}, peer.Key] = "cluster.rotate"
-	keyStepMethod peer.Method[keyStep, struct{}]  = "cluster.key"
+	rotateOperation operation[struct{}, peer.Key]  = "cluster.rotate"
+	keyStepMethod   peer.Method[keyStep, struct{}] = "cluster.key"
 )
 
 // keyRotation replaces the cluster key. The leader calls the steps, and every member takes them.
@@ -77,7 +78,7 @@ type keyRotation struct {
 	stepping sync.Mutex
 }
 
-func (k *keyRotation) rotate(ctx context.Context, _ struct{}) (peer.Key, error) {
+func (k *keyRotation) rotate(ctx context.Context, _ fsm.Actor, _ struct{}) (peer.Key, error) {
 	members, err := k.consensus.pollAll(ctx)
 	if err != nil {
 		return "", err

@@ -4,29 +4,28 @@ import (
 	"context"
 	"slices"
 
-	"carillon/cluster/peer"
 	"carillon/fsm"
 	"carillon/job"
 )
 
-// These are the changes that operators ask for. The leader answers each of them exclusively.
+// These are the changes that operators ask for.
 const (
-	drainMethod   peer.Method[fsm.Drain, struct{}]  = "cluster.drain"
-	removeMethod  peer.Method[job.NodeID, struct{}] = "cluster.remove"
-	upgradeMethod peer.Method[struct{}, int]        = "cluster.upgrade"
+	drainOperation   operation[fsm.Drain, struct{}]  = "cluster.drain"
+	removeOperation  operation[job.NodeID, struct{}] = "cluster.remove"
+	upgradeOperation operation[struct{}, int]        = "cluster.upgrade"
 )
 
-func (l *leader) drainMember(ctx context.Context, op fsm.Drain) (none struct{}, err error) {
+func (l *leader) drainMember(ctx context.Context, actor fsm.Actor, op fsm.Drain) (none struct{}, err error) {
 	roster := l.roster()
 	takesOver := func(m condition) bool { return m.ID != op.Node && m.takesShards(true) }
 	if m, ok := roster.member(op.Node); ok && op.On && !slices.ContainsFunc(l.survey(l.consensus.term(), roster.members), takesOver) {
 		return none, job.Errorf(job.CodeConflict,
 			"no other member is ready to take the shards of %s; `carillon cluster pause` stops all firing", m.Name)
 	}
-	return none, l.proposer.proposeAndWait(ctx, op)
+	return none, l.proposer.proposeAndWait(ctx, fsm.By(actor, op))
 }
 
-func (l *leader) removeMember(ctx context.Context, id job.NodeID) (none struct{}, err error) {
+func (l *leader) removeMember(ctx context.Context, actor fsm.Actor, id job.NodeID) (none struct{}, err error) {
 	roster, config := l.roster(), l.consensus.configuration()
 	m, listed := roster.member(id)
 	switch {
@@ -44,7 +43,7 @@ func (l *leader) removeMember(ctx context.Context, id job.NodeID) (none struct{}
 			"without %s the voters that are up would be no majority; first remove or bring back those that are down", m.Name)
 	}
 	if id != l.id {
-		return none, l.expel(ctx, id)
+		return none, l.expel(ctx, actor, id)
 	}
 
 	// The leader does not remove itself. It transfers the leadership, and the caller then asks its
@@ -67,7 +66,7 @@ func (l *leader) removeMember(ctx context.Context, id job.NodeID) (none struct{}
 	return none, errNotLeader
 }
 
-func (l *leader) finishUpgrade(ctx context.Context, _ struct{}) (int, error) {
+func (l *leader) finishUpgrade(ctx context.Context, actor fsm.Actor, _ struct{}) (int, error) {
 	members, err := l.consensus.pollAll(ctx)
 	if err != nil {
 		return 0, err
@@ -82,7 +81,7 @@ func (l *leader) finishUpgrade(ctx context.Context, _ struct{}) (int, error) {
 		}
 	}
 	if newest > l.roster().version {
-		err = l.proposer.proposeAndWait(ctx, fsm.Upgrade{To: newest})
+		err = l.proposer.proposeAndWait(ctx, fsm.By(actor, fsm.Upgrade{To: newest}))
 	}
 	return newest, err
 }

@@ -70,10 +70,10 @@ func assemble(local *local, net *peer.Network) *Node {
 	commitMethod.Handle(net, proposer.commit)
 	heartbeatMethod.Handle(net, heartbeats.receive)
 	reportMethod.Handle(net, membership.report)
-	removeMethod.Handle(net, exclusively(leader, leader.removeMember))
-	drainMethod.Handle(net, exclusively(leader, leader.drainMember))
-	upgradeMethod.Handle(net, exclusively(leader, leader.finishUpgrade))
-	rotateMethod.Handle(net, exclusively(leader, rotation.rotate))
+	removeOperation.handle(leader, leader.removeMember)
+	drainOperation.handle(leader, leader.drainMember)
+	upgradeOperation.handle(leader, leader.finishUpgrade)
+	rotateOperation.handle(leader, rotation.rotate)
 	keyStepMethod.Handle(net, rotation.takeStep)
 	local.machine.Observe(func(e *fsm.Effects) {
 		if e.Cluster {

@@ -33,8 +33,8 @@ func (n *Node) Leave(ctx context.Context) error { return n.membership.leave(ctx)
 
 // Drain moves all shards off a member and keeps them off, or with on false lets them back. It refuses
 // to drain the last member that could take shards.
-func (n *Node) Drain(ctx context.Context, id job.NodeID, on bool) error {
-	if _, err := callLeader(ctx, n.consensus, drainMethod, fsm.Drain{Node: id, On: on}); err != nil {
+func (n *Node) Drain(ctx context.Context, actor fsm.Actor, id job.NodeID, on bool) error {
+	if _, err := drainOperation.ask(ctx, n.consensus, actor, fsm.Drain{Node: id, On: on}); err != nil {
 		return err
 	}
 	err := n.Barrier(ctx)
@@ -49,8 +49,8 @@ func (n *Node) Drain(ctx context.Context, id job.NodeID, on bool) error {
 
 // Remove ends a membership for good, and the node stops if it is running. It refuses if the voters
 // that remain would have no majority.
-func (n *Node) Remove(ctx context.Context, id job.NodeID) error {
-	_, err := callLeader(ctx, n.consensus, removeMethod, id)
+func (n *Node) Remove(ctx context.Context, actor fsm.Actor, id job.NodeID) error {
+	_, err := removeOperation.ask(ctx, n.consensus, actor, id)
 	// A node that removes itself may stop before it hears the answer.
 	if id == n.id && (err == nil || job.Is(context.Cause(n.life), job.CodeForbidden)) {
 		return nil
@@ -63,8 +63,8 @@ func (n *Node) Remove(ctx context.Context, id job.NodeID) error {
 
 // FinishUpgrade raises the cluster's format version to the newest that every member knows, and
 // returns it. All members must be up. After that, older binaries are refused.
-func (n *Node) FinishUpgrade(ctx context.Context) (version int, err error) {
-	version, err = callLeader(ctx, n.consensus, upgradeMethod, struct{}{})
+func (n *Node) FinishUpgrade(ctx context.Context, actor fsm.Actor) (version int, err error) {
+	version, err = upgradeOperation.ask(ctx, n.consensus, actor, struct{}{})
 	if err != nil {
 		return 0, err
 	}
@@ -81,8 +81,8 @@ func (n *Node) catchUp(ctx context.Context) {
 
 // RotateKey replaces the cluster key on every member, without downtime, and returns the new one.
 // All members must be up. If it fails, the cluster keeps working and it is safe to call again.
-func (n *Node) RotateKey(ctx context.Context) (newKey string, err error) {
-	key, err := callLeader(ctx, n.consensus, rotateMethod, struct{}{})
+func (n *Node) RotateKey(ctx context.Context, actor fsm.Actor) (newKey string, err error) {
+	key, err := rotateOperation.ask(ctx, n.consensus, actor, struct{}{})
 	return string(key), err
 }
 

@@ -43,10 +43,10 @@ func TestDrainAndStatus(t *testing.T) {
 		}
 	})
 	via, ctx := sites[2], deadline(t)
-	check(t, via.Drain(ctx, sites[0].id, true))
-	check(t, via.Drain(ctx, sites[1].id, true))
-	expectCode(t, via.Drain(ctx, via.id, true), job.CodeConflict)
-	expectCode(t, via.Drain(ctx, "nobody", true), job.CodeNotFound)
+	check(t, via.Drain(ctx, fsm.Actor{}, sites[0].id, true))
+	check(t, via.Drain(ctx, fsm.Actor{}, sites[1].id, true))
+	expectCode(t, via.Drain(ctx, fsm.Actor{}, via.id, true), job.CodeConflict)
+	expectCode(t, via.Drain(ctx, fsm.Actor{}, "nobody", true), job.CodeNotFound)
 
 	status := via.Status(ctx)
 	first, last := status.Members[0], status.Members[2]
@@ -55,7 +55,7 @@ func TestDrainAndStatus(t *testing.T) {
 		last.Role != RoleVoter || last.State != StateReady || last.RulesDiffer || last.Shards != fsm.Shards {
 		t.Fatalf("the status is %+v", status)
 	}
-	check(t, via.Drain(ctx, sites[0].id, false))
+	check(t, via.Drain(ctx, fsm.Actor{}, sites[0].id, false))
 	sharing(t, sites[0], via)
 }
 
@@ -63,25 +63,25 @@ func TestRemove(t *testing.T) {
 	t.Parallel()
 	sites, ctx := startCluster(t, 4), deadline(t)
 	// The leader goes, and the fourth member gets its vote.
-	check(t, sites[1].Remove(ctx, sites[0].id))
+	check(t, sites[1].Remove(ctx, fsm.Actor{}, sites[0].id))
 	expectError(t, sites[0].failure(), "removed from the cluster")
 	sites = sites[1:]
 	settled(t, sites...)
 
 	leader, followers := roles(t, sites...)
 	followers[0].kill()
-	expectCode(t, leader.Remove(ctx, followers[1].id), job.CodeConflict)
-	_, err := leader.FinishUpgrade(ctx)
+	expectCode(t, leader.Remove(ctx, fsm.Actor{}, followers[1].id), job.CodeConflict)
+	_, err := leader.FinishUpgrade(ctx, fsm.Actor{})
 	expectError(t, err, followers[0].Name()+" does not answer")
-	check(t, followers[1].Remove(ctx, followers[0].id))
+	check(t, followers[1].Remove(ctx, fsm.Actor{}, followers[0].id))
 	expectError(t, followers[0].start().failure(), "removed from the cluster")
 	settled(t, leader, followers[1])
 
 	// The only voter removes itself.
-	check(t, leader.Remove(ctx, leader.id))
+	check(t, leader.Remove(ctx, fsm.Actor{}, leader.id))
 	settled(t, followers[1])
-	expectCode(t, followers[1].Remove(ctx, followers[1].id), job.CodeConflict)
-	if version, err := followers[1].FinishUpgrade(ctx); err != nil || version != fsm.Version {
+	expectCode(t, followers[1].Remove(ctx, fsm.Actor{}, followers[1].id), job.CodeConflict)
+	if version, err := followers[1].FinishUpgrade(ctx, fsm.Actor{}); err != nil || version != fsm.Version {
 		t.Fatalf("the version is %d; %v", version, err)
 	}
 }
@@ -115,7 +115,7 @@ func TestRotateKey(t *testing.T) {
 		t.Fatalf("the status is %+v", sites[0].Status(ctx))
 	}
 
-	key, err := sites[2].RotateKey(ctx)
+	key, err := sites[2].RotateKey(ctx, fsm.Actor{})
 	check(t, err)
 	expectJobs(t, stop(), sites...)
 	for _, s := range sites {
@@ -130,7 +130,7 @@ func TestRotateKey(t *testing.T) {
 	expectError(t, late.start().failure(), "the cluster key is wrong")
 
 	sites[0].kill()
-	_, err = sites[1].RotateKey(ctx)
+	_, err = sites[1].RotateKey(ctx, fsm.Actor{})
 	expectCode(t, err, job.CodeConflict)
 	sites = append(sites, newSite(t, "new", sites[1]).start())
 	sites[0].start()
@@ -227,11 +227,23 @@ func TestChangeThatWasMadeIsNotDenied(t *testing.T) {
 	// The caller's time runs out just as the leader has finished.
 	s := startCluster(t, 1, func(s *site) {
 		s.prepare = func(n *Node) {
-			removeMethod.Handle(n.net, func(context.Context, job.NodeID) (struct{}, error) { stopRemoving(); return struct{}{}, nil })
-			upgradeMethod.Handle(n.net, func(context.Context, struct{}) (int, error) { stopUpgrading(); return fsm.Version, nil })
+			removeOperation.method().Handle(n.net, func(context.Context, order[job.NodeID]) (struct{}, error) { stopRemoving(); return struct{}{}, nil })
+			upgradeOperation.method().Handle(n.net, func(context.Context, order[struct{}]) (int, error) { stopUpgrading(); return fsm.Version, nil })
 		}
 	})[0]
-	check(t, s.Remove(removing, "other"))
-	_, err := s.FinishUpgrade(upgrading)
+	check(t, s.Remove(removing, fsm.Actor{}, "other"))
+	_, err := s.FinishUpgrade(upgrading, fsm.Actor{})
 	check(t, err)
+}
+
+func TestTheLeaderJudgesWhoAsksForAnOperation(t *testing.T) {
+	t.Parallel()
+	sites := startCluster(t, 2)
+	_, followers := roles(t, sites...)
+	via, ctx, revoked := followers[0], deadline(t), fsm.Actor{User: job.FirstAdmin, Key: 9}
+	_, rotated := via.RotateKey(ctx, revoked)
+	_, upgraded := via.FinishUpgrade(ctx, revoked)
+	for _, err := range []error{rotated, upgraded, via.Drain(ctx, revoked, via.id, true), via.Remove(ctx, revoked, via.id)} {
+		expectCode(t, err, job.CodeUnauthenticated)
+	}
 }

@@ -50,7 +50,7 @@ func (l *leader) reconfigure(t *term) error {
 		}
 		if m.down && slices.ContainsFunc(conditions, func(other condition) bool { return other.ID == m.ReplacedBy && other.healthy() }) {
 			l.log.Info("retiring a member that a new node has replaced", "member", m.Name, "id", m.ID)
-			return l.expel(t.ctx, m.ID)
+			return l.expel(t.ctx, fsm.Actor{}, m.ID)
 		}
 	}
 	return l.adjustVoters(conditions, config)
@@ -97,9 +97,9 @@ func (l *leader) transferLeadership(to job.NodeID, why string) error {
 
 // expel removes a member from Raft's configuration first, and then from the state. A node stops when it
 // sees itself removed from the state, and as long as it is a voter its vote may be needed.
-func (l *leader) expel(ctx context.Context, id job.NodeID) error {
+func (l *leader) expel(ctx context.Context, actor fsm.Actor, id job.NodeID) error {
 	if err := l.consensus.replica().removeServer(id); err != nil {
 		return job.Errorf(job.CodeUncertain, "removing a member from Raft: %v", err)
 	}
-	return l.proposer.proposeAndWait(ctx, fsm.Remove{Node: id})
+	return l.proposer.proposeAndWait(ctx, fsm.By(actor, fsm.Remove{Node: id}))
 }

@@ -13,10 +13,16 @@ func messagesOf[Req, Resp any](m peer.Method[Req, Resp]) []codectest.Root {
 	return []codectest.Root{codectest.RootOf[Req](string(m) + "/request"), codectest.RootOf[Resp](string(m) + "/response")}
 }
 
+func ordersOf[Req, Resp any](o operation[Req, Resp]) []codectest.Root {
+	signed := messagesOf(o.method())[0]
+	signed.Since = 2
+	return append(messagesOf(o.version1()), signed)
+}
+
 func TestMessagesOnlyGrow(t *testing.T) {
 	codectest.CheckSchema(t, "testdata/schema.txt", slices.Concat(
 		messagesOf(meetMethod), messagesOf(admitMethod), messagesOf(commitMethod), messagesOf(heartbeatMethod),
-		messagesOf(reportMethod), messagesOf(removeMethod), messagesOf(drainMethod), messagesOf(upgradeMethod),
-		messagesOf(rotateMethod), messagesOf(keyStepMethod),
+		messagesOf(reportMethod), ordersOf(removeOperation), ordersOf(drainOperation), ordersOf(upgradeOperation),
+		ordersOf(rotateOperation), messagesOf(keyStepMethod),
 	)...)
 }

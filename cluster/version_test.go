@@ -51,7 +51,7 @@ func TestOldClusterKeepsItsVersionUntilTheUpgradeIsFinished(t *testing.T) {
 	expectVersion(t, 1, first, second)
 	check(t, greetAsVersion1(t, first))
 
-	if version, err := second.FinishUpgrade(deadline(t)); version != fsm.Version {
+	if version, err := second.FinishUpgrade(deadline(t), fsm.Actor{}); version != fsm.Version {
 		t.Fatalf("the version is %d; %v", version, err)
 	}
 	expectVersion(t, fsm.Version, first, second)

@@ -68,6 +68,14 @@ func (s *State) Authorise(actor Actor, owner job.UserID, action Action) *job.Err
 	return nil
 }
 
+// Authorise is [State.Authorise], by the state as it stands.
+func (m *Machine) Authorise(actor Actor, owner job.UserID, action Action) error {
+	if err := Get(m, func(s *State) *job.Error { return s.Authorise(actor, owner, action) }); err != nil {
+		return err
+	}
+	return nil
+}
+
 // By makes op an actor's. An Op without one is a node's own, and is not judged.
 func By(actor Actor, op Op) Op { return signed{op, actor} }
 

@@ -65,10 +65,7 @@ func (s *Service) begin(ctx context.Context, c *Caller, action fsm.Action) error
 
 // may asks this node's state, as it stands, whether the caller may do the action.
 func (s *Service) may(c Caller, action fsm.Action) error {
-	if err := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Error { return st.Authorise(c.actor(), c.User, action) }); err != nil {
-		return err
-	}
-	return nil
+	return s.parts.Machine.Authorise(c.actor(), c.User, action)
 }
 
 // Me returns the caller as the cluster has them now.

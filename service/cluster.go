@@ -76,13 +76,15 @@ func (s *Service) operateOn(ctx context.Context, c Caller, node string, do func(
 // Drain moves a member's shards to the others and keeps them off, or with on false lets them back.
 func (s *Service) Drain(ctx context.Context, c Caller, node string, on bool) error {
 	return s.operateOn(ctx, c, node, func(ctx context.Context, id job.NodeID) error {
-		return s.parts.Cluster.Drain(ctx, id, on)
+		return s.parts.Cluster.Drain(ctx, c.actor(), id, on)
 	})
 }
 
 // RemoveNode ends a membership for good.
 func (s *Service) RemoveNode(ctx context.Context, c Caller, node string) error {
-	return s.operateOn(ctx, c, node, s.parts.Cluster.Remove)
+	return s.operateOn(ctx, c, node, func(ctx context.Context, id job.NodeID) error {
+		return s.parts.Cluster.Remove(ctx, c.actor(), id)
+	})
 }
 
 // Pause stops all firings in the cluster, or with on false lets them go on.
@@ -93,7 +95,7 @@ func (s *Service) Pause(ctx context.Context, c Caller, on bool) error {
 // FinishUpgrade raises the cluster's format version to the one that all members know, and returns it.
 func (s *Service) FinishUpgrade(ctx context.Context, c Caller) (version int, err error) {
 	err = s.operate(ctx, c, func(ctx context.Context) (err error) {
-		version, err = s.parts.Cluster.FinishUpgrade(ctx)
+		version, err = s.parts.Cluster.FinishUpgrade(ctx, c.actor())
 		return err
 	})
 	return version, err
@@ -102,7 +104,7 @@ func (s *Service) FinishUpgrade(ctx context.Context, c Caller) (version int, err
 // RotateKey replaces the cluster key on all members, and returns the new one.
 func (s *Service) RotateKey(ctx context.Context, c Caller) (key string, err error) {
 	err = s.operate(ctx, c, func(ctx context.Context) (err error) {
-		key, err = s.parts.Cluster.RotateKey(ctx)
+		key, err = s.parts.Cluster.RotateKey(ctx, c.actor())
 		return err
 	})
 	return key, err

@@ -19,7 +19,6 @@ type office struct {
 func newOffice(t *testing.T, second job.User) *office {
 	n := servicetest.Start(t)
 	o := &office{Service: n.Service, t: t, admin: n.Admin(t)}
-	o.check(errorOf(o.FinishUpgrade(t.Context(), o.admin)))
 	id, err := o.CreateUser(t.Context(), o.admin, second)
 	o.check(err)
 	o.user = withKey(t, o.Service, o.admin.As(id), job.Key{})
