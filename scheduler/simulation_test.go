@@ -35,7 +35,7 @@ func TestSimulatedFaultsKeepThePromise(t *testing.T) {
 		t.Run(fmt.Sprint(worker), func(t *testing.T) {
 			t.Parallel()
 			for seed := worker; seed < *schedules && !t.Failed(); seed += workers {
-				if simulate(t, uint64(seed)); t.Failed() {
+				if newWorld(t, uint64(seed), 3).simulate(); t.Failed() {
 					t.Logf("seed %d", seed)
 				}
 			}
@@ -43,8 +43,8 @@ func TestSimulatedFaultsKeepThePromise(t *testing.T) {
 	}
 }
 
-func simulate(t *testing.T, seed uint64) {
-	w := newWorld(t, seed, 3)
+// simulate puts the world through some faults and then a calm time, and checks the promise.
+func (w *world) simulate() {
 	w.put(plainJob, steady[plainJob])
 	w.put(rareJob, steady[rareJob])
 	w.put(leastOnceJob, steady[leastOnceJob], func(j *job.Job) { j.AtLeastOnce = true })
@@ -57,7 +57,7 @@ func simulate(t *testing.T, seed uint64) {
 	w.run(w.upTo(10 * time.Second))
 	w.heal()
 	w.run(15 * time.Second)
-	calm := w.now.Unix()
+	calm, usedUp := w.now.Unix(), w.usedUpAhead()
 	w.run(7 * time.Second)
 	end := w.now.Unix() - 1
 
@@ -69,10 +69,10 @@ func simulate(t *testing.T, seed uint64) {
 	}
 	w.checkNeverTwiceNorEarly()
 	w.checkNeverSilent(end)
-	w.checkFiringResumed(calm, end)
-	n := w.nodes[seed%3]
+	w.checkFiringResumed(calm, end, usedUp)
+	n := w.nodes[w.rand.IntN(len(w.nodes))]
 	if n.follow(); !bytes.Equal(w.snapshot(n.machine), w.snapshot(w.leader)) {
-		t.Errorf("the state of node %s differs from the leader's", n.id)
+		w.t.Errorf("the state of node %s differs from the leader's", n.id)
 	}
 }
 
@@ -118,7 +118,11 @@ func (w *world) fault() {
 		w.setClocks(w.skew + jump)
 	case 7:
 		n.core.inbox.post(func(news *news) { news.stop = stopStage(1 + w.rand.IntN(3)) })
-		w.after(lasting, n.boot)
+		w.after(lasting, func() {
+			if !w.healed {
+				n.boot()
+			}
+		})
 	case 8:
 		w.edit()
 	}
@@ -148,7 +152,7 @@ func (w *world) edit() {
 }
 
 func (w *world) heal() {
-	w.outage = false
+	w.outage, w.healed = false, true
 	w.setClocks(0)
 	for _, n := range w.nodes {
 		if n.frozen, n.cut = false, false; n.process == 0 || n.core.stop != 0 || n.core.inbox.news.stop != 0 {
@@ -247,23 +251,4 @@ func (w *world) checkNeverSilent(end int64) {
 			}
 		}
 	}
-}
-
-// checkFiringResumed wants every firing of a calm time sent, unless a clock that was ahead had used it up.
-func (w *world) checkFiringResumed(after, through int64) {
-	sends := w.sends()
-	for _, f := range w.planned(plainJob, after, through) {
-		if sends[f] == 0 && !w.grantedAhead(f) {
-			w.t.Errorf("%+v was not sent, though all was well: history says %v", f, w.outcomes(f))
-		}
-	}
-}
-
-func (w *world) grantedAhead(f firing) bool {
-	for _, run := range w.history {
-		if run.Job.ID == f.job && run.Planned == f.planned && run.Count == 0 {
-			return true
-		}
-	}
-	return slices.ContainsFunc(w.flights(true), func(flight *fsm.Flight) bool { return flight.Planned == f.planned })
 }
