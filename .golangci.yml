@@ -1,7 +1,7 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, gocritic, intrange, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]
   settings:
     # Each package may import only those of ours that are listed for it.
     depguard:
@@ -95,11 +95,19 @@ linters:
           list-mode: lax
           deny: *upwards
           allow: [carillon/codec]
+    forbidigo:
+      forbid:
+        - {pattern: '\.Skip(f|Now)?$', msg: "skip through package testenv, so that .ci/run sees it"}
+        - {pattern: '^exec\.LookPath$', msg: "ask for a program with testenv.Need, so that .ci/run fails without it"}
     misspell:
       ignore-rules: [cancelled, cancelling]
   exclusions:
     generated: strict
     presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], path: ^testenv/}
+      - {linters: [forbidigo], text: LookPath, path-except: _test\.go$}
+      - {linters: [forbidigo], source: 'Skip\(.*thrift\.'} # Thrift's Skip passes over a value.
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"carillon/job"
+	"carillon/testenv"
 )
 
 func headers(pairs ...string) (list []job.Header) {
@@ -146,9 +147,7 @@ func TestAgreesWithTheRealClients(t *testing.T) {
 		`wget -q --spider URL`,
 	} {
 		t.Run(command, func(t *testing.T) {
-			if _, err := exec.LookPath(command[:4]); err != nil {
-				t.Skip(err)
-			}
+			testenv.Need(t, command[:4])
 			command := strings.ReplaceAll(command, "URL", server.URL)
 			j, _, err := ParseCurl(command)
 			if err != nil {

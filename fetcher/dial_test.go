@@ -12,6 +12,7 @@ import (
 	"github.com/miekg/dns"
 
 	"carillon/job"
+	"carillon/testenv"
 )
 
 func (s *server) urlWith(host string) string {
@@ -44,7 +45,7 @@ func TestNames(t *testing.T) {
 
 	listener, err := net.Listen("tcp", "[::1]:0")
 	if err != nil {
-		t.Skip("no IPv6 on loopback:", err)
+		testenv.Skip(t, "no IPv6 on loopback: "+err.Error())
 	}
 	s = serveOn(t, listener, reply(okAnswer))
 	for _, host := range []string{"six.test", "[::1]"} {

@@ -148,7 +148,7 @@ func FuzzNameAndHeader(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name, content string) {
 		header, err := readHeader(strings.NewReader(content))
 		if err != nil {
-			t.Skip()
+			return
 		}
 		file, timetable := schedules{}.parse(name+extension, header)
 		if off, _ := (schedules{}).parse("#"+name+extension, header); off.Enabled {

@@ -9,13 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"carillon/job"
+	"carillon/testenv"
 )
 
 // smallDisk mounts a file system of 4 MiB.
 func smallDisk(t *testing.T) string {
 	dir := t.TempDir()
 	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "size=4m"); err != nil {
-		t.Skipf("cannot mount a small tmpfs, which needs root: %v", err)
+		testenv.Skip(t, "cannot mount a small tmpfs, which needs root: "+err.Error())
 	}
 	t.Cleanup(func() { check(unix.Unmount(dir, unix.MNT_DETACH)) })
 	return dir

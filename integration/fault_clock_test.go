@@ -9,13 +9,15 @@ import (
 	"testing"
 	"time"
 	"unsafe"
+
+	"carillon/testenv"
 )
 
 // skewedBinary is the program over a standard library whose wall clock the test can set.
 func skewedBinary(t testing.TB) string {
 	root := goEnv(t, "GOROOT")
 	if strings.HasPrefix(root, goEnv(t, "GOMODCACHE")) {
-		t.Skip("Go cannot overlay a toolchain that it downloaded itself; install the version in go.mod")
+		testenv.Missing(t, "the Go version of go.mod installed, since Go cannot overlay a toolchain that it downloaded itself")
 	}
 	dir := filepath.Join(root, "src", "time")
 	// Every package is compiled again, the first time. Optimising SQLite would take as long as all the rest.

@@ -9,15 +9,18 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"carillon/testenv"
 )
 
 // asProcessOne makes a node that starts as a container's only process.
 func asProcessOne(t *testing.T, flags ...string) *node {
 	t.Helper()
+	testenv.Need(t, "unshare")
 	n := newNode(t, "a", flags...)
 	n.prefix = []string{"unshare", "--pid", "--fork", "--mount-proc", "--kill-child"}
 	if out, err := exec.Command("unshare", append(n.prefix[1:], "true")...).CombinedOutput(); err != nil {
-		t.Skipf("cannot make a process namespace here, which takes root: %v %s", err, out)
+		testenv.Skip(t, fmt.Sprintf("cannot make a process namespace here, which takes root: %v %s", err, out))
 	}
 	return n
 }

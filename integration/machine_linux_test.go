@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"carillon/testenv"
 	"carillon/web/client"
 )
 
@@ -44,10 +45,10 @@ cat >/dev/null`
 
 func newMachine(t testing.TB) *machine {
 	t.Helper()
-	needs(t, "ip", "nsenter", "setpriv")
+	testenv.Need(t, "ip", "mount", "nsenter", "setpriv")
 	for _, dir := range []string{"/etc/carillon", "/var/lib/carillon"} {
 		if _, err := os.Stat(dir); err == nil {
-			t.Skipf("%s exists, and a test must not start a copy of a real node", dir)
+			testenv.Skip(t, dir+" exists, and a test must not start a copy of a real node")
 		}
 	}
 	cmd := exec.Command("sh", "-c", machineInit)
@@ -56,26 +57,16 @@ func newMachine(t testing.TB) *machine {
 	cmd.Stderr = &complaint
 	input, output := must(cmd.StdinPipe())(t), must(cmd.StdoutPipe())(t)
 	if err := cmd.Start(); err != nil {
-		t.Skipf("cannot make namespaces here, which takes root: %v", err)
+		testenv.Skip(t, "cannot make namespaces here, which takes root: "+err.Error())
 	}
 	t.Cleanup(func() {
 		input.Close()
 		_ = cmd.Wait() // The kernel has ended all its processes by then.
 	})
 	if _, err := bufio.NewReader(output).ReadString('\n'); err != nil {
-		t.Skipf("cannot mount overlays in a namespace here: %s", complaint.String())
+		testenv.Skip(t, "cannot mount overlays in a namespace here: "+complaint.String())
 	}
 	return &machine{t: t, pid: cmd.Process.Pid}
-}
-
-// needs skips the test unless the programs are installed.
-func needs(t testing.TB, programs ...string) {
-	t.Helper()
-	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil {
-			t.Skipf("this test needs %s", program)
-		}
-	}
 }
 
 // output runs a command that must succeed.
@@ -195,7 +186,7 @@ esac
 `
 
 func (m *machine) installSystemctl() {
-	needs(m.t, "systemctl", "flock")
+	testenv.Need(m.t, "systemctl", "flock")
 	check(m.t, os.WriteFile(m.path("/usr/local/sbin/systemctl"), []byte(standInSystemctl), 0o755))
 	m.logOnFailure("/var/log/carillon.log")
 }

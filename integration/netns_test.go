@@ -5,8 +5,11 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
+
+	"carillon/testenv"
 )
 
 // sandboxVariable holds the program under test, in a test process that runs in a sandbox.
@@ -22,12 +25,16 @@ func sandboxed(t *testing.T, program func(testing.TB) string) bool {
 		shell(t, networkSetUp)
 		return true
 	}
+	if runtime.GOOS != "linux" {
+		testenv.Skip(t, "only Linux has namespaces")
+	}
+	testenv.Need(t, "unshare", "mount", "ip", "nft")
 	unshare := func(args ...string) *exec.Cmd {
 		flags := []string{"--map-root-user", "--net", "--mount", "--pid", "--mount-proc", "--kill-child"}
 		return exec.CommandContext(t.Context(), "unshare", append(flags, args...)...)
 	}
 	if out, err := unshare("sh", "-ec", networkSetUp+plugIn(1)+"nft add table inet trial").CombinedOutput(); err != nil {
-		t.Skipf("this needs Linux with unshare, iproute2 and nftables, and the right to make namespaces: %v\n%s", err, out)
+		testenv.Skip(t, fmt.Sprintf("cannot make namespaces with a bridge and a firewall here: %v\n%s", err, out))
 	}
 	cmd := unshare(os.Args[0], "-test.run=^"+regexp.QuoteMeta(t.Name())+"$", "-test.v",
 		fmt.Sprint("-seed=", *faultSeed), fmt.Sprint("-faults=", *faultCount), "-only="+*faultFilter)

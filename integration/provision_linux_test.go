@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"carillon/testenv"
 	"carillon/web/client"
 )
 
@@ -28,7 +29,7 @@ func awaitOneClusterOfThree(t *testing.T, dataDir string, machines []*machine) *
 }
 
 func TestProvisioningMakesAClusterOfThree(t *testing.T) {
-	needs(t, "dpkg")
+	testenv.Need(t, "dpkg")
 	machines, deb, keyFile := wire(t, 3), released(t, ".deb"), filepath.Join(t.TempDir(), "cluster.key")
 	check(t, os.WriteFile(keyFile, []byte(rand.Text()), 0o600))
 	script := string(must(os.ReadFile("../packaging/provision"))(t))
@@ -49,7 +50,7 @@ func TestProvisioningMakesAClusterOfThree(t *testing.T) {
 }
 
 func TestVagrantAcceptsTheVagrantfile(t *testing.T) {
-	needs(t, "vagrant")
+	testenv.Need(t, "vagrant")
 	dir := t.TempDir()
 	output(t, exec.Command("cp", "-R", "../Vagrantfile", "../packaging", dir))
 	validate := func() {
@@ -70,7 +71,7 @@ func TestVagrantAcceptsTheVagrantfile(t *testing.T) {
 
 // The pods' command line runs as theirs would: as process 1 and user 10001, with one name for all peers.
 func TestTheStatefulSetsCommandLineMakesACluster(t *testing.T) {
-	needs(t, "unshare")
+	testenv.Need(t, "unshare")
 	manifest := string(must(os.ReadFile("../packaging/kubernetes.yaml"))(t))
 	args := regexp.MustCompile(`(?s)args:\n(.*?)\n +env:`).FindStringSubmatch(manifest)[1]
 	service := regexp.MustCompile(`serviceName: (\S+)`).FindStringSubmatch(manifest)[1]

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"carillon/config"
+	"carillon/testenv"
 	"carillon/web/api"
 	"carillon/web/client"
 )
@@ -28,8 +29,9 @@ var releaseOnce = sync.OnceValues(func() (string, error) {
 
 func needsGitCheckout(t testing.TB) {
 	t.Helper()
+	testenv.Need(t, "git")
 	if err := exec.Command("git", "rev-parse", "HEAD").Run(); err != nil {
-		t.Skipf("this test needs a git checkout: %v", err)
+		testenv.Skip(t, "this test needs a git checkout: "+err.Error())
 	}
 }
 
@@ -73,7 +75,7 @@ func TestTarballHoldsAWorkingBinary(t *testing.T) {
 }
 
 func TestInstalledFromTheRPMItFiresAJob(t *testing.T) {
-	needs(t, "rpm")
+	testenv.Need(t, "rpm")
 	m, rpm := newMachine(t), released(t, ".rpm")
 	m.installSystemctl()
 	// The host need not be one that rpm manages, so it has no dependencies to find.
@@ -86,17 +88,19 @@ func TestInstalledFromTheRPMItFiresAJob(t *testing.T) {
 }
 
 func TestInstalledFromTheDebItFiresAJob(t *testing.T) {
-	needs(t, "dpkg")
+	testenv.Need(t, "dpkg")
 	m, deb := newMachine(t), released(t, ".deb")
 	m.installSystemctl()
 	m.sh(`dpkg --install "$1"`, deb)
 	wantInText(t, m.sh(`stat -c '%n %a %U:%G' /var/lib/carillon /etc/carillon/* /usr/share/bash-completion/completions/carillon`),
 		`^/var/lib/carillon 700 carillon:carillon$`, `carillon.toml 640 root:carillon$`, `completions/carillon 644`)
-	if _, err := exec.LookPath("systemd-analyze"); err == nil {
-		if complaints := m.sh("systemd-analyze verify --man=no carillon.service"); strings.Contains(complaints, "carillon") {
+	t.Run("systemd accepts the unit", func(t *testing.T) {
+		testenv.Need(t, "systemd-analyze")
+		complaints := output(t, m.command("systemd-analyze", "verify", "--man=no", "carillon.service"))
+		if strings.Contains(complaints, "carillon") {
 			t.Errorf("systemd-analyze: %s", complaints)
 		}
-	}
+	})
 
 	m.sh(`echo 'allow-targets = "127.0.0.1"' >>/etc/carillon/carillon.toml
 		printf '#!/bin/sh\n#:godoit cronspec * * * * * *\nid -un >>ran-as\n' >/etc/carillon/jobs/who.godoit
@@ -154,13 +158,14 @@ func TestEachCommentedSettingInThePackagedFileLoads(t *testing.T) {
 	}
 }
 
+const alertRules = "../packaging/alerts.yml"
+
 func TestAlertRulesNameRealMetrics(t *testing.T) {
-	const rules = "../packaging/alerts.yml"
 	// A counter with labels shows only once it has counted, so a letter must fail first.
 	n, target := newNode(t, "a").start(), newTarget(t)
 	must(n.api().CreateChannel(t.Context(), "webhook", target.URL+"/hook?status=500"))(t)
 	n.addJob(target.url("/job")+"&status=500", everySecond, func(j *api.JobDetails) { j.Notification.OnFailure = true })
-	wanted := regexp.MustCompile(`carillon_\w+`).FindAllString(string(must(os.ReadFile(rules))(t)), -1)
+	wanted := regexp.MustCompile(`carillon_\w+`).FindAllString(string(must(os.ReadFile(alertRules))(t)), -1)
 	if len(wanted) == 0 {
 		t.Fatal("the rules name no metric")
 	}
@@ -172,7 +177,9 @@ func TestAlertRulesNameRealMetrics(t *testing.T) {
 			return regexp.MustCompile(`(?m)^` + name + `[ {]`).Match(must(io.ReadAll(response.Body))(t))
 		})
 	}
-	if _, err := exec.LookPath("promtool"); err == nil {
-		output(t, exec.Command("promtool", "check", "rules", rules))
-	}
+}
+
+func TestPrometheusAcceptsTheAlertRules(t *testing.T) {
+	testenv.Need(t, "promtool")
+	output(t, exec.Command("promtool", "check", "rules", alertRules))
 }

@@ -17,6 +17,7 @@ import (
 
 	"carillon/job"
 	"carillon/protocol"
+	"carillon/testenv"
 	"carillon/web/api"
 )
 
@@ -180,8 +181,9 @@ func TestTheHTTPPortServesTLS(t *testing.T) {
 func TestConformance(t *testing.T) {
 	suite := os.Getenv("CHRONOS_SUITE")
 	if suite == "" {
-		t.Skip("CHRONOS_SUITE is not set")
+		testenv.Skip(t, "CHRONOS_SUITE is not set")
 	}
+	testenv.Need(t, "python3")
 	t.Parallel()
 	out, err := exec.CommandContext(t.Context(), "python3", "-B", suite, startCluster(t, 3)[2].thriftAddr).CombinedOutput()
 	if t.Logf("%s", out); err != nil {

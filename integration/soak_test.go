@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"carillon/job"
+	"carillon/testenv"
 	"carillon/web/api"
 	"carillon/web/client"
 )
@@ -35,7 +36,7 @@ var levelMetrics = []struct {
 
 func TestSoak(t *testing.T) {
 	if *soakFor == 0 {
-		t.Skip("give -soak 1h, and a -timeout beyond that")
+		testenv.Skip(t, "give -soak 1h, and a -timeout beyond that")
 	}
 	const jobs, samples = 300, 360
 	var requests atomic.Int64

@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"carillon/testenv"
 )
 
 // The demo starts its own executable, so with this variable the test binary acts as the program.
@@ -156,7 +158,7 @@ func TestDemoGoesOnWithoutANodeAndCleansUp(t *testing.T) {
 
 func TestKillingTheDemoEndsItsNodes(t *testing.T) {
 	if runtime.GOOS != "linux" {
-		t.Skip("only Linux tells a process that its parent has died")
+		testenv.Skip(t, "only Linux tells a process that its parent has died")
 	}
 	t.Parallel()
 	d := startDemo(t)

@@ -3,23 +3,26 @@ package console_test
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+
+	"carillon/testenv"
 )
 
 var (
-	errNoBrowser = errors.New("no browser: install Chromium or Chrome, or name one in CARILLON_TEST_BROWSER")
 	closeBrowser = func() {}
 	// browser is shared by all tests. Each tab has its own cookies.
-	browser = sync.OnceValues(startBrowser)
+	browser struct {
+		once sync.Once
+		ctx  context.Context
+		err  error
+	}
 )
 
 func TestMain(m *testing.M) {
@@ -27,27 +30,29 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func startBrowser() (context.Context, error) {
-	for _, name := range []string{os.Getenv("CARILLON_TEST_BROWSER"), "chromium", "chromium-browser", "google-chrome"} {
-		path, err := exec.LookPath(name)
-		if err != nil {
-			continue
-		}
-		options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
-			chromedp.WindowSize(1400, 1000), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-			chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-		if os.Geteuid() == 0 {
-			options = append(options, chromedp.NoSandbox) // As root it does not start otherwise.
-		}
-		allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
-		ctx, _ := chromedp.NewContext(allocator)
-		closeBrowser = func() {
-			_ = chromedp.Cancel(ctx)
-			release()
-		}
-		return ctx, chromedp.Do(ctx)
+// browserPath finds Chromium or Chrome, or the browser that CARILLON_TEST_BROWSER names.
+func browserPath(t testing.TB) string {
+	t.Helper()
+	if named := os.Getenv("CARILLON_TEST_BROWSER"); named != "" {
+		return testenv.NeedOneOf(t, named)
 	}
-	return nil, errNoBrowser
+	return testenv.NeedOneOf(t, "chromium", "chromium-browser", "google-chrome")
+}
+
+func startBrowser(path string) (context.Context, error) {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+		chromedp.WindowSize(1400, 1000), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	if os.Geteuid() == 0 {
+		options = append(options, chromedp.NoSandbox) // As root it does not start otherwise.
+	}
+	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, _ := chromedp.NewContext(allocator)
+	closeBrowser = func() {
+		_ = chromedp.Cancel(ctx)
+		release()
+	}
+	return ctx, chromedp.Do(ctx)
 }
 
 // tab is a browser tab. Any script error or breach of the content policy in it fails the test.
@@ -61,12 +66,10 @@ const viewerZone = "Asia/Kathmandu"
 
 func (s *site) tab() *tab {
 	s.Helper()
-	shared, err := browser()
-	if errors.Is(err, errNoBrowser) {
-		s.Skip(err)
-	}
-	s.check(err)
-	ctx, closeTab := chromedp.NewContext(shared, chromedp.WithNewBrowserContext())
+	path := browserPath(s)
+	browser.once.Do(func() { browser.ctx, browser.err = startBrowser(path) })
+	s.check(browser.err)
+	ctx, closeTab := chromedp.NewContext(browser.ctx, chromedp.WithNewBrowserContext())
 	s.check(chromedp.Do(ctx))
 	messages := chromedp.Console(ctx)
 	var listening sync.WaitGroup
@@ -82,7 +85,7 @@ func (s *site) tab() *tab {
 		closeTab()
 		listening.Wait()
 	})
-	_, err = chromedp.Call(ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: viewerZone})
+	_, err := chromedp.Call(ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: viewerZone})
 	s.check(err)
 	return &tab{s, ctx}
 }
