@@ -47,7 +47,7 @@ func (n *node) cliFails(text string, args ...string) {
 
 func switchedOff(j *api.JobDetails) { j.Enabled = false }
 
-// forceSnapshots writes until each node has saved a snapshot, and dropped the start of its log.
+// forceSnapshots writes until each node has saved a new snapshot, and dropped the start of its log.
 func forceSnapshots(nodes ...*node) {
 	t, through := nodes[0].t, nodes[0].api()
 	t.Helper()
@@ -56,11 +56,16 @@ func forceSnapshots(nodes ...*node) {
 			j.ExtendedData.Headers[fmt.Sprint("X-", i)] = strings.Repeat("x", 40_000)
 		}
 	}
+	size := func(n *node) float64 { return n.metrics()["carillon_raft_snapshot_bytes"] }
+	before := map[*node]float64{}
+	for _, n := range nodes {
+		before[n] = size(n)
+	}
 	eventually(t, "snapshots", func() bool {
 		for range 10 {
 			check(t, through.DeleteJobs(t.Context(), nodes[0].addJob("http://127.0.0.1/", "@yearly", switchedOff, bulky)))
 		}
-		return !slices.ContainsFunc(nodes, func(n *node) bool { return n.metrics()["carillon_raft_snapshot_bytes"] == 0 })
+		return !slices.ContainsFunc(nodes, func(n *node) bool { return size(n) == before[n] })
 	})
 }
 

@@ -19,11 +19,14 @@ type scriptCluster struct {
 	marks string // A folder in which the scripts leave lines.
 }
 
-func startScriptCluster(t *testing.T) *scriptCluster {
+func startScriptCluster(t *testing.T) *scriptCluster { return startScriptClusterOf(t, binary(t)) }
+
+func startScriptClusterOf(t *testing.T, program string) *scriptCluster {
 	c := &scriptCluster{t: t, marks: t.TempDir()}
 	for i, name := range []string{"a", "b", "c"} {
 		dir := t.TempDir()
 		n := newNode(t, name, "--include", dir)
+		n.binary = program
 		n.env = []string{"MARKS=" + c.marks, "NODE=" + name, "CARILLON_SMTP_PASSWORD=hunter2"}
 		if i > 0 {
 			n.joining(c.nodes[0])

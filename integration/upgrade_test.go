@@ -7,6 +7,83 @@ import (
 	"carillon/fsm"
 )
 
+// tooOld is how the released binary ends its refusal of any newer format.
+const tooOld = "install a newer carillon"
+
+func TestAReleasedClusterUpgradesGoesBackAndFinishes(t *testing.T) {
+	t.Parallel()
+	released, current := releasedBinary(t), binary(t)
+	r := startRollout(t, released)
+	a, c := r.nodes[0], r.nodes[2]
+
+	r.stage("all old", func() {
+		r.write(r.follower(released))
+		forceSnapshots(r.nodes...)
+		r.wantBackupToOpen(a, current)
+	})
+	r.stage("mixed, with an old leader", func() {
+		r.restart(current, r.follower(released))
+		for _, program := range []string{current, released} {
+			r.lead(released)
+			r.write(r.follower(program))
+		}
+		r.visit("new-guest", current)
+		r.follower(released).cliFails("upgrade it first", "cluster", "upgrade", "finish")
+	})
+	r.stage("mixed, with a new leader", func() {
+		r.restart(current, r.follower(released))
+		for _, program := range []string{released, current} {
+			r.lead(current)
+			r.write(r.follower(program))
+		}
+		forceSnapshots(r.nodes...) // So the guest starts from a snapshot that the new binary wrote.
+		r.visit("old-guest", released)
+		r.follower(current).cliFails("upgrade it first", "cluster", "upgrade", "finish")
+	})
+	r.stage("all new", func() {
+		r.restart(current, r.follower(released))
+		r.write(r.follower(current))
+		forceSnapshots(r.nodes...)
+		r.wantBackupToOpen(a, released)
+		a.wantStatusToSay("`carillon cluster upgrade finish` turns it on")
+	})
+	r.stage("back", func() {
+		r.restart(released, r.nodes...)
+		r.write(r.follower(released))
+	})
+	r.stage("forward again", func() { r.restart(current, r.nodes...) })
+	r.stage("finished", func() {
+		a.cli("cluster", "upgrade", "finish")
+		for _, n := range r.nodes {
+			wantSame(n, "the format version", n.status().Version, fsm.Version)
+		}
+		r.write(r.follower(current))
+	})
+	r.stage("the old binary is refused", func() {
+		c.stop()
+		c.binary = released
+		c.wantRefusal(tooOld)
+		c.binary = current
+		c.start()
+		wantNoJoinBy(released, a)
+	})
+	r.verify()
+}
+
+func wantNoJoinBy(program string, member *node) {
+	member.t.Helper()
+	n := newNode(member.t, "too-old").joining(member)
+	n.binary = program
+	n.wantRefusal(tooOld)
+}
+
+func TestANewClusterStartsAtTheNewestVersion(t *testing.T) {
+	t.Parallel()
+	released, founder := releasedBinary(t), newNode(t, "a").start()
+	wantSame(founder, "the format version", founder.status().Version, fsm.Version)
+	wantNoJoinBy(released, founder)
+}
+
 // newerBinary knows one more format, and pauses the cluster with a command of that format.
 func newerBinary(t testing.TB) string {
 	return newOverlay(t).add("../fsm", "standstill.go").
@@ -15,57 +92,16 @@ func newerBinary(t testing.TB) string {
 		replace("../service/cluster.go", "fsm.Pause{", "fsm.Standstill{").build()
 }
 
-func TestRollingUpgradeAndGoingBack(t *testing.T) {
+func TestANewerCommandWaitsForTheUpgradeToFinish(t *testing.T) {
 	t.Parallel()
-	older, newer := binary(t), newerBinary(t)
-	nodes := startCluster(t, 3)
-	a, b, c := nodes[0], nodes[1], nodes[2]
-	w := startWorkload(a, 100)
-	roll := func(kind, program string, some ...*node) {
-		for _, n := range some {
-			w.gently(kind, func() {
-				n.stop()
-				n.binary = program
-				n.start()
-			})
-			// Whatever the mix, what one node writes the others read.
-			id := n.addJob("http://127.0.0.1/", "@yearly", switchedOff)
-			for _, other := range nodes {
-				must(other.api().Job(t.Context(), id))(t)
-			}
-		}
+	n := newNode(t, "a").start()
+	n.stop()
+	n.binary = newerBinary(t)
+	n.start().cliFails("`carillon cluster upgrade finish`", "cluster", "pause")
+	wantSame(n, "being paused", n.status().Paused, false)
+	n.cli("cluster", "upgrade", "finish")
+	n.cli("cluster", "pause")
+	if status := n.status(); !status.Paused || status.Version != fsm.Version+1 {
+		t.Errorf("after the newer command, the status is %+v", status)
 	}
-	needsFormat := fmt.Sprint("format version ", fsm.Version+1)
-
-	roll("rolling upgrade", newer, a, b)
-	a.cliFails("upgrade it first", "cluster", "upgrade", "finish")
-	a.cliFails(needsFormat, "cluster", "pause")
-	roll("rolling upgrade", newer, c)
-	a.wantStatusToSay("`carillon cluster upgrade finish` turns it on")
-	a.cliFails(needsFormat, "cluster", "pause")
-
-	forceSnapshots(nodes...) // The older program must read the newer one's snapshots too.
-	roll("going back", older, nodes...)
-	roll("rolling upgrade", newer, nodes...)
-	w.gently("upgrade finish", func() {
-		b.cli("cluster", "upgrade", "finish")
-		b.cli("cluster", "pause")
-		for _, n := range nodes {
-			if status := n.status(); !status.Paused || status.Version != fsm.Version+1 {
-				t.Errorf("after the newer command, %s shows %+v", n.name, status)
-			}
-		}
-		b.cli("cluster", "resume")
-	})
-
-	w.gently("an older binary is refused", func() {
-		c.stop()
-		c.binary = older
-		c.wantRefusal(needsFormat)
-		newNode(t, "d").joining(a).wantRefusal(needsFormat)
-		c.binary = newer
-		c.start()
-	})
-	awaitSettled(t, nodes...)
-	w.verify(nodes...)
 }

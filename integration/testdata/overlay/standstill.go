@@ -1,6 +1,6 @@
 package fsm
 
-// Standstill is a command of format 2. The upgrade test's newer program sends it in place of Pause.
+// Standstill is a command of the next format. The upgrade test's newer program sends it in place of Pause.
 type Standstill struct {
 	On bool `cbor:"1,keyasint,omitzero"`
 }
