@@ -45,7 +45,7 @@ func TestNames(t *testing.T) {
 
 	listener, err := net.Listen("tcp", "[::1]:0")
 	if err != nil {
-		testenv.Skip(t, "no IPv6 on loopback: "+err.Error())
+		testenv.SkipBecause(t, "no IPv6 on loopback: "+err.Error())
 	}
 	s = serveOn(t, listener, reply(okAnswer))
 	for _, host := range []string{"six.test", "[::1]"} {

@@ -16,7 +16,7 @@ import (
 func smallDisk(t *testing.T) string {
 	dir := t.TempDir()
 	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "size=4m"); err != nil {
-		testenv.Skip(t, "cannot mount a small tmpfs, which needs root: "+err.Error())
+		testenv.SkipBecause(t, "cannot mount a small tmpfs, which needs root: "+err.Error())
 	}
 	t.Cleanup(func() { check(unix.Unmount(dir, unix.MNT_DETACH)) })
 	return dir

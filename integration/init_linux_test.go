@@ -20,7 +20,7 @@ func asProcessOne(t *testing.T, flags ...string) *node {
 	n := newNode(t, "a", flags...)
 	n.prefix = []string{"unshare", "--pid", "--fork", "--mount-proc", "--kill-child"}
 	if out, err := exec.Command("unshare", append(n.prefix[1:], "true")...).CombinedOutput(); err != nil {
-		testenv.Skip(t, fmt.Sprintf("cannot make a process namespace here, which takes root: %v %s", err, out))
+		testenv.SkipBecause(t, fmt.Sprintf("cannot make a process namespace here, which takes root: %v %s", err, out))
 	}
 	return n
 }

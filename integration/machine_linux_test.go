@@ -48,7 +48,7 @@ func newMachine(t testing.TB) *machine {
 	testenv.Need(t, "ip", "mount", "nsenter", "setpriv")
 	for _, dir := range []string{"/etc/carillon", "/var/lib/carillon"} {
 		if _, err := os.Stat(dir); err == nil {
-			testenv.Skip(t, dir+" exists, and a test must not start a copy of a real node")
+			testenv.SkipBecause(t, dir+" exists, and a test must not start a copy of a real node")
 		}
 	}
 	cmd := exec.Command("sh", "-c", machineInit)
@@ -57,14 +57,14 @@ func newMachine(t testing.TB) *machine {
 	cmd.Stderr = &complaint
 	input, output := must(cmd.StdinPipe())(t), must(cmd.StdoutPipe())(t)
 	if err := cmd.Start(); err != nil {
-		testenv.Skip(t, "cannot make namespaces here, which takes root: "+err.Error())
+		testenv.SkipBecause(t, "cannot make namespaces here, which takes root: "+err.Error())
 	}
 	t.Cleanup(func() {
 		input.Close()
 		_ = cmd.Wait() // The kernel has ended all its processes by then.
 	})
 	if _, err := bufio.NewReader(output).ReadString('\n'); err != nil {
-		testenv.Skip(t, "cannot mount overlays in a namespace here: "+complaint.String())
+		testenv.SkipBecause(t, "cannot mount overlays in a namespace here: "+complaint.String())
 	}
 	return &machine{t: t, pid: cmd.Process.Pid}
 }

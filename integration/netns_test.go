@@ -26,7 +26,7 @@ func sandboxed(t *testing.T, program func(testing.TB) string) bool {
 		return true
 	}
 	if runtime.GOOS != "linux" {
-		testenv.Skip(t, "only Linux has namespaces")
+		testenv.SkipBecause(t, "only Linux has namespaces")
 	}
 	testenv.Need(t, "unshare", "mount", "ip", "nft")
 	unshare := func(args ...string) *exec.Cmd {
@@ -34,7 +34,7 @@ func sandboxed(t *testing.T, program func(testing.TB) string) bool {
 		return exec.CommandContext(t.Context(), "unshare", append(flags, args...)...)
 	}
 	if out, err := unshare("sh", "-ec", networkSetUp+plugIn(1)+"nft add table inet trial").CombinedOutput(); err != nil {
-		testenv.Skip(t, fmt.Sprintf("cannot make namespaces with a bridge and a firewall here: %v\n%s", err, out))
+		testenv.SkipBecause(t, fmt.Sprintf("cannot make namespaces with a bridge and a firewall here: %v\n%s", err, out))
 	}
 	cmd := unshare(os.Args[0], "-test.run=^"+regexp.QuoteMeta(t.Name())+"$", "-test.v",
 		fmt.Sprint("-seed=", *faultSeed), fmt.Sprint("-faults=", *faultCount), "-only="+*faultFilter)

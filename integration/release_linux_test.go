@@ -31,7 +31,7 @@ func needsGitCheckout(t testing.TB) {
 	t.Helper()
 	testenv.Need(t, "git")
 	if err := exec.Command("git", "rev-parse", "HEAD").Run(); err != nil {
-		testenv.Skip(t, "this test needs a git checkout: "+err.Error())
+		testenv.SkipBecause(t, "this test needs a git checkout: "+err.Error())
 	}
 }
 

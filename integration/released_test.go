@@ -32,7 +32,7 @@ func releasedBinary(t testing.TB) string {
 	t.Helper()
 	testenv.Need(t, "git", "tar")
 	if exec.Command("git", "cat-file", "-e", releasedCommit+"^{commit}").Run() != nil {
-		testenv.Skip(t, "the git history here lacks commit "+releasedCommit+"; a full clone has it")
+		testenv.SkipBecause(t, "the git history here lacks commit "+releasedCommit+"; a full clone has it")
 	}
 	return must(buildReleasedOnce())(t)
 }

@@ -181,7 +181,7 @@ func TestTheHTTPPortServesTLS(t *testing.T) {
 func TestConformance(t *testing.T) {
 	suite := os.Getenv("CHRONOS_SUITE")
 	if suite == "" {
-		testenv.Skip(t, "CHRONOS_SUITE is not set")
+		testenv.SkipBecause(t, "CHRONOS_SUITE is not set")
 	}
 	testenv.Need(t, "python3")
 	t.Parallel()

@@ -36,7 +36,7 @@ var levelMetrics = []struct {
 
 func TestSoak(t *testing.T) {
 	if *soakFor == 0 {
-		testenv.Skip(t, "give -soak 1h, and a -timeout beyond that")
+		testenv.SkipBecause(t, "give -soak 1h, and a -timeout beyond that")
 	}
 	const jobs, samples = 300, 360
 	var requests atomic.Int64

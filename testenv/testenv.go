@@ -46,11 +46,11 @@ func Missing(t testing.TB, tool string) {
 	if os.Getenv(requireVariable) != "" {
 		t.Fatalf("this test needs %s, and %s forbids skipping it", tool, requireVariable)
 	}
-	Skip(t, "this test needs "+tool)
+	SkipBecause(t, "this test needs "+tool)
 }
 
-// Skip skips the test for a reason that installing a tool would not remove.
-func Skip(t testing.TB, reason string) {
+// SkipBecause skips the test for a reason that installing a tool would not remove.
+func SkipBecause(t testing.TB, reason string) {
 	t.Helper()
 	if path := os.Getenv(logVariable); path != "" {
 		if err := appendLine(path, t.Name()+": "+strings.Join(strings.Fields(reason), " ")); err != nil {

@@ -38,7 +38,7 @@ func TestOnlyAMissingToolFailsWhereToolsAreRequired(t *testing.T) {
 		{"second choice", "1", func(t testing.TB) { NeedOneOf(t, "gone", "here") }, "passed", ""},
 		{"missing", "", func(t testing.TB) { Need(t, "here", "gone") }, "skipped", "TestIt: this test needs gone\n"},
 		{"missing and required", "1", func(t testing.TB) { Need(t, "here", "gone") }, "failed", ""},
-		{"another reason", "1", func(t testing.TB) { Skip(t, "not\nroot") }, "skipped", "TestIt: not root\n"},
+		{"another reason", "1", func(t testing.TB) { SkipBecause(t, "not\nroot") }, "skipped", "TestIt: not root\n"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			logFile := filepath.Join(t.TempDir(), "skips")

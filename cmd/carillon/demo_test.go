@@ -158,7 +158,7 @@ func TestDemoGoesOnWithoutANodeAndCleansUp(t *testing.T) {
 
 func TestKillingTheDemoEndsItsNodes(t *testing.T) {
 	if runtime.GOOS != "linux" {
-		testenv.Skip(t, "only Linux tells a process that its parent has died")
+		testenv.SkipBecause(t, "only Linux tells a process that its parent has died")
 	}
 	t.Parallel()
 	d := startDemo(t)
