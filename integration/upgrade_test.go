@@ -87,7 +87,7 @@ func TestANewClusterStartsAtTheNewestVersion(t *testing.T) {
 // newerBinary knows one more format, and pauses the cluster with a command of that format.
 func newerBinary(t testing.TB) string {
 	return newOverlay(t).add("../fsm", "standstill.go").
-		replace("../fsm/command.go", fmt.Sprint("const Version = ", fsm.Version), fmt.Sprint("const Version = ", fsm.Version+1)).
+		replace("../codec/version.go", fmt.Sprint("const Version = ", fsm.Version), fmt.Sprint("const Version = ", fsm.Version+1)).
 		replace("../fsm/command.go", "\tkindHello: ", "\tkindStandstill: {Version, decode[Standstill]},\n\tkindHello: ").
 		replace("../service/cluster.go", "fsm.Pause{", "fsm.Standstill{").build()
 }
