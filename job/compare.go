@@ -31,14 +31,20 @@ func (j *Job) Equal(other *Job) bool {
 	return slices.Equal(j.Headers, other.Headers) && reflect.DeepEqual(a, b)
 }
 
+// sized is a value whose length varies.
+type sized interface{ size(j *Job) int }
+
+var sizedValues = valuesThatAre[sized]()
+
+// fieldBytes is enough for a field's number with a 32-bit value, or with the length of a text.
+const fieldBytes = 8
+
 // Size is at least the number of bytes that the job takes when encoded.
 func (j *Job) Size() int {
-	const fixed = 256
-	size := fixed + len(j.Title) + len(j.Name) + len(j.URL) + len(j.Body) + len(j.SigningSecret) +
-		len(j.Auth.User) + len(j.Auth.Password) + len(j.Schedule.Cron) + len(j.Schedule.Zone) +
-		len(j.Success.Codes) + len(j.Success.BodyContains) + len(j.Success.BodyLacks)
-	for _, h := range j.Headers {
-		size += len(h.Name) + len(h.Value) + 16
+	const wider = 64 // For the ids, times and sets, which have 64 bits, and the fields that are no setting.
+	size := wider + fieldBytes*len(Settings) + len(j.Schedule.Cron) + len(j.Schedule.Zone)
+	for _, v := range sizedValues {
+		size += v.value.size(j)
 	}
 	return size
 }

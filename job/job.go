@@ -99,6 +99,14 @@ type Notify struct {
 	OnMissed     bool    `cbor:"7,keyasint,omitzero"` // Missed, unknown and refused firings.
 }
 
+// Switches has the switch of each Event, by that event.
+func (n *Notify) Switches() []*bool {
+	return []*bool{
+		EventFailure: &n.OnFailure, EventRecovery: &n.OnSuccess, EventDisabled: &n.OnDisable,
+		EventCertExpiry: &n.OnCertExpiry, EventMissed: &n.OnMissed,
+	}
+}
+
 // Retry says how often a failed firing is tried again.
 type Retry struct {
 	Count   int32   `cbor:"1,keyasint,omitzero"`
@@ -130,8 +138,17 @@ func New() Job {
 
 // SwitchOn gives a new job the defaults that people expect, unlike the REST API's: it fires, and every alert is on.
 func (j *Job) SwitchOn() {
-	n := &j.Notify
-	j.Enabled, n.OnFailure, n.OnSuccess, n.OnDisable, n.OnCertExpiry, n.OnMissed = true, true, true, true, true, true
+	j.Enabled = true
+	for _, on := range j.Notify.Switches() {
+		*on = true
+	}
+}
+
+// Usual is a job as the command line, a jobs file and the console start one.
+func Usual() Job {
+	j := New()
+	j.SwitchOn()
+	return j
 }
 
 // Health is what a job's runs have left behind.

@@ -2,7 +2,6 @@ package job
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -26,7 +25,11 @@ func URLWithoutSecrets(url string) string {
 	} else if user != "" {
 		p.login = Hidden + p.login[len(user):]
 	}
-	return p.scheme + p.login + p.host + secretInQuery.ReplaceAllString(p.path+p.tail, "${1}"+Hidden)
+	rest := p.path + p.tail
+	if strings.Contains(rest, "=") { // Most URLs have no query, and an export hides thousands.
+		rest = secretInQuery.ReplaceAllString(rest, "${1}"+Hidden)
+	}
+	return p.scheme + p.login + p.host + rest
 }
 
 func hideInBody(body string) string { return secretInBody.ReplaceAllString(body, "${1}${2}"+Hidden) }
@@ -38,17 +41,31 @@ func hide(secret string) string {
 	return Hidden
 }
 
-// WithoutSecrets returns a copy in which Hidden stands for the passwords and the signing secret, and
-// for each header, query parameter and body field whose name suggests a secret.
+// secretive is a value that can hold secrets.
+type secretive interface {
+	hide(j *Job)
+	// restore undoes hide. It reports false if stored has no secret that fits.
+	restore(j, stored *Job) bool
+}
+
+var secretiveValues = valuesThatAre[secretive]()
+
+func (t *Text) hide(j *Job) {
+	if value := t.In(j); t.mask != nil && *value != "" {
+		*value = t.mask(*value)
+	}
+}
+
+func (t *Text) restore(j, stored *Job) bool {
+	return t.mask == nil || restore(t.In(j), t.Get(stored), t.mask)
+}
+
+// WithoutSecrets returns a copy in which Hidden stands for each secret setting, and for each header,
+// query parameter and body field whose name suggests a secret.
 func (j *Job) WithoutSecrets() *Job {
 	shown := *j
-	shown.Auth.Password, shown.SigningSecret = hide(j.Auth.Password), hide(j.SigningSecret)
-	shown.URL, shown.Body = URLWithoutSecrets(j.URL), hideInBody(j.Body)
-	shown.Headers = slices.Clone(j.Headers)
-	for i, h := range shown.Headers {
-		if secretHeader.MatchString(h.Name) {
-			shown.Headers[i].Value = hide(h.Value)
-		}
+	for _, v := range secretiveValues {
+		v.value.hide(&shown)
 	}
 	return &shown
 }
@@ -66,27 +83,23 @@ func standsForSecret(value string, hidden func(string) string) bool {
 // RestoreSecrets undoes WithoutSecrets, with the secrets of the stored job. Where that job has no
 // matching secret it fails, since the word Hidden would otherwise be sent in its place.
 func (j *Job) RestoreSecrets(stored *Job) error {
-	var err error
-	restore := func(field string, value *string, secret string, hidden func(string) string) {
-		switch {
-		case *value == secret || !hiddenWord.MatchString(*value):
-		case *value == hidden(secret):
-			*value = secret
-		case err == nil && (hidden(secret) != secret || standsForSecret(*value, hidden)):
-			err = Invalid(field, "holds %s, but no stored secret fits there: write the secret itself, or export with secrets", Hidden)
+	for _, v := range secretiveValues {
+		if !v.value.restore(j, stored) {
+			return Invalid(v.member, "holds %s, but no stored secret fits there: write the secret itself, or export with secrets", Hidden)
 		}
 	}
-	restore("auth.password", &j.Auth.Password, stored.Auth.Password, hide)
-	restore("signingSecret", &j.SigningSecret, stored.SigningSecret, hide)
-	restore("url", &j.URL, stored.URL, URLWithoutSecrets)
-	restore("extendedData.body", &j.Body, stored.Body, hideInBody)
-	j.Headers = slices.Clone(j.Headers)
-	for i, h := range j.Headers {
-		var secret string
-		if at := slices.IndexFunc(stored.Headers, func(old Header) bool { return old.Name == h.Name }); at >= 0 {
-			secret = stored.Headers[at].Value
-		}
-		restore("extendedData.headers", &j.Headers[i].Value, secret, hide)
+	return nil
+}
+
+// restore puts secret in place of a value that is what mask makes of it. It reports false for any other
+// value in which Hidden stands for a secret.
+func restore(value *string, secret string, mask func(string) string) bool {
+	switch {
+	case *value == secret || !strings.Contains(*value, Hidden) || !hiddenWord.MatchString(*value):
+		return true
+	case *value == mask(secret):
+		*value = secret
+		return true
 	}
-	return err
+	return mask(secret) == secret && !standsForSecret(*value, mask)
 }

@@ -29,6 +29,16 @@ func FormatSpan(s Seconds) string {
 	return strings.Join(parts, " ")
 }
 
+// Brief writes s in the largest unit that divides it, such as "90m".
+func (s Seconds) Brief() string {
+	for _, unit := range spanUnits {
+		if s != 0 && s%unit.seconds == 0 {
+			return strconv.Itoa(int(s/unit.seconds)) + unit.letter
+		}
+	}
+	return "0s"
+}
+
 var (
 	// Its groups are spanUnits. A bare number is seconds, but "1h30" could mean two things.
 	spanSyntax = regexp.MustCompile(`^(?:(\d+) ?d(?:ays?)? ?)?(?:(\d+) ?h(?:ours?)? ?)?(?:(\d+) ?m(?:in(?:ute)?s?)? ?)?(?:(\d+) ?s(?:ec(?:ond)?s?)?)?$`)

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -40,28 +41,22 @@ func (j *Job) Tidy() {
 	})
 }
 
+// checked is a value that has bounds.
+type checked interface {
+	check(j *Job, member string) error
+}
+
+var checkedValues = valuesThatAre[checked]()
+
 // Validate returns an Error for the first field that is not fit to store. An unusable URL passes,
 // since chronos clients store those and expect a failed run; see CheckURL.
 func (j *Job) Validate() error {
-	checks := []error{
-		CheckText("title", j.Title, MaxTitle),
-		CheckText("name", j.Name, MaxName),
-		CheckText("url", j.URL, MaxURL),
-		CheckText("auth.user", j.Auth.User, MaxLogin),
-		CheckText("auth.password", j.Auth.Password, MaxLogin),
-		CheckText("success.statusCodes", j.Success.Codes, MaxMatch),
-		CheckText("success.bodyContains", j.Success.BodyContains, MaxMatch),
-		CheckText("success.bodyLacks", j.Success.BodyLacks, MaxMatch),
-		checkBytes("extendedData.body", len(j.Body), MaxBody),
-		CheckRange("type", j.Type, Default, Monitoring),
-		CheckRange("requestMethod", j.Method, Get, Patch),
-		CheckRange("retry.count", j.Retry.Count, 0, MaxRetries),
-		CheckRange("retry.backoff", j.Retry.Backoff, 1, MaxBackoff),
-		CheckRange("catchUp", j.CatchUp, 0, MaxCatchUp),
-		CheckRange("spread", j.Spread, 0, MaxSpread),
-		j.checkHeaders(), j.checkCodes(), j.checkSecret(), CheckSchedule(j.Schedule),
+	for _, v := range checkedValues {
+		if err := v.value.check(j, v.member); err != nil {
+			return err
+		}
 	}
-	return First(checks...)
+	return CheckSchedule(j.Schedule)
 }
 
 // First returns the first error that is not nil.
@@ -130,39 +125,19 @@ func checkBytes(field string, n, limit int) error {
 	return nil
 }
 
-func (j *Job) checkHeaders() error {
-	const field = "extendedData.headers"
-	if len(j.Headers) > MaxHeaders {
-		return Invalid(field, "has %d headers; the limit is %d", len(j.Headers), MaxHeaders)
-	}
-	total := 0
-	for _, h := range j.Headers {
-		if err := First(CheckText(field, h.Name, MaxHeaderName), CheckText(field, h.Value, MaxBody),
-			checkBytes(field, len(h.Value), MaxBody)); err != nil {
-			return err
-		}
-		total += len(h.Name) + len(h.Value)
-	}
-	return checkBytes(field, total, MaxHeaderBytes)
-}
+func checkBody(body string) error { return checkBytes("", len(body), MaxBody) }
 
-func (j *Job) checkCodes() error {
-	if j.Success.Codes == "" {
-		return nil
-	}
-	for item := range strings.SplitSeq(j.Success.Codes, ",") {
+func checkCodes(codes string) error {
+	for item := range strings.SplitSeq(codes, ",") {
 		if _, _, ok := statusRange(item); !ok {
-			return Invalid("success.statusCodes", "%q is neither a status nor a range such as 200-299", item)
+			return fmt.Errorf("%q is neither a status nor a range such as 200-299", item)
 		}
 	}
 	return nil
 }
 
-func (j *Job) checkSecret() error {
-	if j.SigningSecret == "" {
-		return nil
-	}
-	_, err := SigningKey(j.SigningSecret)
+func checkSigningSecret(secret string) error {
+	_, err := SigningKey(secret)
 	return err
 }
 
@@ -180,14 +155,4 @@ func SigningKey(secret string) ([]byte, error) {
 		return nil, Invalid("signingSecret", "must be whsec_ followed by 24 to 64 bytes in base64")
 	}
 	return key, nil
-}
-
-// IsReservedHeader reports whether a job may not set a header. With a length or an encoding of its own,
-// a job could pass off its body as a second request.
-func IsReservedHeader(name string) bool {
-	switch strings.ToLower(name) {
-	case "user-agent", "connection", "x-forwarded-for", "content-length", "transfer-encoding":
-		return true
-	}
-	return false
 }
