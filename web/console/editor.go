@@ -20,14 +20,6 @@ type editorPage struct {
 	usual           *form
 }
 
-// Methods lists the request methods.
-func (editorPage) Methods() (options []option) {
-	for m := job.Get; m <= job.Patch; m++ {
-		options = append(options, option{decimal(m), m.String()})
-	}
-	return options
-}
-
 // Kinds offers chronos's sets only to a job that has them. Cron text can say all that they can.
 func (p editorPage) Kinds() []option {
 	kinds := []option{{kindCron, "Repeating"}, {kindOnce, "Once"}}
@@ -41,21 +33,23 @@ func (p editorPage) HasSets() bool {
 	return p.Form.values.Get(shownPrefix+kindField) == fingerprint(kindSets)
 }
 
-// Opens reports whether a folded section has an error or an unusual setting in a field with one of the prefixes.
-func (p editorPage) Opens(prefixes ...string) bool {
+// Unusual reports whether a field with one of the prefixes has an error, or is not as in a new job.
+func (p editorPage) Unusual(prefixes ...string) bool {
 	for name := range p.usual.values {
-		within := slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-		if within && (p.Form.errors[name] != "" || p.Form.values.Get(name) != p.usual.values.Get(name)) {
+		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) && p.isUnusual(name) {
 			return true
 		}
 	}
 	return false
 }
 
+func (p editorPage) isUnusual(name string) bool {
+	return p.Form.errors[name] != "" || p.Form.values.Get(name) != p.usual.values.Get(name)
+}
+
 // usualJob is what a new job starts as.
 func usualJob() job.Job {
-	j := job.New()
-	j.SwitchOn()
+	j := job.Usual()
 	j.Schedule.Cron = "*/15 * * * *"
 	return j
 }

@@ -129,15 +129,17 @@ func fieldFuncs() template.FuncMap {
 		"hint":    func(text string, f field) field { f.Hint = text; return f },
 		"example": func(text string, f field) field { f.Example = text; return f },
 		"as":      func(kind string, f field) field { f.Kind = kind; return f },
-		"options": func(options []option, f field) field {
-			f.Kind, f.Options = "select", options
-			// A browser would replace a value that is not on offer by the first that is.
-			if !slices.ContainsFunc(options, func(o option) bool { return o.Value == f.Value }) {
-				f.Options = append(slices.Clip(options), option{f.Value, f.Value})
-			}
-			return f
-		},
+		"options": withOptions,
 	}
+}
+
+func withOptions(options []option, f field) field {
+	f.Kind, f.Options = "select", options
+	// A browser would replace a value that is not on offer by the first that is.
+	if !slices.ContainsFunc(options, func(o option) bool { return o.Value == f.Value }) {
+		f.Options = append(slices.Clip(options), option{f.Value, f.Value})
+	}
+	return f
 }
 
 // bindExact binds text in which blanks count, such as a password.

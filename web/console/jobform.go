@@ -8,51 +8,33 @@ import (
 	"carillon/job"
 )
 
-// jobBindings lists every setting of a job but its schedule.
-func jobBindings(j *job.Job) []binding {
-	return []binding{
-		bindText("title", &j.Title),
-		bindText("url", &j.URL),
-		bindNumber("requestMethod", &j.Method),
-		bindNumber("folderId", &j.Folder),
-		bindTick("enabled", &j.Enabled),
-		bindTick("saveResponses", &j.SaveResponses),
-
-		bindHeaders("extendedData.headers", &j.Headers),
-		bindBody("extendedData.body", &j.Body),
-		blankFor(bindSpan("requestTimeout", &j.Timeout), &j.Timeout, job.New().Timeout, j.Timeout < 1),
-
-		bindTick("auth.enable", &j.Auth.Enable),
-		bindText("auth.user", &j.Auth.User),
-		bindExact("auth.password", &j.Auth.Password),
-		bindText("signingSecret", &j.SigningSecret),
-		bindTick("skipVerify", &j.SkipVerify),
-
-		bindText("success.statusCodes", &j.Success.Codes),
-		bindExact("success.bodyContains", &j.Success.BodyContains),
-		bindExact("success.bodyLacks", &j.Success.BodyLacks),
-		bindTick("redirectSuccess", &j.RedirectSuccess),
-
-		bindNumber("retry.count", &j.Retry.Count),
-		bindSpan("retry.backoff", &j.Retry.Backoff),
-		bindSpan("catchUp", &j.CatchUp),
-		bindSpan("spread", &j.Spread),
-		bindTick("overlap", &j.SkipOverlap),
-		bindTick("delivery", &j.AtLeastOnce),
-
-		bindTick("notification.onFailure", &j.Notify.OnFailure),
-		bindNumber("notification.onFailureCount", &j.Notify.FailureCount),
-		bindTick("notification.onSuccess", &j.Notify.OnSuccess),
-		bindTick("notification.onDisable", &j.Notify.OnDisable),
-		bindTick("notification.onMissed", &j.Notify.OnMissed),
-		bindTick("notification.onSslCertExpiry", &j.Notify.OnCertExpiry),
-		bindSpan("notification.onSslCertExpirySeconds", &j.Notify.CertWarning),
-
-		bindText("name", &j.Name),
-		bindNumber("groupId", &j.Group),
-		bindEither("type", &j.Type, job.Default, job.Monitoring),
-		bindTick("noConnectAhead", &j.NoConnectAhead),
+// jobBindings lists every setting of a job but its schedule. Those that it names are not plain.
+func jobBindings(j *job.Job) (bindings []binding) {
+	for _, s := range job.Settings {
+		switch name := controlName(s); s.Member {
+		case "folderId":
+			bindings = append(bindings, bindNumber(name, &j.Folder))
+		case "groupId":
+			bindings = append(bindings, bindNumber(name, &j.Group))
+		case "extendedData.headers":
+			bindings = append(bindings, bindHeaders(name, &j.Headers))
+		case "extendedData.body":
+			bindings = append(bindings, bindBody(name, &j.Body))
+		case "requestTimeout":
+			bindings = append(bindings, blankFor(bindSpan(name, &j.Timeout), &j.Timeout, job.New().Timeout, j.Timeout < 1))
+		case "notification":
+			n := &j.Notify
+			bindings = append(bindings,
+				bindTick(name+".onFailure", &n.OnFailure), bindTick(name+".onSuccess", &n.OnSuccess),
+				bindTick(name+".onDisable", &n.OnDisable), bindTick(name+".onMissed", &n.OnMissed),
+				bindTick(name+".onSslCertExpiry", &n.OnCertExpiry))
+		default:
+			if b, plain := bindPlain(s, j); plain {
+				bindings = append(bindings, b)
+			}
+		}
 	}
+	return bindings
 }
 
 // jobForm shows a job in the editor.
