@@ -46,7 +46,7 @@ func startWorkloadAt(n *node, jobs int, host string) *workload {
 		r.atLeastOnce = i%5 == 4
 		r.id = int64(n.addJob(fmt.Sprintf("%s/?job=%d&planned=%%carillon:planned%%", server.URL, i), everySecond, func(j *api.JobDetails) {
 			if r.atLeastOnce {
-				j.Delivery = api.AtLeastOnce
+				j.Own.AtLeastOnce = true
 			}
 		}))
 	}

@@ -25,7 +25,7 @@ func TestOverlapSkipHoldsThroughAFailoverAndEndsWithARestart(t *testing.T) {
 	nodes := startCluster(t, 3)
 	leader := leaderOf(nodes...)
 	leader.cli("cluster", "drain", leader.name) // So that the run outlives the leader.
-	id := leader.addJob(server.URL, everySecond, func(j *api.JobDetails) { j.Overlap, j.RequestTimeout = api.OverlapSkip, 3600 })
+	id := leader.addJob(server.URL, everySecond, func(j *api.JobDetails) { j.Own.SkipOverlap, j.RequestTimeout = true, 3600 })
 	eventually(t, "the run to start", func() bool { return started.Load() == 1 })
 	name := must(leader.api().Attempts(t.Context(), id))(t)[0].Node
 	runner := nodes[slices.IndexFunc(nodes, func(n *node) bool { return n.name == name })]

@@ -109,11 +109,11 @@ func makeSpecimen(t *testing.T, dir string) {
 	folder := must(admin.CreateFolder(ctx, "Nächtlich"))(t)
 	n.addJob(target.url("/rich"), "30 2 * * MON#2", func(j *api.JobDetails) {
 		j.Name, j.Title, j.FolderID, j.Schedule.Timezone = "rich", "Every setting", folder, "Europe/Berlin"
-		j.RequestMethod, j.RequestTimeout, j.CatchUp, j.Spread = 1, 20, 120, 15
+		j.RequestMethod, j.RequestTimeout, j.Own.CatchUp, j.Own.Spread = 1, 20, 120, 15
 		j.Auth = api.Auth{Enable: true, User: "someone", Password: "test password"}
 		j.ExtendedData = api.ExtendedData{Headers: api.Headers{"X-Test": "yes"}, Body: "a=1"}
-		j.Overlap, j.Delivery, j.Retry = api.OverlapSkip, api.AtLeastOnce, api.Retry{Count: 2, Backoff: 10}
-		j.Success = api.Success{Codes: "200-299,404", BodyContains: "hello"}
+		j.Own.SkipOverlap, j.Own.AtLeastOnce, j.Own.Retry = true, true, job.Retry{Count: 2, Backoff: 10}
+		j.Own.Success = job.Success{Codes: "200-299,404", BodyContains: "hello"}
 	})
 	n.addJob(target.url("/good"), everySecond, func(j *api.JobDetails) { j.SaveResponses = true })
 	target.awaitMore(t, "/good", 2)

@@ -83,7 +83,7 @@ func TestSwitchingOverFromChronos(t *testing.T) {
 	}
 	wantParts(t, importing("--user", "1-20"), "updated 0; 3 unchanged")
 
-	verifies := func(id job.ID) bool { return must(n.api().As(7).Job(t.Context(), id))(t).VerifyTLS }
+	verifies := func(id job.ID) bool { return !must(n.api().As(7).Job(t.Context(), id))(t).Own.SkipVerify }
 	before := verifies(70)
 	importing("--skip-tls-verify")
 	if !before || verifies(70) || !verifies(71) {

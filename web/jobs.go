@@ -50,19 +50,24 @@ func done(err error) (api.Empty, error) { return api.Empty{}, err }
 
 func jobOf(j service.Job) api.Job {
 	shown := api.JobOf(j.Job)
+	addState(&shown, j)
+	return shown
+}
+
+func detailsOf(j service.Job) api.JobDetails {
+	details := api.DetailsOf(j.Job)
+	addState(&details.Job, j)
+	return details
+}
+
+// addState fills in the members that tell of a job's runs.
+func addState(shown *api.Job, j service.Job) {
 	shown.LastStatus, shown.LastDuration, shown.LastExecution = j.Health.LastStatus, j.Health.LastDuration, j.Health.LastStarted
 	shown.SSLCertExpiry, shown.Failures = api.TimeOrNull(j.Health.CertExpiry), j.Health.Streak
 	shown.Running, shown.Waiting = j.Running, j.Waiting
 	if next := j.Upcoming(1); len(next) > 0 {
 		shown.NextExecution = &next[0]
 	}
-	return shown
-}
-
-func detailsOf(j service.Job) api.JobDetails {
-	details := api.DetailsOf(j.Job)
-	details.Job = jobOf(j)
-	return details
 }
 
 func (s *rest) findJobs(c *call, q *api.JobQuery) (service.JobPage, error) {
@@ -88,7 +93,7 @@ func (s *rest) listJobs(c *call, q *api.JobQuery) error {
 	if q.Limit == 0 && q.After == 0 {
 		slices.SortFunc(page.Jobs, upstreamOrder)
 	}
-	writeJobs(c, page, jobOf)
+	writeJobs(c, page, func(to *json.Encoder, j service.Job) error { return to.Encode(jobOf(j)) })
 	return nil
 }
 
@@ -115,17 +120,17 @@ func (s *rest) exportJobs(c *call, q *exportQuery) error {
 	if err != nil {
 		return err
 	}
-	writeJobs(c, page, func(j service.Job) api.JobDetails {
+	writeJobs(c, page, func(to *json.Encoder, j service.Job) error {
 		if !q.Secrets {
 			j.Job = j.WithoutSecrets()
 		}
-		return detailsOf(j)
+		return new(detailsOf(j)).Encode(to)
 	})
 	return nil
 }
 
 // writeJobs encodes one job at a time, so that a long list is never in memory as JSON.
-func writeJobs[T any](c *call, page service.JobPage, show func(service.Job) T) {
+func writeJobs(c *call, page service.JobPage, encode func(*json.Encoder, service.Job) error) {
 	c.w.Header().Set("Content-Type", "application/json")
 	out := bufio.NewWriterSize(c.w, 32<<10)
 	encoder := newEncoder(out)
@@ -134,7 +139,7 @@ func writeJobs[T any](c *call, page service.JobPage, show func(service.Job) T) {
 		if i > 0 {
 			fmt.Fprint(out, ",")
 		}
-		if encoder.Encode(show(j)) != nil {
+		if encode(encoder, j) != nil {
 			return // The client has gone.
 		}
 	}

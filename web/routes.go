@@ -54,7 +54,10 @@ func newREST(svc *service.Service, cfg Config) http.Handler {
 }
 
 func humaConfig(version string) huma.Config {
-	schemas := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
+	schemas := huma.NewMapRegistry("#/components/schemas/", func(t reflect.Type, hint string) string {
+		return cmp.Or(api.WireName(t), huma.DefaultSchemaNamer(t, hint))
+	})
+	schemas.RegisterTypeAlias(reflect.TypeFor[api.JobDetails](), api.WireType())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.JobDetails]](), reflect.TypeFor[api.JobDetails]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.User]](), reflect.TypeFor[api.User]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.Group]](), reflect.TypeFor[api.Group]())

@@ -82,9 +82,9 @@ func addDemoJobs(ctx context.Context, c *client.Client, target string) error {
 		return j
 	}
 	slow := plain("Rebuild search index", "*/5 * * * * *", "/slow")
-	slow.Overlap, slow.RequestTimeout, slow.FolderID = api.OverlapSkip, 8, shop
+	slow.Own.SkipOverlap, slow.RequestTimeout, slow.FolderID = true, 8, shop
 	flaky := plain("Sync inventory", "*/10 * * * * *", "/flaky")
-	flaky.Retry, flaky.FolderID = api.Retry{Count: 2, Backoff: 2}, shop
+	flaky.Own.Retry, flaky.FolderID = job.Retry{Count: 2, Backoff: 2}, shop
 	invoices := plain("Send invoices", "0 9 * * MON-FRI", "/ok")
 	invoices.Schedule.Timezone, invoices.FolderID = "Europe/Berlin", shop
 	invoices.RequestMethod, invoices.ExtendedData.Body = job.Post, `{"planned": %carillon:planned%}`

@@ -18,7 +18,7 @@ func TestUnavailableAndUncertainCanBeToldApart(t *testing.T) {
 func TestPatchHoldsOnlyTheChanges(t *testing.T) {
 	before := api.NewJob()
 	after := before
-	after.Title, after.Retry.Count, after.VerifyTLS, after.Schedule.Hours = "t", 2, false, api.Set{1}
+	after.Title, after.Own.Retry.Count, after.Own.SkipVerify, after.Schedule.Hours = "t", 2, true, api.Set{1}
 	if got, want := string(api.PatchOf(&before, &after)), `{"retry":{"count":2},"schedule":{"hours":[1]},"title":"t","verifyTls":false}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

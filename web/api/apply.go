@@ -25,9 +25,9 @@ type JobPatches []Patch[JobDetails]
 
 // PatchesOf lists jobs briefly, by what they change in NewJob.
 func PatchesOf(jobs []JobDetails) JobPatches {
-	defaults, patches := NewJob(), make(JobPatches, len(jobs))
+	defaults, patches := new(NewJob()).wire(), make(JobPatches, len(jobs))
 	for i := range jobs {
-		patches[i] = PatchOf(&defaults, &jobs[i])
+		patches[i] = patchOf(defaults, jobs[i].wire())
 	}
 	return patches
 }
@@ -52,9 +52,10 @@ func (l *JobPatches) UnmarshalJSON(data []byte) error {
 
 // Listed is one job of a ListRequest, exactly as it was given, with its id, owner, group and type.
 func Listed(patch Patch[JobDetails]) (job.Job, error) {
-	j, d := job.New(), NewJob()
+	j := job.New()
+	d := newDetails(&j)
 	d.GroupID = job.ChronosGroup
-	err := job.First(patch.Onto(&d), d.Store(&j))
+	err := job.First(patch.Onto(d), d.Store(&j))
 	j.ID, j.User, j.Group, j.Type = d.JobID, d.UserID, d.GroupID, d.Type
 	return j, err
 }
@@ -86,19 +87,19 @@ type Difference struct {
 // Differences lists what differs between two jobs. A changed secret is listed, but not shown.
 func Differences(before, after *job.Job) (list []Difference) {
 	members := func(j *job.Job) reflect.Value {
-		d := DetailsOf(j)
+		d := newDetails(j)
 		if s := d.Schedule; s.Cron != "" || s.At != 0 { // The sets only echo these.
 			d.Schedule = ScheduleOf(job.New().Schedule)
 			d.Schedule.Cron, d.Schedule.At, d.Schedule.Timezone, d.Schedule.ExpiresAt = s.Cron, s.At, s.Timezone, s.ExpiresAt
 		}
-		return reflect.ValueOf(d)
+		return d.wire()
 	}
 	shownBefore, shownAfter := members(before.WithoutSecrets()), members(after.WithoutSecrets())
-	eachChange(members(before), members(after), nil, nil, func(path []string, index []int) {
+	for m := range changes(members(before), members(after)) {
 		list = append(list, Difference{
-			Field: strings.Join(path, "."), Before: encode(shownBefore.FieldByIndex(index)), After: encode(shownAfter.FieldByIndex(index)),
+			Field: strings.Join(m.path, "."), Before: encode(shownBefore.FieldByIndex(m.index)), After: encode(shownAfter.FieldByIndex(m.index)),
 		})
-	})
+	}
 	return list
 }
 

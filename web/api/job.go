@@ -3,7 +3,9 @@ package api
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"carillon/job"
 )
@@ -33,32 +35,18 @@ type Job struct {
 	Waiting       int32      `json:"waiting" readOnly:"true" doc:"Attempts that wait for their turn"`
 }
 
-// JobDetails is a job with all its settings.
+// JobDetails is a job with all its settings. Its fields are cron-job.org's members, which are mapped by
+// hand. In JSON it also has a member for each other row of job.Settings.
 type JobDetails struct {
 	Job
-	UserID        job.UserID   `json:"userId" doc:"Read only, except in an import"`
-	GroupID       job.GroupID  `json:"groupId" doc:"Read only, except in an import"`
-	Auth          Auth         `json:"auth"`
-	Notification  Notification `json:"notification"`
-	ExtendedData  ExtendedData `json:"extendedData"`
-	Overlap       string       `json:"overlap" enum:"allow,skip"`
-	Delivery      string       `json:"delivery" enum:"at-most-once,at-least-once"`
-	CatchUp       job.Seconds  `json:"catchUp" doc:"How many seconds late the latest firing may still start"`
-	Spread        job.Seconds  `json:"spread" doc:"Moves every firing later by a stable number of seconds below this"`
-	Retry         Retry        `json:"retry"`
-	Success       Success      `json:"success"`
-	SigningSecret string       `json:"signingSecret" doc:"A Standard Webhooks secret: whsec_ and base64"`
-	VerifyTLS     bool         `json:"verifyTls"`
-	ConnectAhead  bool         `json:"connectAhead"`
+	UserID       job.UserID   `json:"userId" doc:"Read only, except in an import"`
+	GroupID      job.GroupID  `json:"groupId" doc:"Read only, except in an import"`
+	Auth         Auth         `json:"auth"`
+	Notification Notification `json:"notification"`
+	ExtendedData ExtendedData `json:"extendedData"`
+	// Own holds the settings that have no field above, such as Own.Retry. Its other fields do not count.
+	Own job.Job `json:"-"`
 }
-
-// The values of JobDetails.Overlap and JobDetails.Delivery.
-const (
-	OverlapAllow = "allow"
-	OverlapSkip  = "skip"
-	AtMostOnce   = "at-most-once"
-	AtLeastOnce  = "at-least-once"
-)
 
 // Auth is a job's HTTP Basic login.
 type Auth struct {
@@ -84,19 +72,6 @@ type ExtendedData struct {
 	Body    string  `json:"body"`
 }
 
-// Retry says how often a failed firing is tried again.
-type Retry struct {
-	Count   int32       `json:"count"`
-	Backoff job.Seconds `json:"backoff" doc:"Seconds before the first retry. Each later wait is twice as long"`
-}
-
-// Success is the user's own meaning of a good answer.
-type Success struct {
-	Codes        string `json:"statusCodes" doc:"Such as 200-299,404. Empty means 200-299"`
-	BodyContains string `json:"bodyContains"`
-	BodyLacks    string `json:"bodyLacks"`
-}
-
 // Headers maps names to values.
 type Headers map[string]string
 
@@ -119,53 +94,48 @@ func NewJob() JobDetails {
 
 // JobOf shows a job's main settings. The members that tell of its runs are left zero.
 func JobOf(j *job.Job) Job {
-	return Job{
-		JobID: j.ID, Name: j.Name, Title: j.Title, URL: j.URL, Enabled: j.Enabled, Type: j.Type,
-		SaveResponses: j.SaveResponses, RedirectSuccess: j.RedirectSuccess, FolderID: j.Folder,
-		RequestMethod: j.Method, RequestTimeout: j.Timeout, Schedule: ScheduleOf(j.Schedule),
-	}
+	shown := Job{JobID: j.ID, Type: j.Type, Schedule: ScheduleOf(j.Schedule)}
+	shown.showMain(j)
+	return shown
+}
+
+func (s *Job) showMain(j *job.Job) {
+	s.Name, s.Title, s.URL, s.Enabled, s.FolderID = j.Name, j.Title, j.URL, j.Enabled, j.Folder
+	s.SaveResponses, s.RedirectSuccess, s.RequestMethod, s.RequestTimeout = j.SaveResponses, j.RedirectSuccess, j.Method, j.Timeout
 }
 
 // DetailsOf is JobOf with all the settings.
-func DetailsOf(j *job.Job) JobDetails {
-	d := JobDetails{
-		Job: JobOf(j), UserID: j.User, GroupID: j.Group,
-		Auth: Auth(j.Auth), Notification: Notification(j.Notify), Retry: Retry(j.Retry), Success: Success(j.Success),
-		ExtendedData: ExtendedData{Headers: make(Headers, len(j.Headers)), Body: asJSONShows(j.Body)},
-		Overlap:      OverlapAllow, Delivery: AtMostOnce, CatchUp: j.CatchUp, Spread: j.Spread,
-		SigningSecret: j.SigningSecret, VerifyTLS: !j.SkipVerify, ConnectAhead: !j.NoConnectAhead,
-	}
+func DetailsOf(j *job.Job) JobDetails { return *newDetails(j) }
+
+func newDetails(j *job.Job) *JobDetails {
+	d := &JobDetails{Job: JobOf(j), UserID: j.User, GroupID: j.Group}
+	d.SetSettings(j)
+	return d
+}
+
+// SetSettings takes j's settings, but for its schedule, group and type.
+func (d *JobDetails) SetSettings(j *job.Job) {
+	d.showMain(j)
+	d.Auth, d.Notification = Auth(j.Auth), Notification(j.Notify)
+	d.ExtendedData = ExtendedData{Headers: make(Headers, len(j.Headers)), Body: asJSONShows(j.Body)}
 	for _, h := range j.Headers {
 		d.ExtendedData.Headers[h.Name] = h.Value
 	}
-	if j.SkipOverlap {
-		d.Overlap = OverlapSkip
-	}
-	if j.AtLeastOnce {
-		d.Delivery = AtLeastOnce
-	}
-	return d
+	copyOwn(&d.Own, j)
 }
 
-// WithoutSecrets is job.Job.WithoutSecrets for a job that a node has sent.
-func (d JobDetails) WithoutSecrets() JobDetails {
-	j := job.New()
-	_ = d.Store(&j) // The node has accepted it.
-	hidden := DetailsOf(j.WithoutSecrets())
-	d.URL, d.Auth, d.ExtendedData, d.SigningSecret = hidden.URL, hidden.Auth, hidden.ExtendedData, hidden.SigningSecret
-	return d
+// Settings is the job that SetSettings would take. The schedule is left out since its sets echo its cron
+// text: which of them counts depends on the stored job.
+func (d *JobDetails) Settings() *job.Job {
+	j := new(job.Job)
+	d.storeSettings(j)
+	return j
 }
 
-// asJSONShows replaces each byte that is not UTF-8, as encoding does. A Thrift client may store such a body.
-func asJSONShows(body string) string { return string([]rune(body)) }
-
-// Store writes the settings into j as they are. It leaves j's id, owner, group and type alone.
-func (d *JobDetails) Store(j *job.Job) (err error) {
+func (d *JobDetails) storeSettings(j *job.Job) {
 	j.Name, j.Title, j.URL, j.Enabled, j.Folder = d.Name, d.Title, d.URL, d.Enabled, d.FolderID
 	j.SaveResponses, j.RedirectSuccess, j.Method, j.Timeout = d.SaveResponses, d.RedirectSuccess, d.RequestMethod, d.RequestTimeout
-	j.Auth, j.Notify, j.Retry, j.Success = job.Auth(d.Auth), job.Notify(d.Notification), job.Retry(d.Retry), job.Success(d.Success)
-	j.SkipOverlap, j.AtLeastOnce, j.CatchUp, j.Spread = d.Overlap == OverlapSkip, d.Delivery == AtLeastOnce, d.CatchUp, d.Spread
-	j.SigningSecret, j.SkipVerify, j.NoConnectAhead = d.SigningSecret, !d.VerifyTLS, !d.ConnectAhead
+	j.Auth, j.Notify = job.Auth(d.Auth), job.Notify(d.Notification)
 	if d.ExtendedData.Body != asJSONShows(j.Body) {
 		j.Body = d.ExtendedData.Body
 	}
@@ -173,23 +143,37 @@ func (d *JobDetails) Store(j *job.Job) (err error) {
 	for name, value := range d.ExtendedData.Headers {
 		j.Headers = append(j.Headers, job.Header{Name: name, Value: value})
 	}
-	j.Tidy()
-	j.Schedule, err = d.Schedule.over(j.Schedule)
-	return job.First(err, oneOf("overlap", d.Overlap, OverlapAllow, OverlapSkip), oneOf("delivery", d.Delivery, AtMostOnce, AtLeastOnce))
+	slices.SortFunc(j.Headers, func(a, b job.Header) int { return strings.Compare(a.Name, b.Name) })
+	copyOwn(j, &d.Own)
 }
 
-func oneOf(field, value, first, second string) error {
-	if value != first && value != second {
-		return job.Invalid(field, "is %.40q; it must be %s or %s", value, first, second)
+// WithoutSecrets is job.Job.WithoutSecrets for a job that a node has sent.
+func (d JobDetails) WithoutSecrets() JobDetails {
+	d.SetSettings(d.Settings().WithoutSecrets())
+	return d
+}
+
+// asJSONShows replaces each byte that is not UTF-8, as encoding does. A Thrift client may store such a body.
+func asJSONShows(body string) string {
+	if utf8.ValidString(body) {
+		return body
 	}
-	return nil
+	return string([]rune(body))
+}
+
+// Store writes the settings into j as they are. It leaves j's id, owner, group and type alone.
+func (d *JobDetails) Store(j *job.Job) (err error) {
+	d.storeSettings(j)
+	j.Tidy()
+	j.Schedule, err = d.Schedule.over(j.Schedule)
+	return err
 }
 
 // Edit applies a patch to j with cron-job.org's trimming. What is sent back as it was shown stays as it is.
 func Edit(j *job.Job, patch Patch[JobDetails]) error {
-	shown := DetailsOf(j)
-	d := shown
-	if err := patch.Onto(&d); err != nil {
+	d := newDetails(j)
+	shown := *d
+	if err := patch.Onto(d); err != nil {
 		return err
 	}
 	trim(&d.Name, shown.Name)

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"iter"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"carillon/job"
 )
@@ -41,47 +43,97 @@ func (p Patch[T]) Onto(value *T) error {
 
 // PatchOf is the patch that turns before into after.
 func PatchOf[T any](before, after *T) Patch[T] {
-	patch, _ := json.Marshal(changedMembers(reflect.ValueOf(before).Elem(), reflect.ValueOf(after).Elem()))
+	return patchOf(membersOf(before), membersOf(after))
+}
+
+func patchOf(before, after reflect.Value) []byte {
+	patch, _ := json.Marshal(changedMembers(before, after))
 	return patch // This package's types always encode.
+}
+
+// membersOf is a struct with a field for each member of value.
+func membersOf[T any](value *T) reflect.Value {
+	if d, ok := any(value).(*JobDetails); ok {
+		return d.wire()
+	}
+	return reflect.ValueOf(value).Elem()
 }
 
 func changedMembers(before, after reflect.Value) map[string]any {
 	changed := map[string]any{}
-	eachChange(before, after, nil, nil, func(path []string, index []int) {
+	for m := range changes(before, after) {
 		object := changed
-		for _, name := range path[:len(path)-1] {
+		for _, name := range m.path[:len(m.path)-1] {
 			if object[name] == nil {
 				object[name] = map[string]any{}
 			}
 			object = object[name].(map[string]any)
 		}
-		object[path[len(path)-1]] = after.FieldByIndex(index).Interface()
-	})
+		object[m.path[len(m.path)-1]] = after.FieldByIndex(m.index).Interface()
+	}
 	return changed
 }
 
-// eachChange gives the JSON path and the field index of each member in which two structs differ.
-func eachChange(before, after reflect.Value, path []string, index []int, found func(path []string, index []int)) {
-	for i := range before.NumField() {
-		a, b := before.Field(i), after.Field(i)
-		if a.Comparable() && a.Equal(b) || reflect.DeepEqual(a.Interface(), b.Interface()) {
-			continue
+// leaf is a member that is not an object: its path in JSON, and the index of its field.
+type leaf struct {
+	path  []string
+	index []int
+}
+
+var leavesByType sync.Map // An apply compares thousands of structs of one type.
+
+func leavesOf(t reflect.Type) []leaf {
+	known, ok := leavesByType.Load(t)
+	if !ok {
+		known, _ = leavesByType.LoadOrStore(t, leavesBelow(t, leaf{}))
+	}
+	return known.([]leaf)
+}
+
+func leavesBelow(t reflect.Type, above leaf) (leaves []leaf) {
+	for field := range t.Fields() {
+		m := leaf{above.path, slices.Concat(above.index, field.Index)}
+		if name := memberName(field); name != "" {
+			m.path = append(slices.Clip(m.path), name)
 		}
-		path, index := slices.Clip(path), append(slices.Clip(index), i)
-		if name, _, _ := strings.Cut(before.Type().Field(i).Tag.Get("json"), ","); name != "" {
-			path = append(path, name)
-		}
-		if a.Kind() == reflect.Struct {
-			eachChange(a, b, path, index, found)
+		if field.Type.Kind() == reflect.Struct {
+			leaves = append(leaves, leavesBelow(field.Type, m)...)
 		} else {
-			found(path, index)
+			leaves = append(leaves, m)
+		}
+	}
+	return leaves
+}
+
+// changes gives each member in which two structs of one type differ.
+func changes(before, after reflect.Value) iter.Seq[leaf] {
+	return func(yield func(leaf) bool) {
+		for _, m := range leavesOf(before.Type()) {
+			if !same(before.FieldByIndex(m.index), after.FieldByIndex(m.index)) && !yield(m) {
+				return
+			}
 		}
 	}
 }
 
+func same(a, b reflect.Value) bool {
+	switch a.Kind() {
+	case reflect.Slice, reflect.Map:
+		return a.Len() == 0 && b.Len() == 0 || reflect.DeepEqual(a.Interface(), b.Interface())
+	case reflect.Pointer:
+		return a.Equal(b) || reflect.DeepEqual(a.Interface(), b.Interface())
+	}
+	return a.Equal(b)
+}
+
 // Decode is json.Unmarshal with an error that names the member at fault.
 func Decode[T any](data []byte, value *T) error {
-	err := json.Unmarshal(data, value)
+	var err error
+	if d, ok := any(value).(*JobDetails); ok {
+		err = d.UnmarshalJSON(data) // By way of json.Unmarshal, the text would be scanned twice more.
+	} else {
+		err = json.Unmarshal(data, value)
+	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return job.Invalid("body", "is not JSON: %v, at byte %d", syntax, syntax.Offset)
 	}

@@ -101,7 +101,7 @@ func jobAddCommand() *cobra.Command {
 	cmd.Example = `  carillon job add https://example.com/tick --cron '*/10 * * * * *'
   carillon job add --name report --cron '0 7 * * MON-FRI' --tz Europe/Berlin --retries 3 \
       --curl 'curl -d kind=daily https://example.com/report'`
-	flags.addAll(cmd)
+	flags.add(cmd, func(s *job.Setting) bool { return s.Key != "url" }) // It is the argument.
 	flags.addCurl()
 	return cmd
 }
@@ -109,7 +109,7 @@ func jobAddCommand() *cobra.Command {
 func jobEditCommand() *cobra.Command {
 	var flags jobFlags
 	cmd := remote("edit JOB", "Change the settings of a job that the flags name", func(s *session, args []string) error {
-		if len(flags.edits) == 0 && !slices.ContainsFunc([]string{"at", "expires", "folder"}, flags.flags.Changed) {
+		if len(flags.edits) == 0 {
 			return usage(s.cmd, errNothingToChange)
 		}
 		before, err := s.job(args[0])
@@ -125,8 +125,7 @@ func jobEditCommand() *cobra.Command {
 		}
 		return s.saved("Changed", &after, flags.secret)
 	})
-	flags.addAll(cmd)
-	setting(&flags.settings, "url", "url", "`URL` to call", asText, func(d *details) *string { return &d.URL })
+	flags.add(cmd, func(*job.Setting) bool { return true })
 	return completeJobs(cmd)
 }
 

@@ -2,8 +2,8 @@ package cli
 
 import (
 	"errors"
-	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,76 +21,95 @@ type details = api.JobDetails
 
 // jobFlags are the flags that set a job's members.
 type jobFlags struct {
-	settings[details]
-	curl, at, expires, folder string
+	settings[job.Job]
+	// These take effect together, or need the node.
+	curl, cron, at, zone, expires, folder string
 	// secret is the signing secret that --sign made, if it did.
 	secret string
+	// refused is why an edit could not be made.
+	refused error
+}
+
+// add adds the flags of the settings that are wanted.
+func (f *jobFlags) add(cmd *cobra.Command, wanted func(*job.Setting) bool) {
+	f.flags = cmd.Flags()
+	f.flags.SortFlags = false
+	for _, s := range job.Settings {
+		if s.FlagName() != "" && wanted(s) {
+			f.addFlag(s)
+			f.addCompanion(s)
+		}
+	}
 }
 
 // addRequest adds the flags that shape the request, and judge its answer.
 func (f *jobFlags) addRequest(cmd *cobra.Command) {
-	f.flags = cmd.Flags()
-	f.flags.SortFlags = false
-	st := &f.settings
-	setting(st, "method", "requestMethod", "HTTP `METHOD` (default GET, or POST with a body)", job.ParseMethod, func(d *details) *job.Method { return &d.RequestMethod })
-	st.custom("header", "extendedData.headers", "`'NAME: VALUE'` to send; may be repeated, and 'NAME:' removes one", parseHeader)
-	setting(st, "body", "extendedData.body", "`TEXT` to send as the body", asText, func(d *details) *string { return &d.ExtendedData.Body })
-	setting(st, "body-file", "", "`FILE` that holds the body", readText, func(d *details) *string { return &d.ExtendedData.Body })
-	setting(st, "auth", "auth.user", "`USER:PASSWORD` for HTTP Basic; empty for none", parseAuth, func(d *details) *api.Auth { return &d.Auth })
-	setting(st, "timeout", "requestTimeout", "`TIME` that a run may take, such as 90s (default: the group's)", asSeconds, func(d *details) *job.Seconds { return &d.RequestTimeout })
-	setting(st, "expect-status", "success.statusCodes", "`STATUSES` that are a success (default 200-299)", asText, func(d *details) *string { return &d.Success.Codes })
-	setting(st, "expect-body", "success.bodyContains", "`TEXT` that the answer must hold", asText, func(d *details) *string { return &d.Success.BodyContains })
-	setting(st, "reject-body", "success.bodyLacks", "`TEXT` that the answer must not hold", asText, func(d *details) *string { return &d.Success.BodyLacks })
-	st.toggle("redirect-success", "count a redirect as a success", func(d *details, on bool) { d.RedirectSuccess = on })
-	st.toggle("insecure", "accept any TLS certificate", func(d *details, on bool) { d.VerifyTLS = !on })
-	st.toggle("sign", "sign requests with a new Standard Webhooks secret, and print it", func(d *details, on bool) {
-		if f.secret = ""; on {
-			f.secret = job.NewSigningSecret()
-		}
-		d.SigningSecret = f.secret
-	})
-	setting(st, "signing-secret", "signingSecret", "sign requests with this `SECRET`", asText, func(d *details) *string { return &d.SigningSecret })
+	f.add(cmd, func(s *job.Setting) bool { return s.Section.Tested() })
+}
+
+// addFlag adds a setting's flag. Those that it names by their keys are not plain.
+func (f *jobFlags) addFlag(s *job.Setting) {
+	st, name, help := &f.settings, s.FlagName(), flagHelp(s)
+	switch s.Key {
+	case "cron":
+		st.custom(name, s.Member, help, func(text string) (func(*job.Job), error) {
+			if strings.TrimSpace(text) == "" {
+				return nil, errors.New("it is empty")
+			}
+			return keepIn(&f.cron)(text)
+		})
+	case "timezone":
+		st.custom(name, s.Member, help, keepIn(&f.zone))
+	case "at":
+		st.custom(name, "", help, keepIn(&f.at))
+	case "expires":
+		st.custom(name, "", help, keepIn(&f.expires))
+	case "folder":
+		st.custom(name, "", help, keepIn(&f.folder))
+	case "method":
+		setting(st, name, s.Member, help, job.ParseMethod, func(j *job.Job) *job.Method { return &j.Method })
+	case "headers":
+		st.custom(name, s.Member, help, parseHeader)
+	case "auth_user":
+		setting(st, name, s.Member, help, parseAuth, func(j *job.Job) *job.Auth { return &j.Auth })
+	case "alerts":
+		st.custom(name, s.Member, help, parseAlerts)
+	default:
+		f.addPlain(s, name, help)
+	}
+	nameArgument(st.flags.Lookup(name), s)
+}
+
+// keepIn is for a flag whose text is read only in jobFlags.apply.
+func keepIn(kept *string) func(string) (func(*job.Job), error) {
+	return func(text string) (func(*job.Job), error) { return func(*job.Job) { *kept = text }, nil }
+}
+
+// addCompanion adds the flag that gives a setting in another way, if there is one.
+func (f *jobFlags) addCompanion(s *job.Setting) {
+	switch s.Key {
+	case "body":
+		setting(&f.settings, "body-file", "", "`FILE` that holds the body", readText, func(j *job.Job) *string { return &j.Body })
+	case "signing_secret":
+		f.toggle("sign", "sign requests with a new Standard Webhooks secret, and print it", func(j *job.Job, on bool) {
+			if f.secret = ""; on {
+				f.secret = job.NewSigningSecret()
+			}
+			j.SigningSecret = f.secret
+		})
+	}
 }
 
 func (f *jobFlags) addCurl() {
 	f.flags.StringVar(&f.curl, "curl", "", "take the request from a curl or wget `COMMAND`")
 }
 
-// addAll adds the flags for all that a stored job has.
-func (f *jobFlags) addAll(cmd *cobra.Command) {
-	f.flags = cmd.Flags()
-	st := &f.settings
-	st.custom("cron", "schedule.cron", "cron `SPEC` of five fields, or six with seconds first; or @hourly, @every 90s", func(text string) (func(*details), error) {
-		if strings.TrimSpace(text) == "" {
-			return nil, errors.New("it is empty")
-		}
-		return func(d *details) { d.Schedule.Cron, d.Schedule.At = text, 0 }, nil
-	})
-	f.flags.StringVar(&f.at, "at", "", "fire once at `TIME`: RFC 3339, '2030-01-31 09:00' in the job's zone, or +10m")
-	setting(st, "tz", "schedule.timezone", "time `ZONE` of the schedule, such as Europe/Berlin (default UTC)", asText, func(d *details) *string { return &d.Schedule.Timezone })
-	f.flags.StringVar(&f.expires, "expires", "", "fire no later than `TIME`, written as for --at; or never")
-	setting(st, "name", "name", "unique `NAME` to call the job by", asText, func(d *details) *string { return &d.Name })
-	setting(st, "title", "title", "`TEXT` that describes the job", asText, func(d *details) *string { return &d.Title })
-	f.flags.StringVar(&f.folder, "folder", "", "`FOLDER`, by title or id; empty for none")
-	st.toggle("paused", "keep the job switched off", func(d *details, on bool) { d.Enabled = !on })
-	f.addRequest(cmd)
-	st.toggle("save-responses", "keep each answer's headers and body in history", func(d *details, on bool) { d.SaveResponses = on })
-	setting(st, "retries", "retry.count", "try a failed firing again up to `N` times", asNumber[int32], func(d *details) *int32 { return &d.Retry.Count })
-	setting(st, "backoff", "retry.backoff", "`TIME` before the first retry; it then doubles (default 10s)", asSeconds, func(d *details) *job.Seconds { return &d.Retry.Backoff })
-	setting(st, "overlap", "overlap", "`allow|skip` a firing while the last run is going (default allow)", asText, func(d *details) *string { return &d.Overlap })
-	setting(st, "delivery", "delivery", "`MODE` for a node that dies in a run: at-most-once (default) or at-least-once", asText, func(d *details) *string { return &d.Delivery })
-	setting(st, "catch-up", "catchUp", "`TIME` that the latest firing may be late and still start (default 10m)", asSeconds, func(d *details) *job.Seconds { return &d.CatchUp })
-	setting(st, "spread", "spread", "start later by a stable amount below `TIME`", asSeconds, func(d *details) *job.Seconds { return &d.Spread })
-	st.toggle("no-connect-ahead", "do not connect before the planned time", func(d *details, on bool) { d.ConnectAhead = !on })
-	st.custom("alerts", "", "`EVENTS` to tell of, or none (default failure,recovery,disabled,cert-expiry,missed)", func(text string) (func(*details), error) {
-		events := strings.Split(text, ",")
-		return func(d *details) { _ = jobsfile.SetAlerts(&d.Notification, events) }, jobsfile.SetAlerts(new(api.Notification), events)
-	})
-	setting(st, "alert-after", "", "tell of a failure after `N` in a row (default 1)", asNumber[int32], func(d *details) *int32 { return &d.Notification.FailureCount })
-	setting(st, "cert-warning", "", "tell `TIME` before a certificate expires (default 7d)", asSeconds, func(d *details) *job.Seconds { return &d.Notification.CertWarning })
+func parseAlerts(text string) (func(*job.Job), error) {
+	events := strings.Split(text, ",")
+	return func(j *job.Job) { _ = jobsfile.SetAlerts(&j.Notify, events) }, jobsfile.SetAlerts(new(job.Notify), events)
 }
 
-func parseHeader(text string) (func(*details), error) {
+func parseHeader(text string) (func(*job.Job), error) {
 	name, value, ok := strings.Cut(text, ":")
 	if name, value = strings.TrimSpace(name), strings.TrimSpace(value); !ok || name == "" {
 		return nil, errors.New("write it as 'NAME: VALUE'")
@@ -102,19 +121,17 @@ func parseHeader(text string) (func(*details), error) {
 	case job.IsReservedHeader(name):
 		return nil, errors.New("the node sets this header, and a job cannot")
 	}
-	return func(d *details) {
-		headers := maps.Clone(d.ExtendedData.Headers)
-		maps.DeleteFunc(headers, func(old, _ string) bool { return strings.EqualFold(old, name) })
+	return func(j *job.Job) {
+		j.Headers = slices.DeleteFunc(j.Headers, func(old job.Header) bool { return strings.EqualFold(old.Name, name) })
 		if value != "" {
-			headers[name] = value
+			j.Headers = append(j.Headers, job.Header{Name: name, Value: value})
 		}
-		d.ExtendedData.Headers = headers
 	}, nil
 }
 
-func parseAuth(text string) (api.Auth, error) {
+func parseAuth(text string) (job.Auth, error) {
 	user, password, _ := strings.Cut(text, ":")
-	return api.Auth{User: user, Password: password, Enable: text != ""}, nil
+	return job.Auth{User: user, Password: password, Enable: text != ""}, nil
 }
 
 func readText(file string) (string, error) {
@@ -157,7 +174,12 @@ func (f *jobFlags) apply(s *session, d *details) error {
 	if given("cron") && given("at") {
 		return usage(s.cmd, errors.New("give either --cron or --at"))
 	}
-	f.applyTo(d)
+	j := d.Settings()
+	f.applyTo(j)
+	d.SetSettings(j)
+	if f.refused != nil {
+		return f.refused
+	}
 	if (given("body") || given("body-file")) && d.ExtendedData.Body != "" && !d.RequestMethod.SendsBody() {
 		if given("method") || d.JobID != 0 {
 			return fail(exitInvalid, "a %s request carries no body; give --method POST, PUT, PATCH or DELETE", d.RequestMethod)
@@ -170,10 +192,16 @@ func (f *jobFlags) apply(s *session, d *details) error {
 			return err
 		}
 	}
-	return f.applyTimes(&d.Schedule)
+	return f.applySchedule(&d.Schedule)
 }
 
-func (f *jobFlags) applyTimes(sched *api.Schedule) error {
+func (f *jobFlags) applySchedule(sched *api.Schedule) error {
+	if f.flags.Changed("cron") {
+		sched.Cron, sched.At = f.cron, 0
+	}
+	if f.flags.Changed("tz") {
+		sched.Timezone = f.zone
+	}
 	if f.flags.Changed("at") {
 		at, err := comingTime("--at", f.at, sched.Timezone)
 		if err != nil {

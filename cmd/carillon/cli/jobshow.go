@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -31,10 +31,10 @@ func planOf(d *details) plan {
 	if err != nil { // This machine's zone data may be older than the node's.
 		return plan{words: briefly(&d.Schedule), next: []int64{}}
 	}
-	timetable, _ := (&job.Job{ID: d.JobID, Schedule: spec, Spread: d.Spread}).Timetable()
+	timetable, _ := (&job.Job{ID: d.JobID, Schedule: spec, Spread: d.Own.Spread}).Timetable()
 	words := fmt.Sprintf("%s (%s)", compiled.Describe(), compiled.Location())
-	if d.Spread > 0 {
-		words += fmt.Sprintf(", spread over %s", jobsfile.Span(d.Spread))
+	if d.Own.Spread > 0 {
+		words += fmt.Sprintf(", spread over %s", d.Own.Spread.Brief())
 	}
 	return plan{words, timetable.Upcoming(time.Now().Unix(), 3), compiled.Location()}
 }
@@ -92,46 +92,72 @@ func jobShowCommand() *cobra.Command {
 	return completeJobs(cmd)
 }
 
+// detailLines collects the lines of `job show`.
+type detailLines []row
+
+func (l *detailLines) add(applies bool, label, format string, args ...any) {
+	if applies {
+		*l = append(*l, row{label + ":", fmt.Sprintf(format, args...)})
+	}
+}
+
 func detailRows(d *details, folder string) []row {
-	rows := []row{{"ID:", d.JobID}}
-	add := func(applies bool, label, format string, args ...any) {
-		if applies {
-			rows = append(rows, row{label + ":", fmt.Sprintf(format, args...)})
+	lines, j := detailLines{{"ID:", d.JobID}}, d.Settings()
+	for _, s := range job.Settings {
+		switch s.Key {
+		case "folder":
+			lines.add(folder != "", "Folder", "%s", folder)
+		case "enabled":
+			lines.addState(&d.Job)
+		case "cron":
+			lines.addSchedule(d)
+		case "method":
+			lines.add(true, "Request", "%s %s", j.Method, j.URL)
+		case "headers":
+			for _, h := range j.Headers {
+				lines.add(true, "Header", "%s: %s", h.Name, h.Value)
+			}
+		case "alerts":
+			lines.add(true, "Alerts", "%s", strings.Join(jobsfile.Alerts(j.Notify), ", "))
+		default:
+			if s.Show.After == "" {
+				lines.addPlain(s, j)
+			}
+		}
+		for _, follower := range job.Settings {
+			if s.Key != "" && follower.Show.After == s.Key {
+				lines.addPlain(follower, j)
+			}
 		}
 	}
-	add(d.Name != "", "Name", "%s", d.Name)
-	add(d.Title != "", "Title", "%s", d.Title)
-	add(folder != "", "Folder", "%s", folder)
-	add(true, "State", "%s", stateOf(&d.Job))
-	add(d.LastExecution != 0, "Last run", "%s at %s, in %d ms", lastOf(d.LastStatus, d.LastExecution), when(d.LastExecution), d.LastDuration)
-	add(d.Failures > 0, "Failures", "%d in a row", d.Failures)
-	add(d.Running+d.Waiting > 0, "Attempts", "%d running, %d waiting", d.Running, d.Waiting)
-	add(d.SSLCertExpiry != nil, "Certificate", "expires %s", when(orZero(d.SSLCertExpiry)))
-	add(d.Schedule.Cron != "", "Cron", "%s", d.Schedule.Cron)
+	return lines
+}
+
+func (l *detailLines) addPlain(s *job.Setting, j *job.Job) {
+	value, plain := s.Value.(job.Plain)
+	if !plain || s.Show.None || !s.Show.Always && value.Same(j, new(job.Usual())) {
+		return
+	}
+	text := value.Format(j)
+	if s.Show.Text != nil {
+		text = s.Show.Text(j)
+	}
+	l.add(text != "", cmp.Or(s.Show.Label, s.Words()), "%s", text)
+}
+
+func (l *detailLines) addState(j *api.Job) {
+	l.add(true, "State", "%s", stateOf(j))
+	l.add(j.LastExecution != 0, "Last run", "%s at %s, in %d ms", lastOf(j.LastStatus, j.LastExecution), when(j.LastExecution), j.LastDuration)
+	l.add(j.Failures > 0, "Failures", "%d in a row", j.Failures)
+	l.add(j.Running+j.Waiting > 0, "Attempts", "%d running, %d waiting", j.Running, j.Waiting)
+	l.add(j.SSLCertExpiry != nil, "Certificate", "expires %s", when(orZero(j.SSLCertExpiry)))
+}
+
+func (l *detailLines) addSchedule(d *details) {
+	l.add(d.Schedule.Cron != "", "Cron", "%s", d.Schedule.Cron)
 	if plan := planOf(d); d.Enabled {
-		rows = append(rows, plan.rows()...)
+		*l = append(*l, plan.rows()...)
 	} else {
-		add(true, "Schedule", "%s", plan.words)
+		l.add(true, "Schedule", "%s", plan.words)
 	}
-	add(true, "Request", "%s %s", d.RequestMethod, d.URL)
-	for _, name := range slices.Sorted(maps.Keys(d.ExtendedData.Headers)) {
-		add(true, "Header", "%s: %s", name, d.ExtendedData.Headers[name])
-	}
-	add(d.Auth.Enable, "Login", "%s:%s", d.Auth.User, d.Auth.Password)
-	add(d.SigningSecret != "", "Signing secret", "%s", d.SigningSecret)
-	add(d.RequestTimeout > 0, "Timeout", "%s", jobsfile.Span(d.RequestTimeout))
-	add(!d.VerifyTLS, "TLS", "any certificate is accepted")
-	add(!d.ConnectAhead, "Connect ahead", "no")
-	add(d.Success.Codes != "", "Expect status", "%s", d.Success.Codes)
-	add(d.RedirectSuccess, "Redirects", "count as a success")
-	add(d.Success.BodyContains != "", "Expect body", "%s", d.Success.BodyContains)
-	add(d.Success.BodyLacks != "", "Reject body", "%s", d.Success.BodyLacks)
-	add(d.SaveResponses, "Responses", "saved")
-	add(d.Retry.Count > 0, "Retries", "%d, the first after %s", d.Retry.Count, jobsfile.Span(d.Retry.Backoff))
-	add(true, "Overlap", "%s", d.Overlap)
-	add(true, "Delivery", "%s", d.Delivery)
-	add(true, "Catch-up", "%s", jobsfile.Span(d.CatchUp))
-	add(true, "Alerts", "%s", strings.Join(jobsfile.Alerts(d.Notification), ", "))
-	add(d.Notification.FailureCount > 1, "Alert after", "%d failures in a row", d.Notification.FailureCount)
-	return rows
 }

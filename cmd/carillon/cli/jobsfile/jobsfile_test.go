@@ -28,7 +28,7 @@ func parseOne(t *testing.T, text string) api.JobDetails {
 
 func TestDefaults(t *testing.T) {
 	d := parseOne(t, head+"hours = [3]")
-	if !d.Enabled || len(jobsfile.Alerts(d.Notification)) != 5 || d.RequestMethod != job.Get || d.Schedule.Minutes[0] != -1 {
+	if !d.Enabled || len(jobsfile.Alerts(d.Settings().Notify)) != 5 || d.RequestMethod != job.Get || d.Schedule.Minutes[0] != -1 {
 		t.Errorf("got %+v", d)
 	}
 }

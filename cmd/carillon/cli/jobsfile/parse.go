@@ -42,30 +42,34 @@ func Parse(name string, data []byte) (*File, error) {
 	// A body of several lines must not change when a checkout changes the line ends.
 	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n"))
 	problem, line := tidyKeys(data)
-	var doc struct {
-		Version int     `toml:"version"`
-		Jobs    []entry `toml:"job"`
-	}
+	doc := newDocument()
 	decoder := toml.NewDecoder(bytes.NewReader(data))
 	if line == 0 { // It also sees into inline tables.
 		decoder.DisallowUnknownFields()
 	}
-	err := decoder.Decode(&doc)
+	err := decoder.Decode(doc.Addr().Interface())
 	switch {
-	case doc.Version > Version:
-		return nil, fmt.Errorf("%s: has version %d, and this carillon reads only version %d", name, doc.Version, Version)
+	case doc.version() > Version:
+		return nil, fmt.Errorf("%s: has version %d, and this carillon reads only version %d", name, doc.version(), Version)
 	case line > 0:
 		return nil, fmt.Errorf("%s:%d: %s", name, line, problem)
 	case err != nil:
 		return nil, decodeError(name, err)
-	case doc.Version != Version: // So an empty file, as a failed export leaves, never prunes every job.
+	case doc.version() != Version: // So an empty file, as a failed export leaves, never prunes every job.
 		return nil, fmt.Errorf("%s: must begin with the line version = %d", name, Version)
 	}
-	f := &File{Jobs: make([]api.JobDetails, len(doc.Jobs)), Folders: make([]string, len(doc.Jobs)), name: name, data: data}
-	usual := defaults()
-	for i := range doc.Jobs {
-		f.Folders[i] = strings.TrimSpace(doc.Jobs[i].Folder)
-		if f.Jobs[i], err = doc.Jobs[i].details(usual); err != nil {
+	f := &File{Jobs: make([]api.JobDetails, doc.jobs()), Folders: make([]string, doc.jobs()), name: name, data: data}
+	usual := job.Usual()
+	usualSchedule := api.ScheduleOf(usual.Schedule)
+	var j job.Job
+	for i := range f.Jobs {
+		d := &f.Jobs[i]
+		j = usual
+		e, err := doc.read(i, &j)
+		f.Folders[i], d.Schedule = strings.TrimSpace(e.Folder), usualSchedule
+		err = job.First(e.complete(&j), e.schedule(&d.Schedule), err)
+		d.SetSettings(&j)
+		if err != nil {
 			return nil, f.Blame(i, job.AsError(err).Field, job.AsError(err).Message)
 		}
 	}

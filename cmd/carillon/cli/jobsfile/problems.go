@@ -32,7 +32,10 @@ var shapes = map[reflect.Type]shape{
 // knownKeys has each key by its dotted path.
 func knownKeys() map[string]shape {
 	known := map[string]shape{"version": shapes[reflect.TypeFor[int32]()], "job": {}}
-	for field := range reflect.TypeFor[entry]().Fields() {
+	for _, field := range reflect.VisibleFields(tableType) {
+		if field.Anonymous {
+			continue
+		}
 		kind := field.Type
 		if kind.Kind() == reflect.Pointer {
 			kind = kind.Elem()

@@ -9,13 +9,10 @@ import (
 	"time"
 
 	"carillon/job"
-	"carillon/web/api"
 )
 
 // Span is a length of time in a jobs file or a flag.
 type Span job.Seconds
-
-const day = 24 * 60 * 60
 
 // UnmarshalText reads what job.ParseSpan does. It also takes a sign, since a timeout of -1 is the
 // group's default, and a Go duration of whole seconds such as 1.5h.
@@ -37,17 +34,7 @@ func (s *Span) UnmarshalText(data []byte) error {
 	return nil
 }
 
-func (s Span) String() string {
-	for _, unit := range []struct {
-		size Span
-		name string
-	}{{day, "d"}, {60 * 60, "h"}, {60, "m"}} {
-		if s != 0 && s%unit.size == 0 {
-			return fmt.Sprintf("%d%s", s/unit.size, unit.name)
-		}
-	}
-	return fmt.Sprintf("%ds", s)
-}
+func (s Span) String() string { return job.Seconds(s).Brief() }
 
 // ParseTime reads an RFC 3339 time, or one without an offset in the given zone.
 func ParseTime(text string, zone *time.Location) (time.Time, error) {
@@ -60,19 +47,11 @@ func ParseTime(text string, zone *time.Location) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%.40q is not a time such as '2030-01-31 09:00' or 2030-01-31T09:00:00Z", text)
 }
 
-// alertSwitches is indexed by job.Event.
-func alertSwitches(n *api.Notification) []*bool {
-	return []*bool{
-		job.EventFailure: &n.OnFailure, job.EventRecovery: &n.OnSuccess, job.EventDisabled: &n.OnDisable,
-		job.EventCertExpiry: &n.OnCertExpiry, job.EventMissed: &n.OnMissed,
-	}
-}
-
 const noAlerts = "none"
 
 // Alerts names the events that are on, or says "none".
-func Alerts(n api.Notification) (names []string) {
-	for event, on := range alertSwitches(&n) {
+func Alerts(n job.Notify) (names []string) {
+	for event, on := range n.Switches() {
 		if *on {
 			names = append(names, job.Event(event).String())
 		}
@@ -84,8 +63,8 @@ func Alerts(n api.Notification) (names []string) {
 }
 
 // SetAlerts switches on the named events, and the others off.
-func SetAlerts(n *api.Notification, names []string) error {
-	switches := alertSwitches(n)
+func SetAlerts(n *job.Notify, names []string) error {
+	switches := n.Switches()
 	var known []string
 	for event, on := range switches {
 		*on, known = false, append(known, job.Event(event).String())

@@ -5,6 +5,7 @@ import (
 )
 
 func TestSpans(t *testing.T) {
+	const day = 24 * 60 * 60
 	for text, want := range map[string]Span{"90": 90, "-1": -1, "-1s": -1, "1H 30m": 5400, "1.5h": 5400, "7d": 7 * day, "1d 2h": day + 7200} {
 		var got Span
 		if err := got.UnmarshalText([]byte(text)); err != nil || got != want {

@@ -4,10 +4,10 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"maps"
-	"reflect"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"carillon/job"
@@ -19,35 +19,103 @@ import (
 func Write(w io.Writer, jobs []api.JobDetails, folders map[job.FolderID]string) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "version = %d\n", Version)
-	usual := defaults()
+	usual := job.Usual()
 	for i := range jobs {
+		d := &jobs[i]
+		x := exported{job: d.Settings(), usual: &usual, schedule: &d.Schedule, folder: folders[d.FolderID]}
+		x.job.ID = d.JobID
+		if s := d.Schedule; s.Cron == "" && s.At != 0 && s.At <= time.Now().Unix() && d.NextExecution == nil {
+			x.job.Enabled = false // Another cluster would refuse to wait for a time that has passed.
+		}
 		fmt.Fprint(out, "\n[[job]]\n")
-		for field, value := range reflect.ValueOf(entryOf(&jobs[i], &usual, folders[jobs[i].FolderID])).Fields() {
-			if !value.IsZero() {
-				fmt.Fprintf(out, "%s = %s\n", field.Tag.Get("toml"), literal(reflect.Indirect(value)))
+		for _, s := range job.Settings {
+			if key, value := x.line(s); key != "" && value != "" {
+				fmt.Fprintf(out, "%s = %s\n", key, value)
 			}
 		}
 	}
 	return out.Flush()
 }
 
-func literal(value reflect.Value) string {
-	var items []string
-	switch v := value.Interface().(type) {
-	case string, Span:
-		return quote(fmt.Sprint(v))
-	case []int, []string:
-		for _, item := range value.Seq2() {
-			items = append(items, literal(item))
+// exported is one job on its way into a file.
+type exported struct {
+	job, usual *job.Job
+	schedule   *api.Schedule
+	folder     string
+}
+
+// line gives a setting's key and its value in TOML. The value is empty if Parse would assume it.
+func (x *exported) line(s *job.Setting) (key, value string) {
+	j := x.job
+	switch s.Key {
+	case "name":
+		value = quote(j.Key())
+	case "folder":
+		if x.folder != "" {
+			value = quote(x.folder)
+		} else if j.Folder != 0 {
+			return "folder_id", fmt.Sprint(j.Folder)
 		}
-		return "[" + strings.Join(items, ", ") + "]"
-	case map[string]string:
-		for _, name := range slices.Sorted(maps.Keys(v)) {
-			items = append(items, quote(name)+" = "+quote(v[name]))
+	case "method":
+		if j.Method != job.Get || j.Body != "" {
+			value = quote(j.Method.String())
 		}
-		return "{ " + strings.Join(items, ", ") + " }"
+	case "headers":
+		if len(j.Headers) > 0 {
+			value = "{ " + joined(j.Headers, func(h job.Header) string { return quote(h.Name) + " = " + quote(h.Value) }) + " }"
+		}
+	case "auth_enabled":
+		if j.Auth.Enable != hasLogin(j) {
+			value = strconv.FormatBool(j.Auth.Enable)
+		}
+	case "alerts":
+		if alerts := Alerts(j.Notify); !slices.Equal(alerts, Alerts(x.usual.Notify)) {
+			value = "[" + joined(alerts, quote) + "]"
+		}
+	default:
+		if plain, ok := s.Value.(job.Plain); !ok {
+			value = x.scheduleLiteral(s.Key)
+		} else if !plain.Same(j, x.usual) {
+			value = literal(plain, j)
+		}
 	}
-	return fmt.Sprint(value)
+	return s.Key, value
+}
+
+func literal(value job.Plain, j *job.Job) string {
+	switch v := value.(type) {
+	case *job.Switch:
+		return strconv.FormatBool(v.Get(j))
+	case *job.Number:
+		return v.Format(j)
+	}
+	return quote(value.Format(j))
+}
+
+func (x *exported) scheduleLiteral(key string) string {
+	s := x.schedule
+	switch set := slices.Index([]string{"minutes", "hours", "mdays", "months", "wdays"}, key); {
+	case key == "cron" && s.Cron != "":
+		return quote(s.Cron)
+	case key == "at" && s.Cron == "" && s.At != 0:
+		return quote(time.Unix(s.At, 0).UTC().Format(time.RFC3339))
+	case set >= 0 && s.Cron == "" && s.At == 0:
+		return "[" + joined([]api.Set{s.Minutes, s.Hours, s.MDays, s.Months, s.WDays}[set], strconv.Itoa) + "]"
+	case key == "timezone" && s.Timezone != x.usual.Schedule.Zone:
+		return quote(s.Timezone)
+	case key == "expires" && s.ExpiresAt != 0:
+		n := s.ExpiresAt
+		return fmt.Sprintf(`"%04d-%02d-%02d %02d:%02d:%02d"`, n/1e10, n/1e8%100, n/1e6%100, n/1e4%100, n/100%100, n%100)
+	}
+	return ""
+}
+
+func joined[T any](items []T, spell func(T) string) string {
+	spelt := make([]string, len(items))
+	for i, item := range items {
+		spelt[i] = spell(item)
+	}
+	return strings.Join(spelt, ", ")
 }
 
 var escapes = map[rune]string{'"': `\"`, '\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`}

@@ -1,0 +1,99 @@
+package jobsfile
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"carillon/job"
+)
+
+// KeyOf is the file's key for a member of the REST API, or else that member's own name.
+func KeyOf(member string) string {
+	if s := job.SettingOf(member); s != nil && s.Key != "" {
+		return s.Key
+	}
+	return member
+}
+
+// plainKey is a key that is read as its row in job.Settings says.
+type plainKey struct {
+	// field is a pointer, so that a key that is left out can be told from one that is zero.
+	field reflect.StructField
+	store func(given reflect.Value, j *job.Job) error
+}
+
+// plainKeys are all the keys that entry does not have.
+var plainKeys = func() (keys []plainKey) {
+	byHand := reflect.VisibleFields(reflect.TypeFor[entry]())
+	for _, s := range job.Settings {
+		if s.Key != "" && !slices.ContainsFunc(byHand, func(f reflect.StructField) bool { return f.Tag.Get("toml") == s.Key }) {
+			keys = append(keys, plainKeyOf(s))
+		}
+	}
+	return keys
+}()
+
+func plainKeyOf(s *job.Setting) plainKey {
+	switch v := s.Value.(type) {
+	case *job.Text:
+		return typedKey(s, v.Set)
+	case *job.Switch:
+		return typedKey(s, v.Set)
+	case *job.Number:
+		return typedKey(s, v.Set)
+	case *job.Span:
+		return typedKey(s, func(j *job.Job, span Span) error { return v.Set(j, job.Seconds(span)) })
+	case *job.Choice:
+		return typedKey(s, func(j *job.Job, name string) error { return v.Set(j, strings.ToLower(strings.TrimSpace(name))) })
+	}
+	panic("jobsfile: " + s.Key + " is not plain, so it needs a field in entry")
+}
+
+func typedKey[T any](s *job.Setting, set func(*job.Job, T) error) plainKey {
+	return plainKey{
+		field: reflect.StructField{Name: strings.ToUpper(s.Key), Type: reflect.TypeFor[*T](), Tag: reflect.StructTag(fmt.Sprintf("toml:%q", s.Key))},
+		store: func(given reflect.Value, j *job.Job) error {
+			if err := set(j, *given.Interface().(*T)); err != nil {
+				return job.Invalid(s.Key, "%v", err)
+			}
+			return nil
+		},
+	}
+}
+
+// tableType is what one [[job]] is decoded into: a field for each of plainKeys, and then an embedded entry.
+// With a struct, unlike a map, the decoder itself refuses a wrong value and gives its line.
+var tableType = func() reflect.Type {
+	var fields []reflect.StructField
+	for _, key := range plainKeys {
+		fields = append(fields, key.field)
+	}
+	return reflect.StructOf(append(fields, reflect.StructField{Name: "Entry", Type: reflect.TypeFor[entry](), Anonymous: true}))
+}()
+
+// document is a file as the decoder fills it.
+type document struct{ reflect.Value }
+
+func newDocument() document {
+	return document{reflect.New(reflect.StructOf([]reflect.StructField{
+		{Name: "Version", Type: reflect.TypeFor[int](), Tag: `toml:"version"`},
+		{Name: "Jobs", Type: reflect.SliceOf(tableType), Tag: `toml:"job"`},
+	})).Elem()}
+}
+
+func (d document) version() int { return int(d.Field(0).Int()) }
+func (d document) jobs() int    { return d.Field(1).Len() }
+
+// read stores the plain keys of one job in j, and returns its other keys. It goes on after an error, so
+// that j has its name.
+func (d document) read(index int, j *job.Job) (_ *entry, err error) {
+	table := d.Field(1).Index(index)
+	for i, key := range plainKeys {
+		if given := table.Field(i); !given.IsNil() {
+			err = job.First(err, key.store(given, j))
+		}
+	}
+	return table.Field(len(plainKeys)).Addr().Interface().(*entry), err
+}

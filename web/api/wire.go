@@ -1,0 +1,185 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"carillon/job"
+)
+
+// wire is the shape of JobDetails in JSON: a struct with its fields, and one more for each row of
+// job.Settings that those do not cover. As it is a real struct, encoding/json, patches, differences
+// and the OpenAPI document treat both sorts of member alike.
+var wire = newWireShape()
+
+type wireShape struct {
+	whole  reflect.Type
+	mapped []int // The fields of JobDetails with which it begins, by index.
+	own    []*ownMember
+	names  map[reflect.Type]string // Of whole and the objects within it, since such types have no name in Go.
+}
+
+// ownMember is a member that follows from its row.
+type ownMember struct {
+	value job.Plain
+	path  []string
+	field reflect.StructField // Its Index leads to it from the whole.
+	show  func(from *job.Job, to reflect.Value)
+	store func(from reflect.Value, to *job.Job) error
+}
+
+func newWireShape() *wireShape {
+	w, details := &wireShape{names: map[reflect.Type]string{}}, reflect.TypeFor[JobDetails]()
+	var fields []reflect.StructField
+	for field := range details.Fields() {
+		if memberName(field) != "-" {
+			fields, w.mapped = append(fields, field), append(w.mapped, field.Index[0])
+		}
+	}
+	for _, s := range job.Settings {
+		if path := strings.Split(s.Member, "."); !hasMember(details, path[:1]) {
+			w.own = append(w.own, ownMemberOf(s))
+		} else if !hasMember(details, path) {
+			panic("api: " + s.Member + " is in an object that is mapped by hand; map it there, or give it another member")
+		}
+	}
+	w.whole = w.object("JobDetails", fields, w.own, nil)
+	return w
+}
+
+func memberName(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	return name
+}
+
+func hasMember(t reflect.Type, path []string) bool {
+	return len(path) == 0 || slices.ContainsFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool {
+		return memberName(field) == path[0] && hasMember(field.Type, path[1:])
+	})
+}
+
+// object makes the struct that is at the given index within the whole, from fields and then members.
+func (w *wireShape) object(name string, fields []reflect.StructField, members []*ownMember, at []int) reflect.Type {
+	depth := len(at)
+	for _, m := range members {
+		member := m.path[depth]
+		field := reflect.StructField{Name: strings.ToUpper(member[:1]) + member[1:], Tag: reflect.StructTag(fmt.Sprintf("json:%q", member))}
+		switch index := append(slices.Clip(at), len(fields)); {
+		case len(m.path) == depth+1:
+			m.field.Index = index
+			field.Type, field.Tag = m.field.Type, field.Tag+" "+m.field.Tag
+		case slices.ContainsFunc(fields, func(f reflect.StructField) bool { return f.Name == field.Name }):
+			continue // The first member of this object has made it.
+		default:
+			within := slices.DeleteFunc(slices.Clone(members), func(other *ownMember) bool { return other.path[depth] != member })
+			field.Type = w.object(field.Name, nil, within, index)
+		}
+		fields = append(fields, field)
+	}
+	t := reflect.StructOf(fields)
+	w.names[t] = name
+	return t
+}
+
+func ownMemberOf(s *job.Setting) *ownMember {
+	switch v := s.Value.(type) {
+	case *job.Choice:
+		return typedMember(s, v, fmt.Sprintf("doc:%q enum:%q", s.Help, strings.Join(v.Names, ",")))
+	case *job.Text:
+		return typedMember(s, v, fmt.Sprintf("doc:%q", s.Help))
+	case *job.Switch:
+		return typedMember(s, v, fmt.Sprintf("doc:%q", s.Help))
+	case *job.Number:
+		return typedMember(s, v, fmt.Sprintf("doc:%q", s.Help))
+	case *job.Span:
+		return typedMember(s, v, fmt.Sprintf("doc:%q", s.Help+". In seconds"))
+	}
+	panic("api: " + s.Member + " is not plain, so it must be mapped by hand")
+}
+
+func typedMember[T any](s *job.Setting, value job.Typed[T], tag string) *ownMember {
+	in := func(field reflect.Value) *T { return field.Addr().Interface().(*T) }
+	return &ownMember{
+		value: value, path: strings.Split(s.Member, "."),
+		field: reflect.StructField{Type: reflect.TypeFor[T](), Tag: reflect.StructTag(tag)},
+		show:  func(from *job.Job, to reflect.Value) { *in(to) = value.Get(from) },
+		store: func(from reflect.Value, to *job.Job) error {
+			if err := value.Set(to, *in(from)); err != nil {
+				return job.Invalid(s.Member, "%v", err)
+			}
+			return nil
+		},
+	}
+}
+
+// WireType is a struct with all the members of JobDetails, for a schema to be made from.
+func WireType() reflect.Type { return wire.whole }
+
+// WireName names WireType and the objects within it. It is empty for any other type.
+func WireName(t reflect.Type) string { return wire.names[t] }
+
+func copyOwn(to, from *job.Job) {
+	for _, m := range wire.own {
+		m.value.Copy(to, from)
+	}
+}
+
+// wire is d as a WireType.
+func (d *JobDetails) wire() reflect.Value {
+	w, details := reflect.New(wire.whole).Elem(), reflect.ValueOf(d).Elem()
+	for to, from := range wire.mapped {
+		w.Field(to).Set(details.Field(from))
+	}
+	for _, m := range wire.own {
+		m.show(&d.Own, w.FieldByIndex(m.field.Index))
+	}
+	return w
+}
+
+// Encode is to.Encode(d) without the encoder's second pass over what MarshalJSON gives it.
+func (d *JobDetails) Encode(to *json.Encoder) error { return to.Encode(d.wire().Addr().Interface()) }
+
+// MarshalJSON implements json.Marshaler.
+func (d JobDetails) MarshalJSON() ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false) // That is for the caller's encoder to decide.
+	err := d.Encode(encoder)
+	return out.Bytes(), err
+}
+
+// UnmarshalJSON overwrites the members that are in data.
+func (d *JobDetails) UnmarshalJSON(data []byte) error {
+	w := d.wire()
+	if err := json.Unmarshal(data, w.Addr().Interface()); err != nil {
+		return err
+	}
+	return d.take(w)
+}
+
+// Decode is from.Decode(d) without the two more passes that UnmarshalJSON would make over the text.
+func (d *JobDetails) Decode(from *json.Decoder) error {
+	w := d.wire()
+	if err := from.Decode(w.Addr().Interface()); err != nil {
+		return err
+	}
+	return d.take(w)
+}
+
+// take is the reverse of wire.
+func (d *JobDetails) take(w reflect.Value) error {
+	details := reflect.ValueOf(d).Elem()
+	for from, to := range wire.mapped {
+		details.Field(to).Set(w.Field(from))
+	}
+	for _, m := range wire.own {
+		if err := m.store(w.FieldByIndex(m.field.Index), &d.Own); err != nil {
+			return err
+		}
+	}
+	return nil
+}
