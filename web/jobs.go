@@ -120,11 +120,13 @@ func (s *rest) exportJobs(c *call, q *exportQuery) error {
 	if err != nil {
 		return err
 	}
+	var details api.JobDetails // It is large and lives on the heap, so one serves all.
 	writeJobs(c, page, func(to *json.Encoder, j service.Job) error {
 		if !q.Secrets {
 			j.Job = j.WithoutSecrets()
 		}
-		return new(detailsOf(j)).Encode(to)
+		details = detailsOf(j)
+		return details.Encode(to)
 	})
 	return nil
 }
