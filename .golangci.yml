@@ -94,7 +94,7 @@ linters:
           files: ["${base-path}/codec/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [carillon/codec]
+          allow: [carillon/codec, carillon/testenv]
     forbidigo:
       forbid:
         - {pattern: '\.Skip(f|Now)?$', msg: "skip through package testenv, so that .ci/run sees it"}

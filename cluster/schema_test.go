@@ -19,7 +19,7 @@ func ordersOf[Req, Resp any](o operation[Req, Resp]) []codectest.Root {
 	return append(messagesOf(o.version1()), signed)
 }
 
-func TestMessagesOnlyGrow(t *testing.T) {
+func TestGoldenSchema(t *testing.T) {
 	codectest.CheckSchema(t, "testdata/schema.txt", slices.Concat(
 		messagesOf(meetMethod), messagesOf(admitMethod), messagesOf(commitMethod), messagesOf(heartbeatMethod),
 		messagesOf(reportMethod), ordersOf(removeOperation), ordersOf(drainOperation), ordersOf(upgradeOperation),

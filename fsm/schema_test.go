@@ -11,7 +11,7 @@ import (
 	"carillon/codec/codectest"
 )
 
-func TestStoredTypesOnlyGrow(t *testing.T) {
+func TestGoldenSchema(t *testing.T) {
 	roots := []codectest.Root{
 		codectest.RootOf[Command]("command"), codectest.RootOf[snapshotHeader]("snapshot-header"),
 		codectest.RootOf[tables]("snapshot-tables"), codectest.RootOf[entry]("snapshot-job"),

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"flag"
 	"fmt"
 	"math"
 	"os"
@@ -9,11 +8,11 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"carillon/testenv"
 )
 
-var update = flag.Bool("update", false, "rewrite the table of settings in docs/jobs.md")
-
-func TestDocsListTheSettings(t *testing.T) {
+func TestGoldenTableOfSettings(t *testing.T) {
 	const page = "../docs/jobs.md"
 	text, err := os.ReadFile(page)
 	if err != nil {
@@ -24,8 +23,8 @@ func TestDocsListTheSettings(t *testing.T) {
 	case written == "":
 		t.Fatalf("%s has no table of settings", page)
 	case written == table:
-	case !*update:
-		t.Errorf("the table in %s is stale; run `go test ./job -update`", page)
+	case !testenv.UpdatingGolden():
+		t.Errorf("the table in %s is stale; run `%s`", page, testenv.UpdateGolden)
 	default:
 		if err := os.WriteFile(page, []byte(strings.Replace(string(text), written, table, 1)), 0o644); err != nil {
 			t.Fatal(err)

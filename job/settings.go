@@ -12,7 +12,6 @@ import (
 // from it, and in its order. It must not be changed.
 //
 // A new setting is a field of Job whose zero value means what jobs did before, and a row here.
-// Then `go test ./job -update` rewrites the docs.
 var Settings = []*Setting{
 	{
 		Key: "name", Member: "name", Section: SectionAdvanced,

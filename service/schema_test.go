@@ -7,7 +7,7 @@ import (
 	"carillon/job"
 )
 
-func TestMessagesAndFilesOnlyGrow(t *testing.T) {
+func TestGoldenSchema(t *testing.T) {
 	codectest.CheckSchema(t, "testdata/schema.txt",
 		codectest.RootOf[testOrder]("test-run/request"), codectest.RootOf[TestRun]("test-run/response"),
 		codectest.RootOf[responseKey]("response/request"), codectest.RootOf[NodeFiles]("files/response"),

@@ -19,6 +19,12 @@ const (
 	logVariable = "TEST_SKIP_LOG"
 )
 
+// UpdateGolden is the command that rewrites the generated files which tests compare with.
+const UpdateGolden = "UPDATE_GOLDEN=1 go test ./... -run Golden"
+
+// UpdatingGolden reports whether that command is running. A flag would not do, since most packages lack it.
+func UpdatingGolden() bool { return os.Getenv("UPDATE_GOLDEN") != "" }
+
 // Need ends the test, as Missing does, unless all the programs are installed.
 func Need(t testing.TB, programs ...string) {
 	t.Helper()

@@ -6,7 +6,7 @@ import (
 	"carillon/codec/codectest"
 )
 
-func TestMessagesOnlyGrow(t *testing.T) {
+func TestGoldenSchema(t *testing.T) {
 	codectest.CheckSchema(t, "testdata/schema.txt",
 		codectest.RootOf[Greeting]("greeting"), codectest.RootOf[request]("request"), codectest.RootOf[response]("response"))
 }

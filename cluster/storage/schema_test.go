@@ -6,6 +6,6 @@ import (
 	"carillon/codec/codectest"
 )
 
-func TestStoredTypesOnlyGrow(t *testing.T) {
+func TestGoldenSchema(t *testing.T) {
 	codectest.CheckSchema(t, "testdata/schema.txt", codectest.RootOf[entry]("log-entry"), codectest.RootOf[snapshotHeader]("snapshot-header"))
 }

@@ -4,7 +4,6 @@ package codectest
 
 import (
 	"errors"
-	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,12 +11,11 @@ import (
 	"testing"
 
 	"carillon/codec"
+	"carillon/testenv"
 )
 
 // Released is the newest format version that has been released. Fields up to it are frozen.
 const Released = 1
-
-var update = flag.Bool("update-schema", false, "rewrite the golden schemas, if the change is additive")
 
 // Root is a type that is encoded by itself. Its key stands for it for good, whatever the type is called.
 type Root struct {
@@ -51,8 +49,8 @@ func CheckSchema(t *testing.T, path string, roots ...Root) {
 	}
 	switch {
 	case t.Failed() || now.String() == string(golden):
-	case !*update:
-		t.Errorf("%s is out of date; run this test with -update-schema, and review the difference", path)
+	case !testenv.UpdatingGolden():
+		t.Errorf("%s is out of date; run `%s`, and review the difference", path, testenv.UpdateGolden)
 	default:
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(now.String()), 0o644)); err != nil {
 			t.Fatal(err)
