@@ -94,7 +94,9 @@ func (c *call) run(w job.Watcher) {
 	}
 	switch {
 	case c.ctx.Err() != nil:
-		w.Done(notRun(c.task.Job, job.Cancelled, context.Cause(c.ctx).Error()), nil)
+		result := notRun(c.task.Job, job.Cancelled, context.Cause(c.ctx).Error())
+		result.Interrupted = errors.Is(context.Cause(c.ctx), errShutdown)
+		w.Done(result, nil)
 	case err != nil:
 		d.log.Error("job refused", "job", c.task.Job.Title, "error", err)
 		w.Done(notRun(c.task.Job, job.Refused, err.Error()), nil)
@@ -152,6 +154,7 @@ func (c *call) execute() (job.Result, *job.Response) {
 		result.Status, message = job.FailedTimeout, "job timed out"
 	case end.interrupted != nil:
 		result.Outcome, message = job.Cancelled, "job cancelled"
+		result.Interrupted = errors.Is(end.interrupted, errShutdown)
 	case end.code != 0:
 		result.Status = job.FailedOther
 	default:

@@ -125,6 +125,7 @@ func (st *step) create(j *job.Job, made origin) {
 	}
 	if st.Version() >= 2 {
 		e.Origin = made
+		e.awaitOneOff()
 	}
 	st.insert(e)
 	st.effects.Jobs = append(st.effects.Jobs, j.ID)
@@ -137,7 +138,7 @@ func (st *step) update(e entry, j *job.Job) {
 	if old.Enabled != j.Enabled || old.Schedule != j.Schedule || old.Spread != j.Spread {
 		st.lapse(&e, st.second(), job.Missed, "the job was changed before this firing could start")
 		e.Retimed = e.Revision
-		e.Ledger.Through = max(e.Ledger.Cursor(st.second()), st.second())
+		e.Ledger.Through, e.Ledger.Wall = max(e.Ledger.Cursor(st.second()), st.second()), 0
 	}
 	if old.Name != j.Name {
 		delete(st.byName, ownedName{old.User, old.Name})
@@ -146,9 +147,29 @@ func (st *step) update(e entry, j *job.Job) {
 		}
 	}
 	e.Job = j
+	if st.Version() >= 2 && (!old.Enabled || oneOffTime(old) != oneOffTime(j)) {
+		e.awaitOneOff()
+	}
 	st.effects.SwitchedOff = st.effects.SwitchedOff || !j.Enabled
 	st.store(&e)
 	st.effects.Jobs = append(st.effects.Jobs, j.ID)
+}
+
+// oneOffTime is the Unix second of a one-off job, and 0 for any other.
+func oneOffTime(j *job.Job) int64 {
+	if j.Schedule.Cron != "" {
+		return 0
+	}
+	return j.Schedule.At
+}
+
+// awaitOneOff keeps open the time of a one-off job that has just been set. That time was still to come when
+// the change was checked, but may have passed while the change waited for the log. It is then late, and
+// not gone: it fires, or is recorded as missed.
+func (e *entry) awaitOneOff() {
+	if at := oneOffTime(e.Job); at != 0 && e.Job.Enabled && e.Health.LastStarted < at {
+		e.Ledger.Through = min(e.Ledger.Through, at-1)
+	}
 }
 
 // lapse puts on record any firings of e, up to the given second, that were never claimed.

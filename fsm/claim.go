@@ -28,6 +28,7 @@ type Firing struct {
 	After    int64
 	Missed   job.Stretch
 	Planned  int64 // 0 if there is none to start.
+	Wall     int64 `since:"2"` // That of Planned, for Ledger.Wall.
 }
 
 // Claim asks for the right to start firings and waiting flights.
@@ -98,13 +99,14 @@ func (st *step) claimFiring(node job.NodeID, f *Firing) *Flight {
 		missed := st.newRun(&e, job.Missed, tooLate)
 		missed.Cover(f.Missed)
 		st.record(&e, missed)
-		e.Ledger.Through = f.Missed.Last
+		e.Ledger.Through, e.Ledger.Wall = f.Missed.Last, 0
 	}
 	if f.Planned == 0 {
 		st.store(&e)
 		return nil
 	}
 	e.Ledger = e.Ledger.grant(f.Planned)
+	e.Ledger.Wall = f.Wall
 	st.store(&e)
 	if claimed := &st.t.Counters.Claimed; f.Planned > *claimed || !st.inReach(*claimed*1000) {
 		*claimed = f.Planned

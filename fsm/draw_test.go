@@ -87,7 +87,7 @@ func (d *dice) claim() Op {
 	op := Claim{Node: d.node(), Made: d.now}
 	for range 4 {
 		e, f := d.someJob(), d.flight()
-		firing := Firing{Job: e.Job.ID, Revision: e.Revision - pick[uint64](d, 0, 0, 1), After: e.Ledger.Through, Planned: d.now / 1000}
+		firing := Firing{Job: e.Job.ID, Revision: e.Revision - pick[uint64](d, 0, 0, 1), After: e.Ledger.Through, Planned: d.now / 1000, Wall: pick(d, 0, d.now/1000+3600)}
 		if first := firing.After + 1; first < firing.Planned && d.oneIn(4) {
 			firing.Missed = job.Stretch{First: first, Last: firing.Planned - 1, Count: firing.Planned - first}
 		}
@@ -101,12 +101,13 @@ func (d *dice) report() Op {
 	if f.Waiting() {
 		f = &Flight{Node: d.node(), Job: job.Ref{ID: d.script()}, Planned: d.now / 1000, Trigger: pick(d, job.Scheduled, job.Manual)}
 	}
+	outcome := pick(d, job.Ran, job.Ran, job.Ran, job.Ran, job.Missed, job.Refused, job.Cancelled)
 	return Report{Node: f.Node, Runs: []job.Run{{
 		ID: f.ID, Job: f.Job, User: f.User, Planned: f.Planned, Attempt: f.Attempt, Trigger: f.Trigger,
 		Result: job.Result{
 			Started: d.now, Stats: job.Stats{Total: d.Int64N(5000)}, CertExpiry: pick(d, 0, 0, d.now/1000),
 			Status:  pick(d, job.OK, job.OK, job.FailedHTTP, job.FailedHTTP, job.FailedTimeout),
-			Outcome: pick(d, job.Ran, job.Ran, job.Ran, job.Ran, job.Missed, job.Refused, job.Cancelled),
+			Outcome: outcome, Interrupted: outcome == job.Cancelled && d.oneIn(2),
 		},
 	}}}
 }

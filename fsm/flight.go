@@ -49,7 +49,7 @@ type Flight struct {
 	Restarts  int32       `cbor:"11,keyasint,omitzero"`
 	Trigger   job.Trigger `cbor:"12,keyasint,omitzero"`
 	Cancelled bool        `cbor:"13,keyasint,omitzero"`
-	// Failure is the attempt that this one retries. It counts if this one is skipped or missed.
+	// Failure is the attempt that this one retries. It counts if this one ends with no result of its own.
 	Failure *job.Run `cbor:"14,keyasint,omitzero"`
 	// StoredKind is zero for a flight from format version 1: read it through Kind.
 	StoredKind job.Kind `cbor:"15,keyasint,omitzero" since:"2"`
@@ -160,8 +160,8 @@ func (st *step) closeFlight(f *Flight, outcome job.Outcome, why string) {
 		run.URL = job.RedactURL(e.Job.URL)
 	}
 	st.record(e, run)
-	if (outcome == job.Skipped || outcome == job.Missed) && e != nil && f.Failure != nil && f.Failure.ID > e.Counted {
-		st.count(*e, f.Failure)
+	if outcome == job.Skipped || outcome == job.Missed {
+		st.countRetried(f)
 	}
 }
 
@@ -169,16 +169,29 @@ func (st *step) closeFlight(f *Flight, outcome job.Outcome, why string) {
 func (st *step) loseFlights(why string, match func(*Flight) bool) {
 	for _, f := range st.flightsWhere(func(f *Flight) bool { return !f.Waiting() && match(f) }) {
 		st.closeFlight(f, job.Unknown, why+" before reporting a result")
-		e := st.entryOf(f.Job)
-		if e == nil || !e.Job.AtLeastOnce || f.Cancelled || f.Restarts >= maxRestarts {
-			continue
-		}
-		if until := (f.Planned + int64(e.Job.CatchUp)) * 1000; st.stamp <= until {
-			restart := *f
-			restart.Restarts++
-			st.again(restart, max(st.stamp, f.Due), until)
+		if !st.restart(f, st.entryOf(f.Job)) && st.Version() >= 2 {
+			st.countRetried(f)
 		}
 	}
+}
+
+// restart makes a further attempt at a firing that was lost or broken off, if its job asks for that.
+func (st *step) restart(f *Flight, e *entry) bool {
+	if e == nil || !e.Job.AtLeastOnce || f.Cancelled || f.Restarts >= maxRestarts {
+		return false
+	}
+	until := (f.Planned + int64(e.Job.CatchUp)) * 1000
+	if st.Version() >= 2 {
+		// A long run is not late for having run. Its catch-up time counts from when it can last have been going.
+		until = lastStart(e.Job, min(st.stamp, f.Claimed+st.Limits(e.Job.Group).TimeoutOf(e.Job).Milliseconds()))
+	}
+	if st.stamp > until {
+		return false
+	}
+	further := *f
+	further.Restarts++
+	st.again(further, max(st.stamp, f.Due), until)
+	return true
 }
 
 // Sweep closes the flights whose time is up. The leader sends it when NeedsSweep says so.

@@ -29,6 +29,9 @@ type Ledger struct {
 	Through int64 `cbor:"1,keyasint,omitzero"`
 	// Spent covers every planned time that was ever granted. It is sorted.
 	Spent []Span `cbor:"2,keyasint,omitzero"`
+	// Wall is the [job.Timetable.Wall] of the firing at the cursor, if one was granted there. A node with other
+	// zone data puts that time of day at another second, and must not fire it again.
+	Wall int64 `cbor:"3,keyasint,omitzero" since:"2"`
 }
 
 // Ahead reports whether the cursor was set by a clock that has since come back.

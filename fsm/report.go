@@ -54,6 +54,9 @@ func (st *step) finish(f *Flight, old *entry, run job.Run) {
 	}
 	run.Monitor = old.Job.Type == job.Monitoring
 	st.record(old, run)
+	if run.Interrupted && f != nil && !st.restart(f, old) {
+		st.countRetried(f)
+	}
 	if run.ID <= old.Counted || run.Outcome != job.Ran && run.Outcome != job.Refused {
 		st.retry(f, old, &run)
 		return
@@ -66,6 +69,17 @@ func (st *step) finish(f *Flight, old *entry, run job.Run) {
 		st.store(&e)
 	} else {
 		st.count(e, &run)
+	}
+	if run.Outcome == job.Refused && f != nil && st.Version() >= 2 {
+		st.countRetried(f)
+	}
+}
+
+// countRetried counts the failure that f was a retry of, if any. It is for an f that ends with nothing to
+// say about the target, which leaves that failure as the firing's last word.
+func (st *step) countRetried(f *Flight) {
+	if e := st.entryOf(f.Job); e != nil && f.Failure != nil && f.Failure.ID > e.Counted {
+		st.count(*e, f.Failure)
 	}
 }
 
@@ -145,8 +159,12 @@ func (st *step) record(e *entry, run job.Run) {
 		return
 	}
 	st.effects.Record.Runs = append(st.effects.Record.Runs, run)
+	if e == nil || !e.Job.Enabled {
+		return
+	}
 	notRun := run.Outcome == job.Missed || run.Outcome == job.Unknown || run.Outcome == job.Refused
-	if notRun && e != nil && e.Job.Notify.OnMissed && e.Job.Enabled {
+	// Work that was broken off has failed too, as far as its owner is concerned.
+	if wants := e.Job.Notify; notRun && wants.OnMissed || run.Interrupted && (wants.OnMissed || wants.OnFailure) {
 		st.alert(e, job.EventMissed, &run)
 	}
 }

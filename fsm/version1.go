@@ -19,6 +19,18 @@ func forVersion1(op Op) Op {
 			op.Puts[i].OwnerGroup = 0
 		}
 		return op
+	case Claim:
+		op.Firings = slices.Clone(op.Firings)
+		for i := range op.Firings {
+			op.Firings[i].Wall = 0
+		}
+		return op
+	case Report:
+		op.Runs = slices.Clone(op.Runs)
+		for i := range op.Runs {
+			op.Runs[i].Interrupted = false
+		}
+		return op
 	case HoldScripts:
 		op.Hold = slices.Clone(op.Hold)
 		for i, j := range op.Hold {

@@ -76,6 +76,8 @@ type Result struct {
 	ExitCode   int16   `cbor:"7,keyasint,omitzero"` // Scripts only; -1 if a signal ended it.
 	Status     Status  `cbor:"8,keyasint,omitzero"`
 	Outcome    Outcome `cbor:"9,keyasint,omitzero"`
+	// Interrupted goes with Cancelled, if it was a shutdown and no user that ended the run.
+	Interrupted bool `cbor:"10,keyasint,omitzero" since:"2"`
 }
 
 // MaxResultText bounds Result.Text, which is replicated to every node.

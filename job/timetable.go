@@ -37,6 +37,9 @@ func (t Timetable) Next(after int64) (planned int64, ok bool) {
 	return planned + t.offset, ok
 }
 
+// Wall is [schedule.Schedule.Wall] for one of the planned times.
+func (t Timetable) Wall(planned int64) int64 { return t.schedule.Wall(planned - t.offset) }
+
 // Upcoming lists up to n planned times after the given Unix second.
 func (t Timetable) Upcoming(after int64, n int) []int64 {
 	times := make([]int64, 0, n)

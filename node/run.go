@@ -3,16 +3,9 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
-
-	"carillon/codec"
 	"carillon/job"
 )
 
@@ -21,8 +14,6 @@ const (
 	leaveWait = 5 * time.Second
 	// reportWait bounds the last report. What it leaves is kept for the next process.
 	reportWait = 2 * time.Second
-	// unreportedFile holds the results that a process could not report before it stopped.
-	unreportedFile = "unreported.v1"
 )
 
 // Run fires jobs until ctx ends, and then hands the node's work over. It returns early, with the
@@ -33,9 +24,6 @@ func (n *Node) Run(ctx context.Context) error {
 		if err != nil && !errors.Is(err, context.Canceled) {
 			failed <- err
 		}
-	}
-	if err := n.loadUnreported(); err != nil {
-		return err
 	}
 	var unreported []job.Run
 	membership := startTask(func(ctx context.Context) { fail(n.Cluster.Run(ctx)) })
@@ -61,7 +49,7 @@ func (n *Node) Run(ctx context.Context) error {
 	n.scheduler.Flush(reportWait)
 	firing.stop()
 	membership.stop()
-	return errors.Join(err, n.saveUnreported(unreported))
+	return errors.Join(err, n.saveLeftovers(unreported))
 }
 
 func (n *Node) runDuties(ctx context.Context) error {
@@ -74,7 +62,7 @@ func (n *Node) runDuties(ctx context.Context) error {
 	close(n.ready)
 	n.keysChanged.raiseIf(true)
 	var duties sync.WaitGroup
-	for _, duty := range []func(context.Context){n.rememberAdmins, n.syncScripts, n.copyHistory, n.reportStats} {
+	for _, duty := range []func(context.Context){n.reportLeftovers, n.rememberAdmins, n.syncScripts, n.copyHistory, n.reportStats} {
 		duties.Go(func() { duty(ctx) })
 	}
 	duties.Wait()
@@ -87,35 +75,4 @@ func (n *Node) rememberAdmins(ctx context.Context) {
 			n.log.Warn("cannot save the administrators' key hashes", "error", err)
 		}
 	}
-}
-
-func (n *Node) unreportedPath() string {
-	return filepath.Join(n.config.Cluster.DataDir, unreportedFile)
-}
-
-// loadUnreported queues an earlier process's results, which then replace their unknown entries.
-func (n *Node) loadUnreported() error {
-	data, err := os.ReadFile(n.unreportedPath())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	var runs []job.Run
-	if err == nil {
-		err = errors.Join(codec.Decode(data, &runs), os.Remove(n.unreportedPath()))
-	}
-	if err != nil {
-		return fmt.Errorf("reading %s: %w", n.unreportedPath(), err)
-	}
-	for _, run := range runs {
-		n.scheduler.Record(run, nil)
-	}
-	return nil
-}
-
-func (n *Node) saveUnreported(runs []job.Run) error {
-	if len(runs) == 0 {
-		return nil
-	}
-	n.log.Info("keeping results for the next start, as no majority took them", "runs", len(runs))
-	return renameio.WriteFile(n.unreportedPath(), codec.Encode(runs), 0o600)
 }

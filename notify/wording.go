@@ -97,6 +97,8 @@ func lapse(r job.Run) string {
 	switch r.Outcome {
 	case job.Unknown:
 		return " has no known result for " + firings
+	case job.Cancelled:
+		return " was broken off by a shutdown of its node"
 	case job.Refused:
 		return " was not allowed to start"
 	default:

@@ -14,7 +14,11 @@ func nextFiring(timetable job.Timetable, ledger fsm.Ledger, after int64) (int64,
 		if !ok {
 			return 0, false
 		}
-		if after, ok = ledger.SpentUntil(planned); !ok {
+		if until, spent := ledger.SpentUntil(planned); spent {
+			after = until
+		} else if ledger.Wall != 0 && planned > ledger.Through && timetable.Wall(planned) <= ledger.Wall {
+			after = planned // A node with other zone data has fired this time of day.
+		} else {
 			return planned, true
 		}
 	}
@@ -26,7 +30,11 @@ func nextFiring(timetable job.Timetable, ledger fsm.Ledger, after int64) (int64,
 func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timetable, now time.Time, through int64) []fsm.Firing {
 	after, cursor := e.Ledger.Through, e.Ledger.Through
 	add := func(missed job.Stretch, planned int64) {
-		list = append(list, fsm.Firing{Job: j.ID, Revision: e.Revision, After: after, Missed: missed, Planned: planned})
+		firing := fsm.Firing{Job: j.ID, Revision: e.Revision, After: after, Missed: missed, Planned: planned}
+		if planned != 0 {
+			firing.Wall = timetable.Wall(planned)
+		}
+		list = append(list, firing)
 		after = max(missed.Last, planned)
 		cursor = after
 	}

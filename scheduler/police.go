@@ -43,6 +43,7 @@ func (c *core) police(n *news, now time.Time) {
 		switch {
 		case c.stop >= stopRunning || f != nil && f.Cancelled:
 			if !t.withdraw() {
+				t.interrupted.Store(f == nil || !f.Cancelled)
 				t.call.Cancel()
 			}
 		case c.stop == stopStarting || t.stuck(st, now) || t.switchedOff(st):

@@ -41,8 +41,8 @@ func New(config Config, log Log) *Scheduler {
 	return &Scheduler{core: newCore(config), log: log, ticked: make(chan struct{})}
 }
 
-// Run fires jobs until ctx ends. It returns the results that the log may not have taken, which the
-// next process should pass to Record.
+// Run fires jobs until ctx ends. It returns the results that the log may not have taken, for the
+// next process to report.
 func (s *Scheduler) Run(ctx context.Context) (unreported []job.Run) {
 	c := s.core
 	var sending sync.WaitGroup
@@ -87,8 +87,8 @@ func (s *Scheduler) claim(ctx context.Context, cl *claim) {
 
 func (s *Scheduler) report(ctx context.Context, report fsm.Report) {
 	if _, err := s.log.Propose(ctx, report); err != nil {
-		if ctx.Err() != nil {
-			return
+		if ctx.Err() != nil || job.Is(err, job.CodeUnavailable) || job.Is(err, job.CodeUncertain) {
+			return // The node is stopping. The results stay unreported, for its next process.
 		}
 		s.core.Log.Error("results were refused", "runs", len(report.Runs), "error", err)
 	}
@@ -102,7 +102,7 @@ func (s *Scheduler) SetScripts(scripts map[job.ID]*job.Job) {
 	s.core.inbox.post(func(n *news) { n.scripts = own })
 }
 
-// Record reports a run that this process did not claim: an ordinary script's, or an earlier process's.
+// Record reports a run that this process did not claim, which is an ordinary script's.
 func (s *Scheduler) Record(run job.Run, response *job.Response) { s.core.finish(run, response, false) }
 
 // Load is as of the last tick.

@@ -9,7 +9,7 @@ import (
 )
 
 // ticket follows one attempt from staging to its result. Once granted it is the call's Watcher, and
-// from then on only begun changes.
+// from then on only begun and interrupted change.
 type ticket struct {
 	core *core
 	wave *wave
@@ -25,6 +25,8 @@ type ticket struct {
 	run   job.RunID
 	claim *claim
 	begun atomic.Bool
+	// interrupted is set before a shutdown cancels the call.
+	interrupted atomic.Bool
 
 	dropped  bool
 	priority int8
@@ -99,6 +101,9 @@ func (t *ticket) handBack() {
 // Done passes the result to the core.
 func (t *ticket) Done(result job.Result, response *job.Response) {
 	t.begin()
+	if result.Outcome == job.Cancelled && t.interrupted.Load() {
+		result.Interrupted, result.Text = true, "stopped by shutdown"
+	}
 	run := job.Run{ID: t.run, Job: t.ref, User: t.job.User, Planned: t.planned, Result: result}
 	if t.flight != nil {
 		run.Attempt, run.Trigger = t.flight.Attempt, t.flight.Trigger

@@ -54,23 +54,35 @@ func (s *Service) operate(ctx context.Context, c Caller, do func(context.Context
 	return do(ctx)
 }
 
-// operateOn is operate for one member, given by its name, id or cluster address.
+// operateOn is operate for one member.
 func (s *Service) operateOn(ctx context.Context, c Caller, node string, do func(context.Context, job.NodeID) error) error {
 	return s.operate(ctx, c, func(ctx context.Context) error {
-		var matches, names []string
-		for _, m := range fsm.Get(s.parts.Machine, (*fsm.State).Members) {
-			if names = append(names, m.Name); node == string(m.ID) || node == m.Name || node == m.Addr {
-				matches = append(matches, string(m.ID))
-			}
+		var member fsm.Member
+		var err error
+		s.parts.Machine.Read(func(st *fsm.State) { member, err = findMember(st, node) })
+		if err != nil {
+			return err
 		}
-		switch len(matches) {
-		case 0:
-			return job.Errorf(job.CodeNotFound, "there is no member %q; the members are %s", node, strings.Join(names, ", "))
-		case 1:
-			return do(ctx, job.NodeID(matches[0]))
-		}
-		return job.Invalid("node", "%q fits several members; give one of the ids %s", node, strings.Join(matches, ", "))
+		return do(ctx, member.ID)
 	})
+}
+
+// findMember finds a member by its name, id or cluster address.
+func findMember(st *fsm.State, node string) (found fsm.Member, err error) {
+	var matches, names []string
+	for _, m := range st.Members() {
+		names = append(names, m.Name)
+		if node == string(m.ID) || node == m.Name || node == m.Addr {
+			found, matches = m, append(matches, string(m.ID))
+		}
+	}
+	switch len(matches) {
+	case 0:
+		return found, job.Errorf(job.CodeNotFound, "there is no member %q; the members are %s", node, strings.Join(names, ", "))
+	case 1:
+		return found, nil
+	}
+	return fsm.Member{}, job.Invalid("node", "%q fits several members; give one of the ids %s", node, strings.Join(matches, ", "))
 }
 
 // Drain moves a member's shards to the others and keeps them off, or with on false lets them back.

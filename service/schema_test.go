@@ -1,6 +1,7 @@
 package service
 
 import (
+	"reflect"
 	"testing"
 
 	"carillon/codec/codectest"
@@ -11,5 +12,6 @@ func TestGoldenSchema(t *testing.T) {
 	codectest.CheckSchema(t, "testdata/schema.txt",
 		codectest.RootOf[testOrder]("test-run/request"), codectest.RootOf[TestRun]("test-run/response"),
 		codectest.RootOf[responseKey]("response/request"), codectest.RootOf[NodeFiles]("files/response"),
+		codectest.Root{Key: "ordinary-runs/response", Type: reflect.TypeFor[[]RunUnderWay](), Since: 2},
 		codectest.RootOf[scriptOrder]("script/request"), codectest.RootOf[[]job.Key](adminsFile))
 }

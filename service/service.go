@@ -55,6 +55,7 @@ func New(parts Parts) *Service {
 	readResponse.Handle(parts.Cluster, s.localResponse)
 	askTest.Handle(parts.Cluster, s.localTest)
 	listFiles.Handle(parts.Cluster, s.localFiles)
+	listOrdinaryRuns.Handle(parts.Cluster, s.localOrdinaryRuns)
 	controlScript.Handle(parts.Cluster, s.localScript)
 	return s
 }

@@ -76,7 +76,7 @@ var access = map[string]struct {
 	"updateUser": {adminOnly, `{"user":{"admin":true}}`}, "deleteUser": {adminOnly, ""},
 	"createGroup": {adminOnly, `{"group":{"title":"new"}}`}, "updateGroup": {adminOnly, `{"group":{"maxJobs":1}}`}, "deleteGroup": {adminOnly, ""},
 	"getCluster": {adminOnly, ""}, "pauseCluster": {adminOnly, ""}, "resumeCluster": {adminOnly, ""},
-	"drainMember": {adminOnly, ""}, "resumeMember": {adminOnly, ""}, "removeMember": {adminOnly, ""},
+	"drainMember": {adminOnly, ""}, "listMemberRuns": {adminOnly, ""}, "resumeMember": {adminOnly, ""}, "removeMember": {adminOnly, ""},
 	"finishUpgrade": {adminOnly, ""}, "rotateClusterKey": {adminOnly, ""}, "getBackup": {adminOnly, ""}, "listFiles": {adminOnly, ""},
 
 	"recoverAdmin": {noKey, `{"token":"wrong"}`},

@@ -23,6 +23,12 @@ func (s *rest) clusterRoutes() {
 		func(c *call, _ *none) (api.Empty, error) { return done(s.svc.Pause(c, c.who, false)) })
 	serve(s, route{pattern: "POST /cluster/members/{node}/drain", id: "drainMember", summary: "Move a member's shards to the others (administrator)"},
 		func(c *call, p *ofNode) (api.Empty, error) { return done(s.svc.Drain(c, c.who, p.Node, true)) })
+	serve(s, route{pattern: "GET /cluster/members/{node}/runs", id: "listMemberRuns", summary: "List the runs under way on a member (administrator)"},
+		func(c *call, p *ofNode) (api.MemberRuns, error) {
+			found, err := s.svc.MemberRuns(c, c.who, p.Node)
+			runs := convert(found.Runs, func(run service.RunUnderWay) api.RunUnderWay { return api.RunUnderWay(run) })
+			return api.MemberRuns{Runs: runs, Down: found.Down, Problem: found.Problem}, err
+		})
 	serve(s, route{pattern: "POST /cluster/members/{node}/resume", id: "resumeMember", summary: "Let a drained member take shards (administrator)"},
 		func(c *call, p *ofNode) (api.Empty, error) { return done(s.svc.Drain(c, c.who, p.Node, false)) })
 	serve(s, route{pattern: "DELETE /cluster/members/{node}", id: "removeMember", summary: "End a membership for good (administrator)"},

@@ -148,6 +148,16 @@ func (s *Schedule) Count(after, through int64) (n, last int64) {
 	return 0, 0
 }
 
+// Wall is the time of day that a planned time stands for, as the seconds that a clock in the zone has shown
+// since 1970. Each fires only once. It is 0 for a schedule that follows elapsed time, or is in UTC.
+func (s *Schedule) Wall(planned int64) int64 {
+	if s.kind != calendar || s.zone == time.UTC || s.pattern.hours == hourField.all() {
+		return 0
+	}
+	_, offset := time.Unix(planned, 0).In(s.zone).Zone()
+	return planned + int64(offset)
+}
+
 // firstWall is the earliest wall time that can fire in the era, at or after the Unix second from. All the
 // rules for clock changes are here. Wall times that the era skipped fire at its start.
 func (s *Schedule) firstWall(e era, from int64) int64 {

@@ -34,6 +34,19 @@ type Member struct {
 	RulesDiffer bool       `json:"rulesDiffer"`
 }
 
+// MemberRuns is the runs under way on one member.
+type MemberRuns struct {
+	Runs    []RunUnderWay `json:"runs" doc:"Oldest first"`
+	Down    bool          `json:"down" doc:"The member has been given up, so its runs end only as unknown"`
+	Problem string        `json:"problem" doc:"Why its ordinary scripts are not listed"`
+}
+
+// RunUnderWay is a run that a shutdown of its node would break off.
+type RunUnderWay struct {
+	Job     job.ID `json:"jobId"`
+	Planned int64  `json:"datePlanned" doc:"Unix seconds"`
+}
+
 // Upgraded holds the format that the cluster now writes.
 type Upgraded struct {
 	Version int `json:"version"`

@@ -48,6 +48,11 @@ func (c *Client) DrainNode(ctx context.Context, node string) error {
 	return c.do(ctx, at("POST", "/cluster/members/%s/drain", url.PathEscape(node)))
 }
 
+// NodeRuns lists the runs under way on a member.
+func (c *Client) NodeRuns(ctx context.Context, node string) (api.MemberRuns, error) {
+	return call[api.MemberRuns](ctx, c, at("GET", "/cluster/members/%s/runs", url.PathEscape(node)))
+}
+
 // ResumeNode lets a drained member take shards again.
 func (c *Client) ResumeNode(ctx context.Context, node string) error {
 	return c.do(ctx, at("POST", "/cluster/members/%s/resume", url.PathEscape(node)))

@@ -90,7 +90,7 @@ func changeCluster(v *visit) error {
 	back, node := v.root+"/cluster", v.param("node")
 	switch v.param("do") {
 	case "drain":
-		return v.finish(v.svc.Drain(v.ctx, v.caller, node, true), back, "The node's shards move to the others.")
+		return v.finish(v.svc.Drain(v.ctx, v.caller, node, true), back, "The node's shards move to the others. Runs under way stay on it until they end.")
 	case "undrain":
 		return v.finish(v.svc.Drain(v.ctx, v.caller, node, false), back, "The node takes shards again.")
 	case "remove":

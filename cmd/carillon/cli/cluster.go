@@ -13,9 +13,7 @@ import (
 func clusterCommand() *cobra.Command {
 	return Parent("cluster", "Inspect and operate the cluster",
 		remote("status", "Show the members and their health; this needs no majority", clusterStatus),
-		remote("drain NODE", "Move a node's shards to the others, and keep them off", func(s *session, args []string) error {
-			return s.done(s.node.DrainNode(s, args[0]), "Drained %s. `carillon cluster resume %[1]s` gives it shards again.", args[0])
-		}),
+		drainCommand(),
 		remote("resume [NODE]", "Let a drained node take shards, or with no node end a pause", func(s *session, args []string) error {
 			if len(args) == 0 {
 				return s.done(s.node.ResumeCluster(s), "The cluster is firing.")
