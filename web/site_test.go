@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"carillon/job"
+	"carillon/node"
 	"carillon/service/servicetest"
 	"carillon/web"
 	"carillon/web/api"
@@ -26,7 +27,7 @@ type site struct {
 }
 
 func newSite(t testing.TB, cfg web.Config) *site {
-	node := servicetest.Start(t)
+	node := servicetest.Start(t, func(c *node.Config) { c.Cluster.Name = "any" })
 	server := httptest.NewUnstartedServer(nil)
 	server.Config = web.NewServer(node.Service, cfg)
 	server.Start()
