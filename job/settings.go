@@ -197,7 +197,7 @@ var Settings = []*Setting{
 	}, {
 		Key: "delivery", Member: "delivery", Section: SectionReliability,
 		Value: either(func(j *Job) *bool { return &j.AtLeastOnce }, "at-most-once", "at-least-once"),
-		Help:  "With at-least-once, a firing whose node vanished starts again, at most 3 times",
+		Help:  "With at-least-once, a firing whose node vanished or shut down starts again, at most 3 times",
 		Flag:  Flag{Arg: "MODE"}, Show: Line{Always: true},
 		Form: Control{Label: "Deliver at least once", Look: LookTick,
 			Hint: "If a node vanishes during a firing, start it again. The target may then get it twice, with the same Idempotency-Key header"},

@@ -1,0 +1,38 @@
+package service_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"carillon/job"
+	"carillon/service"
+	"carillon/service/servicetest"
+)
+
+func TestAOneOffThatFallsDueDuringAnApplyFires(t *testing.T) {
+	n := servicetest.Start(t)
+	s, ctx, admin := n.Service, t.Context(), n.Admin(t)
+	jobs := make([]job.Job, 2001) // The last is stored after the first report of progress.
+	for i := range jobs {
+		jobs[i] = job.New()
+		jobs[i].Name, jobs[i].URL = fmt.Sprint("job", i), "http://127.0.0.1:1/"
+	}
+	at := time.Now().Add(4 * time.Second).Truncate(time.Second)
+	jobs[2000].Enabled, jobs[2000].Schedule.At = true, at.Unix()
+	changes, err := s.Apply(ctx, admin, jobs, service.ApplyOptions{Progress: func(int, int) { <-time.After(time.Until(at)) }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for poll, limit := time.Tick(20*time.Millisecond), time.After(time.Minute); ; {
+		runs, err := s.Runs(ctx, admin, service.RunQuery{Job: changes[2000].After.ID, Limit: 1})
+		if err == nil && len(runs) == 1 && runs[0].Planned == at.Unix() && runs[0].Outcome == job.Ran {
+			return
+		}
+		select {
+		case <-poll:
+		case <-limit:
+			t.Fatalf("its history is %+v, %v", runs, err)
+		}
+	}
+}
