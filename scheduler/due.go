@@ -24,12 +24,27 @@ func nextFiring(timetable job.Timetable, ledger fsm.Ledger, after int64) (int64,
 	}
 }
 
+// passedOver is the firings that lie behind the cursor by this node's zone data, though they were still to
+// come by those of the node that moved it there.
+func passedOver(timetable job.Timetable, ledger fsm.Ledger) job.Stretch {
+	if ledger.Wall == 0 {
+		return job.Stretch{}
+	}
+	ahead := timetable.Wall(ledger.Through) - ledger.Wall
+	return timetable.Between(ledger.Through-ahead, ledger.Through)
+}
+
 // appendDue adds what to claim for one job, up to and including the second through: late beats never.
 // A firing within the grace starts. Of older ones only the latest does, if it is within the job's
 // catch-up time and no newer one is due. The rest are missed.
 func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timetable, now time.Time, through int64) []fsm.Firing {
 	after, cursor := e.Ledger.Through, e.Ledger.Through
+	passed := passedOver(timetable, e.Ledger)
 	add := func(missed job.Stretch, planned int64) {
+		if passed.Count > 0 {
+			missed = job.Stretch{First: passed.First, Last: max(passed.Last, missed.Last), Count: passed.Count + missed.Count}
+			passed = job.Stretch{}
+		}
 		firing := fsm.Firing{Job: j.ID, Revision: e.Revision, After: after, Missed: missed, Planned: planned}
 		if planned != 0 {
 			firing.Wall = timetable.Wall(planned)
