@@ -22,8 +22,9 @@ type conn struct {
 	lastUsed   time.Time
 }
 
+// statement leaves out the driver's Exec, which takes one step and does not reset. A statement that
+// gives a row, as many pragmas do, would stay open, and the connection's next COMMIT would fail.
 type statement interface {
-	driver.StmtExecContext
 	driver.StmtQueryContext
 	Close() error
 }
@@ -110,12 +111,9 @@ func named(args values) []driver.NamedValue {
 	return list
 }
 
+// exec runs a statement to its end, and ignores any rows.
 func (c *conn) exec(query string, args ...driver.Value) error {
-	s, err := c.prepare(query)
-	if err == nil {
-		_, err = s.ExecContext(context.Background(), named(args))
-	}
-	return err
+	return c.scan(context.Background(), query, args, func(values) error { return nil })
 }
 
 // errEnough ends a scan early, and without an error.
