@@ -157,7 +157,7 @@ func (st *step) closeFlight(f *Flight, outcome job.Outcome, why string) {
 	}
 	e := st.entryOf(f.Job)
 	if e != nil {
-		run.URL = job.RedactURL(e.Job.URL)
+		run.URL = st.urlOf(e.Job)
 	}
 	st.record(e, run)
 	if outcome == job.Skipped || outcome == job.Missed {

@@ -148,7 +148,7 @@ func (st *step) count(e entry, run *job.Run) {
 func (st *step) newRun(e *entry, outcome job.Outcome, why string) job.Run {
 	return job.Run{
 		ID: next(&st.t.Counters.Run), Job: e.ref(), StoredKind: e.Job.StoredKind, User: e.Job.User,
-		Result: job.Result{URL: job.RedactURL(e.Job.URL), Outcome: outcome, Text: reason(outcome, why)},
+		Result: job.Result{URL: st.urlOf(e.Job), Outcome: outcome, Text: reason(outcome, why)},
 	}
 }
 

@@ -214,8 +214,8 @@ func (e *exporter) read(ctx context.Context, c *conn, runIDs extent) error {
 		if !e.wanted.has(row.seq()) {
 			return nil
 		}
-		var alert job.Alert
-		if err := decodeStored(row.bytes(1), &alert); err != nil {
+		alert, err := decodeAlert(row.bytes(1))
+		if err != nil {
 			return err
 		}
 		e.Rows.Alerts = append(e.Rows.Alerts, alertRow{Seq: row.seq(), Alert: &alert})

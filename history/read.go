@@ -146,8 +146,8 @@ func (s *Store) Recent(ctx context.Context, user job.UserID, jobs []job.Ref, n i
 func (s *Store) Alerts(ctx context.Context, user job.UserID, since int64, limit int, keep func(job.Ref) bool) ([]job.Alert, error) {
 	var alerts []job.Alert
 	collect := func(row values) error {
-		var alert job.Alert
-		if err := decodeStored(row.bytes(0), &alert); err != nil {
+		alert, err := decodeAlert(row.bytes(0))
+		if err != nil {
 			return err
 		}
 		if alert.Time >= since && (keep == nil || keep(alert.Run.Job)) {

@@ -107,11 +107,14 @@ func kindOf(run *job.Run) kind {
 
 func (k kind) is(other kind) bool { return k&^monitored == other }
 
+// Nodes of format version 1 send and store URLs whole, so each is cut as it is written and as it is read.
+
 var insertRuns = newInsertion("INSERT OR REPLACE INTO runs", 9, "")
 
 func runValues(args values, row runRow) values {
 	run, rest := row.Run, *row.Run
 	rest.ID, rest.User, rest.Job, rest.Planned = 0, 0, job.Ref{}, 0
+	rest.URL = job.ShortURL(rest.URL)
 	return append(args, int64(run.ID), int64(row.Seq), int64(run.User), int64(run.Job.ID), int64(run.Job.Born),
 		run.Planned, int64(kindOf(run)), int64(run.Millis()), codec.Encode(&rest))
 }
@@ -129,11 +132,20 @@ func decodeRun(row values) (job.Run, error) {
 		return run, fmt.Errorf("decode run %d: %w", row.int(3), err)
 	}
 	run.Job, run.ID, run.User, run.Planned = row.ref(), job.RunID(row.int(3)), job.UserID(row.int(4)), row.int(5)
+	run.URL = job.ShortURL(run.URL)
 	return run, nil
 }
 
 var insertAlerts = newInsertion("INSERT OR IGNORE INTO alerts", 4, "")
 
 func alertValues(args values, row alertRow) values {
-	return append(args, row.Alert.ID, int64(row.Seq), int64(row.Alert.Run.User), codec.Encode(row.Alert))
+	alert := *row.Alert
+	alert.Run.URL = job.ShortURL(alert.Run.URL)
+	return append(args, alert.ID, int64(row.Seq), int64(alert.Run.User), codec.Encode(&alert))
+}
+
+func decodeAlert(blob []byte) (alert job.Alert, err error) {
+	err = decodeStored(blob, &alert)
+	alert.Run.URL = job.ShortURL(alert.Run.URL)
+	return alert, err
 }

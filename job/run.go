@@ -66,7 +66,8 @@ type Result struct {
 	// Started is when the first byte left or the script began, in Unix milliseconds. For an attempt
 	// that failed sooner it is when the attempt began, and never before the planned time.
 	Started int64 `cbor:"1,keyasint,omitzero"`
-	// URL has its variables expanded and holds no password. For a script it is the file's path.
+	// URL has its variables expanded and holds no password. For a script it is the file's path. On its
+	// way to history it is cut by ShortURL.
 	URL string `cbor:"2,keyasint,omitzero"`
 	// Text is the server's reason phrase or a description, at most MaxResultText bytes.
 	Text       string  `cbor:"3,keyasint,omitzero"`

@@ -31,6 +31,7 @@ type reports struct {
 
 // finish takes a result, from any goroutine.
 func (c *core) finish(run job.Run, response *job.Response, urgent bool) {
+	run.URL = job.ShortURL(run.URL)
 	if response != nil {
 		run.Saved = c.Save(run.User, run.Planned, response)
 	}
