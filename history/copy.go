@@ -43,6 +43,8 @@ type Page struct {
 	Rows  rows     `cbor:"3,keyasint,omitzero"`
 	Next  Position `cbor:"4,keyasint,omitzero"`
 	Done  bool     `cbor:"5,keyasint,omitzero"`
+	// Holes, in the last page, is what the peer no longer has of Spans. An older node may skip it.
+	Holes holes `cbor:"6,keyasint,omitzero" since:"2"`
 }
 
 // covers tells whether the file can hold rows that the request is for. Those of a retired day are in
@@ -122,6 +124,7 @@ func (s *Store) storePage(ctx context.Context, page Page) error {
 		slices.ContainsFunc(page.Rows.Alerts, func(r alertRow) bool { return r.Alert == nil }) {
 		return errors.New("a page of history has an empty row")
 	}
+	s.noteHoles(page.Holes)
 	return s.writeRows(ctx, page.Rows)
 }
 
@@ -132,6 +135,9 @@ func (s *Store) Export(ctx context.Context, request ExportRequest) (Page, error)
 	err := s.fill(ctx, &e, request.covers)
 	e.Spans = s.whole(e.wanted, request.covers) // A file may have been set aside meanwhile.
 	e.Version = int64(codec.Needs(&e.Page))
+	if e.Done && len(e.Spans) > 0 {
+		e.Holes = s.holesFrom(e.Spans[0].From)
+	}
 	return e.Page, err
 }
 

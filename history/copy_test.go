@@ -10,10 +10,10 @@ import (
 func TestAlertsAreCopied(t *testing.T) {
 	from, to := open(t, Config{}), open(t, Config{})
 	run := success(1, noon)
-	run.URL = strings.Repeat("x", pageBytes/4)
+	title := strings.Repeat("x", pageBytes/4)
 	var alerts []job.Alert
 	for id := range int64(9) {
-		alerts = append(alerts, job.Alert{ID: id + 1, Time: noon, Run: run})
+		alerts = append(alerts, job.Alert{ID: id + 1, Time: noon, Title: title, Run: run})
 	}
 	from.Append(job.Record{Seq: 1, Alerts: alerts})
 	write(from, 2, success(2, noon))

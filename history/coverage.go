@@ -57,7 +57,7 @@ func (s *Store) persist() error {
 	s.syncing.Lock()
 	defer s.syncing.Unlock()
 	s.mu.Lock()
-	next := state{Held: slices.Clone(s.held)}
+	next, holes := state{Held: slices.Clone(s.held)}, s.holes.clone()
 	s.mu.Unlock()
 	next.LastSegment = s.saved.lastSegment()
 	next.Version = int64(codec.Needs(&next))
@@ -71,6 +71,9 @@ func (s *Store) persist() error {
 			s.losses[f] = &loss{spansOf(s.held...)}
 		}
 		return fmt.Errorf("sync history: %w", err)
+	}
+	if err := s.storeHoles(holes); err != nil {
+		return err
 	}
 	if slices.Equal(next.Held, s.durable.Held) && next.LastSegment == s.durable.LastSegment {
 		return nil
@@ -100,10 +103,12 @@ func (s *Store) missing(through uint64) spans {
 	return spansOf(Span{1, through}).without(s.held).without(s.writing.seqs).without(s.queue.seqs)
 }
 
-// Forget gives up on the records up to through that are missing. They count as held from then on.
+// Forget gives up on the records up to through that are missing. They count as held from then on, and
+// Gaps tells of the loss.
 func (s *Store) Forget(through uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.holes.Lost = s.holes.Lost.with(hole{Through: s.config.Now().Unix(), Seq: through})
 	s.held.add(s.missing(through)...)
 	for _, lost := range s.losses {
 		lost.seqs = lost.seqs.without(spansOf(Span{1, through}))

@@ -82,6 +82,7 @@ func (s *Store) lose(f file, cause error) {
 	lost.seqs.add(s.writing.seqs...)
 	lost.seqs.add(s.copying...)
 	s.losses[f] = lost
+	delete(s.weights, f)
 	s.changed.Store(true)
 }
 

@@ -4,8 +4,9 @@
 // # Layout
 //
 //	coverage              which records are held
+//	holes                 up to when each user's runs were deleted for room, or lost
 //	2027-01-02/07.db      runs, alerts and quarter-hour tallies of one planned UTC day, by user id modulo 64
-//	2027-01-02/saved-N    saved responses, appended
+//	2027-01-02/saved-N    saved responses, appended; of one user, or of all who save little
 //	series-2027-01/07.db  a histogram for each job and day that is over
 //
 // # Invariants
@@ -20,8 +21,9 @@
 //   - A day is deleted only after its daily series are synced.
 //   - Retention counts folders and does not compare dates, so a clock that jumps ahead costs one old
 //     day for each day that it visits. Days after tomorrow are listed last.
-//   - Over MaxBytes, these go in turn, oldest first: saved responses and files set aside, series
-//     beyond a quarter of the limit, whole days, and at last today's oldest runs in the largest file.
+//   - Over MaxBytes, whoever holds the most loses their oldest, down to the level of the next. Whole
+//     days go only when nobody holds enough to matter.
+//   - Before a run is deleted for room, that is noted durably. So Gaps can always qualify a list.
 //
 // # Rejected
 //

@@ -13,7 +13,7 @@ type Cursor struct {
 	ID      job.RunID
 }
 
-// Query selects runs of one user.
+// Query selects runs of one user, or the problems of all.
 type Query struct {
 	User     job.UserID
 	Job      job.Ref // Zero for all the user's jobs.
@@ -21,6 +21,7 @@ type Query struct {
 	Before   Cursor  // Zero to begin with the newest.
 	Limit    int     // 0 gives no runs.
 	Problems bool    // Only entries that are not successes.
+	Everyone bool    // The problems of all users, whatever User, Job and Problems say.
 	// Keep hides the jobs for which it is false; nil hides none. It must not call the Store.
 	Keep func(job.Ref) bool
 }
@@ -41,10 +42,17 @@ func (s *Store) Runs(ctx context.Context, q Query) ([]job.Run, error) {
 		if q.Before != (Cursor{}) && d == cursorDay {
 			below = q.Before.ID
 		}
-		err := s.files.read(ctx, runsFolder(d).of(q.User), func(c *conn) (err error) {
-			runs, err = q.fill(ctx, c, below, runs)
-			return err
-		})
+		var err error
+		if q.Everyone {
+			var more []job.Run
+			more, err = s.everyonesProblems(ctx, q, d, below, q.Limit-len(runs))
+			runs = append(runs, more...)
+		} else {
+			err = s.files.read(ctx, runsFolder(d).of(q.User), func(c *conn) (err error) {
+				runs, err = q.fill(ctx, c, below, runs)
+				return err
+			})
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -71,6 +79,11 @@ func (q *Query) fill(ctx context.Context, c *conn, below job.RunID, runs []job.R
 	default:
 		query, args = selectRuns+"INDEXED BY user_runs"+ofUser+newest, args[:2]
 	}
+	return q.collect(ctx, c, query, args, runs, q.Limit)
+}
+
+// collect appends the runs that the query gives and Keep allows, until there are limit in all.
+func (q *Query) collect(ctx context.Context, c *conn, query string, args values, runs []job.Run, limit int) ([]job.Run, error) {
 	err := c.scan(ctx, query, args, func(row values) error {
 		if q.Keep != nil && !q.Keep(row.ref()) {
 			return nil
@@ -79,7 +92,7 @@ func (q *Query) fill(ctx context.Context, c *conn, below job.RunID, runs []job.R
 		if err != nil {
 			return err
 		}
-		if runs = append(runs, run); len(runs) >= q.Limit {
+		if runs = append(runs, run); len(runs) >= limit {
 			return errEnough
 		}
 		return nil

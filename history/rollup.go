@@ -89,16 +89,19 @@ func (s *Store) rollUpDay(ctx context.Context, d day) (writes uint64, err error)
 	in := runsFolder(d)
 	writes = s.files.writes(in)
 	for _, f := range s.files.list(func(f folder) bool { return f == in }) {
-		current, err := s.seriesAgree(ctx, f)
-		if err == nil && !current {
-			err = s.rollUp(ctx, f)
-		}
-		if err != nil {
+		if err := s.rollUpFile(ctx, f); err != nil {
 			return 0, err
 		}
 	}
 	s.files.markRolledUp(in, writes)
 	return writes, nil
+}
+
+func (s *Store) rollUpFile(ctx context.Context, f file) error {
+	if current, err := s.seriesAgree(ctx, f); err != nil || current {
+		return err
+	}
+	return s.rollUp(ctx, f)
 }
 
 // seriesAgree compares the file's tallies with its series, which is far cheaper than reading its runs.

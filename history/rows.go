@@ -71,13 +71,37 @@ func (r rows) byFile() map[file]*rows {
 	return shares
 }
 
-// bytes is roughly how much disk the rows take, with their indexes.
-func (r rows) bytes() int64 {
-	total := 300*len(r.Alerts) + 50*len(r.Days)
-	for _, row := range r.Runs {
-		total += 130 + len(row.Run.URL) + len(row.Run.Text) + len(row.Run.Node)
+// What a row takes on disk beside its blob, with its indexes.
+const runOverhead, alertOverhead, dayOverhead = 60, 30, 25
+
+// sizes gives the user of each row, and roughly how much disk the row takes.
+func (r rows) sizes(yield func(job.UserID, int64) bool) {
+	size := func(run *job.Run) int64 {
+		const numbers = 50
+		return int64(numbers + min(len(run.URL), job.MaxResultURL) + len(run.Text) + len(run.Node))
 	}
-	return int64(total)
+	for _, row := range r.Runs {
+		if !yield(row.Run.User, runOverhead+size(row.Run)) {
+			return
+		}
+	}
+	for _, row := range r.Alerts {
+		if !yield(row.Alert.Run.User, alertOverhead+int64(len(row.Alert.Title))+size(&row.Alert.Run)) {
+			return
+		}
+	}
+	for _, row := range r.Days {
+		if !yield(row.User, dayOverhead+int64(len(row.Counts))) {
+			return
+		}
+	}
+}
+
+func (r rows) bytes() (total int64) {
+	for _, size := range r.sizes {
+		total += size
+	}
+	return total
 }
 
 // kind is what queries need to know of a run's result. The schema counts on successes being 0 and 1.

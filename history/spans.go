@@ -24,6 +24,14 @@ func (s spans) has(seq uint64) bool {
 	return i < len(s) && s[i].From <= seq
 }
 
+// last is the highest member, or 0.
+func (s spans) last() uint64 {
+	if len(s) == 0 {
+		return 0
+	}
+	return s[len(s)-1].To
+}
+
 // add works in place. It takes spans in any order, and ignores invalid ones.
 func (s *spans) add(more ...Span) {
 	for _, span := range more {

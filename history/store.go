@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"carillon/job"
 )
 
 // Config says where history lives and how much of it to keep. Only Dir is required.
@@ -48,9 +50,11 @@ type Store struct {
 	closeOnce               func() error
 
 	sweeping sync.Mutex
-	yielded  day // When a day was last given up for want of disk. Guarded by sweeping.
+	yielded  yielding              // Guarded by sweeping.
+	owners   map[string]job.UserID // Of segments, by path. Guarded by sweeping.
 	syncing  sync.Mutex
 	durable  state // As on disk. Guarded by syncing.
+	noted    holes // Likewise.
 
 	mu           sync.Mutex // Never held across I/O.
 	queue        batch
@@ -58,6 +62,8 @@ type Store struct {
 	held         spans // Readable, expired or given up.
 	copying      spans // What CopyFrom is fetching. A failed sync voids it.
 	losses       map[file]*loss
+	holes        holes
+	weights      map[file]*weights
 	holdUntil    time.Time
 	dropped      uint64
 	writeProblem string
@@ -103,13 +109,14 @@ func (s *Store) load() (err error) {
 	if s.files, err = openFiles(s.config.Dir, s.config.MaxOpenFiles, s.lose); err != nil {
 		return err
 	}
-	s.losses = map[file]*loss{}
+	if err := s.loadHoles(); err != nil {
+		return err
+	}
+	s.losses, s.weights = map[file]*loss{}, map[file]*weights{}
 	for _, f := range s.files.damaged {
 		s.losses[f] = &loss{spansOf(s.held...)}
 	}
-	if len(s.held) > 0 {
-		s.unzoned = s.held[len(s.held)-1].To
-	}
+	s.unzoned = s.held.last()
 	used, err := s.measure()
 	s.saved = newResponses(s.config.MaxBytes, max(s.durable.LastSegment, used.lastSegment()))
 	return err

@@ -38,6 +38,7 @@ func (s *Store) writeFile(ctx context.Context, f file, share *rows) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	s.addWeights(f, share)
 	return s.files.write(ctx, f, func(c *conn) error {
 		s.files.note(f.folder, share.zone())
 		return c.transact(func() error {
