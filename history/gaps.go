@@ -96,16 +96,16 @@ func (s *Store) holesFrom(seq uint64) holes {
 
 // expireHoles forgets the holes in days that would be gone by now anyway.
 func (s *Store) expireHoles() {
-	since := s.Since()
+	since := min(s.Since(), (s.today() - day(s.config.RetainDays)).start())
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.holes.drop(func(one hole) bool { return one.Through < since })
 }
 
-// Since is how far back history answers for, in Unix seconds: RetainDays, or its oldest day if that is older.
+// Since is when the oldest day that is kept began, in Unix seconds.
 func (s *Store) Since() int64 {
 	today := s.today()
-	first := today - day(s.config.RetainDays)
+	first := today
 	for _, d := range s.files.days(false, today) {
 		first = min(first, d)
 	}

@@ -15,6 +15,7 @@ type Caller struct {
 	Account job.User
 	Key     job.Key
 	trusted bool
+	named   bool // User was chosen with As.
 }
 
 // Trusted is the caller for a Thrift call, which names its user and has no login. Scripts and
@@ -34,7 +35,7 @@ func (c Caller) ReadOnly() bool { return c.Key.ReadOnly }
 // As lets an administrator act for another user, who need not be registered. job.System is the
 // owner of the scripts. For anybody else, each operation then answers CodeForbidden.
 func (c Caller) As(user job.UserID) Caller {
-	c.User = user
+	c.User, c.named = user, true
 	return c
 }
 

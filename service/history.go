@@ -17,44 +17,6 @@ const MaxRuns = math.MaxInt16
 // peerPatience bounds a call to one other node, which may be down.
 const peerPatience = 3 * time.Second
 
-// RunQuery picks history entries.
-type RunQuery struct {
-	Job   job.ID // 0 is all the user's jobs.
-	Limit int
-	// Before is where the page before ended: its last entry's Planned and ID.
-	Before history.Cursor
-	// Problems leaves out the successes.
-	Problems bool
-	// AllDays looks further back than chronos's today and yesterday.
-	AllDays bool
-}
-
-// Runs lists history entries, newest first. A deleted job has none.
-func (s *Service) Runs(ctx context.Context, c Caller, q RunQuery) ([]job.Run, error) {
-	c = c.forJob(q.Job)
-	if err := job.CheckRange("limit", q.Limit, 1, MaxRuns); err != nil {
-		return nil, err
-	}
-	query := history.Query{User: c.User, Limit: q.Limit, Before: q.Before, Problems: q.Problems}
-	if !q.AllDays {
-		query.Since = time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -1).Unix()
-	}
-	var err error
-	if q.Job == 0 {
-		query.Keep, err = s.lives, s.begin(ctx, &c, fsm.View)
-	} else {
-		query.Job, err = s.refOf(ctx, c, q.Job)
-	}
-	if err != nil {
-		return nil, err
-	}
-	runs, err := s.parts.History.Runs(ctx, query)
-	for i := range runs {
-		c.screen(&runs[i])
-	}
-	return runs, err
-}
-
 // screen hides from a read-only key the secrets in a run's URL.
 func (c Caller) screen(run *job.Run) {
 	if c.ReadOnly() {

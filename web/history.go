@@ -33,7 +33,7 @@ type seriesQuery struct {
 func (s *rest) historyRoutes() {
 	serve(s, route{pattern: "GET /jobs/{jobId}/history", id: "getJobHistory", summary: "List a job's runs", rates: fiveASecond}, s.jobHistory)
 	serve(s, route{pattern: "GET /jobs/{jobId}/history/{identifier}", id: "getHistoryItem", summary: "Show a run with its saved response", rates: fiveASecond}, s.historyItem)
-	serve(s, route{pattern: "GET /history", id: "getHistory", summary: "List the runs of all the user's jobs"},
+	serve(s, route{pattern: "GET /history", id: "getHistory", summary: "List the runs of all the user's jobs, or everyone's problems"},
 		func(c *call, q *api.HistoryQuery) (api.History, error) { return s.history(c, 0, q) })
 	serve(s, route{pattern: "GET /jobs/{jobId}/series", id: "getSeries", summary: "Show a job's uptime and durations"}, s.series)
 	serve(s, route{pattern: "GET /overview", id: "getOverview", summary: "Sum up the user's jobs"}, s.overview)
@@ -43,7 +43,7 @@ func (s *rest) itemOf(run job.Run) api.HistoryItem {
 	key := service.KeyOf(&run)
 	return api.HistoryItem{
 		Identifier: fmt.Sprintf(identifierForm, key.Job, key.MDay, key.Month, key.ID),
-		JobID:      run.Job.ID, JobLogID: run.ID, Result: api.ResultOf(&run.Result),
+		JobID:      run.Job.ID, JobLogID: run.ID, UserID: run.User, Result: api.ResultOf(&run.Result),
 		DatePlanned: run.Planned, FirstPlanned: cmp.Or(run.First, run.Planned), Count: max(run.Count, 1),
 		Jitter: run.Jitter(), Attempt: run.Attempt, Manual: run.Trigger == job.Manual, Node: s.nodeName(run.Node),
 	}
@@ -63,12 +63,20 @@ func (s *rest) history(c *call, id job.ID, q *api.HistoryQuery) (api.History, er
 			return api.History{}, job.Invalid("before", "must be the next of an earlier answer")
 		}
 	}
-	runs, err := s.svc.Runs(c, c.who, query)
+	found, err := s.svc.History(c, c.who, query)
 	if err != nil {
 		return api.History{}, err
 	}
-	page := api.History{History: convert(runs, s.itemOf), Predictions: []int64{}}
-	if len(runs) == q.Limit {
+	labelled := func(run job.Run) api.HistoryItem {
+		item, label := s.itemOf(run), found.Labels[run.Job.ID]
+		item.UserName, item.JobName = label.User, label.Job
+		return item
+	}
+	page := api.History{
+		History: convert(found.Runs, labelled), Predictions: []int64{},
+		Everyone: found.Everyone, Since: found.Since, Gaps: found.Gaps,
+	}
+	if runs := found.Runs; len(runs) == q.Limit {
 		last := runs[len(runs)-1]
 		page.Next = fmt.Sprintf(cursorForm, last.Planned, last.ID)
 	}

@@ -54,9 +54,12 @@ func TimeOrNull(unix int64) *int64 {
 
 // HistoryItem is an attempt at a firing, or the reason why there was none.
 type HistoryItem struct {
-	Identifier string    `json:"identifier"`
-	JobID      job.ID    `json:"jobId"`
-	JobLogID   job.RunID `json:"jobLogId"`
+	Identifier string     `json:"identifier"`
+	JobID      job.ID     `json:"jobId"`
+	JobLogID   job.RunID  `json:"jobLogId"`
+	UserID     job.UserID `json:"userId" doc:"Whose job it is; 0 for a script"`
+	UserName   string     `json:"userName,omitempty" doc:"Only in a list of several jobs' runs"`
+	JobName    string     `json:"jobName,omitempty" doc:"Likewise. The job's name, or else its title"`
 	Result
 	DatePlanned  int64   `json:"datePlanned" doc:"Unix seconds. Of a stretch of firings, the last"`
 	FirstPlanned int64   `json:"firstPlanned" doc:"Unix seconds. Of a stretch of firings, the first"`
@@ -74,7 +77,7 @@ type HistoryItem struct {
 type HistoryQuery struct {
 	Limit    int    `query:"limit" default:"50"`
 	Before   string `query:"before" doc:"The next of the page before"`
-	Problems bool   `query:"problems" doc:"Leave out the successes"`
+	Problems bool   `query:"problems" doc:"Leave out the successes. For an administrator who names no job or user, covers every user and the scripts"`
 	AllDays  bool   `query:"allDays" doc:"Look further back than today and yesterday (UTC)"`
 }
 
@@ -83,6 +86,9 @@ type History struct {
 	History     []HistoryItem `json:"history"`
 	Predictions []int64       `json:"predictions" doc:"Up to 3 coming times of one enabled job, in Unix seconds"`
 	Next        string        `json:"next,omitempty" doc:"The before of the next page; absent if this page is not full"`
+	Everyone    bool          `json:"everyone,omitempty" doc:"The list covers every user and the scripts"`
+	Since       int64         `json:"since" doc:"How far back this page looked, in Unix seconds"`
+	Gaps        []string      `json:"gaps,omitempty" doc:"Why entries may be lacking, in sentences. An empty list of problems is an all-clear only without these"`
 }
 
 // HistoryAnswer holds one history entry with its saved response.

@@ -73,6 +73,7 @@ func routes() map[string]handler {
 		"POST /jobs/{job}/edit":               submitEditor,
 		"GET /jobs/{job}/runs/{planned}/{id}": withMajority(showRun),
 
+		"GET /problems": withMajority(showProblems),
 		"GET /files":    withMajority(showFiles),
 		"GET /cluster":  showCluster,
 		"POST /cluster": changeCluster,

@@ -3,7 +3,6 @@ package console
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"carillon/history"
 	"carillon/job"
@@ -17,6 +16,7 @@ const (
 
 type jobPage struct {
 	frame
+	runPager
 	Job          service.Job
 	Row          jobRow
 	CertExpiry   *moment
@@ -25,7 +25,6 @@ type jobPage struct {
 	Runs         []runRow
 	Filters      []link
 	Filtered     bool
-	First, Next  string // Links to other pages of the history.
 	Ranges       []link
 	Measures     []link
 	Charts       []chart
@@ -86,22 +85,10 @@ func (v *visit) addAttempts(page *jobPage) error {
 
 func (v *visit) addHistory(page *jobPage) error {
 	page.Filtered, page.Filters = v.param("show") == "problems", v.choices("show", option{"", "All"}, option{"problems", "Problems"})
-	q := service.RunQuery{Job: page.Job.ID, Limit: runsPerPage + 1, Problems: page.Filtered, AllDays: true}
-	if planned, run, found := strings.Cut(v.param("after"), "-"); found {
-		var err error
-		if q.Before, err = cursorOf(planned, run); err != nil {
-			return err
-		}
-		page.First = v.linkWith("after", "")
-	}
-	runs, err := v.svc.Runs(v.ctx, v.caller, q)
-	if len(runs) > runsPerPage {
-		runs = runs[:runsPerPage]
-		last := runs[runsPerPage-1]
-		page.Next = v.linkWith("after", decimal(last.Planned)+"-"+decimal(last.ID))
-	}
-	for i := range runs {
-		page.Runs = append(page.Runs, v.runRowOf(&runs[i]))
+	q := service.RunQuery{Job: page.Job.ID, Problems: page.Filtered}
+	found, err := v.readHistory(q, &page.runPager)
+	for i := range found.Runs {
+		page.Runs = append(page.Runs, v.runRowOf(&found.Runs[i]))
 	}
 	return err
 }

@@ -19,6 +19,9 @@ type follower struct {
 	seen  map[job.RunID]sighting
 	// floor is the planned time before which entries are no longer remembered, and so not printed.
 	floor int64
+	// layout and gaps are those of the newest page.
+	layout historyLayout
+	gaps   []string
 }
 
 type sighting struct {
@@ -39,6 +42,9 @@ func (f *follower) fresh(s *session) (items []api.HistoryItem, err error) {
 		page, err := s.node.History(s, f.job, query)
 		if err != nil {
 			return nil, err
+		}
+		if query.Before == "" {
+			f.layout, f.gaps = layoutOf(f.job, &page), page.Gaps
 		}
 		size := len(page.History)
 		if first && page.Next != "" {
@@ -81,18 +87,22 @@ func (f *follower) remember(items []api.HistoryItem) {
 	}
 }
 
-func (s *session) follow(id job.ID, query api.HistoryQuery, rowOf func(api.HistoryItem) row) error {
+func (s *session) follow(id job.ID, query api.HistoryQuery) error {
 	f := follower{job: id, query: query}
 	var columns growingTable
 	err := s.poll(followEvery, func() (bool, error) {
+		told := len(f.gaps)
 		items, err := f.fresh(s)
+		if len(f.gaps) > told { // Their times move on, which is no news.
+			s.noteGaps(f.gaps)
+		}
 		if client.Is(err, api.Unavailable) { // An election is no reason to stop watching.
 			s.note("%v", err)
 			return false, nil
 		}
 		for _, item := range items {
 			if !s.json {
-				s.say("%s", columns.line(rowOf(item)))
+				s.say("%s", columns.line(f.layout.row(item)))
 			} else if err := printJSON(s, item, ""); err != nil {
 				return true, err
 			}

@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -41,46 +39,25 @@ func historyCommand(arg string, find finder) *cobra.Command {
 		case len(args) == 2:
 			return s.showEntry(id, args[1])
 		}
-		heading, rowOf := row{"ENTRY", "PLANNED", "LATE", "TOOK", "NODE", "RESULT"}, historyRow
-		if id == 0 && !s.json {
-			heading = slices.Insert(heading, 1, "JOB")
-			if rowOf, err = s.rowsWithJob(); err != nil {
-				return err
-			}
-		}
 		if follow {
-			return s.follow(id, query, rowOf)
+			return s.follow(id, query)
 		}
 		page, err := s.node.History(s, id, query)
 		if err != nil {
 			return err
 		}
-		return list(s, page.History, choose(query.Problems, "There are no problems.", "There are no runs yet."), heading, rowOf)
+		layout := layoutOf(id, &page)
+		err = list(s, page.History, noEntries(query, &page), layout.heading(), layout.row)
+		s.noteGaps(page.Gaps)
+		if page.Everyone && len(page.History) > 0 && !s.json {
+			s.note("To see another user's entry, add --user.")
+		}
+		return err
 	})
 	cmd.Flags().IntVarP(&query.Limit, "limit", "n", 20, "show the newest `N` entries")
-	cmd.Flags().BoolVar(&query.Problems, "problems", false, "leave out the successes")
+	cmd.Flags().BoolVar(&query.Problems, "problems", false, "leave out the successes; for an administrator with no JOB or --user, list those of every user and script")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "list oldest first, and wait for more; with --json, one entry a line")
 	return cmd
-}
-
-func historyRow(item api.HistoryItem) row {
-	late, took := "-", "-"
-	if item.Ran() {
-		late, took = lateness(&item), fmt.Sprintf("%dms", item.Duration)
-	}
-	return row{item.Identifier, when(item.DatePlanned), late, took, item.Node, entryWords(&item)}
-}
-
-// rowsWithJob is historyRow with a column for the job. A job without a name, or beyond the first page, shows its URL.
-func (s *session) rowsWithJob() (func(api.HistoryItem) row, error) {
-	page, err := s.node.Jobs(s, api.JobQuery{Limit: 1000})
-	names := map[job.ID]string{}
-	for _, j := range page.Jobs {
-		names[j.JobID] = cmp.Or(j.Name, j.Title)
-	}
-	return func(item api.HistoryItem) row {
-		return slices.Insert(historyRow(item), 1, any(job.Clip(cmp.Or(names[item.JobID], job.HideQuery(item.URL)), 40)))
-	}, err
 }
 
 // lateness means nothing for a run that was not meant to start at its planned time.

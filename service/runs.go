@@ -1,0 +1,118 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"carillon/fsm"
+	"carillon/history"
+	"carillon/job"
+)
+
+// RunQuery picks history entries.
+type RunQuery struct {
+	Job   job.ID // 0 is all the user's jobs.
+	Limit int
+	// Before is where the page before ended: its last entry's Planned and ID.
+	Before history.Cursor
+	// Problems leaves out the successes. An administrator who names no job and no user gets those of
+	// every user and of the scripts, since an empty list would be taken to mean that all is well.
+	Problems bool
+	// AllDays looks further back than chronos's today and yesterday.
+	AllDays bool
+}
+
+// RunPage is some history entries, newest first, and what a reader must know to trust them.
+type RunPage struct {
+	Runs     []job.Run
+	Labels   map[job.ID]Label // Empty if the query named a job.
+	Everyone bool             // It covers every user and the scripts.
+	Since    int64            // How far back it looked, in Unix seconds.
+	Gaps     []string         // Why entries may be lacking, in sentences.
+}
+
+// Label names a job and its owner. Either may have no name.
+type Label struct{ Job, User string }
+
+// Runs is History for a caller who has no way to show gaps, as Thrift has none.
+func (s *Service) Runs(ctx context.Context, c Caller, q RunQuery) ([]job.Run, error) {
+	page, err := s.History(ctx, c, q)
+	return page.Runs, err
+}
+
+// History lists history entries from this node's copy. A deleted job has none.
+func (s *Service) History(ctx context.Context, c Caller, q RunQuery) (RunPage, error) {
+	c = c.forJob(q.Job)
+	if err := job.CheckRange("limit", q.Limit, 1, MaxRuns); err != nil {
+		return RunPage{}, err
+	}
+	query := history.Query{User: c.User, Limit: q.Limit, Before: q.Before, Problems: q.Problems}
+	if !q.AllDays {
+		query.Since = time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -1).Unix()
+	}
+	var err error
+	if q.Job == 0 {
+		query.Keep, err = s.lives, s.begin(ctx, &c, fsm.View)
+		query.Everyone = q.Problems && !c.named && s.may(c, fsm.Oversee) == nil
+	} else {
+		query.Job, err = s.refOf(ctx, c, q.Job)
+	}
+	if err != nil {
+		return RunPage{}, err
+	}
+	page := RunPage{Everyone: query.Everyone}
+	if page.Runs, err = s.parts.History.Runs(ctx, query); err != nil {
+		return RunPage{}, err
+	}
+	for i := range page.Runs {
+		c.screen(&page.Runs[i])
+	}
+	if q.Job == 0 {
+		page.Labels = s.labelsOf(page.Runs)
+	}
+	full := len(page.Runs) == q.Limit
+	if full { // What lies further back is for the next page to tell.
+		query.Since = page.Runs[q.Limit-1].Planned
+	}
+	gaps := s.parts.History.Gaps(query, fsm.Get(s.parts.Machine, (*fsm.State).LastRecord))
+	gaps.Older = gaps.Older && !full
+	page.Since, page.Gaps = max(query.Since, s.parts.History.Since()), inWords(gaps)
+	return page, nil
+}
+
+func (s *Service) labelsOf(runs []job.Run) map[job.ID]Label {
+	labels := map[job.ID]Label{}
+	for i := range runs {
+		run := &runs[i]
+		if _, known := labels[run.Job.ID]; known {
+			continue
+		}
+		labels[run.Job.ID] = fsm.Get(s.parts.Machine, func(st *fsm.State) Label {
+			owner, _ := st.User(run.User)
+			label := Label{User: owner.Name}
+			if e := st.Job(run.Job.ID); e.Exists() {
+				const longest = 100 // A list repeats it in each entry.
+				label.Job = job.Clip(cmp.Or(e.Job.Name, e.Job.Title), longest)
+			}
+			return label
+		})
+	}
+	return labels
+}
+
+func inWords(gaps history.Gaps) (sentences []string) {
+	date := func(unix int64) string { return time.Unix(unix, 0).UTC().Format("2006-01-02 15:04:05 UTC") }
+	say := func(applies bool, format string, args ...any) {
+		if applies {
+			sentences = append(sentences, fmt.Sprintf(format, args...))
+		}
+	}
+	say(gaps.Behind, "This node cannot keep up with writing its history, so the newest entries may be lacking.")
+	say(gaps.Missing > 0, "This node has yet to copy a part of the history from the others; another node may show more.")
+	say(gaps.Lost != 0, "Some entries from before %s were lost, and no member has a copy.", date(gaps.Lost))
+	say(gaps.Trimmed != 0, "Some entries planned up to %s were deleted to keep history within its space.", date(gaps.Trimmed))
+	say(gaps.Older, "Only today and yesterday (UTC) were searched; allDays searches the earlier days too.")
+	return sentences
+}
