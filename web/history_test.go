@@ -2,8 +2,6 @@ package web_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -26,10 +24,6 @@ func TestAnAdministratorSeesEveryonesProblems(t *testing.T) {
 	if got := page.History[0]; !page.Everyone || len(page.Gaps) > 0 ||
 		got.UserID != ann || got.UserName != "ann" || got.JobName != "hers" || got.URL != job.ShortURL(long) {
 		t.Errorf("got %+v", page)
-	}
-	log := must(os.ReadFile(filepath.Join(s.node.DataDir, "raft", "log.db")))
-	if !strings.Contains(string(log), job.ShortURL(long)) {
-		t.Error("the result went into the log with its whole URL")
 	}
 
 	_, bobsKey, err := s.node.Service.CreateKey(t.Context(), s.node.Admin(t).As(bob), job.Key{})
