@@ -43,7 +43,7 @@ func (s *rest) itemOf(run job.Run) api.HistoryItem {
 	key := service.KeyOf(&run)
 	return api.HistoryItem{
 		Identifier: fmt.Sprintf(identifierForm, key.Job, key.MDay, key.Month, key.ID),
-		JobID:      run.Job.ID, JobLogID: run.ID, UserID: run.User, Result: api.ResultOf(&run.Result),
+		JobID:      run.Job.ID, JobLogID: run.ID, Result: api.ResultOf(&run.Result),
 		DatePlanned: run.Planned, FirstPlanned: cmp.Or(run.First, run.Planned), Count: max(run.Count, 1),
 		Jitter: run.Jitter(), Attempt: run.Attempt, Manual: run.Trigger == job.Manual, Node: s.nodeName(run.Node),
 	}
@@ -69,7 +69,10 @@ func (s *rest) history(c *call, id job.ID, q *api.HistoryQuery) (api.History, er
 	}
 	labelled := func(run job.Run) api.HistoryItem {
 		item, label := s.itemOf(run), found.Labels[run.Job.ID]
-		item.UserName, item.JobName = label.User, label.Job
+		item.JobName = label.Job
+		if found.Everyone {
+			item.UserID, item.UserName = &run.User, label.User
+		}
 		return item
 	}
 	page := api.History{

@@ -22,7 +22,7 @@ func TestAnAdministratorSeesEveryonesProblems(t *testing.T) {
 	s.await("the failure", func() bool { return len(decode[api.History](s.ok(problems, "")).History) == 1 })
 	page := decode[api.History](s.ok(problems, ""))
 	if got := page.History[0]; !page.Everyone || len(page.Gaps) > 0 ||
-		got.UserID != ann || got.UserName != "ann" || got.JobName != "hers" || got.URL != job.ShortURL(long) {
+		*got.UserID != ann || got.UserName != "ann" || got.JobName != "hers" || got.URL != job.ShortURL(long) {
 		t.Errorf("got %+v", page)
 	}
 

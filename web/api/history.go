@@ -54,12 +54,12 @@ func TimeOrNull(unix int64) *int64 {
 
 // HistoryItem is an attempt at a firing, or the reason why there was none.
 type HistoryItem struct {
-	Identifier string     `json:"identifier"`
-	JobID      job.ID     `json:"jobId"`
-	JobLogID   job.RunID  `json:"jobLogId"`
-	UserID     job.UserID `json:"userId" doc:"Whose job it is; 0 for a script"`
-	UserName   string     `json:"userName,omitempty" doc:"Only in a list of several jobs' runs"`
-	JobName    string     `json:"jobName,omitempty" doc:"Likewise. The job's name, or else its title"`
+	Identifier string      `json:"identifier"`
+	JobID      job.ID      `json:"jobId"`
+	JobLogID   job.RunID   `json:"jobLogId"`
+	UserID     *job.UserID `json:"userId,omitempty" doc:"Whose job it is; 0 for a script. Only in a list of everyone's problems"`
+	UserName   string      `json:"userName,omitempty" doc:"Likewise"`
+	JobName    string      `json:"jobName,omitempty" doc:"The job's name, or else its title. Only in a list of several jobs' runs"`
 	Result
 	DatePlanned  int64   `json:"datePlanned" doc:"Unix seconds. Of a stretch of firings, the last"`
 	FirstPlanned int64   `json:"firstPlanned" doc:"Unix seconds. Of a stretch of firings, the first"`

@@ -241,7 +241,7 @@ func TestBrowserShowsMarkupAsText(t *testing.T) {
 	b.expect("#answer", text)
 	inert()
 
-	for _, path := range []string{"/ui/", "/ui/jobs", "/ui/jobs?q=" + strings.ReplaceAll(markup, " ", "+"), jobPath(id), run, jobPath(id) + "/edit", "/ui/cluster"} {
+	for _, path := range []string{"/ui/", "/ui/problems", "/ui/jobs", "/ui/jobs?q=" + strings.ReplaceAll(markup, " ", "+"), jobPath(id), run, jobPath(id) + "/edit", "/ui/cluster"} {
 		b.open(path)
 		inert(markup)
 	}
@@ -307,7 +307,7 @@ func TestBrowserPagesFitSmallScreens(t *testing.T) {
 // plainPages are those that an administrator can open on a new cluster.
 func plainPages() []string {
 	return []string{
-		"/ui/", "/ui/jobs", "/ui/files", "/ui/cluster", "/ui/settings/keys", "/ui/settings/channels", "/ui/settings/folders",
+		"/ui/", "/ui/problems", "/ui/jobs", "/ui/files", "/ui/cluster", "/ui/settings/keys", "/ui/settings/channels", "/ui/settings/folders",
 		"/ui/settings/users", "/ui/settings/users/1", "/ui/settings/groups", "/ui/settings/groups/1",
 	}
 }

@@ -26,7 +26,8 @@ func (l historyLayout) row(item api.HistoryItem) row {
 	if item.Ran() {
 		late, took = lateness(&item), fmt.Sprintf("%dms", item.Duration)
 	}
-	user := choose(item.UserID == job.System, "(script)", cmp.Or(item.UserName, fmt.Sprint(item.UserID)))
+	owner := orZero(item.UserID)
+	user := choose(owner == job.System, "(script)", cmp.Or(item.UserName, fmt.Sprint(owner)))
 	name := job.Clip(cmp.Or(item.JobName, job.HideQuery(item.URL)), 40)
 	return l.with(row{item.Identifier, when(item.DatePlanned), late, took, item.Node, entryWords(&item)}, user, name)
 }
