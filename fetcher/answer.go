@@ -21,8 +21,6 @@ const (
 	headSlack = 4 << 10
 	// truncatedHead is how long a head may be when the size limit only truncates.
 	truncatedHead = 64 << 10
-	// excerptWait is how long we wait for the start of a body that is announced as too large.
-	excerptWait = 250 * time.Millisecond
 )
 
 var (
@@ -35,11 +33,11 @@ var (
 
 // expectation says how to read an answer.
 type expectation struct {
-	deadline time.Time
-	limits   job.Limits
-	head     bool // The request was HEAD, so no body follows.
-	keep     bool // The headers and body are needed.
-	trace    *Trace
+	job    *job.Job
+	limits job.Limits
+	save   bool // The answer is wanted even if the run succeeds.
+	trace  *Trace
+	effort effort
 }
 
 // answer is what came back, or as much of it as did.
@@ -47,25 +45,28 @@ type answer struct {
 	firstByte time.Time
 	status    int
 	reason    string
-	headers   []byte // As sent, without the status line and with the closing blank line.
-	body      []byte
-	truncated bool
+	objection string  // Why the body fails the job's rules, if it does.
+	sample    *sample // Nil if nothing came, or if the run succeeded and need not be saved.
 }
 
 // reader lets net/http parse an answer, and keeps and bounds the raw bytes of its head.
 type reader struct {
 	expectation
-	conn   net.Conn
-	buf    *bufio.Reader // Reads from this reader.
-	raw    []byte
-	inBody bool
-	err    error // The last from Read. net/http may report a cut line as malformed instead.
+	conn net.Conn
+	buf  *bufio.Reader // Reads from this reader.
+	raw  []byte
+	// headers is the part of raw after the final status line, with the closing blank line.
+	headers []byte
+	body    body
+	inBody  bool
+	err     error // The last from Read. net/http may report a cut line as malformed instead.
 }
 
 var readers = sync.Pool{New: func() any { return &reader{buf: bufio.NewReaderSize(nil, bufferSize)} }}
 
+// readAnswer reads an answer to its end, since a server may stop its work when the client hangs up.
 func readAnswer(conn net.Conn, want expectation) (a answer, err error) {
-	if err := conn.SetReadDeadline(want.deadline); err != nil {
+	if err := conn.SetReadDeadline(want.effort.deadline); err != nil {
 		return a, err
 	}
 	r := readers.Get().(*reader)
@@ -73,17 +74,23 @@ func readAnswer(conn net.Conn, want expectation) (a answer, err error) {
 	r.buf.Reset(r)
 	defer r.recycle()
 
-	response, size, err := r.readHead(&a) //nolint:bodyclose // Closing a body would read all of it.
-	if err != nil {
-		return a, err
+	var header http.Header
+	response, err := r.readHead(&a) //nolint:bodyclose // Closing a body would read all of it.
+	if err == nil {
+		header = response.Header
+		a.objection, err = r.readBody(response)
 	}
-	err = r.readBody(&a, response, int64(want.limits.MaxSize)-int64(size))
+	failed := err != nil || !want.job.Accepts(a.status) || a.objection != ""
+	if len(r.headers) > 0 && (want.save || failed) {
+		a.sample = r.sample(header, errors.Is(err, errTooLarge))
+	}
 	return a, err
 }
 
 func (r *reader) recycle() {
-	if cap(r.raw) <= 2*bufferSize {
-		*r = reader{buf: r.buf, raw: r.raw[:0]}
+	r.effort.end()
+	if cap(r.raw) <= 2*bufferSize && cap(r.body.start) <= 2*failureExcerpt {
+		*r = reader{buf: r.buf, raw: r.raw[:0], body: body{start: r.body.start[:0]}}
 		readers.Put(r)
 	}
 }
@@ -98,6 +105,9 @@ func (r *reader) Read(p []byte) (n int, err error) {
 		return 0, r.err
 	}
 	n, r.err = r.conn.Read(p)
+	if r.err == nil {
+		r.err = r.effort.spend(max(n, readCost))
+	}
 	if !r.inBody {
 		r.raw = append(r.raw, p[:n]...)
 	}
@@ -105,8 +115,8 @@ func (r *reader) Read(p []byte) (n int, err error) {
 	return n, r.err
 }
 
-// readHead reads past interim answers to the final one, and returns the size of its headers.
-func (r *reader) readHead(a *answer) (*http.Response, int, error) {
+// readHead reads past interim answers to the final one.
+func (r *reader) readHead(a *answer) (*http.Response, error) {
 	const protocol = "HTTP/"
 	start, err := r.buf.Peek(len(protocol))
 	if len(start) > 0 {
@@ -114,15 +124,15 @@ func (r *reader) readHead(a *answer) (*http.Response, int, error) {
 	}
 	switch {
 	case !strings.HasPrefix(protocol, string(start)):
-		return nil, 0, errNotHTTP
+		return nil, errNotHTTP
 	case errors.Is(err, io.EOF):
-		return nil, 0, errNoAnswer
+		return nil, errNoAnswer
 	case err != nil:
-		return nil, 0, err
+		return nil, err
 	}
 
 	var request *http.Request
-	if r.head {
+	if r.job.Method == job.Head {
 		request = headRequest
 	}
 	for from := 0; ; {
@@ -130,12 +140,13 @@ func (r *reader) readHead(a *answer) (*http.Response, int, error) {
 		end := len(r.raw) - r.buf.Buffered()
 		if err != nil {
 			r.noteHead(a, r.raw[from:])
-			return nil, 0, r.cause(err)
+			return nil, r.cause(err)
 		}
 		if code := response.StatusCode; code/100 != 1 || code == http.StatusSwitchingProtocols {
 			a.status, r.inBody = code, true
 			r.trace.headEnded(end)
-			return response, r.noteHead(a, r.raw[from:end]), nil
+			r.noteHead(a, r.raw[from:end])
+			return response, nil
 		}
 		from = end
 	}
@@ -152,47 +163,10 @@ func (r *reader) cause(parsing error) error {
 	return parsing
 }
 
-// noteHead takes the reason phrase and headers from a head that may be incomplete, and returns the
-// headers' size.
-func (r *reader) noteHead(a *answer, head []byte) int {
+// noteHead takes the reason phrase and headers from a head that may be incomplete.
+func (r *reader) noteHead(a *answer, head []byte) {
 	line, headers, _ := bytes.Cut(head, []byte("\n"))
 	_, status, _ := bytes.Cut(line, []byte(" "))
 	_, reason, _ := bytes.Cut(bytes.TrimSpace(status), []byte(" "))
-	a.reason = string(bytes.TrimSpace(reason))
-	if r.keep {
-		a.headers = bytes.Clone(headers[:min(len(headers), max(int(r.limits.MaxSize), 0))])
-	}
-	return len(headers)
-}
-
-// readBody reads at most room bytes of the body. room is negative if the headers were too large.
-func (r *reader) readBody(a *answer, response *http.Response, room int64) error {
-	tooLarge := room < 0 || !r.head && response.ContentLength > room
-	room = max(room, 0)
-	if tooLarge && !r.limits.Truncate {
-		// The verdict is in, but the start of an error page tells the user what went wrong.
-		if r.keep && r.conn.SetReadDeadline(time.Now().Add(min(excerptWait, time.Until(r.deadline)))) == nil {
-			a.body, _ = io.ReadAll(io.LimitReader(response.Body, room))
-		}
-		return errTooLarge
-	}
-
-	var n int64
-	var err error
-	if body := io.LimitReader(response.Body, room+1); r.keep {
-		a.body, err = io.ReadAll(body)
-		n = int64(len(a.body))
-		a.body = a.body[:min(n, room)]
-	} else {
-		n, err = io.Copy(io.Discard, body)
-	}
-	switch a.truncated = n > room; {
-	case a.truncated && r.limits.Truncate:
-		return nil
-	case a.truncated:
-		return errTooLarge
-	case err != nil:
-		return r.cause(err)
-	}
-	return nil
+	a.reason, r.headers = string(bytes.TrimSpace(reason)), headers
 }

@@ -51,9 +51,17 @@ func TestVerdicts(t *testing.T) {
 		"large headers":    {server: stall("HTTP/1.1 204 OK\r\nA: " + page[:size] + "\r\n\r\n"), want: verdict{job.FailedSize, 0, "OK", ""}},
 		"endless header":   {server: stall("HTTP/1.1 200 OK\r\nA: " + page), truncate: true, want: verdict{job.FailedSize, 0, "OK", ""}},
 		"truncated":        {server: stall(sized("200 OK", page)), truncate: true, want: verdict{job.OK, 200, "OK", page[:74]}},
-		"text cut off": {
+		"cut after the limit": {
+			server: reply(sized("200 OK", page)[:len(page)]), truncate: true,
+			want: verdict{job.FailedOther, 0, "the answer was cut short", page[:74]},
+		},
+		"stalled after the limit": {
+			server: stall(sized("200 OK", page)[:len(page)]), job: job.Job{Timeout: 1}, truncate: true,
+			want: verdict{job.FailedTimeout, 0, "OK", page[:74]},
+		},
+		"text after the limit": {
 			server: stall(sized("200 OK", page+"up")), job: rule("up", ""), truncate: true,
-			want: verdict{job.FailedHTTP, 200, `the first 74 bytes of the body do not contain "up"`, page[:74]},
+			want: verdict{job.OK, 200, "OK", page[:74]},
 		},
 		"HEAD of a large page": {
 			server: stall("HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\n"), job: job.Job{Method: job.Head},
@@ -156,24 +164,34 @@ func (recorded) SetReadDeadline(time.Time) error { return nil }
 func FuzzAnswer(f *testing.F) {
 	f.Add(okAnswer, uint8(30), false)
 	f.Add("HTTP/1.1 100\n\nHTTP/1.1 200 \xff\nTransfer-Encoding: chunked\n\n1\r\na\r\n0\r\n\r\n", uint8(9), true)
+	for name, pack := range packers {
+		f.Add("HTTP/1.1 200\nContent-Encoding: "+name+"\n\n"+pack("<meta charset=sjis>"), uint8(200), true)
+	}
 	f.Fuzz(func(t *testing.T, text string, size uint8, truncate bool) {
 		limits := job.Limits{MaxSize: int32(size), Truncate: truncate}
-		a, err := readAnswer(recorded{answer: strings.NewReader(text)}, expectation{limits: limits, keep: true, trace: &Trace{}})
+		j := &job.Job{Success: job.Success{BodyLacks: "bad"}}
+		work := effort{budget: newBudget(), deadline: time.Now().Add(time.Second)}
+		a, err := readAnswer(recorded{answer: strings.NewReader(text)}, expectation{job: j, limits: limits, save: true, trace: &Trace{}, effort: work})
+		kept := &job.Response{}
+		if a.sample != nil {
+			kept = a.sample.response(work)
+		}
 		var result job.Result
 		if err != nil {
 			explain(&result, err, a.reason)
 		} else {
-			judge(&result, &job.Job{}, &a)
+			judge(&result, j, &a)
 		}
-		if len(a.headers)+len(a.body) > int(size) || !utf8.ValidString(result.Text) || len(result.Text) > job.MaxResultText {
-			t.Errorf("kept %q and %q, and says %q", a.headers, a.body, result.Text)
+		if len(kept.Headers)+len(kept.Body) > int(size) || !utf8.ValidString(result.Text) || len(result.Text) > job.MaxResultText {
+			t.Errorf("kept %q and %q, and says %q", kept.Headers, kept.Body, result.Text)
 		}
 	})
 }
 
 // BenchmarkReadAnswer shows what parsing adds to a run.
 func BenchmarkReadAnswer(b *testing.B) {
+	want := expectation{job: &job.Job{}, limits: job.ChronosLimits()}
 	for b.Loop() {
-		must(readAnswer(recorded{answer: strings.NewReader(okAnswer)}, expectation{limits: job.ChronosLimits()}))
+		must(readAnswer(recorded{answer: strings.NewReader(okAnswer)}, want))
 	}
 }

@@ -11,6 +11,9 @@
 //  3. A pool of workers reads the answers, and serves from start to end the calls that could not
 //     connect ahead (pool.go), as fast as descriptors come free (slots.go).
 //
+// An answer is read to its end as a stream (body.go), unpacked and searched on the way if the job has
+// rules (rules.go), and only its start is kept (sample.go). Long answers take turns (budget.go).
+//
 // One mutex guards the state of all calls. It is never held across I/O or a call to a Watcher.
 package fetcher
 
@@ -45,6 +48,8 @@ type Config struct {
 type Fetcher struct {
 	userAgent string
 	dialer    *dialer
+	budget    *budget
+	excerpts  *allowance
 	log       *slog.Logger
 	closing   chan struct{}
 	waves     sync.WaitGroup
@@ -69,6 +74,8 @@ func New(config Config) *Fetcher {
 	f := &Fetcher{
 		userAgent: headerValue(config.UserAgent),
 		dialer:    newDialer(config),
+		budget:    newBudget(),
+		excerpts:  newAllowance(),
 		log:       config.Log,
 		closing:   make(chan struct{}),
 		live:      make(map[*call]struct{}),

@@ -127,11 +127,8 @@ func (c *call) receive() {
 	j := c.task.Job
 	save := c.opts != nil || j.SaveResponses
 	a, err := readAnswer(c.link.stream, expectation{
-		deadline: later(c.deadline(), time.Now().Add(readGrace)),
-		limits:   c.task.Limits,
-		head:     j.Method == job.Head,
-		keep:     save || j.Success.BodyContains != "" || j.Success.BodyLacks != "",
-		trace:    c.trace(),
+		job: j, limits: c.task.Limits, save: save, trace: c.trace(),
+		effort: c.effortUntil(later(c.deadline(), time.Now().Add(readGrace))),
 	})
 	if err != nil && a.firstByte.IsZero() && c.writeErr != nil {
 		err = c.writeErr
@@ -149,10 +146,14 @@ func (c *call) receive() {
 		judge(&result, j, &a)
 	}
 	var response *job.Response
-	if save {
-		response = &job.Response{Headers: a.headers, Body: a.body}
+	if a.sample != nil && (save || c.f.excerpts.allow(j, a.sample.cost(), time.Now())) {
+		response = a.sample.response(c.effortUntil(time.Now().Add(unpackWait)))
 	}
 	c.report(result, response, err != nil)
+}
+
+func (c *call) effortUntil(deadline time.Time) effort {
+	return effort{budget: c.f.budget, user: c.task.Job.User, deadline: deadline, call: c}
 }
 
 // fail ends a call that sent nothing.

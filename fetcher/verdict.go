@@ -1,10 +1,8 @@
 package fetcher
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -24,16 +22,11 @@ func (f failure) Unwrap() error { return f.error }
 // judge gives the verdict on a complete answer.
 func judge(r *job.Result, j *job.Job, a *answer) {
 	r.HTTPStatus, r.Status = int16(a.status), job.FailedHTTP
-	text, rule := a.reason, j.Success
+	text := a.reason
 	switch {
 	case !j.Accepts(a.status):
-	case !bytes.Contains(a.body, []byte(rule.BodyContains)):
-		text = fmt.Sprintf("the body does not contain %q", rule.BodyContains)
-		if a.truncated {
-			text = fmt.Sprintf("the first %d bytes of the body do not contain %q", len(a.body), rule.BodyContains)
-		}
-	case rule.BodyLacks != "" && bytes.Contains(a.body, []byte(rule.BodyLacks)):
-		text = fmt.Sprintf("the body contains %q", rule.BodyLacks)
+	case a.objection != "":
+		text = a.objection
 	default:
 		r.Status = job.OK
 	}

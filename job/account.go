@@ -114,7 +114,7 @@ type Limits struct {
 	MaxFailures int32 `cbor:"4,keyasint,omitzero"`
 	MaxJobs     int32 `cbor:"5,keyasint,omitzero"` // For each user; 0 is no quota.
 	Priority    int8  `cbor:"6,keyasint,omitzero"` // Higher starts first.
-	// Truncate cuts an answer short at MaxSize without failing the run.
+	// Truncate reads a larger answer to its end and keeps MaxSize of it. Otherwise it fails the run.
 	Truncate bool `cbor:"7,keyasint,omitzero"`
 }
 

@@ -1,6 +1,10 @@
 package job
 
-import "carillon/codec"
+import (
+	"fmt"
+
+	"carillon/codec"
+)
 
 // Status is chronos's JobStatus.
 type Status uint8
@@ -97,6 +101,21 @@ func (r *Result) Failed() bool { return r.Outcome == Ran && r.Status != OK }
 type Response struct {
 	Headers []byte `cbor:"1,keyasint,omitzero"`
 	Body    []byte `cbor:"2,keyasint,omitzero"` // For a script, the tail of its output.
+	// Cut says that only the start of the answer was kept. Received is then how many bytes of its body
+	// arrived, before any unpacking.
+	Cut      bool  `cbor:"3,keyasint,omitzero" since:"2"`
+	Received int64 `cbor:"4,keyasint,omitzero" since:"2"`
+}
+
+// CutNote tells a reader that the answer had more than is shown. It is empty if it had not.
+func (r Response) CutNote() string {
+	switch {
+	case !r.Cut:
+		return ""
+	case r.Received == 0:
+		return "Only the start of the answer was kept."
+	}
+	return fmt.Sprintf("Only the start of the answer was kept; %d bytes of its body arrived.", r.Received)
 }
 
 // RunID names a history entry. It is the same on every node, grows with time and fits in 53 bits.

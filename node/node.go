@@ -82,7 +82,7 @@ func Open(config Config) (_ *Node, err error) {
 	}
 	n.scheduler = scheduler.New(scheduler.Config{
 		Node: n.Cluster.ID(), Process: n.Cluster.Process(), Machine: n.machine,
-		Prepare: n.runners().prepare, Save: n.history.SaveResponse, Burst: n.history.Hold, Now: time.Now, Log: n.log,
+		Prepare: n.runners().prepare, Save: n.saveResponse, Burst: n.history.Hold, Now: time.Now, Log: n.log,
 	}, n.Cluster)
 	n.Service = service.New(service.Parts{
 		DataDir: config.Cluster.DataDir, Machine: n.machine, Cluster: n.Cluster, History: n.history,
