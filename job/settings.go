@@ -171,7 +171,7 @@ var Settings = []*Setting{
 	}, {
 		Key: "save_responses", Member: "saveResponses", Section: SectionBasics,
 		Value: onOff(func(j *Job) *bool { return &j.SaveResponses }),
-		Help:  "Keep headers and body with each run",
+		Help:  "Keep headers and body with each run, not only the start of a failure's",
 		Show:  Line{Label: "Responses", Text: says("saved")}, Form: Control{Label: "Save answers", Place: PlaceHalf},
 	},
 

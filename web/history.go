@@ -113,6 +113,7 @@ func (s *rest) historyItem(c *call, p *ofEntry) (api.HistoryAnswer, error) {
 	}
 	item := s.itemOf(details.Run)
 	item.Headers, item.Body, item.Lost = new(string(details.Headers)), new(string(details.Body)), details.Lost
+	item.Truncation = api.TruncationOf(&details.Response)
 	return api.HistoryAnswer{JobHistoryDetails: item}, nil
 }
 

@@ -61,7 +61,7 @@ func (s *rest) getTest(c *call, p *ofTest) (api.TestRun, error) {
 	run, err := s.svc.TestRun(c, c.who, p.Handle)
 	e := run.Exchange
 	shown := api.TestRun{
-		Done: run.Done, State: e.State.String(), Body: string(run.Response.Body),
+		Done: run.Done, State: e.State.String(), Body: string(run.Response.Body), Truncation: api.TruncationOf(&run.Response),
 		HeadersOut: string(e.HeadersOut), DataOut: string(e.DataOut), HeadersIn: string(e.HeadersIn), DataIn: string(e.DataIn),
 	}
 	if e.Peer.IsValid() {

@@ -116,7 +116,7 @@ type Limits struct {
 	MaxFailures    int32       `json:"maxFailures" doc:"Failures in a row that a job survives; -1 never disables it"`
 	MaxJobs        int32       `json:"maxJobs" doc:"For each user; 0 is no quota"`
 	Priority       int8        `json:"priority" doc:"Higher starts first"`
-	Truncate       bool        `json:"truncate" doc:"Cut a long answer short without failing the run"`
+	Truncate       bool        `json:"truncate" doc:"Read a longer answer to its end and keep its start, instead of failing the run"`
 }
 
 // GroupOf shows a group.

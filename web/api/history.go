@@ -71,6 +71,21 @@ type HistoryItem struct {
 	Headers      *string `json:"headers" doc:"Null in a list; empty if not saved"`
 	Body         *string `json:"body" doc:"As headers. For a script, the tail of its output"`
 	Lost         string  `json:"lost,omitempty" doc:"Why a saved response cannot be shown"`
+	Truncation
+}
+
+// Truncation marks an answer that had more than is shown.
+type Truncation struct {
+	Truncated     bool  `json:"truncated,omitempty" doc:"Only the start of the answer was kept. Absent in a list"`
+	BytesReceived int64 `json:"bytesReceived,omitempty" doc:"If truncated, how much of the body arrived, before any unpacking"`
+}
+
+// TruncationOf shows whether a response was cut.
+func TruncationOf(r *job.Response) Truncation { return Truncation{r.Cut, r.Received} }
+
+// CutNote says the same in a sentence, or is empty.
+func (t Truncation) CutNote() string {
+	return job.Response{Cut: t.Truncated, Received: t.BytesReceived}.CutNote()
 }
 
 // HistoryQuery picks history entries.
@@ -194,7 +209,8 @@ type TestRun struct {
 	HeadersOut string  `json:"headersOut"`
 	DataOut    string  `json:"dataOut"`
 	HeadersIn  string  `json:"headersIn"`
-	DataIn     string  `json:"dataIn" doc:"As it arrived, with any chunk framing"`
-	Body       string  `json:"body" doc:"Empty until done"`
+	DataIn     string  `json:"dataIn" doc:"As it arrived, with any chunk framing, up to 256 KiB"`
+	Body       string  `json:"body" doc:"Unpacked and in UTF-8. Empty until done"`
 	Result     *Result `json:"result,omitempty" doc:"Absent until done"`
+	Truncation
 }

@@ -189,6 +189,7 @@ type testView struct {
 	Timing            *timing
 	Peer              string
 	Request, Response string
+	CutNote           string
 }
 
 func (e *editor) test(f *form) error {
@@ -225,6 +226,7 @@ func testViewOf(run *service.TestRun) *testView {
 		Verdict:  verdict{Tone: toneBusy, Label: "Not finished", Detail: "After a minute it was still " + x.State.String() + "."},
 		Request:  readable(slices.Concat(x.HeadersOut, x.DataOut)),
 		Response: readable(slices.Concat(x.HeadersIn, body)),
+		CutNote:  run.Response.CutNote(),
 	}
 	if x.Peer.IsValid() {
 		t.Peer = x.Peer.String()

@@ -72,9 +72,12 @@ func resultWords(r *api.Result) string {
 	}
 	detail := strings.TrimPrefix(r.StatusText+": ", r.Outcome+": ") // The text may be the outcome, or begin with it.
 	detail = strings.TrimSuffix(detail, ": ")
-	if r.Ran() && r.Status == job.FailedSize { // Its text is the server's, such as OK.
+	switch { // In the first two cases the text is the server's, such as OK.
+	case r.Ran() && r.Status == job.FailedSize:
 		detail = "the answer is over the group's size limit"
-	} else if r.HTTPStatus != 0 {
+	case r.Ran() && r.Status == job.FailedTimeout && r.Stats.StartTransfer > 0:
+		detail = "the answer began, but did not end in time"
+	case r.HTTPStatus != 0:
 		detail = fmt.Sprintf("%d %s", r.HTTPStatus, detail)
 	}
 	return strings.TrimSuffix(verdict+": "+detail, ": ")
@@ -119,12 +122,23 @@ func (s *session) printEntry(item *api.HistoryItem) error {
 		script := job.KindByID(item.JobID) == job.Script
 		s.block("Headers", orZero(item.Headers))
 		s.block(choose(script, "Output", "Body"), orZero(item.Body))
-		if item.Lost != "" {
+		s.noteCut(item.Truncation)
+		switch {
+		case item.Lost != "":
 			s.note("The response cannot be shown: %s.", item.Lost)
-		} else if item.Ran() && !script && orZero(item.Headers)+orZero(item.Body) == "" {
-			s.note("No response was saved. `carillon job edit %d --save-responses` keeps them.", item.JobID)
+		case !item.Ran() || script || orZero(item.Headers)+orZero(item.Body) != "":
+		case item.Stats.StartTransfer == 0:
+			s.note("No response came.")
+		default:
+			s.note("No response was saved. `carillon job edit %d --save-responses` keeps them all.", item.JobID)
 		}
 	})
+}
+
+func (s *session) noteCut(t api.Truncation) {
+	if t.Truncated {
+		s.note("%s", t.CutNote())
+	}
 }
 
 func timings(r *api.Result) string {

@@ -102,6 +102,7 @@ func jobTestCommand() *cobra.Command {
 			}
 			s.block("Headers", run.HeadersIn)
 			s.block("Body", run.Body)
+			s.noteCut(run.Truncation)
 		}), verdict(run.Result))
 	})
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "also show the request as it was sent, secrets included")
