@@ -126,29 +126,11 @@ func nearest(settings []setting, key string) string {
 	key = fold(key)
 	key = key[:min(len(key), maxKeyCompared)]
 	distance := func(s setting) int {
-		edits := editDistance(fold(s.name), key)
+		edits := job.EditDistance(fold(s.name), key)
 		if strings.Contains(fold(s.name), key) {
 			return min(edits, 2)
 		}
 		return edits
 	}
 	return slices.MinFunc(settings, func(a, b setting) int { return distance(a) - distance(b) }).name
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

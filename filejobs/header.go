@@ -32,6 +32,8 @@ var (
 type parameter struct {
 	name, value string
 	line        int
+	// mismarked is set if the line only resembles a parameter: its mark is not quite "#:godoit".
+	mismarked bool
 }
 
 // readHeader returns the parameters near the top of a job file.
@@ -50,15 +52,21 @@ func readHeader(file io.Reader) ([]parameter, error) {
 		mark := headerMark.Find(line)
 		switch {
 		case mark == nil:
+			if p, ok := mismarked(line); ok && counts {
+				p.line = number
+				found = append(found, p)
+			}
 		case len(line) <= maxParameter:
 			name, value := cutWord(string(line[len(mark):]))
-			found = append(found, parameter{strings.ToLower(name), strings.Join(strings.Fields(value), " "), number})
+			found = append(found, parameter{name: strings.ToLower(name), value: singleBlanks(value), line: number})
 		case counts:
 			return nil, errParameterSize
 		}
 	}
 	return found, lines.Err()
 }
+
+func singleBlanks(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // splitLines is bufio.ScanLines, except that a CR alone also ends a line.
 func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {

@@ -3,6 +3,7 @@ package filejobs
 import (
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -44,6 +45,9 @@ func (s schedules) parse(base string, header []parameter) (File, *schedule.Sched
 	given := map[string]bool{}
 	for _, p := range header {
 		switch {
+		case p.mismarked:
+		case p.line > headerLines && slices.Contains(ownParameters, p.name):
+			f.fail("Parameter '%s' on line %d is too low: parameters must be in the first %d lines", p.name, p.line, headerLines)
 		case p.line > headerLines:
 			f.warn("Line %d is ignored: parameters must be in the first %d lines", p.line, headerLines)
 		case p.value == "":
@@ -55,9 +59,13 @@ func (s schedules) parse(base string, header []parameter) (File, *schedule.Sched
 				f.warn("Parameter '%s' is given again on line %d; the last one counts", p.name, p.line)
 			}
 			given[p.name] = true
-			f.apply(p)
+			if !f.apply(p) {
+				f.unknown(p)
+			}
 		}
 	}
+	given["cronspec"] = len(cronspecs) > 0 || len(name.fields) == 6
+	f.checkMarks(header, given)
 	if f.Cluster && f.Zone == "Local" {
 		f.warn("With timezone Local, nodes in different zones each run this job at their own time")
 	}
@@ -65,7 +73,8 @@ func (s schedules) parse(base string, header []parameter) (File, *schedule.Sched
 	return f, timetable
 }
 
-func (f *File) apply(p parameter) {
+// apply sets any parameter but cronspec, and reports whether there is one of that name.
+func (f *File) apply(p parameter) bool {
 	word := strings.ToLower(p.value)
 	choose := func(no, yes string) bool {
 		if word != no && word != yes {
@@ -94,11 +103,13 @@ func (f *File) apply(p parameter) {
 		count, err := strconv.ParseInt(word, 10, 32)
 		if word != "never" && (err != nil || count < 1) {
 			f.fail("Invalid alert-after: '%s' (use a number of failures, or never)", p.value)
+		} else {
+			f.AlertAfter = int32(count)
 		}
-		f.AlertAfter = int32(max(count, 0))
 	default:
-		f.warn("Unknown parameter '%s' on line %d is ignored", p.name, p.line)
+		return false
 	}
+	return true
 }
 
 // chooseSchedule finds the job's one schedule, in its name or its header.
