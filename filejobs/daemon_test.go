@@ -116,7 +116,7 @@ func TestExecutableFileRunsDirectlyWithoutCarillonsVariables(t *testing.T) {
 	equal(t, "output", string(n.result().Output.Body), "0,,kept\n")
 }
 
-func TestMissingExecutorIsAWarningAndAFailedRun(t *testing.T) {
+func TestMissingExecutorIsAnErrorAndAFailedRun(t *testing.T) {
 	dir := tempDir(t)
 	write(t, dir, rarely+"it.godoit", "")
 	n := start(t, Config{Include: []string{dir}, Executor: "no_such_wrapper.sh"})
@@ -124,7 +124,7 @@ func TestMissingExecutorIsAWarningAndAFailedRun(t *testing.T) {
 	f := n.result()
 	equal(t, "failed", f.Result.Failed(), true)
 	contains(t, f.Result.Text, "no_such_wrapper.sh")
-	contains(t, strings.Join(n.Report().Warnings, "\n"), "no_such_wrapper.sh")
+	contains(t, strings.Join(n.Report().Errors, "\n"), "no_such_wrapper.sh")
 }
 
 func TestTimeoutEndsChildrenEvenIfTheyIgnoreSIGTERM(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 // Report is what one scan found. It is plain data, and crosses between nodes.
 type Report struct {
 	Directories []Directory `cbor:"1,keyasint,omitzero"` // Sorted by path.
-	// Errors are those of include patterns. Each names its pattern.
+	// Errors are those of the executor and of include patterns. Each names what it is about.
 	Errors   []string `cbor:"2,keyasint,omitzero"`
 	Warnings []string `cbor:"3,keyasint,omitzero"`
 	Scanned  int64    `cbor:"4,keyasint,omitzero"` // Unix seconds.

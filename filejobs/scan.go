@@ -3,9 +3,9 @@ package filejobs
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,6 +21,9 @@ import (
 // timestampGrain is the coarsest that file systems keep times. A file changed more recently than
 // this could change again without its times showing it.
 const timestampGrain = 2 * time.Second
+
+// maxDigested is how much of a cluster-scoped file is compared between nodes, besides its size.
+const maxDigested = 16 << 20
 
 // Scan looks at the job files once.
 func Scan(cfg Config) Report {
@@ -41,15 +44,20 @@ type survey struct {
 	Report
 	walker    *walker
 	schedules schedules
+	programs  programs
 	files     map[string]parsed    // By path.
 	dirs      map[string]Directory // By clean path, before the checks that compare files.
 	matched   map[string][]string  // Directories, by include pattern.
+	// patternError is one of the errors that may have hidden directories from the scan.
+	patternError string
 }
 
 // parsed is what a file's name and contents say.
 type parsed struct {
 	file     File
 	schedule *schedule.Schedule
+	start    fileStart
+	digest   uint64
 	version  version // Zero if the file must be read again.
 }
 
@@ -62,12 +70,18 @@ type version struct {
 
 func (s *scanner) scan(now time.Time) survey {
 	next := survey{
-		Report:    Report{Scanned: now.Unix(), Warnings: s.cfg.warnings()},
+		Report:    Report{Scanned: now.Unix(), Warnings: slices.Clone(s.cfg.Warnings)},
 		walker:    newWalker(),
 		schedules: schedules{},
+		programs:  programs{},
 		files:     make(map[string]parsed, len(s.last.files)),
 		dirs:      map[string]Directory{},
 		matched:   map[string][]string{},
+	}
+	if s.cfg.Executor != "" {
+		if why := next.programs.fault(s.cfg.Executor, 0); why != "" {
+			next.Errors = append(next.Errors, "jobExecutorScript cannot be run: "+why)
+		}
 	}
 	for _, pattern := range s.cfg.Include {
 		s.scanPattern(&next, pattern, now)
@@ -82,16 +96,6 @@ func (s *scanner) scan(now time.Time) survey {
 	return next
 }
 
-func (c Config) warnings() []string {
-	warnings := slices.Clone(c.Warnings)
-	if c.Executor != "" {
-		if _, err := exec.LookPath(c.Executor); err != nil {
-			warnings = append(warnings, fmt.Sprintf("jobExecutorScript cannot be run: %v", err))
-		}
-	}
-	return warnings
-}
-
 func (s *scanner) scanPattern(next *survey, pattern string, now time.Time) {
 	var paths []string
 	expanded, err := Expand(pattern, os.Getenv)
@@ -99,7 +103,8 @@ func (s *scanner) scanPattern(next *survey, pattern string, now time.Time) {
 		paths, err = next.walker.glob(expanded)
 	}
 	if err != nil {
-		next.Errors = append(next.Errors, fmt.Sprintf("include '%s': %v", pattern, err))
+		next.patternError = fmt.Sprintf("include '%s': %v", pattern, err)
+		next.Errors = append(next.Errors, next.patternError)
 		paths = slices.Compact(slices.Sorted(slices.Values(append(paths, s.last.matched[pattern]...))))
 	}
 	for _, path := range paths {
@@ -161,13 +166,12 @@ func (s *scanner) scanFile(next *survey, dir place, path string, now time.Time) 
 	current := version{at.stat.Ino, at.stat.Size, at.stat.Mtim, at.stat.Ctim}
 	p := s.last.files[path]
 	if err != nil || p.version != current {
-		var header []parameter
 		if err == nil {
-			header, err = openHeader(&at)
+			p, err = next.schedules.read(base, &at)
 		}
-		p = parsed{}
-		p.file, p.schedule = next.schedules.parse(base, header)
 		if err != nil {
+			p = parsed{}
+			p.file, p.schedule = next.schedules.parse(base, nil)
 			p.file.fail("Unable to open file to parse parameters")
 			p.file.warn("Reading the file: %v", cause(err))
 		} else if now.Sub(time.Unix(at.stat.Ctim.Unix())) > timestampGrain {
@@ -179,21 +183,35 @@ func (s *scanner) scanFile(next *survey, dir place, path string, now time.Time) 
 	f.Path = path
 	if err == nil {
 		s.checkPermissions(&f, &at)
+		s.checkStart(&f, p.start, next.programs)
 	}
 	return f, true
 }
 
-func openHeader(at *place) ([]parameter, error) {
+// read parses the job file that is at the given place, and goes by the name base.
+func (s schedules) read(base string, at *place) (p parsed, err error) {
 	if !at.is(unix.S_IFREG) {
-		return nil, errors.New("not a regular file")
+		return p, errors.New("not a regular file")
 	}
 	// O_NONBLOCK, in case it has just been replaced with a FIFO.
 	file, err := os.OpenFile(at.real, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
-		return nil, err
+		return p, err
 	}
 	defer file.Close()
-	return readHeader(file)
+	header, err := readHeader(file)
+	if err != nil {
+		return p, err
+	}
+	p.file, p.schedule = s.parse(base, header)
+	if p.start, err = readStart(file); err != nil || !p.file.Cluster {
+		return p, err
+	}
+	digest := xxhash.New()
+	fmt.Fprintln(digest, p.file.Spec, at.stat.Size) // The schedule may be in the name.
+	_, err = io.Copy(digest, io.NewSectionReader(file, 0, maxDigested))
+	p.digest = digest.Sum64()
+	return p, err
 }
 
 func (s *scanner) checkPermissions(f *File, at *place) {
