@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -18,7 +20,7 @@ type Options struct {
 	// Node is the node's lasting id. It keeps the ids of ordinary jobs apart from other nodes'.
 	Node string
 	Log  *slog.Logger
-	// OnJobs gets all enabled jobs after the first scan and after each change, one call at a time.
+	// OnJobs gets all jobs, enabled or broken, after the first scan and after each change, one call at a time.
 	// If it is nil there is no cluster, and cluster-scoped jobs are disabled.
 	OnJobs func(all []Script)
 	// OnResult gets each firing of an ordinary job. Calls may overlap; none comes after Run returns.
@@ -34,6 +36,7 @@ type Daemon struct {
 	scanner  scanner
 	watcher  watcher
 	problems map[Problem]bool // Those of the last scan, which have been logged.
+	offered  []Script         // What OnJobs last got.
 
 	// life ends when shutdown begins, and with it every run.
 	life    context.Context
@@ -148,7 +151,11 @@ func (d *Daemon) rescan() {
 	d.log.Debug("scanned job files", "directories", len(found.Directories), "enabled", len(scripts))
 	d.logProblems(found.Problems())
 	if changed {
-		d.announce(found.Report, old, scripts)
+		d.logChanges(found.Report, old, scripts)
+	}
+	if all := found.offer(scripts); d.opts.OnJobs != nil && (changed || !slices.EqualFunc(all, d.offered, Script.equal)) {
+		d.offered = all
+		d.opts.OnJobs(all)
 	}
 }
 
@@ -168,25 +175,16 @@ func (d *Daemon) logProblems(problems []Problem) {
 	}
 }
 
-func (d *Daemon) announce(found Report, old, scripts map[job.ID]*script) {
+func (d *Daemon) logChanges(found Report, old, scripts map[job.ID]*script) {
 	for id, s := range old {
 		if scripts[id] == nil {
 			d.log.Info("job unscheduled", "job", s.name, "path", s.path)
 		}
 	}
-	all := make([]Script, 0, len(scripts))
 	for f := range found.Files() {
-		if !f.Enabled {
-			continue
-		}
-		s := scripts[f.ID]
-		all = append(all, s.Script)
-		if old[f.ID] != s {
+		if s := scripts[f.ID]; f.Enabled && old[f.ID] != s {
 			d.log.Info("job scheduled", "job", s.name, "spec", s.spec, "timezone", s.zone, "timeout", s.timeout, "path", s.path)
 		}
-	}
-	if d.opts.OnJobs != nil {
-		d.opts.OnJobs(all)
 	}
 }
 
@@ -196,6 +194,22 @@ func (d *Daemon) Report() Report {
 	found := d.survey
 	d.mu.Unlock()
 	return found.report(time.Now())
+}
+
+// Unseen says why the last scan could not see a file that an earlier process had found. It is empty if the
+// file is gone, or is no longer included.
+func (d *Daemon) Unseen(path string) string {
+	d.mu.Lock()
+	found := d.survey
+	d.mu.Unlock()
+	if _, err := os.Lstat(path); isGone(err) {
+		return ""
+	}
+	key, _ := filepath.Abs(filepath.Dir(path)) // With no working directory, no directory is found.
+	if dir, matched := found.dirs[key]; matched {
+		return dir.Error
+	}
+	return found.patternError
 }
 
 // RunNow starts an ordinary job outside its schedule. The result goes to OnResult.

@@ -1,17 +1,31 @@
 package filejobs
 
 import (
+	"path/filepath"
+	"strings"
 	"time"
 
 	"carillon/job"
 	"carillon/job/schedule"
 )
 
-// Script is an enabled job file as the rest of Carillon sees it. Job stays the same pointer for as
-// long as the file's settings do.
+// Script is a job file that is meant to run, as the rest of Carillon sees it. Unless it has a Fault, Job
+// stays the same pointer for as long as the file's settings do.
 type Script struct {
 	Job     *job.Job
 	Cluster bool
+	// Digest stands for the contents and schedule of a cluster-scoped file that has no Fault.
+	Digest uint64
+	// Fault is the first error that disables the file, if it has one.
+	Fault string
+}
+
+// maxFault bounds a Fault, which may quote a long line and is sent to every node.
+const maxFault = 200
+
+func (s Script) equal(other Script) bool {
+	return s.Cluster == other.Cluster && s.Digest == other.Digest && s.Fault == other.Fault &&
+		(s.Job == other.Job || s.Fault != "" && s.Job.Equal(other.Job))
 }
 
 // Finished is what became of one firing of an ordinary job.
@@ -57,7 +71,7 @@ func newScript(f *File, timetable *schedule.Schedule) *script {
 		SkipOverlap: f.SkipOverlap,
 		Notify:      job.Notify{OnFailure: alerts, OnSuccess: alerts, OnMissed: alerts, FailureCount: max(f.AlertAfter, 1)},
 	}
-	return &script{Script{j, f.Cluster}, settingsOf(f), timetable}
+	return &script{Script{Job: j, Cluster: f.Cluster}, settingsOf(f), timetable}
 }
 
 // scripts returns the survey's enabled jobs, reusing those of old that have not changed.
@@ -74,4 +88,22 @@ func (s survey) scripts(old map[job.ID]*script) map[job.ID]*script {
 		}
 	}
 	return scripts
+}
+
+// offer lists the survey's files, but for those that are switched off by their names.
+func (s survey) offer(scripts map[job.ID]*script) []Script {
+	all := make([]Script, 0, len(scripts))
+	for f := range s.Files() {
+		switch {
+		case f.Enabled:
+			sound := scripts[f.ID].Script
+			sound.Digest = s.files[f.Path].digest
+			all = append(all, sound)
+		case !parseName(filepath.Base(f.Path)).off:
+			broken := newScript(f, nil).Script
+			broken.Fault = job.Clip(strings.ToValidUTF8(f.Errors[0], "?"), maxFault)
+			all = append(all, broken)
+		}
+	}
+	return all
 }

@@ -45,6 +45,7 @@ const (
 	kindSetSite
 	kindSeal
 	kindPosted
+	kindNoteScripts
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -83,6 +84,7 @@ var kinds = map[Kind]struct {
 	kindSetSite:        {1, decode[SetSite]},
 	kindSeal:           {1, decode[Seal]},
 	kindPosted:         {1, decode[Posted]},
+	kindNoteScripts:    {2, decode[NoteScripts]},
 }
 
 func decode[T Op](body []byte) (Op, error) {

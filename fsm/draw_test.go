@@ -146,7 +146,19 @@ var draws = map[Kind]struct {
 	}},
 	kindHoldScripts: {2, func(d *dice) Op {
 		script := d.settings(job.Job{ID: d.script(), StoredKind: job.Script, Local: d.oneIn(3)})
-		return HoldScripts{Node: pick(d, d.node(), d.spare()), Hold: []*job.Job{script}, Drop: []job.ID{d.script()}}
+		op := HoldScripts{Node: pick(d, d.node(), d.spare()), Hold: []*job.Job{script}, Drop: []job.ID{d.script()}}
+		if d.Version() >= 2 {
+			op.Copies = map[job.ID]Copy{script.ID: {Digest: d.Uint64N(2), Fault: pick(d, "", "", "broken")}}
+		}
+		return op
+	}},
+	kindNoteScripts: {3, func(d *dice) Op {
+		id, second := d.script(), d.now/1000
+		e := d.Job(id)
+		return NoteScripts{Notes: []ScriptNote{{
+			Job: id, Finding: pick(d, Stopped, Stopped, Restarted, Differing, Agreeing, Abandoned), Revision: e.Revision,
+			Seen: pick(d, e.Ledger.Through, d.t.Scripts[id].Gap.Through), Lost: pick(d, job.Stretch{}, job.Stretch{First: second, Last: second, Count: 1}),
+		}}}
 	}},
 	kindClaim:  {14, (*dice).claim},
 	kindReport: {20, (*dice).report},

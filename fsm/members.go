@@ -103,6 +103,9 @@ func (op Hello) apply(st *step) Reply {
 			st.putMember(other)
 		}
 	}
+	if known && old.Process != m.Process {
+		st.noteRestart(old)
+	}
 	m.Drained, m.Leaving, m.DownSince = old.Drained, old.Leaving && old.Process == m.Process, 0
 	st.putMember(m)
 	st.loseFlights("its node restarted", func(f *Flight) bool { return f.Node == m.ID && f.Process != m.Process })
@@ -196,7 +199,7 @@ func (op Remove) apply(st *step) Reply {
 	st.t.Cluster.drop(m)
 	st.effects.Cluster = true
 	st.loseFlights("its node was removed", func(f *Flight) bool { return f.Node == m.ID })
-	st.releaseScripts(m.ID, st.ScriptsOf(m.ID))
+	st.releaseScripts(m.ID, m.ReplacedBy)
 	return Reply{}
 }
 

@@ -53,7 +53,7 @@ func (Refound) apply(st *step) Reply {
 		}
 	}
 	for _, node := range slices.Sorted(maps.Keys(st.t.Cluster.Departed)) {
-		st.releaseScripts(node, st.ScriptsOf(node))
+		st.releaseScripts(node, "")
 	}
 	st.t.Cluster.Detached = false
 	st.effects.Cluster, st.effects.Restored = true, true

@@ -20,6 +20,7 @@ func (op Report) apply(st *step) Reply {
 		if run.ID == 0 {
 			run.ID = next(&st.t.Counters.Run)
 		}
+		st.noteResult(&run)
 		f, e := st.Flight(run.ID), st.entryOf(run.Job)
 		if e != nil {
 			run.StoredKind = e.Job.StoredKind

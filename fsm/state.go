@@ -35,6 +35,7 @@ type tables struct {
 	Channels owned[job.ChannelID, *job.Channel] `cbor:"10,keyasint"`
 	Outbox   table[Address, *Mailbox]           `cbor:"11,keyasint"`
 	Site     bool                               `cbor:"12,keyasint,omitzero"`
+	Scripts  table[job.ID, Script]              `cbor:"16,keyasint,omitempty" since:"2"`
 }
 
 // counters holds the last value handed out of each series.

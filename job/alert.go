@@ -17,7 +17,12 @@ const (
 
 var eventNames = []string{"failure", "recovery", "disabled", "cert-expiry", "missed", "test"}
 
-func (e Event) String() string { return nameOf(eventNames, e) }
+func (e Event) String() string {
+	if e == EventFilesDiffer {
+		return "files-differ"
+	}
+	return nameOf(eventNames, e)
+}
 
 // Alert is one thing to tell a user, with the run that caused it.
 type Alert struct {

@@ -94,6 +94,7 @@ func Open(config Config) (_ *Node, err error) {
 	exportHistory.Handle(n.Cluster, n.history.Export)
 	n.Cluster.Lead(n.postAlerts)
 	n.Cluster.Lead(n.followSite)
+	n.Cluster.Lead(n.watchScripts)
 	return n, nil
 }
 

@@ -28,7 +28,7 @@ type Payload struct {
 // PayloadAlert is one alert. A test alert has no Job and no Run.
 type PayloadAlert struct {
 	ID       int64      `json:"id"`
-	Event    string     `json:"event"` // failure, recovery, disabled, cert-expiry, missed or test.
+	Event    string     `json:"event"` // failure, recovery, disabled, cert-expiry, missed, files-differ or test.
 	Time     int64      `json:"time"`
 	Summary  string     `json:"summary"`
 	Failures int32      `json:"failures,omitzero"` // In a row.

@@ -84,6 +84,8 @@ func headline(a job.Alert) string {
 		return who + " calls a server whose certificate" + verb + time.Unix(a.Run.CertExpiry, 0).UTC().Format(time.DateOnly)
 	case job.EventMissed:
 		return who + lapse(a.Run)
+	case job.EventFilesDiffer:
+		return who + differHeadline
 	default:
 		return "Test alert: this channel works"
 	}
@@ -110,6 +112,9 @@ func facts(a job.Alert) []fact {
 	r := a.Run
 	if a.Event == job.EventTest {
 		return []fact{{"Sent", date(a.Time)}}
+	}
+	if a.Event == job.EventFilesDiffer {
+		return differFacts(r)
 	}
 	list := []fact{{"URL", target(r)}, {"Result", result(r)}, {"Planned", date(r.Planned)}}
 	if r.Kind() == job.Script {
@@ -191,6 +196,8 @@ var eventNouns = map[job.Event][2]string{
 	job.EventCertExpiry: {"expiring certificate", "expiring certificates"},
 	job.EventMissed:     {"missed", "missed"},
 	job.EventTest:       {"test", "tests"},
+
+	job.EventFilesDiffer: {"script whose files differ", "scripts whose files differ"},
 }
 
 func (t tally) total() (n int) {

@@ -1,7 +1,9 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 
 	"carillon/cluster"
@@ -18,8 +20,40 @@ type NodeFiles struct {
 	Problem string          `cbor:"-"`
 	Report  filejobs.Report `cbor:"1,keyasint,omitzero"`
 	Running map[job.ID]int  `cbor:"2,keyasint,omitzero"`
-	// Health is that of each enabled job.
+	// Health is that of each job that is meant to run.
 	Health map[job.ID]job.Health `cbor:"-"`
+	// Stopped says, of each such job that no node runs, why not.
+	Stopped map[job.ID]string `cbor:"-"`
+}
+
+// FileState is how a job file stands, in a word.
+type FileState string
+
+// The states of a job file.
+const (
+	FileOn      FileState = "on"
+	FileRunning FileState = "running"
+	FileOff     FileState = "off"     // By its name.
+	FileBroken  FileState = "error"   // It has one.
+	FileStopped FileState = "stopped" // No node runs it, as far as the cluster can see.
+	FileUnknown FileState = "unknown" // Its node does not answer.
+)
+
+// State is how one of the node's files stands.
+func (n *NodeFiles) State(f *filejobs.File) FileState {
+	switch {
+	case len(f.Errors) > 0:
+		return FileBroken
+	case !f.Enabled:
+		return FileOff
+	case n.Stopped[f.ID] != "":
+		return FileStopped
+	case n.Problem != "":
+		return FileUnknown
+	case n.Running[f.ID] > 0:
+		return FileRunning
+	}
+	return FileOn
 }
 
 const listFiles cluster.Method[struct{}, NodeFiles] = "files"
@@ -28,8 +62,9 @@ func (s *Service) localFiles(context.Context, struct{}) (NodeFiles, error) {
 	return NodeFiles{Report: s.parts.Files.Report(), Running: s.parts.Files.Running()}, nil
 }
 
-// Files asks every member for its file jobs, for an administrator. A script's history, RunNow and
-// Cancel go by the job id in the report.
+// Files asks every member for its file jobs, for an administrator. For a node that does not answer, or has
+// left scripts behind, it gives what the cluster last knew. A script's history, RunNow and Cancel go by the
+// job id in the report.
 func (s *Service) Files(ctx context.Context, c Caller) ([]NodeFiles, error) {
 	members, err := read(ctx, s, &c, fsm.Oversee, func(st *fsm.State) ([]fsm.Member, error) { return st.Members(), nil })
 	if err != nil {
@@ -45,25 +80,77 @@ func (s *Service) Files(ctx context.Context, c Caller) ([]NodeFiles, error) {
 			if err != nil {
 				files.Problem = "the node does not answer"
 			}
-			files.Node, files.Name, files.Health = m.ID, m.Name, map[job.ID]job.Health{}
-			if files.Running == nil {
-				files.Running = map[job.ID]int{}
-			}
-			s.parts.Machine.Read(func(st *fsm.State) {
-				for _, id := range st.ScriptsOf(m.ID) {
-					files.Health[id] = st.Job(id).Health
-				}
-				for f := range st.Flights() {
-					if f.Node == m.ID && f.Kind() == job.Script {
-						files.Running[f.Job.ID]++
-					}
-				}
-			})
+			files.Node, files.Name = m.ID, m.Name
 			all[i] = files
 		})
 	}
 	asking.Wait()
+	s.parts.Machine.Read(func(st *fsm.State) {
+		for _, c := range st.AllCopies() {
+			if c.Orphaned != 0 && !slices.ContainsFunc(all, func(n NodeFiles) bool { return n.Node == c.Node }) {
+				all = append(all, NodeFiles{Node: c.Node, Name: st.NodeName(c.Node), Problem: "the node is no longer a member"})
+			}
+		}
+	})
+	for i := range all {
+		s.parts.Machine.Read(all[i].complete)
+	}
 	return all, nil
+}
+
+// complete adds what the cluster knows to what the node has said.
+func (n *NodeFiles) complete(st *fsm.State) {
+	n.Health, n.Stopped = map[job.ID]job.Health{}, map[job.ID]string{}
+	if n.Running == nil {
+		n.Running = map[job.ID]int{}
+	}
+	for f := range st.Flights() {
+		if f.Node == n.Node && f.Kind() == job.Script {
+			n.Running[f.Job.ID]++
+		}
+	}
+	reported := map[string]*filejobs.File{}
+	for f := range n.Report.Files() {
+		reported[f.Path] = f
+	}
+	var unreported filejobs.Directory
+	for id, c := range st.AllCopies() {
+		if c.Node != n.Node {
+			continue
+		}
+		e := st.Job(id)
+		n.Health[id], n.Stopped[id] = e.Health, st.Obstacle(id).Why
+		switch f := reported[c.Path]; {
+		case f == nil && (n.Problem != "" || c.Fault != ""):
+			unreported.Jobs = append(unreported.Jobs, lastKnown(e.Job, c))
+		case f != nil && len(f.Errors) > 0: // The error may hide its scope, on which its id depends.
+			f.ID, f.Cluster = id, !e.Job.Local
+		}
+	}
+	if unreported.Jobs != nil {
+		slices.SortFunc(unreported.Jobs, func(a, b filejobs.File) int { return cmp.Compare(a.Path, b.Path) })
+		n.Report.Directories = append(n.Report.Directories, unreported)
+	}
+	for f := range n.Report.Files() {
+		if n.State(f) == FileStopped {
+			f.Next, f.Warnings = 0, append(slices.Clip(f.Warnings), "Stopped: "+n.Stopped[f.ID])
+		}
+		if difference := st.Difference(f.ID); difference != "" && f.Enabled {
+			f.Warnings = append(slices.Clip(f.Warnings), "Files differ: "+difference)
+		}
+	}
+}
+
+// lastKnown describes a file that its node has not reported.
+func lastKnown(j *job.Job, c fsm.Copy) filejobs.File {
+	f := filejobs.File{
+		ID: j.ID, Name: j.Title, Path: c.Path, Spec: j.Schedule.Cron, Zone: j.Schedule.Zone, Timeout: j.Timeout.Duration(),
+		Enabled: c.Fault == "", Cluster: !j.Local, SkipOverlap: j.SkipOverlap,
+	}
+	if c.Fault != "" {
+		f.Errors = []string{c.Fault}
+	}
+	return f
 }
 
 // scriptOrder starts an ordinary script, or cancels its runs.
@@ -85,10 +172,18 @@ func (s *Service) localScript(_ context.Context, order scriptOrder) (int, error)
 // claim governs, it passes the order to that script's node and returns the number of runs affected.
 func (s *Service) toLocalScript(ctx context.Context, c Caller, order scriptOrder) (runs int, local bool, err error) {
 	node, err := read(ctx, s, &c, fsm.Operate, func(st *fsm.State) (job.NodeID, error) {
-		if e, err := ownEntry(st, c, order.Job); err != nil || !e.Job.Local {
+		e, err := ownEntry(st, c, order.Job)
+		if err != nil {
 			return "", err
 		}
-		return st.Holders(order.Job)[0], nil
+		copies := st.Copies(order.Job)
+		if obstacle := st.Obstacle(order.Job); !order.Cancel && !obstacle.None() && (obstacle.Broken || copies[0].Orphaned != 0) {
+			return "", job.Errorf(job.CodeConflict, "the script cannot run: %s", obstacle.Why)
+		}
+		if !e.Job.Local {
+			return "", nil
+		}
+		return copies[0].Node, nil
 	})
 	if node == "" {
 		return 0, false, err

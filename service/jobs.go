@@ -18,12 +18,14 @@ type Job struct {
 	Health job.Health
 	// Running and Waiting count its attempts that are under way, and that wait for their turn.
 	Running, Waiting int32
+	// Stopped is why no node runs a script, if none does.
+	Stopped string
 }
 
 // Upcoming lists up to n planned times from now on, in Unix seconds, whether or not the job is enabled.
 func (j Job) Upcoming(n int) []int64 {
 	timetable, err := j.Timetable()
-	if err != nil {
+	if err != nil || j.Stopped != "" {
 		return nil
 	}
 	return timetable.Upcoming(time.Now().Unix(), n)
@@ -34,7 +36,7 @@ func (j Job) Failing() bool { return j.Health.LastStatus > job.OK }
 
 func view(st *fsm.State, e fsm.Entry) Job {
 	activity := st.Activity(e.Job.ID)
-	return Job{Job: e.Job, Ref: e.Ref, Health: e.Health, Running: activity.Running, Waiting: activity.Waiting}
+	return Job{Job: e.Job, Ref: e.Ref, Health: e.Health, Running: activity.Running, Waiting: activity.Waiting, Stopped: st.Obstacle(e.Job.ID).Why}
 }
 
 // shown hides the job's secrets from a read-only key. A large body makes that slow, so it must not be

@@ -66,7 +66,7 @@ type Files struct {
 type NodeFiles struct {
 	ID       job.NodeID    `json:"id"`
 	Name     string        `json:"name"`
-	Problem  string        `json:"problem" doc:"Why the node could not be asked"`
+	Problem  string        `json:"problem" doc:"Why the node could not be asked. Its jobs are then those that it last had"`
 	Scanned  int64         `json:"scanned" doc:"Unix seconds"`
 	Jobs     []File        `json:"jobs"`
 	Problems []FileProblem `json:"problems"`
@@ -82,6 +82,8 @@ type File struct {
 	Timeout       job.Seconds `json:"timeout" doc:"Seconds; 0 for none"`
 	Enabled       bool        `json:"enabled"`
 	Cluster       bool        `json:"cluster" doc:"Each firing runs on one node only"`
+	State         string      `json:"state" enum:"on,running,off,error,stopped,unknown" doc:"off: by its name; stopped: no node runs it; unknown: its node does not answer"`
+	Stopped       string      `json:"stopped" doc:"Why no node runs it, if none does"`
 	Running       int         `json:"running"`
 	LastStatus    job.Status  `json:"lastStatus"`
 	LastExecution int64       `json:"lastExecution" doc:"Unix seconds; 0 before the first run"`

@@ -178,7 +178,7 @@ type Overview struct {
 // Alert is something that a user was told.
 type Alert struct {
 	AlertID  int64       `json:"alertId"`
-	Event    string      `json:"event" enum:"failure,recovery,disabled,cert-expiry,missed"`
+	Event    string      `json:"event" enum:"failure,recovery,disabled,cert-expiry,missed,files-differ"`
 	Date     int64       `json:"date" doc:"Unix seconds"`
 	Title    string      `json:"title" doc:"The job's"`
 	Failures int32       `json:"failures" doc:"Failures in a row"`

@@ -29,7 +29,7 @@ type nodeFiles struct {
 
 type fileRow struct {
 	*filejobs.File
-	Href, Schedule string // Only an enabled file has a page.
+	Href, Schedule string // A file that is switched off has no page.
 	State          verdict
 	Last, Due      *moment
 }
@@ -78,12 +78,17 @@ func (v *visit) fileRowOf(node *service.NodeFiles, file *filejobs.File) fileRow 
 	if file.Spec != "" {
 		row.Schedule = describe(schedule.Spec{Cron: file.Spec, Zone: file.Zone})
 	}
-	switch {
-	case len(file.Errors) > 0:
+	switch node.State(file) {
+	case service.FileOn:
+	case service.FileBroken:
 		row.State = verdict{Tone: toneBad, Label: "Has errors"}
-	case !file.Enabled:
+	case service.FileOff:
 		row.State.Label = "Switched off"
-	case node.Running[file.ID] > 0:
+	case service.FileStopped:
+		row.State = verdict{Tone: toneBad, Label: "Stopped"}
+	case service.FileUnknown:
+		row.State = verdict{Tone: toneQuiet, Label: "Unknown"}
+	case service.FileRunning:
 		row.State = verdict{Tone: toneBusy, Label: "Running"}
 	}
 	return row

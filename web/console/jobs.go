@@ -58,6 +58,9 @@ func (v *visit) rowOf(j service.Job) jobRow {
 	if next := j.Upcoming(1); j.Enabled && len(next) > 0 {
 		row.Next = v.clock.at(next[0])
 	}
+	if j.Stopped != "" {
+		row.State = verdict{Tone: toneBad, Label: "Stopped", Detail: j.Stopped}
+	}
 	return row
 }
 

@@ -70,7 +70,8 @@ func filesStatus(s *session, _ []string) error {
 		rows := []row{{"NODE", "NAME", "SCHEDULE", "SCOPE", "STATE", "LAST", "NEXT", "PATH"}}
 		for _, n := range nodes {
 			for _, f := range n.Jobs {
-				state := choose(f.Running > 0, "running", choose(f.Enabled, "on", "off"))
+				// A node of the last release sends no state.
+				state := cmp.Or(f.State, choose(f.Running > 0, "running", choose(f.Enabled, "on", "off")))
 				rows = append(rows, row{
 					n.Name, f.Name, f.Spec, choose(f.Cluster, "cluster", "node"), state,
 					lastOf(f.LastStatus, f.LastExecution), when(orZero(f.NextExecution)), f.Path,

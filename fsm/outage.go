@@ -1,0 +1,258 @@
+package fsm
+
+import (
+	"strings"
+	"time"
+
+	"carillon/job"
+	"carillon/job/schedule"
+)
+
+// This file puts on record the firings of scripts that nobody was there to run. The state cannot work out
+// planned times, so the leader does, and sends them in a NoteScripts.
+//
+// An ordinary script is never claimed, so its ledger has only the cursor, which its results move.
+
+// RestartTime is how long a node may be away before the firings that this costs its scripts raise an alert.
+const RestartTime = time.Minute
+
+// Outage is a time in which a script could not run, from when that was first put on record.
+type Outage struct {
+	Obstacle Obstacle `cbor:"1,keyasint,omitzero"`
+	// First and Last are when its first and its latest history entry were made, in Unix seconds.
+	First int64 `cbor:"2,keyasint,omitzero"`
+	Last  int64 `cbor:"3,keyasint,omitzero"`
+}
+
+// Open reports whether there is an outage.
+func (o Outage) Open() bool { return o.First != 0 }
+
+// Gap is the time between an ordinary script's last result and its node's new start. It is not recorded at
+// once, since the node may still bring results from that time.
+type Gap struct {
+	After    int64         `cbor:"1,keyasint,omitzero"` // Unix seconds, as is Through.
+	Through  int64         `cbor:"2,keyasint,omitzero"`
+	Schedule schedule.Spec `cbor:"3,keyasint,omitzero"` // The file may have another by now.
+	Outcome  job.Outcome   `cbor:"4,keyasint,omitzero"`
+	// Told is set if it is the end of an outage, which has raised its alert.
+	Told bool `cbor:"5,keyasint,omitzero"`
+}
+
+// Open reports whether there is a gap.
+func (g Gap) Open() bool { return g.Through != 0 }
+
+// Finding is what the leader has found out about a script.
+type Finding uint8
+
+// The findings.
+const (
+	// Stopped says that an Obstacle has lasted, and has cost the firings in Lost.
+	Stopped Finding = iota + 1
+	// Restarted says that the script's Gap has cost the firings in Lost.
+	Restarted
+	// Differing says that a Difference has lasted, and Agreeing that it is over.
+	Differing
+	Agreeing
+	// Abandoned says that the file of a former member is to be forgotten.
+	Abandoned
+)
+
+// ScriptNote is a finding about one script. It is ignored if the state has moved on.
+type ScriptNote struct {
+	Job     job.ID  `cbor:"1,keyasint,omitzero"`
+	Finding Finding `cbor:"2,keyasint,omitzero"`
+	// Revision is the job's, and Seen the Through of its ledger or its Gap, as the leader saw them.
+	Revision uint64      `cbor:"3,keyasint,omitzero"`
+	Seen     int64       `cbor:"4,keyasint,omitzero"`
+	Lost     job.Stretch `cbor:"5,keyasint,omitzero"`
+}
+
+// NoteScripts brings the leader's findings about scripts.
+type NoteScripts struct {
+	Notes []ScriptNote `cbor:"1,keyasint,omitzero"`
+}
+
+func (NoteScripts) kind() Kind { return kindNoteScripts }
+
+func (op NoteScripts) apply(st *step) Reply {
+	for _, note := range op.Notes {
+		script, known := st.t.Scripts[note.Job]
+		if !known {
+			continue
+		}
+		switch e := *st.entry(note.Job); note.Finding {
+		case Stopped:
+			st.noteStopped(e, script, note)
+		case Restarted:
+			st.noteRestarted(e, script, note)
+		case Differing, Agreeing:
+			st.noteDifference(&e, script)
+		case Abandoned:
+			if c := script.Copies[0]; c.Orphaned != 0 {
+				st.dropCopy(c.Node, note.Job)
+			}
+		}
+	}
+	return Reply{}
+}
+
+// noteStopped records a stretch of an outage. Only the first raises an alert, as of failures in a row.
+func (st *step) noteStopped(e entry, script Script, note ScriptNote) {
+	obstacle, first := st.Obstacle(note.Job), !script.Outage.Open()
+	if obstacle.None() || note.Revision != e.Revision || note.Seen != e.Ledger.Through || !st.inReach(note.Lost.Last*1000) {
+		return
+	}
+	switch {
+	case note.Lost.Count > 0:
+		e.Ledger.Through = note.Lost.Last
+		st.store(&e)
+		st.recordLost(&e, obstacle, note.Lost, first)
+	case first: // A broken file is told of before it has cost a firing. It may not even have a schedule.
+		st.recordLost(&e, Obstacle{Why: obstacle.Why, Outcome: job.Refused}, job.Stretch{Last: st.second()}, true)
+	default:
+		return
+	}
+	if first {
+		script.Outage.First = st.second()
+	}
+	script.Outage.Obstacle, script.Outage.Last = obstacle, st.second()
+	st.t.Scripts[note.Job] = script
+}
+
+func (st *step) noteRestarted(e entry, script Script, note ScriptNote) {
+	gap := script.Gap
+	if !gap.Open() || note.Seen != gap.Through {
+		return
+	}
+	script.Gap = Gap{}
+	st.t.Scripts[note.Job] = script
+	if note.Lost.Count == 0 {
+		return
+	}
+	tell := !gap.Told && gap.Through-note.Lost.First > int64(RestartTime.Seconds())
+	why := "node " + st.NodeName(script.Copies[0].Node) + " was down, and has started again"
+	st.recordLost(&e, Obstacle{Why: why, Outcome: gap.Outcome}, note.Lost, tell)
+	if tell {
+		st.awaitRecovery(e)
+	}
+}
+
+func (st *step) noteDifference(e *entry, script Script) {
+	difference := st.Difference(e.Job.ID)
+	if difference != "" && !script.DifferenceTold && e.Job.Notify.OnMissed {
+		st.alert(e, job.EventFilesDiffer, &job.Run{
+			Job: e.ref(), StoredKind: e.Job.StoredKind, User: e.Job.User, Planned: st.second(),
+			Result: job.Result{URL: e.Job.URL, Outcome: job.Unknown, Text: resultText(difference)},
+		})
+	}
+	script.DifferenceTold = difference != ""
+	st.t.Scripts[e.Job.ID] = script
+}
+
+func (st *step) recordLost(e *entry, obstacle Obstacle, lost job.Stretch, tell bool) {
+	run := st.lostRun(e, obstacle)
+	run.Cover(lost)
+	if tell {
+		st.record(e, run)
+	} else {
+		st.effects.Record.Runs = append(st.effects.Record.Runs, run)
+	}
+}
+
+func (st *step) lostRun(e *entry, obstacle Obstacle) job.Run {
+	run := st.newRun(e, obstacle.Outcome, obstacle.Why)
+	run.URL, run.Text = e.Job.URL, resultText(run.Text)
+	return run
+}
+
+func resultText(text string) string {
+	return strings.ToValidUTF8(text[:min(len(text), job.MaxResultText)], "")
+}
+
+// passOver moves a script's cursor on to the given second. If the script could not run until then, the
+// firings on the way go on record.
+func (st *step) passOver(id job.ID, through int64) {
+	script, known := st.t.Scripts[id]
+	e := *st.entry(id)
+	after := e.Ledger.Cursor(st.second())
+	if st.Version() < 2 || after >= through {
+		return
+	}
+	obstacle := st.Obstacle(id)
+	if !obstacle.Broken {
+		obstacle = script.Outage.Obstacle
+	}
+	if known && !obstacle.None() {
+		record := &st.effects.Record
+		record.Lapses = append(record.Lapses, job.Lapse{Job: e.Job, After: after, Through: through, Entry: st.lostRun(&e, obstacle)})
+	}
+	e.Ledger.Through = through
+	st.store(&e)
+}
+
+func (st *step) endOutage(id job.ID) {
+	if script := st.t.Scripts[id]; script.Outage.Open() {
+		script.Outage = Outage{}
+		st.t.Scripts[id] = script
+		st.awaitRecovery(*st.entry(id))
+	}
+}
+
+// awaitRecovery has the script's next success raise the alert that it works again.
+func (st *step) awaitRecovery(e entry) {
+	e.Alarmed, e.Origin = true, madeHere
+	st.store(&e)
+}
+
+// noteRestart opens a Gap for each ordinary script of a member that has a new process.
+func (st *step) noteRestart(old Member) {
+	for _, id := range st.ScriptsOf(old.ID) {
+		e := *st.entry(id)
+		if _, known := st.AnnouncedCopy(old.ID, id); !known || !e.Job.Local || !st.Holds(old.ID, id) {
+			continue
+		}
+		script := st.t.Scripts[id]
+		if !script.Gap.Open() {
+			script.Gap = Gap{After: e.Ledger.Cursor(st.second()), Schedule: e.Job.Schedule, Outcome: job.Unknown, Told: script.Outage.Open()}
+			if old.Leaving {
+				script.Gap.Outcome = job.Missed
+			}
+		}
+		script.Gap.Through, e.Ledger.Through = st.second(), st.second()
+		st.t.Scripts[id] = script
+		st.store(&e)
+		st.endOutage(id)
+	}
+}
+
+// noteResult takes a script's result as a sign of life. It comes before the result is counted.
+func (st *step) noteResult(run *job.Run) {
+	id := run.Job.ID
+	script, known := st.t.Scripts[id]
+	if !known {
+		return
+	}
+	local := st.entry(id).Job.Local
+	if local && run.Trigger == job.Scheduled {
+		// The result splits the gap. The node was down in the longer part.
+		if gap := &script.Gap; gap.After < run.Planned && run.Planned <= gap.Through {
+			if run.Planned-gap.After > gap.Through-run.Planned {
+				gap.Through = run.Planned - 1
+			} else {
+				gap.After = run.Planned
+			}
+			st.t.Scripts[id] = script
+		}
+		st.passOver(id, run.Planned-1)
+		e := *st.entry(id)
+		e.Ledger.Through = max(e.Ledger.Cursor(st.second()), run.Planned)
+		st.store(&e)
+	}
+	// A run that began before the obstacle came ends no outage. A node that reports is back, though the
+	// leader may not have said so yet.
+	if script.Outage.Open() {
+		if obstacle := st.Obstacle(id); obstacle.None() || obstacle.Outcome == job.Unknown {
+			st.endOutage(id)
+		}
+	}
+}
