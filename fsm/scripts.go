@@ -64,6 +64,13 @@ func (op HoldScripts) apply(st *step) Reply {
 		}
 	}
 	for _, id := range op.Drop {
+		// Mending a file's scope or name gives it another id, and the alert is then answered under that.
+		if st.t.Scripts[id].Outage.Open() {
+			mended := func(j *job.Job) bool { return j.Title == st.entry(id).Job.Title && st.Holds(op.Node, j.ID) }
+			if i := slices.IndexFunc(op.Hold, mended); i >= 0 {
+				st.awaitRecovery(*st.entry(op.Hold[i].ID))
+			}
+		}
 		st.dropCopy(op.Node, id)
 	}
 	return Reply{}

@@ -244,6 +244,16 @@ func TestAFileThatWasNeverSoundAlertsWithoutASchedule(t *testing.T) {
 	}
 }
 
+func TestAFileThatIsMendedIntoAnotherIDRecovers(t *testing.T) {
+	r, misspelt := newWatchRig(t), testScript("@daily", true)
+	misspelt.ID--
+	r.hold("a", misspelt, fsm.Copy{Fault: "Unknown parameter 'scpoe'"})
+	r.pass(time.Minute)
+	r.do(fsm.HoldScripts{Node: "a", Hold: []*job.Job{testScript("@daily", false)}, Drop: []job.ID{misspelt.ID}})
+	r.succeed(r.now)
+	r.wantAlerts(job.EventMissed, job.EventRecovery)
+}
+
 func TestAFiringThatCanStillBeCaughtUpIsLeftAlone(t *testing.T) {
 	r := newWatchRig(t)
 	r.hold("a", testScript("@hourly", false), fsm.Copy{})
