@@ -65,6 +65,8 @@ type ScriptNote struct {
 	Revision uint64      `cbor:"3,keyasint,omitzero"`
 	Seen     int64       `cbor:"4,keyasint,omitzero"`
 	Lost     job.Stretch `cbor:"5,keyasint,omitzero"`
+	// Successor is the script that has taken the place of an abandoned one, if any has.
+	Successor job.ID `cbor:"6,keyasint,omitzero"`
 }
 
 // NoteScripts brings the leader's findings about scripts.
@@ -89,6 +91,7 @@ func (op NoteScripts) apply(st *step) Reply {
 			st.noteDifference(&e, script)
 		case Abandoned:
 			if c := script.Copies[0]; c.Orphaned != 0 {
+				st.handOnAlert(note.Job, note.Successor)
 				st.dropCopy(c.Node, note.Job)
 			}
 		}
@@ -202,6 +205,13 @@ func (st *step) endOutage(id job.ID) {
 func (st *step) awaitRecovery(e entry) {
 	e.Alarmed, e.Origin = true, madeHere
 	st.store(&e)
+}
+
+// handOnAlert has a script's successor tell of the recovery from its outage.
+func (st *step) handOnAlert(id, successor job.ID) {
+	if _, known := st.t.Scripts[successor]; known && st.t.Scripts[id].Outage.Open() {
+		st.awaitRecovery(*st.entry(successor))
+	}
 }
 
 // noteRestart opens a Gap for each ordinary script of a member that has a new process.

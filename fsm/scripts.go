@@ -68,7 +68,7 @@ func (op HoldScripts) apply(st *step) Reply {
 		if st.t.Scripts[id].Outage.Open() {
 			mended := func(j *job.Job) bool { return j.Title == st.entry(id).Job.Title && st.Holds(op.Node, j.ID) }
 			if i := slices.IndexFunc(op.Hold, mended); i >= 0 {
-				st.awaitRecovery(*st.entry(op.Hold[i].ID))
+				st.handOnAlert(id, op.Hold[i].ID)
 			}
 		}
 		st.dropCopy(op.Node, id)

@@ -70,7 +70,8 @@ func TestFilesStatusShowsDifferingFilesUnreadableFoldersAndDeadHosts(t *testing.
 	id := c.file(0, "tick").JobID
 	eventually(t, "a run", func() bool { return len(c.nodes[2].history(id)) > 0 })
 	c.nodes[0].kill()
-	if f := c.awaitState(0, "tick", "stopped"); f.JobID != id || f.NextExecution != nil || c.file(0, "shared").State != "unknown" {
+	eventually(t, "the reason to show", func() bool { return strings.Contains(c.file(0, "tick").Stopped, "node a is down") })
+	if f := c.awaitState(0, "tick", "unknown"); f.JobID != id || f.NextExecution != nil || c.file(0, "shared").State != "unknown" {
 		t.Errorf("the dead host has %+v and %+v", f, c.file(0, "shared"))
 	}
 	c.nodes[2].cli("files", "history", "tick")

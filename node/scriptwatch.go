@@ -61,7 +61,7 @@ type place struct{ node, path string }
 func (w *scriptWatch) look(now time.Time) []fsm.ScriptNote {
 	var notes []fsm.ScriptNote
 	since := map[trouble]time.Time{}
-	suspects, inherited := w.suspects()
+	suspects, successors := w.suspects()
 	for _, s := range suspects {
 		id := s.Job.ID
 		note := func(finding fsm.Finding, seen int64, lost job.Stretch) {
@@ -75,8 +75,8 @@ func (w *scriptWatch) look(now time.Time) []fsm.ScriptNote {
 		if gap := s.Gap; gap.Open() && now.Sub(time.Unix(gap.Through, 0)).Abs() > gapWait {
 			note(fsm.Restarted, gap.Through, firings(&job.Job{Schedule: gap.Schedule}, gap.After, gap.Through))
 		}
-		if orphaned := s.Copies[0].Orphaned; inherited[id] || orphaned != 0 && now.Sub(time.Unix(orphaned, 0)) > orphanLife {
-			note(fsm.Abandoned, 0, job.Stretch{})
+		if orphaned := s.Copies[0].Orphaned; successors[id] != 0 || orphaned != 0 && now.Sub(time.Unix(orphaned, 0)) > orphanLife {
+			notes = append(notes, fsm.ScriptNote{Job: id, Finding: fsm.Abandoned, Successor: successors[id]})
 		} else if !s.obstacle.None() && s.entryDue(now, lasted(fsm.Stopped)) {
 			if lost := s.lost(now); lost.Count > 0 || s.obstacle.Broken && !s.Outage.Open() {
 				note(fsm.Stopped, s.Ledger.Through, lost)
@@ -93,9 +93,9 @@ func (w *scriptWatch) look(now time.Time) []fsm.ScriptNote {
 	return notes
 }
 
-// suspects also says which of them a former member left behind, and its successor now has a file for.
-func (w *scriptWatch) suspects() (suspects []suspect, inherited map[job.ID]bool) {
-	inherited = map[job.ID]bool{}
+// suspects also gives, for each script of a replaced member, the one at the same path on its heir.
+func (w *scriptWatch) suspects() (suspects []suspect, successors map[job.ID]job.ID) {
+	successors = map[job.ID]job.ID{}
 	w.machine.Read(func(st *fsm.State) {
 		wanted := map[place][]job.ID{}
 		for id, script := range st.Scripts() {
@@ -116,15 +116,15 @@ func (w *scriptWatch) suspects() (suspects []suspect, inherited map[job.ID]bool)
 		if len(wanted) == 0 {
 			return
 		}
-		for _, c := range st.AllCopies() {
+		for successor, c := range st.AllCopies() {
 			if c.Orphaned == 0 {
 				for _, id := range slices.Concat(wanted[place{string(c.Node), c.Path}], wanted[place{st.NodeName(c.Node), c.Path}]) {
-					inherited[id] = true
+					successors[id] = successor
 				}
 			}
 		}
 	})
-	return suspects, inherited
+	return suspects, successors
 }
 
 // entryDue reports whether it is time for a history entry, when the obstacle has lasted so long.

@@ -254,6 +254,19 @@ func TestAFileThatIsMendedIntoAnotherIDRecovers(t *testing.T) {
 	r.wantAlerts(job.EventMissed, job.EventRecovery)
 }
 
+func TestTheSameFileOnAReplacementIsTheRecovery(t *testing.T) {
+	r, old := newWatchRig(t), testScript("* * * * * *", true)
+	old.ID--
+	r.hold("b", old, fsm.Copy{})
+	r.hello("b2", "b", 1)
+	r.do(fsm.Remove{Node: "b"})
+	r.pass(2 * time.Minute)
+	r.hold("b2", testScript("* * * * * *", true), fsm.Copy{})
+	r.pass(time.Second)
+	r.succeed(r.now)
+	r.wantAlerts(job.EventMissed, job.EventRecovery)
+}
+
 func TestAFiringThatCanStillBeCaughtUpIsLeftAlone(t *testing.T) {
 	r := newWatchRig(t)
 	r.hold("a", testScript("@hourly", false), fsm.Copy{})

@@ -22,8 +22,8 @@ type NodeFiles struct {
 	Running map[job.ID]int  `cbor:"2,keyasint,omitzero"`
 	// Health is that of each job that is meant to run.
 	Health map[job.ID]job.Health `cbor:"-"`
-	// Stopped says, of each such job that no node runs, why not.
-	Stopped map[job.ID]string `cbor:"-"`
+	// Obstacles says, of each such job that no node is seen to run, why not.
+	Obstacles map[job.ID]fsm.Obstacle `cbor:"-"`
 }
 
 // FileState is how a job file stands, in a word.
@@ -35,7 +35,7 @@ const (
 	FileRunning FileState = "running"
 	FileOff     FileState = "off"     // By its name.
 	FileBroken  FileState = "error"   // It has one.
-	FileStopped FileState = "stopped" // No node runs it, as far as the cluster can see.
+	FileStopped FileState = "stopped" // No node runs it.
 	FileUnknown FileState = "unknown" // Its node does not answer.
 )
 
@@ -46,9 +46,9 @@ func (n *NodeFiles) State(f *filejobs.File) FileState {
 		return FileBroken
 	case !f.Enabled:
 		return FileOff
-	case n.Stopped[f.ID] != "":
+	case n.Obstacles[f.ID].Outcome == job.Missed:
 		return FileStopped
-	case n.Problem != "":
+	case n.Problem != "" || !n.Obstacles[f.ID].None():
 		return FileUnknown
 	case n.Running[f.ID] > 0:
 		return FileRunning
@@ -100,7 +100,7 @@ func (s *Service) Files(ctx context.Context, c Caller) ([]NodeFiles, error) {
 
 // complete adds what the cluster knows to what the node has said.
 func (n *NodeFiles) complete(st *fsm.State) {
-	n.Health, n.Stopped = map[job.ID]job.Health{}, map[job.ID]string{}
+	n.Health, n.Obstacles = map[job.ID]job.Health{}, map[job.ID]fsm.Obstacle{}
 	if n.Running == nil {
 		n.Running = map[job.ID]int{}
 	}
@@ -119,7 +119,7 @@ func (n *NodeFiles) complete(st *fsm.State) {
 			continue
 		}
 		e := st.Job(id)
-		n.Health[id], n.Stopped[id] = e.Health, st.Obstacle(id).Why
+		n.Health[id], n.Obstacles[id] = e.Health, st.Obstacle(id)
 		switch f := reported[c.Path]; {
 		case f == nil && (n.Problem != "" || c.Fault != ""):
 			unreported.Jobs = append(unreported.Jobs, lastKnown(e.Job, c))
@@ -132,8 +132,8 @@ func (n *NodeFiles) complete(st *fsm.State) {
 		n.Report.Directories = append(n.Report.Directories, unreported)
 	}
 	for f := range n.Report.Files() {
-		if n.State(f) == FileStopped {
-			f.Next, f.Warnings = 0, append(slices.Clip(f.Warnings), "Stopped: "+n.Stopped[f.ID])
+		if obstacle := n.Obstacles[f.ID]; f.Enabled && !obstacle.None() {
+			f.Next, f.Warnings = 0, append(slices.Clip(f.Warnings), "No node is seen to run it: "+obstacle.Why)
 		}
 		if difference := st.Difference(f.ID); difference != "" && f.Enabled {
 			f.Warnings = append(slices.Clip(f.Warnings), "Files differ: "+difference)

@@ -83,7 +83,7 @@ type File struct {
 	Enabled       bool        `json:"enabled"`
 	Cluster       bool        `json:"cluster" doc:"Each firing runs on one node only"`
 	State         string      `json:"state" enum:"on,running,off,error,stopped,unknown" doc:"off: by its name; stopped: no node runs it; unknown: its node does not answer"`
-	Stopped       string      `json:"stopped" doc:"Why no node runs it, if none does"`
+	Stopped       string      `json:"stopped" doc:"Why no node is seen to run it, if none is"`
 	Running       int         `json:"running"`
 	LastStatus    job.Status  `json:"lastStatus"`
 	LastExecution int64       `json:"lastExecution" doc:"Unix seconds; 0 before the first run"`

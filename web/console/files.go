@@ -87,7 +87,7 @@ func (v *visit) fileRowOf(node *service.NodeFiles, file *filejobs.File) fileRow 
 	case service.FileStopped:
 		row.State = verdict{Tone: toneBad, Label: "Stopped"}
 	case service.FileUnknown:
-		row.State = verdict{Tone: toneQuiet, Label: "Unknown"}
+		row.State = verdict{Tone: toneBad, Label: "Unknown"}
 	case service.FileRunning:
 		row.State = verdict{Tone: toneBusy, Label: "Running"}
 	}
