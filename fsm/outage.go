@@ -107,7 +107,7 @@ func (st *step) noteStopped(e entry, script Script, note ScriptNote) {
 	}
 	switch {
 	case note.Lost.Count > 0:
-		e.Ledger.Through = note.Lost.Last
+		e.Ledger.Through, e.Ledger.Wall = note.Lost.Last, 0
 		st.store(&e)
 		st.recordLost(&e, obstacle, note.Lost, first)
 	case first: // A broken file is told of before it has cost a firing. It may not even have a schedule.
