@@ -15,6 +15,7 @@ func godoitCommand() *cobra.Command {
 		Short: "Run this machine's .godoit files, with no cluster, ports or data folder",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			hangups := catchHangups()
 			cfg, err := config.LoadFile(args[0])
 			if err != nil {
 				return err
@@ -30,6 +31,7 @@ func godoitCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			defer hangups.handle(func() { log.Info("SIGHUP changes nothing here; new settings need a restart") })()
 			log.Info("running file jobs", "config", args[0], "log_file", cfg.Files.LogFile)
 			return daemon.Run(cmd.Context())
 		},

@@ -23,6 +23,7 @@ import (
 // ports are a node's API listeners. Thrift and pprof are nil when they are off.
 type ports struct {
 	http, thrift, pprof net.Listener
+	certificate         *certificate // Nil without TLS.
 }
 
 // portError is the failure of a listener, named by its flag.
@@ -56,12 +57,12 @@ func listen(ctx context.Context, s *config.Config, share descriptors) (*ports, e
 	}
 	p.http = web.Limit(p.http, share.http)
 	if s.TLSCert != "" {
-		certificate, err := tls.LoadX509KeyPair(s.TLSCert, s.TLSKey)
-		if err != nil {
+		p.certificate = &certificate{certFile: s.TLSCert, keyFile: s.TLSKey}
+		if err := p.certificate.load(); err != nil {
 			p.close()
-			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+			return nil, err
 		}
-		p.http = tls.NewListener(p.http, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
+		p.http = tls.NewListener(p.http, p.certificate.tlsConfig())
 	}
 	return &p, nil
 }

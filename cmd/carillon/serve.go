@@ -47,6 +47,7 @@ func newLogger(settings *config.Config, w io.Writer) *slog.Logger {
 }
 
 func serve(ctx context.Context, settings *config.Config, out io.Writer, log *slog.Logger) (err error) {
+	hangups := catchHangups()
 	share, err := shareDescriptors(log)
 	if err != nil {
 		return err
@@ -62,6 +63,7 @@ func serve(ctx context.Context, settings *config.Config, out io.Writer, log *slo
 		return err
 	}
 	defer ports.close()
+	defer hangups.handle(func() { ports.certificate.reload(log) })()
 
 	n, err := node.Open(nodeConfig(settings, share, log))
 	if err != nil {
