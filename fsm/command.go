@@ -46,6 +46,7 @@ const (
 	kindSeal
 	kindPosted
 	kindNoteScripts
+	kindNotice
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -85,6 +86,7 @@ var kinds = map[Kind]struct {
 	kindSeal:           {1, decode[Seal]},
 	kindPosted:         {1, decode[Posted]},
 	kindNoteScripts:    {2, decode[NoteScripts]},
+	kindNotice:         {2, decode[Notice]},
 }
 
 func decode[T Op](body []byte) (Op, error) {

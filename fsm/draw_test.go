@@ -198,11 +198,16 @@ var draws = map[Kind]struct {
 	}},
 	kindDeleteChannel: {1, func(d *dice) Op { return DeleteChannel(d.address()) }},
 	kindSetSite:       {1, func(d *dice) Op { return SetSite{On: !d.oneIn(3)} }},
-	kindSeal:          {2, func(d *dice) Op { return Seal{Mailboxes: []Address{d.address(), d.address()}} }},
+	kindSeal: {2, func(d *dice) Op {
+		return Seal{Mailboxes: []Address{d.address(), d.address()}, Topics: d.DueTopics(d.now)}
+	}},
+	kindNotice: {2, func(d *dice) Op {
+		return Notice{Node: pick(d, d.node(), d.spare()), Event: pick(d, job.EventMemberDown, job.EventMemberBack, job.EventHistoryDropped)}
+	}},
 	kindPosted: {2, func(d *dice) Op {
 		to := d.address()
 		letter, _ := d.Letter(to)
-		return Posted{To: to, Letter: letter.ID, Problem: pick(d, "", "refused"), Final: d.oneIn(3)}
+		return Posted{To: to, Letter: letter.ID, Problem: pick(d, "", "refused"), Final: d.oneIn(3), RetryAfter: pick[int64](d, 0, 9000), Test: d.oneIn(8)}
 	}},
 }
 

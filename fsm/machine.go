@@ -26,6 +26,8 @@ type Effects struct {
 	Flights []job.RunID
 	// Record is what goes to history. Its Seq is 0 if there is nothing.
 	Record job.Record
+	// Stamp is the leader's time for the record, in Unix milliseconds.
+	Stamp int64
 	// Cluster is set if members, shards, the version or the pause changed.
 	Cluster bool
 	Outbox  bool
@@ -70,8 +72,8 @@ func (m *Machine) Apply(index uint64, c *Command) (Reply, error) {
 		}
 		return op.apply(st)
 	})
-	if r := &st.effects.Record; len(r.Runs)+len(r.Lapses) > 0 {
-		r.Seq = next(&st.t.Counters.Record)
+	if r := &st.effects.Record; len(r.Runs)+len(r.Lapses)+len(r.Alerts) > 0 {
+		r.Seq, st.effects.Stamp = next(&st.t.Counters.Record), c.Stamp
 	}
 	m.unlockAndTell(&st.effects)
 	reply.Index = index

@@ -5,34 +5,36 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"slices"
 	"time"
 
 	"carillon/job"
 )
 
 const (
-	// maxListed is how many alerts one letter lists. The rest are counted.
-	maxListed = 50
 	// gather lets the failures of one burst share a letter.
 	gather = 2 * time.Second
-	// The pause after a letter starts at minGap, and doubles up to maxGap while alerts keep coming or
-	// the channel keeps failing. So a long outage makes a few letters an hour.
-	minGap, maxGap = 5 * time.Second, 15 * time.Minute
+	// A pause starts at minGap and doubles: up to maxGap while a job keeps alerting, and up to maxRetryGap
+	// while a channel keeps failing.
+	minGap, maxGap, maxRetryGap = 5 * time.Second, 15 * time.Minute, 5 * time.Minute
+	// maxRetryAfter is the longest pause that a receiver may ask for.
+	maxRetryAfter = 6 * time.Hour
 	// giveUpAfter ends the attempts at one letter.
 	giveUpAfter = 3 * 24 * time.Hour
 )
+
+// longer is the pause that follows one of gap milliseconds.
+func longer(gap int64, most time.Duration) int64 {
+	return min(max(2*gap, minGap.Milliseconds()), most.Milliseconds())
+}
+
+// reached reports whether a pause of gap milliseconds, which ends at due, is over. An end that is too far
+// off was set by a clock that has since come back.
+func reached(due, gap, now int64) bool { return now >= due || due > now+gap+maxGap.Milliseconds() }
 
 // Address names a mailbox.
 type Address struct {
 	User    job.UserID
 	Channel job.ChannelID
-}
-
-// Bundle is alerts that share a letter.
-type Bundle struct {
-	Alerts []job.Alert       `cbor:"1,keyasint,omitzero"`
-	More   map[job.Event]int `cbor:"2,keyasint,omitzero"`
 }
 
 // Mailbox is what waits to go to one channel. It is replaced, never changed in place.
@@ -41,28 +43,41 @@ type Mailbox struct {
 	// leader sends the same one under the same id.
 	Open   Bundle `cbor:"1,keyasint,omitzero"`
 	Sealed Bundle `cbor:"2,keyasint,omitzero"`
-	// Due is when to seal or send next, and Gap the last pause, in milliseconds.
+	// Due is when the channel may be tried next, and Gap the pause before that, in milliseconds.
 	Due int64 `cbor:"3,keyasint,omitzero"`
 	Gap int64 `cbor:"4,keyasint,omitzero"`
 	// Problem is why the last attempt failed, if it did.
 	Problem string `cbor:"5,keyasint,omitzero"`
+	// SealAt is when Open has gathered for long enough.
+	SealAt int64 `cbor:"6,keyasint,omitzero" since:"2"`
+	// First alerts have a budget of their own, so that no number of flapping jobs can delay one.
+	Firsts    budget `cbor:"7,keyasint,omitzero" since:"2"`
+	FollowUps budget `cbor:"8,keyasint,omitzero" since:"2"`
 }
 
 // Pending is the number of alerts that have yet to leave.
-func (m *Mailbox) Pending() int {
-	n := len(m.Open.Alerts) + len(m.Sealed.Alerts)
-	for _, more := range []map[job.Event]int{m.Open.More, m.Sealed.More} {
-		for _, count := range more {
-			n += count
-		}
-	}
-	return n
+func (m *Mailbox) Pending() int { return m.Open.size() + m.Sealed.size() }
+
+// Ready reports whether it is time to seal or send.
+func (m *Mailbox) Ready(now int64) bool {
+	return reached(m.Due, m.Gap, now) && (len(m.Sealed.Alerts) > 0 || len(m.Open.Alerts) > 0 && reached(m.SealAt, 0, now))
 }
 
-// Ready reports whether it is time to seal or send. A due time that is too far off was set by a
-// clock that has since come back.
-func (m *Mailbox) Ready(now int64) bool {
-	return m.Pending() > 0 && (now >= m.Due || m.Due > now+2*maxGap.Milliseconds())
+// budget keeps a channel's letters few. Each letter adds its price in time, and the next may leave once
+// the debt is within the overdraft. So a few letters go at once, and a long outage makes one a minute.
+// The value is when the debt will be paid off, in Unix milliseconds.
+type budget int64
+
+const alertPrice, maxPrice, overdraft = 30 * time.Second, time.Minute, 150 * time.Second
+
+// opensAt is when the next letter may leave.
+func (b budget) opensAt(now int64) int64 {
+	return min(int64(b)-overdraft.Milliseconds(), now+maxPrice.Milliseconds())
+}
+
+func (b *budget) spend(alerts int, now int64) {
+	price := min(time.Duration(alerts)*alertPrice, maxPrice)
+	*b = budget(min(max(int64(*b), now)+price.Milliseconds(), now+(overdraft+maxPrice).Milliseconds()))
 }
 
 // Mailboxes walks the outbox, in no order.
@@ -77,13 +92,27 @@ func (s *State) Letter(to Address) (job.Letter, bool) {
 	if box == nil || len(box.Sealed.Alerts) == 0 {
 		return job.Letter{}, false
 	}
-	channel := job.Channel{ID: job.SiteChannel, User: to.User, Kind: job.Mail}
-	if own, ok := s.t.Channels.find(to.User, to.Channel); ok {
-		channel = *own
-	}
 	first := box.Sealed.Alerts[0]
 	id := fmt.Sprintf("%d-%d-%d", first.Time, first.ID, to.Channel)
-	return job.Letter{ID: id, Channel: channel, Alerts: box.Sealed.Alerts, More: box.Sealed.More}, true
+	return job.Letter{ID: id, Channel: s.channelAt(to), Alerts: box.Sealed.Alerts, More: box.Sealed.More}, true
+}
+
+func (s *State) channelAt(to Address) job.Channel {
+	if own, ok := s.t.Channels.find(to.User, to.Channel); ok {
+		return *own
+	}
+	return job.Channel{ID: job.SiteChannel, User: to.User, Kind: job.Mail}
+}
+
+// FailingChannels counts the channels of a kind whose last letter did not get through. The address of a
+// site's user counts only while a letter waits for it, since nobody here can mend or delete it.
+func (s *State) FailingChannels(kind job.ChannelKind) (failing int) {
+	for to, box := range s.t.Outbox {
+		if box.Problem != "" && s.channelAt(to).Kind == kind && (to.Channel != job.SiteChannel || box.Pending() > 0) {
+			failing++
+		}
+	}
+	return failing
 }
 
 // Site reports whether alerts also go to the addresses that a cron-job.org master holds.
@@ -95,63 +124,91 @@ func (st *step) alert(e *entry, event job.Event, run *job.Run) {
 		ID: next(&st.t.Counters.Alert), Event: event, Time: st.second(),
 		Title: cmp.Or(e.Job.Title, e.Job.Name), Streak: e.Health.Streak, Run: *run,
 	}
+	st.raise(alert, st.audience(e, event))
+}
+
+// raise puts an alert on record, and on its way.
+func (st *step) raise(alert job.Alert, audience []Address) {
 	st.effects.Record.Alerts = append(st.effects.Record.Alerts, alert)
+	if st.Version() < 2 {
+		for _, to := range audience {
+			st.postInVersion1(to, alert)
+		}
+	} else if len(audience) > 0 {
+		st.pace(alert, audience)
+	}
+}
+
+// audience lists the mailboxes for a job's alert. Each mailbox is its own, so their order does not matter.
+func (s *State) audience(e *entry, event job.Event) (audience []Address) {
 	owner := e.Job.User
 	if owner != job.System {
-		st.postAll(owner, alert)
-		if st.Site() && e.origin() == fromChronos && event != job.EventMissed {
-			st.post(Address{User: owner, Channel: job.SiteChannel}, alert)
+		if s.Site() && e.origin() == fromChronos && event <= job.EventCertExpiry {
+			audience = append(audience, Address{User: owner, Channel: job.SiteChannel})
 		}
-		return
+		return append(audience, s.addressesOf(owner)...)
 	}
-	for user := range st.t.Channels { // Each mailbox is its own, so the order does not matter.
-		if st.t.Users[user].Admin {
-			st.postAll(user, alert)
+	for user := range s.t.Channels {
+		if s.t.Users[user].Admin {
+			audience = append(audience, s.addressesOf(user)...)
 		}
 	}
+	return audience
 }
 
-func (st *step) postAll(user job.UserID, alert job.Alert) {
-	for _, channel := range st.t.Channels[user] {
-		st.post(Address{User: user, Channel: channel.ID}, alert)
+func (s *State) addressesOf(user job.UserID) (addresses []Address) {
+	for _, channel := range s.t.Channels[user] {
+		addresses = append(addresses, Address{User: user, Channel: channel.ID})
 	}
+	return addresses
 }
 
-func (st *step) post(to Address, alert job.Alert) {
+func (st *step) changeMailbox(to Address, change func(*Mailbox)) {
 	var box Mailbox
 	if old := st.t.Outbox[to]; old != nil {
 		box = *old
 	}
-	if box.Pending() == 0 {
-		if st.stamp > box.Due+box.Gap {
-			box.Gap = 0
-		}
-		box.Due = max(box.Due, st.stamp+gather.Milliseconds())
-	}
-	if len(box.Open.Alerts) < maxListed {
-		box.Open.Alerts = append(slices.Clip(box.Open.Alerts), alert)
-	} else {
-		more := map[job.Event]int{}
-		maps.Copy(more, box.Open.More)
-		more[alert.Event]++
-		box.Open.More = more
-	}
+	change(&box)
 	st.t.Outbox[to] = &box
 	st.effects.Outbox = true
+}
+
+func (st *step) post(to Address, alert job.Alert) {
+	st.changeMailbox(to, func(box *Mailbox) {
+		payer := box.Firsts
+		if alert.FollowUp {
+			payer = box.FollowUps
+		}
+		sealAt := max(st.stamp+gather.Milliseconds(), payer.opensAt(st.stamp))
+		if len(box.Open.Alerts) == 0 || sealAt < box.SealAt {
+			box.SealAt = sealAt
+		}
+		box.Open = box.Open.with(alert)
+	})
 }
 
 // Seal turns what has gathered in these mailboxes into letters, where none is being sent.
 type Seal struct {
 	Mailboxes []Address `cbor:"1,keyasint,omitzero"`
+	// Topics are those whose pause is over, as DueTopics lists them.
+	Topics []Topic `cbor:"2,keyasint,omitzero" since:"2"`
 }
 
 func (Seal) kind() Kind { return kindSeal }
 
 func (op Seal) apply(st *step) Reply {
+	for _, topic := range op.Topics {
+		st.endPause(topic)
+	}
 	for _, to := range op.Mailboxes {
 		if old := st.t.Outbox[to]; old != nil && len(old.Sealed.Alerts) == 0 {
 			box := *old
 			box.Sealed, box.Open = box.Open, Bundle{}
+			if st.Version() >= 2 {
+				firsts := box.Sealed.firsts()
+				box.Firsts.spend(firsts, st.stamp)
+				box.FollowUps.spend(len(box.Sealed.Alerts)-firsts, st.stamp)
+			}
 			st.t.Outbox[to] = &box
 		}
 	}
@@ -165,27 +222,38 @@ type Posted struct {
 	// Problem is empty on success. Final says that trying again would not help.
 	Problem string `cbor:"3,keyasint,omitzero"`
 	Final   bool   `cbor:"4,keyasint,omitzero"`
+	// RetryAfter is the pause that the receiver asked for, in milliseconds.
+	RetryAfter int64 `cbor:"5,keyasint,omitzero" since:"2"`
+	// Test says that a test alert got through. The channel's problem is over, and what waits may go.
+	Test bool `cbor:"6,keyasint,omitzero" since:"2"`
 }
 
 func (Posted) kind() Kind { return kindPosted }
 
 func (op Posted) apply(st *step) Reply {
+	if op.Test && st.t.Outbox[op.To] != nil {
+		st.changeMailbox(op.To, func(box *Mailbox) { box.Problem, box.Gap, box.Due = "", 0, st.stamp })
+		return Reply{}
+	}
 	letter, ok := st.Letter(op.To)
 	if !ok || letter.ID != op.Letter {
 		return Reply{}
 	}
-	box := *st.t.Outbox[op.To]
-	if op.Problem == "" && box.Problem != "" {
-		box.Gap = 0 // The pause had grown for the channel's failures, not for the alerts.
-	}
-	box.Problem = op.Problem
-	box.Gap = min(max(2*box.Gap, minGap.Milliseconds()), maxGap.Milliseconds())
-	box.Due = st.stamp + box.Gap
-	if op.Problem == "" || op.Final || st.stamp > letter.Alerts[0].Time*1000+giveUpAfter.Milliseconds() {
-		box.Sealed = Bundle{}
-	}
-	st.t.Outbox[op.To] = &box
-	st.effects.Outbox = true
+	over := op.Problem == "" || op.Final || st.stamp > letter.Alerts[0].Time*1000+giveUpAfter.Milliseconds()
+	st.changeMailbox(op.To, func(box *Mailbox) {
+		switch {
+		case st.Version() < 2:
+			box.Gap = gapInVersion1(box, op)
+		case over:
+			box.Gap = 0
+		default:
+			box.Gap = max(longer(box.Gap, maxRetryGap), min(op.RetryAfter, maxRetryAfter.Milliseconds()))
+		}
+		box.Problem, box.Due = op.Problem, st.stamp+box.Gap
+		if over {
+			box.Sealed = Bundle{}
+		}
+	})
 	return Reply{}
 }
 

@@ -36,6 +36,8 @@ type tables struct {
 	Outbox   table[Address, *Mailbox]           `cbor:"11,keyasint"`
 	Site     bool                               `cbor:"12,keyasint,omitzero"`
 	Scripts  table[job.ID, Script]              `cbor:"16,keyasint,omitempty" since:"2"`
+	Paces    table[Topic, pace]                 `cbor:"20,keyasint,omitempty" since:"2"`
+	Notices  table[job.NodeID, noticed]         `cbor:"21,keyasint,omitempty" since:"2"`
 }
 
 // counters holds the last value handed out of each series.

@@ -31,6 +31,9 @@ func forVersion1(op Op) Op {
 			op.Runs[i].Interrupted = false
 		}
 		return op
+	case Posted:
+		op.RetryAfter = 0
+		return op
 	case HoldScripts:
 		op.Hold = slices.Clone(op.Hold)
 		for i, j := range op.Hold {

@@ -13,9 +13,15 @@ const (
 	EventCertExpiry
 	EventMissed // A missed, unknown or refused firing.
 	EventTest   // A user asked for a test alert.
+	// These are about a node, not a job, and go to the administrators.
+	EventMemberDown
+	EventMemberBack
+	EventHistoryDropped
 )
 
-var eventNames = []string{"failure", "recovery", "disabled", "cert-expiry", "missed", "test"}
+var eventNames = []string{
+	"failure", "recovery", "disabled", "cert-expiry", "missed", "test", "member-down", "member-back", "history-dropped",
+}
 
 func (e Event) String() string {
 	if e == EventFilesDiffer {
@@ -24,7 +30,14 @@ func (e Event) String() string {
 	return nameOf(eventNames, e)
 }
 
-// Alert is one thing to tell a user, with the run that caused it.
+// OfNode reports whether the event is about a node.
+func (e Event) OfNode() bool { return e >= EventMemberDown && e <= EventHistoryDropped }
+
+// AllClear reports whether the event says that a trouble is over.
+func (e Event) AllClear() bool { return e == EventRecovery || e == EventMemberBack }
+
+// Alert is one thing to tell a user, with the run that caused it. In an alert about a node, Title is the
+// node's name, and Run holds only the user, the node and a text.
 type Alert struct {
 	// ID grows with time, and stays the same when the alert is sent again.
 	ID     int64  `cbor:"1,keyasint,omitzero"`
@@ -33,6 +46,8 @@ type Alert struct {
 	Title  string `cbor:"4,keyasint,omitzero"` // The job's.
 	Streak int32  `cbor:"5,keyasint,omitzero"` // Failures in a row.
 	Run    Run    `cbor:"6,keyasint,omitzero"`
+	// FollowUp is set in the outbox on all but the first word of a trouble, which is served before them.
+	FollowUp bool `cbor:"7,keyasint,omitzero" since:"2"`
 }
 
 // ChannelID names a channel.

@@ -40,10 +40,8 @@ func (s *Sender) compose(letter job.Letter) message {
 	if s.cfg.PublicURL != "" {
 		m.Link = s.cfg.PublicURL + "/ui/"
 	}
-	all := tally{}
-	maps.Copy(all, letter.More)
+	all := tallyOf(letter)
 	for _, a := range letter.Alerts {
-		all[a.Event]++
 		m.Items = append(m.Items, item{Headline: headline(a), Facts: facts(a), Link: s.jobLink(a), event: a.Event})
 	}
 	m.Subject = m.Items[0].Headline
@@ -54,7 +52,7 @@ func (s *Sender) compose(letter job.Letter) message {
 }
 
 func (s *Sender) jobLink(a job.Alert) string {
-	if s.cfg.PublicURL == "" || a.Event == job.EventTest || a.Run.Kind() == job.Script {
+	if s.cfg.PublicURL == "" || a.Event == job.EventTest || a.Event.OfNode() || a.Run.Kind() == job.Script {
 		return ""
 	}
 	return fmt.Sprintf("%s/ui/jobs/%d", s.cfg.PublicURL, a.Run.Job.ID)
@@ -64,6 +62,8 @@ func headline(a job.Alert) string {
 	who := "Job"
 	if a.Run.Kind() == job.Script {
 		who = "Script"
+	} else if a.Event.OfNode() {
+		who = "Node"
 	}
 	who += ` "` + job.Clip(name(a), maxName) + `"`
 	switch a.Event {
@@ -86,6 +86,12 @@ func headline(a job.Alert) string {
 		return who + lapse(a.Run)
 	case job.EventFilesDiffer:
 		return who + differHeadline
+	case job.EventMemberDown:
+		return who + " is down"
+	case job.EventMemberBack:
+		return who + " is back"
+	case job.EventHistoryDropped:
+		return who + " drops history"
 	default:
 		return "Test alert: this channel works"
 	}
@@ -115,6 +121,9 @@ func facts(a job.Alert) []fact {
 	}
 	if a.Event == job.EventFilesDiffer {
 		return differFacts(r)
+	}
+	if a.Event.OfNode() {
+		return []fact{{"Detail", oneLine(r.Text)}, {"Noticed", date(a.Time)}, {"See", "carillon cluster status"}}
 	}
 	list := []fact{{"URL", target(r)}, {"Result", result(r)}, {"Planned", date(r.Planned)}}
 	if r.Kind() == job.Script {
@@ -189,6 +198,15 @@ func oneLine(text string) string {
 // tally counts alerts by event.
 type tally map[job.Event]int
 
+func tallyOf(letter job.Letter) tally {
+	all := tally{}
+	maps.Copy(all, letter.More)
+	for _, a := range letter.Alerts {
+		all[a.Event]++
+	}
+	return all
+}
+
 var eventNouns = map[job.Event][2]string{
 	job.EventFailure:    {"failure", "failures"},
 	job.EventRecovery:   {"recovery", "recoveries"},
@@ -197,7 +215,10 @@ var eventNouns = map[job.Event][2]string{
 	job.EventMissed:     {"missed", "missed"},
 	job.EventTest:       {"test", "tests"},
 
-	job.EventFilesDiffer: {"script whose files differ", "scripts whose files differ"},
+	job.EventFilesDiffer:    {"script whose files differ", "scripts whose files differ"},
+	job.EventMemberDown:     {"node down", "nodes down"},
+	job.EventMemberBack:     {"node back", "nodes back"},
+	job.EventHistoryDropped: {"node that drops history", "nodes that drop history"},
 }
 
 func (t tally) total() (n int) {

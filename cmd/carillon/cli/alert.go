@@ -91,6 +91,9 @@ func alertHistoryCommand() *cobra.Command {
 			return err
 		}
 		return list(s, alerts, "There were no alerts.", row{"TIME", "EVENT", "JOB", "TITLE", "RESULT"}, func(a api.Alert) row {
+			if a.Run.JobID == 0 { // It is about a node.
+				return row{when(a.Date), a.Event, "", job.Clip(a.Title, 40), a.Run.StatusText}
+			}
 			return row{when(a.Date), a.Event, a.Run.JobID, job.Clip(a.Title, 40), entryWords(&a.Run)}
 		})
 	})
