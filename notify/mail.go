@@ -58,6 +58,22 @@ func (s *Sender) sendMail(ctx context.Context, letter job.Letter, to string, con
 		}
 		return errNoServer
 	}
+	err := r.sendLetter(ctx, letter, to, content)
+	if _, refused := errors.AsType[contentError](err); refused {
+		// A filter may object to one job's title or URL, and must not stop the channel by that.
+		return r.sendLetter(ctx, letter, to, bareContent(letter))
+	}
+	return err
+}
+
+// bareContent tells of a letter without any user's text.
+func bareContent(letter job.Letter) mailContent {
+	summary := tallyOf(letter).String()
+	text := "The mail server refused the text of these alerts: " + summary + ". To see them, run: carillon alert history\n"
+	return mailContent{subject: "[Carillon] Alerts: " + summary, text: text, html: text}
+}
+
+func (r *relay) sendLetter(ctx context.Context, letter job.Letter, to string, content mailContent) error {
 	msg := mail.NewMsg(mail.WithNoDefaultUserAgent())
 	msg.FromMailAddress(r.from)
 	if err := job.First(msg.To(to), msg.EnvelopeFrom(r.envelopeSender(letter.Alerts[0]))); err != nil {

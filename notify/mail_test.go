@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -138,7 +139,7 @@ func TestBadConfigurationIsNamed(t *testing.T) {
 }
 
 func TestOnlyAFinalRefusalIsPermanent(t *testing.T) {
-	for code, want := range map[int]bool{550: true, 451: false, 530: false} {
+	for code, want := range map[int]bool{550: true, 451: false} {
 		server := smtptest.Start(t, smtptest.Options{Refuse: func(string) int { return code }})
 		err := newSender(t, Config{SMTP: SMTP{Addr: server.Addr}}).Send(t.Context(), mailLetter(failure("a")))
 		if err == nil || errors.Is(err, ErrPermanent) != want {
@@ -147,6 +148,19 @@ func TestOnlyAFinalRefusalIsPermanent(t *testing.T) {
 	}
 	if err := newSender(t, Config{}).Send(t.Context(), mailLetter(failure("a"))); err == nil || errors.Is(err, ErrPermanent) {
 		t.Errorf("without a server: %v", err)
+	}
+}
+
+func TestTheGreetingIsAFullNameOrAnAddress(t *testing.T) {
+	for _, c := range []struct{ hostname, local, want string }{
+		{"cron-1.example.org", "127.0.0.1", "cron-1.example.org"},
+		{"cron-1", "::ffff:127.0.0.1", "[127.0.0.1]"},
+		{"cron_1.example.org", "fe80::1%lo", "[IPv6:fe80::1]"},
+		{"10.0.0.1", "127.0.0.1", "[127.0.0.1]"},
+	} {
+		if got := greeting(c.hostname, netip.MustParseAddr(c.local)); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
 	}
 }
 

@@ -9,6 +9,10 @@ import (
 	"fmt"
 	"net"
 	netmail "net/mail"
+	"net/netip"
+	"os"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -86,26 +90,62 @@ func newRelay(cfg SMTP) (*relay, error) {
 func (r *relay) send(ctx context.Context, msg *mail.Msg) error {
 	ctx, cancel := context.WithTimeout(ctx, mailTimeout)
 	defer cancel()
+	err := r.converse(ctx, msg)
+	if err == nil || msg.IsDelivered() { // A server that hangs up after taking the mail has still taken it.
+		return nil
+	}
+	failure := fmt.Errorf("mail server %s: %s", r.Addr, redact(cmp.Or(ctx.Err(), err).Error(), r.Password))
+	switch e, ok := errors.AsType[*mail.SendError](err); {
+	case !ok || e.ErrorCode() < 500:
+	case e.Reason == mail.ErrSMTPRcptTo && slices.Contains(noSuchRecipient, e.EnhancedStatusCode()):
+		return permanentError{failure}
+	case e.Reason == mail.ErrSMTPDataClose:
+		return contentError{failure}
+	}
+	return failure
+}
+
+// noSuchRecipient are the enhanced status codes that blame the recipient's address. Only they are final.
+// Postfix also holds back until RCPT its refusals of our host, greeting, login and sender. Those are the
+// operator's to mend, so letters wait for that.
+var noSuchRecipient = []string{"5.1.1", "5.1.2", "5.1.3", "5.1.6", "5.1.10", "5.2.1"}
+
+// contentError is a refusal that came once the server had read the mail.
+type contentError struct{ error }
+
+func (r *relay) converse(ctx context.Context, msg *mail.Msg) error {
+	conn, err := r.dial(ctx)
+	if err != nil {
+		return err
+	}
+	hostname, _ := os.Hostname() // Without one, the address does.
 	options := []mail.Option{
 		mail.WithTLSPolicy(r.policy), mail.WithTLSConfig(r.tlsConfig), mail.WithTimeout(mailTimeout),
-		mail.WithDialContextFunc(func(context.Context, string, string) (net.Conn, error) { return r.dial(ctx) }),
+		mail.WithHELO(greeting(hostname, conn.LocalAddr().(*net.TCPAddr).AddrPort().Addr())),
+		mail.WithDialContextFunc(func(context.Context, string, string) (net.Conn, error) { return conn, nil }),
 	}
 	if r.User != "" {
 		options = append(options, mail.WithUsername(r.User), mail.WithPassword(r.Password),
 			mail.WithOpportunisticSMTPAuth(mail.SMTPAuthPlain, mail.SMTPAuthLogin))
 	}
 	client, err := mail.NewClient(r.host, options...)
-	if err == nil {
-		err = client.DialAndSendWithContext(ctx, msg)
+	if err != nil {
+		return err
 	}
-	if err == nil || msg.IsDelivered() { // A server that hangs up after taking the mail has still taken it.
-		return nil
+	return client.DialAndSendWithContext(ctx, msg)
+}
+
+var fullName = regexp.MustCompile(`(?i)^([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z]([a-z0-9-]*[a-z0-9])?$`)
+
+// greeting is our name in EHLO, which must be a full domain name or an address literal.
+func greeting(hostname string, local netip.Addr) string {
+	switch local = local.Unmap().WithZone(""); {
+	case fullName.MatchString(hostname):
+		return hostname
+	case local.Is6():
+		return "[IPv6:" + local.String() + "]"
 	}
-	failure := fmt.Errorf("mail server %s: %s", r.Addr, redact(cmp.Or(ctx.Err(), err).Error(), r.Password))
-	if refusesLetter(err) {
-		return permanentError{failure}
-	}
-	return failure
+	return "[" + local.String() + "]"
 }
 
 // dial ties the connection's life to ctx. go-mail heeds a context only while dialling, and leaves
@@ -120,15 +160,6 @@ func (r *relay) dial(ctx context.Context) (net.Conn, error) {
 		return tls.Client(conn, r.tlsConfig), nil
 	}
 	return conn, nil
-}
-
-// refusesLetter reports a final no to this recipient or content. A refused login or sender is the
-// operator's to mend, so letters should wait for that.
-func refusesLetter(err error) bool {
-	const loginNeeded = 530
-	e, ok := errors.AsType[*mail.SendError](err)
-	return ok && e.ErrorCode() >= 500 && e.ErrorCode() != loginNeeded &&
-		(e.Reason == mail.ErrSMTPRcptTo || e.Reason == mail.ErrSMTPDataClose)
 }
 
 // redact makes another party's words fit for a log, should they repeat one of our secrets.

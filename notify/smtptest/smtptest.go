@@ -142,7 +142,7 @@ func (s *session) Mail(from string, _ *smtp.MailOptions) error {
 func (s *session) Rcpt(to string, _ *smtp.RcptOptions) error {
 	if s.opts.Refuse != nil {
 		if code := s.opts.Refuse(to); code != 0 {
-			return &smtp.SMTPError{Code: code, Message: "recipient refused"}
+			return &smtp.SMTPError{Code: code, EnhancedCode: smtp.EnhancedCode{code / 100, 1, 1}, Message: "recipient refused"}
 		}
 	}
 	s.mail.To = to
