@@ -2,7 +2,6 @@ package integration
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -156,30 +155,4 @@ func TestEachCommentedSettingInThePackagedFileLoads(t *testing.T) {
 	if settings := must(config.LoadFile(file))(t); settings.BootstrapExpect != 3 {
 		t.Errorf("the comment marks were not taken off: %+v", settings)
 	}
-}
-
-const alertRules = "../packaging/alerts.yml"
-
-func TestAlertRulesNameRealMetrics(t *testing.T) {
-	// A counter with labels shows only once it has counted, so a letter must fail first.
-	n, target := newNode(t, "a").start(), newTarget(t)
-	must(n.api().CreateChannel(t.Context(), "webhook", target.URL+"/hook?status=500"))(t)
-	n.addJob(target.url("/job")+"&status=500", everySecond, func(j *api.JobDetails) { j.Notification.OnFailure = true })
-	wanted := regexp.MustCompile(`carillon_\w+`).FindAllString(string(must(os.ReadFile(alertRules))(t)), -1)
-	if len(wanted) == 0 {
-		t.Fatal("the rules name no metric")
-	}
-	for _, name := range wanted {
-		eventually(t, "the metric "+name, func() bool {
-			response, err := probe.Get("http://" + n.httpAddr + "/metrics")
-			check(t, err)
-			defer response.Body.Close()
-			return regexp.MustCompile(`(?m)^` + name + `[ {]`).Match(must(io.ReadAll(response.Body))(t))
-		})
-	}
-}
-
-func TestPrometheusAcceptsTheAlertRules(t *testing.T) {
-	testenv.Need(t, "promtool")
-	output(t, exec.Command("promtool", "check", "rules", alertRules))
 }

@@ -1,7 +1,9 @@
 package node
 
 import (
+	"context"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -22,10 +24,15 @@ type metrics struct {
 	runs     [job.FailedOther + 1]prometheus.Counter
 	notRun   [job.Cancelled + 1]prometheus.Counter
 	letters  *prometheus.CounterVec
+
+	started int64 // Unix milliseconds.
+	// lastLost is when firings were last put on record with each outcome, in Unix seconds.
+	lastLost [job.Cancelled + 1]atomic.Int64
+	lapses   chan lapses
 }
 
 func newMetrics(n *Node) *metrics {
-	m := &metrics{self: n.Cluster.ID(), registry: prometheus.NewRegistry()}
+	m := &metrics{self: n.Cluster.ID(), registry: prometheus.NewRegistry(), started: n.opened.UnixMilli(), lapses: make(chan lapses, lapseBacklog)}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(prometheus.WrapRegistererWithPrefix("carillon_", m.registry))
 
@@ -50,6 +57,22 @@ func newMetrics(n *Node) *metrics {
 	m.letters = add.NewCounterVec(prometheus.CounterOpts{
 		Name: "alert_letters_total", Help: "This node's attempts to send a message of alerts.",
 	}, []string{"kind", "result"})
+
+	// A counter cannot show what a process counted before it was first scraped, as it does after an outage.
+	for _, outcome := range []job.Outcome{job.Missed, job.Unknown} {
+		add.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "firings_last_lost_timestamp_seconds", Help: "When firings were last put on record with this outcome, or 0.",
+			ConstLabels: prometheus.Labels{"outcome": outcome.String()},
+		}, func() float64 { return float64(m.lastLost[outcome].Load()) })
+	}
+	for _, kind := range []job.ChannelKind{job.Mail, job.Webhook, job.Slack} {
+		add.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "alert_channels_failing", Help: "The cluster's channels whose last message did not get through.",
+			ConstLabels: prometheus.Labels{"kind": string(kind)},
+		}, func() float64 {
+			return float64(fsm.Get(n.machine, func(st *fsm.State) int { return st.FailingChannels(kind) }))
+		})
+	}
 
 	for _, g := range n.gauges() {
 		add.NewGaugeFunc(prometheus.GaugeOpts{Name: g.name, Help: g.help}, g.read)
@@ -120,17 +143,59 @@ func alertsPending(st *fsm.State) (pending int) {
 	return pending
 }
 
-func (m *metrics) count(runs []job.Run) {
-	for i := range runs {
-		switch run := &runs[i]; {
-		case run.Outcome != job.Ran:
-			m.notRun[run.Outcome].Add(float64(max(run.Count, 1)))
-		case run.Node == m.self && run.Status != job.StatusUnknown:
-			m.runs[run.Status].Inc()
-			m.duration.Observe((time.Duration(run.Stats.Total) * time.Microsecond).Seconds())
-			if run.Punctual() {
-				m.lateness.Observe(float64(run.Jitter()) / 1000)
+// lapses are those of one record. Finding their firings takes too long for the log's goroutine.
+type lapses struct {
+	list  []job.Lapse
+	stamp int64
+	fresh bool
+}
+
+// lapseBacklog is how many records' lapses may wait to be counted. History has them in any case.
+const lapseBacklog = 1024
+
+// observe counts a record, unless it is an earlier process's that the log replays. Even then it tells
+// when firings were last lost.
+func (m *metrics) observe(e *fsm.Effects, ready bool) {
+	fresh := ready || e.Stamp >= m.started
+	for i := range e.Record.Runs {
+		m.count(&e.Record.Runs[i], e.Stamp, fresh)
+	}
+	if len(e.Record.Lapses) > 0 {
+		select {
+		case m.lapses <- lapses{e.Record.Lapses, e.Stamp, fresh}:
+		default:
+		}
+	}
+}
+
+func (m *metrics) countLapses(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case waiting := <-m.lapses:
+			for i := 0; i < len(waiting.list) && ctx.Err() == nil; i++ {
+				if run, lost := waiting.list[i].Resolve(); lost {
+					m.count(&run, waiting.stamp, waiting.fresh)
+				}
 			}
+		}
+	}
+}
+
+func (m *metrics) count(run *job.Run, stamp int64, fresh bool) {
+	if last := &m.lastLost[run.Outcome]; fresh || stamp/1000 > last.Load() {
+		last.Store(stamp / 1000)
+	}
+	switch {
+	case !fresh:
+	case run.Outcome != job.Ran:
+		m.notRun[run.Outcome].Add(float64(max(run.Count, 1)))
+	case run.Node == m.self && run.Status != job.StatusUnknown:
+		m.runs[run.Status].Inc()
+		m.duration.Observe((time.Duration(run.Stats.Total) * time.Microsecond).Seconds())
+		if run.Punctual() {
+			m.lateness.Observe(float64(run.Jitter()) / 1000)
 		}
 	}
 }

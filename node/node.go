@@ -44,6 +44,7 @@ type Node struct {
 	Cluster *cluster.Node
 
 	config    Config
+	opened    time.Time
 	log       *slog.Logger
 	machine   *fsm.Machine
 	history   *history.Store
@@ -63,7 +64,7 @@ type Node struct {
 // Open locks the data folder, binds the cluster's ports and loads the state. It starts nothing.
 func Open(config Config) (_ *Node, err error) {
 	n := &Node{
-		config: config, log: config.Log, machine: fsm.New(), ready: make(chan struct{}),
+		config: config, opened: time.Now(), log: config.Log, machine: fsm.New(), ready: make(chan struct{}),
 		outboxChanged: newSignal(), keysChanged: newSignal(), restored: newSignal(),
 		scripts: scriptSync{changed: newSignal()},
 	}
@@ -93,6 +94,8 @@ func Open(config Config) (_ *Node, err error) {
 	n.machine.Observe(n.observe)
 	exportHistory.Handle(n.Cluster, n.history.Export)
 	n.Cluster.Lead(n.postAlerts)
+	n.Cluster.Lead(n.endPauses)
+	n.Cluster.Lead(n.watchMembers)
 	n.Cluster.Lead(n.followSite)
 	n.Cluster.Lead(n.watchScripts)
 	return n, nil
@@ -134,8 +137,8 @@ func (n *Node) openParts() (err error) {
 func (n *Node) observe(e *fsm.Effects) {
 	if e.Record.Seq != 0 {
 		n.history.Append(e.Record)
+		n.metrics.observe(e, n.isReady())
 		if n.isReady() { // Before that, the log is being replayed.
-			n.metrics.count(e.Record.Runs)
 			n.stats.count(n.Cluster.ID(), e.Record.Runs)
 		}
 	}

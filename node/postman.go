@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,6 +20,7 @@ const (
 	// Mail and webhooks each have their own senders, so that a dead mail server holds up no webhook.
 	mailSenders    = 8
 	webhookSenders = 64
+	sealAtOnce     = 4096
 )
 
 // postman sends letters from the replicated outbox, on the leader. A letter stays in the outbox until
@@ -27,28 +29,42 @@ type postman struct {
 	*Node
 	sending sync.WaitGroup
 
-	mu   sync.Mutex
-	busy map[fsm.Address]bool
-	free map[bool]int // By whether it is mail.
+	mu          sync.Mutex
+	busy        map[fsm.Address]bool
+	mail, hooks senders
+}
+
+// errand is a letter that is due.
+type errand struct {
+	to     fsm.Address
+	letter job.Letter
+	due    int64
+	retry  bool // The channel's last attempt failed.
 }
 
 func (n *Node) postAlerts(ctx context.Context) {
-	p := &postman{Node: n, busy: map[fsm.Address]bool{}, free: map[bool]int{true: mailSenders, false: webhookSenders}}
+	p := &postman{Node: n, busy: map[fsm.Address]bool{}, mail: newSenders(mailSenders), hooks: newSenders(webhookSenders)}
 	defer p.sending.Wait()
 	for wait := time.Duration(0); n.outboxChanged.wait(ctx, wait) && pause(ctx, outboxPoll/10); {
 		unsealed, pending := p.round(ctx)
-		for addresses := range slices.Chunk(unsealed, 4096) {
-			if _, err := n.Cluster.Propose(ctx, fsm.Seal{Mailboxes: addresses}); err != nil {
-				return
+		wait = forever
+		if pending {
+			wait = outboxPoll
+		}
+		for addresses := range slices.Chunk(unsealed, sealAtOnce) {
+			if _, err := n.Cluster.Propose(ctx, fsm.Seal{Mailboxes: addresses}); err == nil {
+				wait = 0
 			}
 		}
-		switch {
-		case len(unsealed) > 0:
-			wait = 0
-		case pending:
-			wait = outboxPoll
-		default:
-			wait = forever
+	}
+}
+
+// endPauses lets the alerts go that jobs have held back, on the leader.
+func (n *Node) endPauses(ctx context.Context) {
+	for pause(ctx, time.Second) {
+		due := fsm.Get(n.machine, func(st *fsm.State) []fsm.Topic { return st.DueTopics(time.Now().UnixMilli()) })
+		for topics := range slices.Chunk(due, sealAtOnce) {
+			_, _ = n.Cluster.Propose(ctx, fsm.Seal{Topics: topics}) // If it fails, they stay due.
 		}
 	}
 }
@@ -58,46 +74,57 @@ func (p *postman) round(ctx context.Context) (unsealed []fsm.Address, pending bo
 	now := time.Now().UnixMilli()
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	var errands []errand
 	p.machine.Read(func(st *fsm.State) {
 		for to, box := range st.Mailboxes() {
 			if pending = pending || box.Pending() > 0; !box.Ready(now) || p.busy[to] {
 				continue
 			}
-			letter, sealed := st.Letter(to)
-			if mail := letter.Channel.Kind == job.Mail; !sealed {
+			if letter, sealed := st.Letter(to); sealed {
+				errands = append(errands, errand{to: to, letter: letter, due: box.Due, retry: box.Problem != ""})
+			} else {
 				unsealed = append(unsealed, to)
-			} else if p.free[mail] > 0 {
-				p.free[mail]--
-				p.busy[to] = true
-				p.sending.Go(func() { p.send(ctx, to, letter) })
 			}
 		}
 	})
+	slices.SortFunc(errands, func(a, b errand) int { return cmp.Compare(a.due, b.due) })
+	for _, e := range errands {
+		if p.sendersOf(e).take(e.to.User, e.retry) {
+			p.busy[e.to] = true
+			p.sending.Go(func() { p.send(ctx, e) })
+		}
+	}
 	return unsealed, pending
 }
 
-func (p *postman) send(ctx context.Context, to fsm.Address, letter job.Letter) {
+func (p *postman) sendersOf(e errand) *senders {
+	if e.letter.Channel.Kind == job.Mail {
+		return &p.mail
+	}
+	return &p.hooks
+}
+
+func (p *postman) send(ctx context.Context, e errand) {
 	attempt, cancel := context.WithTimeout(ctx, letterPatience)
-	err := p.sender.Send(attempt, letter)
+	err := p.sender.Send(attempt, e.letter)
 	cancel()
-	posted := fsm.Posted{To: to, Letter: letter.ID}
+	posted := fsm.Posted{To: e.to, Letter: e.letter.ID, RetryAfter: notify.RetryAfter(err).Milliseconds()}
 	if err != nil && ctx.Err() == nil {
 		posted.Problem, posted.Final = err.Error(), errors.Is(err, notify.ErrPermanent)
-		p.log.Warn("an alert was not delivered", "user", to.User, "channel", to.Channel, "final", posted.Final, "error", err)
+		p.log.Warn("an alert was not delivered", "user", e.to.User, "channel", e.to.Channel, "final", posted.Final, "error", err)
 	}
 	if ctx.Err() == nil {
-		p.metrics.countLetter(letter.Channel.Kind, err)
+		p.metrics.countLetter(e.letter.Channel.Kind, err)
 		_, _ = p.Cluster.Propose(ctx, posted) // It fails only when leadership has passed, and with it the letter.
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	delete(p.busy, to)
-	p.free[letter.Channel.Kind == job.Mail]++
+	delete(p.busy, e.to)
+	p.sendersOf(e).release(e.to.User)
 	p.outboxChanged.raiseIf(true)
 }
 
 // postWebhook sends a webhook as any job's request is sent, so that it passes the address guard.
-func (n *Node) postWebhook(ctx context.Context, j *job.Job) job.Result {
-	result, _ := n.fetcher.Do(ctx, job.Task{Job: j, Limits: job.StandardLimits()}, fetcher.Options{})
-	return result
+func (n *Node) postWebhook(ctx context.Context, j *job.Job) (job.Result, *job.Response) {
+	return n.fetcher.Do(ctx, job.Task{Job: j, Limits: job.StandardLimits()}, fetcher.Options{})
 }

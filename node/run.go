@@ -62,7 +62,7 @@ func (n *Node) runDuties(ctx context.Context) error {
 	close(n.ready)
 	n.keysChanged.raiseIf(true)
 	var duties sync.WaitGroup
-	for _, duty := range []func(context.Context){n.reportLeftovers, n.rememberAdmins, n.syncScripts, n.copyHistory, n.reportStats} {
+	for _, duty := range []func(context.Context){n.reportLeftovers, n.rememberAdmins, n.syncScripts, n.copyHistory, n.reportStats, n.watchHistory, n.metrics.countLapses} {
 		duties.Go(func() { duty(ctx) })
 	}
 	duties.Wait()

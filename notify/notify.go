@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/mail"
 	"strings"
+	"time"
 
 	"carillon/job"
 )
@@ -20,7 +21,7 @@ type Config struct {
 	// PublicURL is where users reach the HTTP port. If it is set, letters link to the console.
 	PublicURL string
 	// Post sends a webhook as a one-off job, so that it passes the address guard like any request.
-	Post func(context.Context, *job.Job) job.Result
+	Post func(context.Context, *job.Job) (job.Result, *job.Response)
 
 	// Site, if not nil, supplies the address and wording of letters to job.SiteChannel.
 	Site Site
@@ -55,6 +56,9 @@ func New(cfg Config) (*Sender, error) {
 	return s, nil
 }
 
+// HasMailServer reports whether this node can send mail.
+func (s *Sender) HasMailServer() bool { return s.relay != nil }
+
 // ErrPermanent marks, for errors.Is, a failure that sending the letter again cannot mend.
 var ErrPermanent = errors.New("permanent failure")
 
@@ -64,6 +68,18 @@ func (e permanentError) Unwrap() []error { return []error{e.error, ErrPermanent}
 
 func permanent(format string, args ...any) error {
 	return permanentError{fmt.Errorf(format, args...)}
+}
+
+// busyError is a failure after which the receiver asked for a pause.
+type busyError struct {
+	error
+	pause time.Duration
+}
+
+// RetryAfter is the pause that the receiver asked for as Send failed, or 0.
+func RetryAfter(err error) time.Duration {
+	busy, _ := errors.AsType[busyError](err)
+	return busy.pause
 }
 
 // Send makes one attempt to deliver the letter. After an error that is not ErrPermanent the letter

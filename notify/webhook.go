@@ -3,10 +3,14 @@ package notify
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
+	"strconv"
 	"strings"
+	"time"
 
 	"carillon/job"
 )
@@ -25,15 +29,23 @@ type Payload struct {
 	More map[string]int `json:"more,omitempty"`
 }
 
-// PayloadAlert is one alert. A test alert has no Job and no Run.
+// PayloadAlert is one alert. A test alert has no Job and no Run, and one about a node has Node instead.
 type PayloadAlert struct {
-	ID       int64      `json:"id"`
-	Event    string     `json:"event"` // failure, recovery, disabled, cert-expiry, missed, files-differ or test.
-	Time     int64      `json:"time"`
-	Summary  string     `json:"summary"`
-	Failures int32      `json:"failures,omitzero"` // In a row.
-	Job      PayloadJob `json:"job,omitzero"`
-	Run      PayloadRun `json:"run,omitzero"`
+	ID       int64       `json:"id"`
+	Event    string      `json:"event"` // The name of a job.Event.
+	Time     int64       `json:"time"`
+	Summary  string      `json:"summary"`
+	Failures int32       `json:"failures,omitzero"` // In a row.
+	Job      PayloadJob  `json:"job,omitzero"`
+	Run      PayloadRun  `json:"run,omitzero"`
+	Node     PayloadNode `json:"node,omitzero"`
+}
+
+// PayloadNode names the node that an alert is about, and says what is up with it.
+type PayloadNode struct {
+	ID   job.NodeID `json:"id"`
+	Name string     `json:"name"`
+	Text string     `json:"text"`
 }
 
 // PayloadJob names the job, with its URL or, for a script, its path.
@@ -68,7 +80,9 @@ func (s *Sender) webhookPayload(letter job.Letter) Payload {
 	}
 	for i, a := range letter.Alerts {
 		out := PayloadAlert{ID: a.ID, Event: a.Event.String(), Time: a.Time, Summary: m.Items[i].Headline, Failures: a.Streak}
-		if a.Event != job.EventTest {
+		if a.Event.OfNode() {
+			out.Node = PayloadNode{ID: a.Run.Node, Name: a.Title, Text: a.Run.Text}
+		} else if a.Event != job.EventTest {
 			out.Job, out.Run = payloadJob(a, m.Items[i].Link), payloadRun(a.Run)
 		}
 		p.Alerts = append(p.Alerts, out)
@@ -114,7 +128,7 @@ func (s *Sender) post(ctx context.Context, letter job.Letter, payload any) error
 	// The fetcher expands %variables% in a body, which a job's title must not trigger.
 	request.Body = strings.ReplaceAll(string(body), "%", `\u0025`)
 
-	outcome := s.cfg.Post(ctx, &request)
+	outcome, response := s.cfg.Post(ctx, &request)
 	if outcome.Succeeded() {
 		return nil
 	}
@@ -126,10 +140,32 @@ func (s *Sender) post(ctx context.Context, letter job.Letter, payload any) error
 	reason := redact(result(job.Run{Result: outcome}), request.URL, password,
 		ifSecret(u.RawQuery), ifSecret(strings.TrimPrefix(u.EscapedPath(), "/")), ifSecret(strings.TrimPrefix(u.Path, "/")))
 	failure := fmt.Errorf("webhook at %s: %s", u.Host, reason)
+	if pause, asked := askedPause(response, time.Now()); asked {
+		return busyError{failure, pause}
+	}
 	if refusesRequest(outcome) {
 		return permanentError{failure}
 	}
 	return failure
+}
+
+var retryAfterLine = regexp.MustCompile(`(?im)^Retry-After:(.*)$`)
+
+// askedPause reads an answer's Retry-After, which is a number of seconds or a date.
+func askedPause(response *job.Response, now time.Time) (pause time.Duration, asked bool) {
+	if response == nil {
+		return 0, false
+	}
+	line := retryAfterLine.FindSubmatch(response.Headers)
+	if line == nil {
+		return 0, false
+	}
+	value := strings.TrimSpace(string(line[1]))
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second, true
+	}
+	date, err := http.ParseTime(value)
+	return max(date.Sub(now), 0), err == nil
 }
 
 // ifSecret leaves out a path or query that is too short to be a secret. Hiding "h" would spoil every word with an h.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"carillon/job"
@@ -16,9 +18,9 @@ const hookURL = "https://bot:pass-word@hooks.example.com/T0/SECRET?key=TOKEN"
 
 func posted(t *testing.T, letter job.Letter, into any) (request *job.Job) {
 	t.Helper()
-	sender := newSender(t, Config{PublicURL: "https://cron.example.org", Post: func(_ context.Context, j *job.Job) job.Result {
+	sender := newSender(t, Config{PublicURL: "https://cron.example.org", Post: func(_ context.Context, j *job.Job) (job.Result, *job.Response) {
 		request = j
-		return job.Result{Status: job.OK}
+		return job.Result{Status: job.OK}, nil
 	}})
 	if err := sender.Send(t.Context(), letter); err != nil {
 		t.Fatal(err)
@@ -77,7 +79,7 @@ func TestWebhookFailures(t *testing.T) {
 		{Status: job.FailedHTTP, HTTPStatus: 503, Text: "pass-word"}:               false,
 		{Status: job.FailedConnect, Text: "dialling " + hookURL}:                   false,
 	} {
-		sender := newSender(t, Config{Post: func(context.Context, *job.Job) job.Result { return result }})
+		sender := newSender(t, Config{Post: func(context.Context, *job.Job) (job.Result, *job.Response) { return result, nil }})
 		err := sender.Send(t.Context(), letterTo(job.Webhook, hookURL, failure("a")))
 		if err == nil || errors.Is(err, ErrPermanent) != want {
 			t.Fatalf("%+v: got %v", result, err)
@@ -85,6 +87,37 @@ func TestWebhookFailures(t *testing.T) {
 		contains(t, err.Error(), "hooks.example.com")
 		lacks(t, err.Error(), "SECRET", "TOKEN", "pass-word")
 	}
+}
+
+func TestRetryAfterIsHeardAndMakesNoRefusalFinal(t *testing.T) {
+	now := time.Unix(noon, 0)
+	for value, want := range map[string]time.Duration{
+		"120": 2 * time.Minute, "Fri, 15 Jan 2027 12:10:00 GMT": 10 * time.Minute, "Fri, 15 Jan 2027 11:00:00 GMT": 0,
+		"99999999999999999999": math.MaxUint32 * time.Second, "-5": 0, "soon": 0,
+	} {
+		response := &job.Response{Headers: []byte("X-Retry-After: 7\r\nretry-after: " + value + "\r\nVary: *\r\n")}
+		if got, _ := askedPause(response, now); got != want {
+			t.Errorf("%q gave %v, want %v", value, got, want)
+		}
+	}
+	sender := newSender(t, Config{Post: func(context.Context, *job.Job) (job.Result, *job.Response) {
+		return job.Result{Status: job.FailedHTTP, HTTPStatus: 403}, &job.Response{Headers: []byte("Retry-After: 60")}
+	}})
+	if err := sender.Send(t.Context(), letterTo(job.Webhook, hookURL, failure("a"))); errors.Is(err, ErrPermanent) || RetryAfter(err) != time.Minute {
+		t.Errorf("got %v, and a pause of %v", err, RetryAfter(err))
+	}
+}
+
+func TestAnAlertAboutANodeNamesNoJob(t *testing.T) {
+	down := job.Alert{Event: job.EventMemberDown, Title: "b", Run: job.Run{Node: "id-b", Result: job.Result{Text: "no answer"}}}
+	var payload Payload
+	posted(t, letterTo(job.Webhook, hookURL, down), &payload)
+	if want := (PayloadAlert{Event: "member-down", Summary: `Node "b" is down`, Node: PayloadNode{"id-b", "b", "no answer"}}); payload.Alerts[0] != want {
+		t.Errorf("got %+v", payload.Alerts[0])
+	}
+	text := deliver(t, Config{PublicURL: "https://cron.example.org"}, mailLetter(down)).Text
+	contains(t, text, `Node "b" is down`, "no answer")
+	lacks(t, text, "Job", "/jobs/")
 }
 
 func TestCheckChannel(t *testing.T) {

@@ -18,11 +18,11 @@ groups:
           summary: No node answers.
 
       - alert: CarillonFiringsLost
-        # Every node counts the whole cluster's.
-        expr: max by (job, outcome) (increase(carillon_firings_not_run_total{outcome=~"missed|unknown"}[10m])) > 0
+        # Not increase() of the counter: after an outage, a new process has counted before it is first scraped.
+        expr: time() - max by (job, outcome) (max_over_time(carillon_firings_last_lost_timestamp_seconds[30m]) > 0) < 1800
         labels: {severity: critical}
         annotations:
-          summary: 'Firings ended as {{ $labels.outcome }} in the last 10 minutes. History lists them.'
+          summary: 'Firings were put on record as {{ $labels.outcome }} in the last 30 minutes. History lists them.'
 
       - alert: CarillonMemberDown
         expr: max by (job) (carillon_members_down) > 0
@@ -80,8 +80,9 @@ groups:
           summary: '{{ $labels.instance }} has not managed to copy the history that it lacks.'
 
       - alert: CarillonAlertsUndelivered
-        expr: sum by (job, kind) (increase(carillon_alert_letters_total{result="failed"}[15m])) > 0
-        for: 20m
+        # It lasts until a message or a test gets through, or the channel is deleted.
+        expr: max by (job, kind) (carillon_alert_channels_failing) > 0
+        for: 15m
         labels: {severity: warning}
         annotations:
-          summary: 'Sending alerts by {{ $labels.kind }} keeps failing.'
+          summary: 'Sending alerts by {{ $labels.kind }} keeps failing. See: carillon alert list'
