@@ -13,5 +13,6 @@ func TestGoldenSchema(t *testing.T) {
 		codectest.RootOf[testOrder]("test-run/request"), codectest.RootOf[TestRun]("test-run/response"),
 		codectest.RootOf[responseKey]("response/request"), codectest.RootOf[NodeFiles]("files/response"),
 		codectest.Root{Key: "ordinary-runs/response", Type: reflect.TypeFor[[]RunUnderWay](), Since: 2},
+		codectest.Root{Key: "test-alert/request", Type: reflect.TypeFor[job.Channel](), Since: 2},
 		codectest.RootOf[scriptOrder]("script/request"), codectest.RootOf[[]job.Key](adminsFile))
 }

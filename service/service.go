@@ -53,6 +53,8 @@ func New(parts Parts) *Service {
 		alerts:   newLimiter[job.UserID](10*time.Second, 10),
 	}
 	readResponse.Handle(parts.Cluster, s.localResponse)
+	sendTestAlert.Handle(parts.Cluster, s.localTestAlert)
+	askMailServer.Handle(parts.Cluster, s.localMailServer)
 	askTest.Handle(parts.Cluster, s.localTest)
 	listFiles.Handle(parts.Cluster, s.localFiles)
 	listOrdinaryRuns.Handle(parts.Cluster, s.localOrdinaryRuns)
