@@ -52,15 +52,14 @@ func rank(a *job.Alert) int {
 	return 0
 }
 
-// with adds an alert. Of each topic a bundle lists the first alerts and the latest, so one job cannot
-// fill it, and an all-clear that is out of date is never sent. If it is full, the lowest rank makes room.
+// with adds an alert. Of a topic's alerts of one event a bundle keeps the first and the latest, so one job
+// cannot fill it. An all-clear that is out of date is dropped. In a full bundle the last in rank makes room.
 func (b Bundle) with(alert job.Alert) Bundle {
 	topic := topicOf(&alert)
 	for i := len(b.Alerts) - 1; i >= 0; i-- {
 		switch old := &b.Alerts[i]; {
 		case topicOf(old) != topic:
-		case rank(old) > 0:
-			b.count(old.Event)
+		case old.Event.AllClear() || old.FollowUp && old.Event == alert.Event:
 			b.Alerts = slices.Concat(b.Alerts[:i], b.Alerts[i+1:])
 		case old.Event == alert.Event:
 			alert.FollowUp = true

@@ -65,7 +65,6 @@ func (st *step) pace(alert job.Alert, audience []Address) {
 	}
 	p.Held = &alert
 	st.t.Paces[topic] = p
-	st.effects.Outbox = true
 }
 
 // pass posts an alert, and begins a longer pause.

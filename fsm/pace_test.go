@@ -158,6 +158,16 @@ func TestOneJobCannotFillTheLetterOfABrokenChannel(t *testing.T) {
 	r.wantHeard(2, job.EventFailure)
 }
 
+func TestAShortRelapseIsToldAndAnOutdatedRecoveryIsNot(t *testing.T) {
+	var bundle Bundle
+	for _, event := range []job.Event{job.EventRecovery, job.EventFailure, job.EventRecovery} {
+		bundle = bundle.with(job.Alert{Event: event, FollowUp: true})
+	}
+	if a := bundle.Alerts; bundle.size() != 2 || a[0].Event != job.EventFailure || a[1].Event != job.EventRecovery {
+		t.Errorf("the bundle is %+v", bundle)
+	}
+}
+
 func TestAnOutageOfTenThousandJobsMakesFewLettersAndLeavesNothing(t *testing.T) {
 	const jobs, perSecond = 10_000, 100
 	r := newPostRig(t, jobs)

@@ -160,7 +160,7 @@ func (m *metrics) observe(e *fsm.Effects, ready bool) {
 	for i := range e.Record.Runs {
 		m.count(&e.Record.Runs[i], e.Stamp, fresh)
 	}
-	if len(e.Record.Lapses) > 0 {
+	if recent := m.started-e.Stamp < time.Hour.Milliseconds(); len(e.Record.Lapses) > 0 && (fresh || recent) {
 		select {
 		case m.lapses <- lapses{e.Record.Lapses, e.Stamp, fresh}:
 		default:
