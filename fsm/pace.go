@@ -29,7 +29,9 @@ func topicOf(a *job.Alert) Topic {
 	if a.Event.OfNode() {
 		topic.Node = a.Run.Node
 	}
-	if a.Event == job.EventCertExpiry || a.Event == job.EventMissed || a.Event == job.EventHistoryDropped {
+	// A recovery also ends a script's missed firings, so for a script the two share a topic.
+	missedRequest := a.Event == job.EventMissed && a.Run.Kind() != job.Script
+	if missedRequest || a.Event == job.EventCertExpiry || a.Event == job.EventHistoryDropped || a.Event == job.EventFilesDiffer {
 		topic.Aside = a.Event
 	}
 	return topic
@@ -43,6 +45,8 @@ type pace struct {
 	Gap   int64 `cbor:"3,keyasint,omitzero"`
 	// Held is the latest alert of the pause, if there was one.
 	Held *job.Alert `cbor:"4,keyasint,omitzero"`
+	// Seen has a bit for each event that was passed on.
+	Seen uint64 `cbor:"5,keyasint,omitzero"`
 }
 
 func (p pace) calm(now int64) bool {
@@ -53,11 +57,11 @@ func (p pace) calm(now int64) bool {
 // held: bad news that the user does not have yet never is.
 func (st *step) pace(alert job.Alert, audience []Address) {
 	topic := topicOf(&alert)
-	p, known := st.t.Paces[topic]
-	if known && p.calm(st.stamp) {
-		p, known = pace{}, false
+	p := st.t.Paces[topic]
+	if p.calm(st.stamp) {
+		p = pace{}
 	}
-	alert.FollowUp = alert.Event.AllClear() || known && (p.Told == alert.Event || p.Told.AllClear() && alert.Event != job.EventDisabled)
+	alert.FollowUp = alert.Event.AllClear() || p.Seen&(1<<alert.Event) != 0
 	alert.Run.URL = job.Clip(alert.Run.URL, maxAlertURL)
 	if news := !alert.Event.AllClear() && alert.Event != p.Told; news || reached(p.Until, p.Gap, st.stamp) {
 		st.pass(topic, p, alert, audience)
@@ -70,7 +74,7 @@ func (st *step) pace(alert job.Alert, audience []Address) {
 // pass posts an alert, and begins a longer pause.
 func (st *step) pass(topic Topic, last pace, alert job.Alert, audience []Address) {
 	gap := longer(last.Gap, maxGap)
-	st.t.Paces[topic] = pace{Told: alert.Event, Until: st.stamp + gap, Gap: gap}
+	st.t.Paces[topic] = pace{Told: alert.Event, Until: st.stamp + gap, Gap: gap, Seen: last.Seen | 1<<alert.Event}
 	for _, to := range audience {
 		st.post(to, alert)
 	}

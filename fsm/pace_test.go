@@ -168,6 +168,16 @@ func TestAShortRelapseIsToldAndAnOutdatedRecoveryIsNot(t *testing.T) {
 	}
 }
 
+func TestAScriptThatStopsAgainOutdatesItsRecovery(t *testing.T) {
+	r := newPostRig(t, 0)
+	for _, event := range []job.Event{job.EventMissed, job.EventRecovery, job.EventMissed} {
+		st := &step{State: r.state, stamp: r.now * 1000}
+		st.pace(job.Alert{Event: event, Run: job.Run{Job: job.Ref{ID: -1}}}, []Address{r.to})
+		r.wait(6) // The recovery comes after the first pause, and the relapse within the second.
+	}
+	r.wantHeard(-1, job.EventMissed, job.EventRecovery, job.EventMissed)
+}
+
 func TestAnOutageOfTenThousandJobsMakesFewLettersAndLeavesNothing(t *testing.T) {
 	const jobs, perSecond = 10_000, 100
 	r := newPostRig(t, jobs)
