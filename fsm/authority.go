@@ -112,6 +112,8 @@ func (s *State) judge(actor Actor, op Op) *job.Error {
 		return s.Authorise(actor, op.User, Edit)
 	case DeleteJobs:
 		return s.Authorise(actor, op.User, Edit)
+	case SwitchJobs:
+		return s.Authorise(actor, op.User, Edit)
 	case RunNow:
 		return s.Authorise(actor, op.User, Operate)
 	case Cancel:

@@ -47,6 +47,7 @@ const (
 	kindPosted
 	kindNoteScripts
 	kindNotice
+	kindSwitchJobs
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -87,6 +88,7 @@ var kinds = map[Kind]struct {
 	kindPosted:         {1, decode[Posted]},
 	kindNoteScripts:    {2, decode[NoteScripts]},
 	kindNotice:         {2, decode[Notice]},
+	kindSwitchJobs:     {2, decode[SwitchJobs]},
 }
 
 func decode[T Op](body []byte) (Op, error) {

@@ -141,6 +141,10 @@ var draws = map[Kind]struct {
 	kindDeleteJobs: {2, func(d *dice) Op {
 		return DeleteJobs{User: d.user(), IDs: []job.ID{d.someJob().Job.ID, d.someJob().Job.ID}[:1+d.IntN(2)]}
 	}},
+	kindSwitchJobs: {2, func(d *dice) Op {
+		j := d.someJob().Job
+		return SwitchJobs{User: j.User, IDs: slices.Compact([]job.ID{j.ID, pick(d, j.ID, d.someJob().Job.ID)}), On: !d.oneIn(3)}
+	}},
 	kindChangeUserJobs: {1, func(d *dice) Op {
 		return ChangeUserJobs{User: d.user(), Disable: d.oneIn(4), Group: pick(d, nil, new(d.group())), Move: pick(d, nil, &Move{To: 5})}
 	}},

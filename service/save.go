@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"carillon/fsm"
@@ -160,14 +159,22 @@ func (s *Service) putJobs(ctx context.Context, c *Caller, action fsm.Action, pla
 // putBytes keeps one command well below the size of a Raft entry.
 const putBytes = 256 << 10
 
+// fitting is how many of the puts go into the first command.
+func fitting(puts []fsm.Put) int {
+	size := 0
+	for n, put := range puts {
+		if size += put.Job.Size(); size > putBytes && n > 0 {
+			return n
+		}
+	}
+	return len(puts)
+}
+
 // commitPuts stores the jobs in as few commands as they fit in, and fills in the ids of new ones. With an
 // error, stale says that the puts were made over something that has changed since.
 func (s *Service) commitPuts(ctx context.Context, c Caller, puts []fsm.Put) (stale bool, err error) {
 	for len(puts) > 0 {
-		n, size := 1, puts[0].Job.Size()
-		for ; n < len(puts) && size+puts[n].Job.Size() <= putBytes; n++ {
-			size += puts[n].Job.Size()
-		}
+		n := fitting(puts)
 		reply, err := s.commit(ctx, c, fsm.PutJobs{Puts: puts[:n]})
 		if err != nil {
 			return reply.Err != nil && reply.Err.Code == job.CodeConflict && reply.Err.Field == "", err
@@ -178,32 +185,4 @@ func (s *Service) commitPuts(ctx context.Context, c Caller, puts []fsm.Put) (sta
 		puts = puts[n:]
 	}
 	return false, nil
-}
-
-// SetEnabled pauses or resumes jobs. If one is not the caller's, none is changed.
-func (s *Service) SetEnabled(ctx context.Context, c Caller, enabled bool, ids ...job.ID) error {
-	if err := checkBulk(len(ids)); err != nil {
-		return err
-	}
-	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	return s.putJobs(ctx, &c, fsm.Edit, func() (puts []fsm.Put, err error) {
-		s.parts.Machine.Read(func(st *fsm.State) {
-			for _, id := range ids {
-				var e fsm.Entry
-				if e, err = ownEntry(st, c, id); err != nil {
-					return
-				}
-				if j := *e.Job; j.Enabled != enabled {
-					j.Enabled = enabled
-					hasRun := e.Health.LastStarted >= j.Schedule.At // Then it is no loss that it will not fire.
-					if late := checkOneOff(e.Job, &j); late != nil && !hasRun {
-						err = job.Invalid("schedule.at", "job %d: %s", id, job.AsError(late).Message)
-						return
-					}
-					puts = append(puts, fsm.Put{Job: &j, Over: e.Revision})
-				}
-			}
-		})
-		return puts, err
-	})
 }

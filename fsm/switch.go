@@ -1,0 +1,57 @@
+package fsm
+
+import (
+	"time"
+
+	"carillon/job"
+)
+
+// SwitchJobs pauses or resumes all the given jobs of one user, or none. It zeroes the fail counters of
+// those that it changes. No id may be listed twice.
+type SwitchJobs struct {
+	User job.UserID `cbor:"1,keyasint,omitzero"`
+	IDs  []job.ID   `cbor:"2,keyasint,omitzero"`
+	On   bool       `cbor:"3,keyasint,omitzero"`
+}
+
+func (SwitchJobs) kind() Kind { return kindSwitchJobs }
+
+func (op SwitchJobs) apply(st *step) Reply {
+	changing, err := st.Switches(op, st.second())
+	if err != nil {
+		return Reply{Err: err}
+	}
+	for _, found := range changing {
+		e, j := *st.entry(found.Job.ID), *found.Job
+		j.Enabled = op.On
+		e.Health.Failures, e.Health.Streak = 0, 0
+		st.update(e, &j)
+	}
+	return Reply{}
+}
+
+// Switches lists the jobs that op would change at the given Unix second, or says why it would be refused.
+func (s *State) Switches(op SwitchJobs, now int64) ([]Entry, *job.Error) {
+	var changing []Entry
+	for _, id := range op.IDs {
+		e := s.entry(id)
+		switch {
+		case e == nil || e.Job.User != op.User:
+			return nil, job.NoJob(id)
+		case e.Job.Enabled == op.On:
+		case op.On && e.missedItsTime(now):
+			return nil, job.Invalid("schedule.at", "job %d: %s has passed; give a later time, or leave the job switched off",
+				id, time.Unix(e.Job.Schedule.At, 0).UTC().Format(time.RFC3339))
+		default:
+			changing = append(changing, e.view())
+		}
+	}
+	return changing, nil
+}
+
+// missedItsTime reports whether e is a one-off whose time has passed without a run. Switched on, it would
+// never fire and leave no record.
+func (e *entry) missedItsTime(now int64) bool {
+	when := e.Job.Schedule
+	return when.Cron == "" && when.At <= now && e.Health.LastStarted < when.At
+}
