@@ -250,7 +250,7 @@ func (op PutGroups) apply(st *step) (reply Reply) {
 	return reply
 }
 
-// DeleteGroup removes a group that no user is in.
+// DeleteGroup removes a group that no user and no job is in.
 type DeleteGroup struct {
 	Group job.GroupID `cbor:"1,keyasint,omitzero"`
 }
@@ -258,17 +258,35 @@ type DeleteGroup struct {
 func (DeleteGroup) kind() Kind { return kindDeleteGroup }
 
 func (op DeleteGroup) apply(st *step) Reply {
-	if _, ok := st.Group(op.Group); !ok {
-		return refuse(job.CodeNotFound, "there is no group %d", op.Group)
+	err := st.checkDeletion(op.Group)
+	if err == nil && st.Version() >= 2 {
+		err = st.checkNoJobsIn(op.Group)
 	}
-	if op.Group == job.ChronosGroup || op.Group == job.StandardGroup {
-		return refuse(job.CodeConflict, "group %d is built in", op.Group)
+	if err == nil {
+		delete(st.t.Groups, op.Group)
 	}
-	for _, u := range st.Users() {
-		if u.Group == op.Group {
-			return refuse(job.CodeConflict, "user %s is still in this group", u.Name)
+	return Reply{Err: err}
+}
+
+func (s *State) checkDeletion(group job.GroupID) *job.Error {
+	if _, ok := s.Group(group); !ok {
+		return job.Errorf(job.CodeNotFound, "there is no group %d", group)
+	}
+	if group == job.ChronosGroup || group == job.StandardGroup {
+		return job.Errorf(job.CodeConflict, "group %d is built in", group)
+	}
+	for _, u := range s.Users() {
+		if u.Group == group {
+			return job.Errorf(job.CodeConflict, "user %s is still in this group", u.Name)
 		}
 	}
-	delete(st.t.Groups, op.Group)
-	return Reply{}
+	return nil
+}
+
+// checkNoJobsIn keeps a group from being deleted under its jobs, which would then get chronos's limits.
+func (s *State) checkNoJobsIn(group job.GroupID) *job.Error {
+	if n := s.groupJobs[group]; n > 0 {
+		return job.Errorf(job.CodeConflict, "this group still has jobs (%d); move them to another group first", n)
+	}
+	return nil
 }

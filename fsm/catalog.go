@@ -90,7 +90,8 @@ func (s *State) insert(e *entry) {
 	j := e.Job
 	s.store(e)
 	s.byUser.ReplaceOrInsert(ownedID{j.User, j.ID})
-	s.jobCount[j.User]++
+	s.jobCount.add(j.User, 1)
+	s.groupJobs.add(j.Group, 1)
 	if j.Name != "" {
 		s.byName[ownedName{j.User, j.Name}] = j.ID
 	}
@@ -101,9 +102,8 @@ func (st *step) remove(e *entry) {
 	st.jobs[ShardOf(j.ID)].Delete(slot{id: j.ID})
 	st.byUser.Delete(ownedID{j.User, j.ID})
 	delete(st.byName, ownedName{j.User, j.Name})
-	if st.jobCount[j.User]--; st.jobCount[j.User] == 0 {
-		delete(st.jobCount, j.User)
-	}
+	st.jobCount.add(j.User, -1)
+	st.groupJobs.add(j.Group, -1)
 	st.effects.SwitchedOff = true
 	st.effects.Jobs = append(st.effects.Jobs, j.ID)
 }
@@ -145,6 +145,10 @@ func (st *step) update(e entry, j *job.Job) {
 		if j.Name != "" {
 			st.byName[ownedName{j.User, j.Name}] = j.ID
 		}
+	}
+	if old.Group != j.Group {
+		st.groupJobs.add(old.Group, -1)
+		st.groupJobs.add(j.Group, 1)
 	}
 	e.Job = j
 	if st.Version() >= 2 && (!old.Enabled || oneOffTime(old) != oneOffTime(j)) {

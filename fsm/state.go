@@ -14,7 +14,8 @@ type State struct {
 	// The rest is derived, and so is left out of snapshots.
 	byUser    *btree.BTreeG[ownedID]
 	byName    map[ownedName]job.ID
-	jobCount  map[job.UserID]int
+	jobCount  tally[job.UserID]
+	groupJobs tally[job.GroupID]
 	busy      map[job.ID]Activity
 	keyByHash map[[32]byte]job.KeyID
 }
@@ -91,7 +92,8 @@ func stateOf(t tables) *State {
 		t:         t,
 		byUser:    btree.NewG(treeDegree, ownedID.less),
 		byName:    map[ownedName]job.ID{},
-		jobCount:  map[job.UserID]int{},
+		jobCount:  tally[job.UserID]{},
+		groupJobs: tally[job.GroupID]{},
 		busy:      map[job.ID]Activity{},
 		keyByHash: map[[32]byte]job.KeyID{},
 	}

@@ -53,6 +53,15 @@ func (t *table[K, V]) start() {
 
 func (t *table[K, V]) unshare() { *t = maps.Clone(*t) }
 
+// tally counts things by key, and keeps no key that has none.
+type tally[K comparable] map[K]int
+
+func (t tally[K]) add(key K, n int) {
+	if t[key] += n; t[key] == 0 {
+		delete(t, key)
+	}
+}
+
 // sorted lists a map's values by key. A command must never act in a map's own order, which is random.
 func sorted[K cmp.Ordered, V any](m map[K]V) []V {
 	values := make([]V, 0, len(m))

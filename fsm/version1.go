@@ -51,6 +51,9 @@ func (s *State) judgeForVersion1(actor Actor, op Op) *job.Error {
 	if err := s.judge(actor, op); err != nil {
 		return err
 	}
+	if op, ok := op.(DeleteGroup); ok && s.checkDeletion(op.Group) == nil {
+		return s.checkNoJobsIn(op.Group)
+	}
 	if op, ok := op.(PutJobs); ok {
 		for _, put := range op.Puts {
 			if err := s.checkOwner(put); err != nil {

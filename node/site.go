@@ -67,7 +67,7 @@ func (n *Node) copyGroups(ctx context.Context, master Master) error {
 		}
 	})
 	for _, id := range gone {
-		_, _ = n.Cluster.Propose(ctx, fsm.DeleteGroup{Group: id}) // One that a registered user is in stays.
+		_, _ = n.Cluster.Propose(ctx, fsm.DeleteGroup{Group: id}) // One that a user or a job is in stays, with its last limits.
 	}
 	if len(changed) > 0 {
 		_, err = n.Cluster.Propose(ctx, fsm.PutGroups{Groups: changed})

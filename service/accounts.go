@@ -166,7 +166,7 @@ func editedGroup(old job.Group, edit func(*job.Group)) (fsm.Op, error) {
 	return fsm.PutGroups{Groups: []job.Group{g}}, err
 }
 
-// DeleteGroup removes a group that no user is in.
+// DeleteGroup removes a group that no user or job is in.
 func (s *Service) DeleteGroup(ctx context.Context, c Caller, id job.GroupID) error {
 	return done(s.write(ctx, c, fsm.Administer, fsm.DeleteGroup{Group: id}))
 }

@@ -34,7 +34,7 @@ func (s *rest) accountRoutes() {
 		})
 	serveBody(s, route{pattern: "PUT /groups", id: "createGroup", summary: "Create a group (administrator)"}, s.createGroup)
 	serveBody(s, route{pattern: "PATCH /groups/{groupId}", id: "updateGroup", summary: "Change a group (administrator)"}, s.updateGroup)
-	serve(s, route{pattern: "DELETE /groups/{groupId}", id: "deleteGroup", summary: "Delete a group that no user is in (administrator)"},
+	serve(s, route{pattern: "DELETE /groups/{groupId}", id: "deleteGroup", summary: "Delete a group that no user or job is in (administrator)"},
 		func(c *call, p *ofGroup) (api.Empty, error) { return done(s.svc.DeleteGroup(c, c.who, p.GroupID)) })
 
 	serve(s, route{pattern: "GET /keys", id: "listKeys", summary: "List API keys"},

@@ -53,7 +53,7 @@ func (c *Client) PatchGroup(ctx context.Context, id job.GroupID, patch api.Patch
 	return c.do(ctx, at("PATCH", "/groups/%d", id).with(api.GroupRequest{Group: patch}))
 }
 
-// DeleteGroup removes a group that no user is in.
+// DeleteGroup removes a group that no user or job is in.
 func (c *Client) DeleteGroup(ctx context.Context, id job.GroupID) error {
 	return c.do(ctx, at("DELETE", "/groups/%d", id))
 }

@@ -185,7 +185,7 @@ func changeGroup(v *visit) error {
 		if v.confirmed() {
 			return v.finish(v.svc.DeleteGroup(v.ctx, v.caller, g.ID), back, "The group was deleted.")
 		}
-		return v.ask("settings", question{"Delete “" + g.Title + "”?", "Only a group that no user is in can be deleted.", "Delete group", back})
+		return v.ask("settings", question{"Delete “" + g.Title + "”?", "Only a group that no user or job is in can be deleted.", "Delete group", back})
 	}
 	f := v.submitted()
 	edit := func(stored *job.Group) { *stored = g }

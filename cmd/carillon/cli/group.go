@@ -19,7 +19,7 @@ func groupCommand() *cobra.Command {
 			}
 			return list(s, groups, "", row{"ID", "TITLE", "TIMEOUT", "MAX TIMEOUT", "MAX SIZE", "MAX FAILURES", "MAX JOBS", "PRIORITY"}, groupRow)
 		}),
-		remote("rm GROUP", "Delete a group that no user is in", func(s *session, args []string) error {
+		remote("rm GROUP", "Delete a group that no user or job is in", func(s *session, args []string) error {
 			g, err := s.group(args[0])
 			if err != nil {
 				return err
