@@ -133,10 +133,11 @@ func (op PutUser) apply(st *step) Reply {
 	u.Revision = st.nextRevision()
 	st.t.Users[u.ID] = u
 	st.effects.Keys = true
+	reply := made(u.ID)
 	if exists && old.Group != u.Group {
-		ChangeUserJobs{User: u.ID, Group: &u.Group}.apply(st)
+		reply.Unfinished = st.startChore(u.ID, chore{Change: ChangeUserJobs{Group: &u.Group}}).Unfinished
 	}
-	return made(u.ID)
+	return reply
 }
 
 func (s *State) lastAdmin(u job.User) bool {
@@ -163,9 +164,6 @@ func (op DeleteUser) apply(st *step) Reply {
 	case st.lastAdmin(u):
 		return refuse(job.CodeConflict, "%s is the only administrator", u.Name)
 	}
-	for _, e := range slices.Collect(st.entriesOf(u.ID, FromStart)) {
-		st.remove(e)
-	}
 	for _, key := range st.KeysOf(u.ID) {
 		DeleteKey{User: u.ID, Key: key.ID}.apply(st)
 	}
@@ -176,7 +174,7 @@ func (op DeleteUser) apply(st *step) Reply {
 		things.dropOwner(u.ID)
 	}
 	delete(st.t.Users, u.ID)
-	return Reply{}
+	return st.startChore(u.ID, chore{Delete: true})
 }
 
 // PutKey adds an API key. The reply has its id.
@@ -287,6 +285,11 @@ func (s *State) checkDeletion(group job.GroupID) *job.Error {
 func (s *State) checkNoJobsIn(group job.GroupID) *job.Error {
 	if n := s.groupJobs[group]; n > 0 {
 		return job.Errorf(job.CodeConflict, "this group still has jobs (%d); move them to another group first", n)
+	}
+	for _, chores := range s.t.Chores {
+		if slices.ContainsFunc(chores, func(c chore) bool { return c.Change.Group != nil && *c.Change.Group == group }) {
+			return job.Errorf(job.CodeConflict, "jobs are being moved to this group")
+		}
 	}
 	return nil
 }

@@ -48,6 +48,7 @@ const (
 	kindNoteScripts
 	kindNotice
 	kindSwitchJobs
+	kindProceed
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -89,6 +90,7 @@ var kinds = map[Kind]struct {
 	kindNoteScripts:    {2, decode[NoteScripts]},
 	kindNotice:         {2, decode[Notice]},
 	kindSwitchJobs:     {2, decode[SwitchJobs]},
+	kindProceed:        {2, decode[Proceed]},
 }
 
 func decode[T Op](body []byte) (Op, error) {
@@ -192,6 +194,8 @@ type Reply struct {
 	Jobs []*job.Job `cbor:"3,keyasint,omitzero"`
 	// Index is where in the log the answer was given. A node that has applied it sees the change.
 	Index uint64 `cbor:"4,keyasint,omitzero"`
+	// Unfinished names the user whose jobs the command has not all reached. A [Proceed] takes it further.
+	Unfinished job.UserID `cbor:"5,keyasint,omitzero" since:"2"`
 }
 
 func refuse(code job.Code, format string, args ...any) Reply {

@@ -145,6 +145,7 @@ var draws = map[Kind]struct {
 		j := d.someJob().Job
 		return SwitchJobs{User: j.User, IDs: slices.Compact([]job.ID{j.ID, pick(d, j.ID, d.someJob().Job.ID)}), On: !d.oneIn(3)}
 	}},
+	kindProceed: {1, func(d *dice) Op { return Proceed{User: d.user()} }},
 	kindChangeUserJobs: {1, func(d *dice) Op {
 		return ChangeUserJobs{User: d.user(), Disable: d.oneIn(4), Group: pick(d, nil, new(d.group())), Move: pick(d, nil, &Move{To: 5})}
 	}},

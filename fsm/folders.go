@@ -53,6 +53,9 @@ type DeleteFolder struct {
 func (DeleteFolder) kind() Kind { return kindDeleteFolder }
 
 func (op DeleteFolder) apply(st *step) Reply {
+	if err := st.admitChore(op.User); err != nil {
+		return Reply{Err: err}
+	}
 	if !st.t.Folders.remove(op.User, op.Folder) {
 		return Reply{Err: job.NoFolder(op.Folder)}
 	}

@@ -1,10 +1,6 @@
 package fsm
 
-import (
-	"slices"
-
-	"carillon/job"
-)
+import "carillon/job"
 
 // Put is one job to store.
 type Put struct {
@@ -116,6 +112,7 @@ type Move struct {
 }
 
 // ChangeUserJobs changes one or more fields on all of a user's jobs, and leaves their counters alone.
+// Like each command that reaches all of them, it may answer Unfinished.
 type ChangeUserJobs struct {
 	User    job.UserID   `cbor:"1,keyasint,omitzero"`
 	Disable bool         `cbor:"2,keyasint,omitzero"`
@@ -126,18 +123,23 @@ type ChangeUserJobs struct {
 func (ChangeUserJobs) kind() Kind { return kindChangeUserJobs }
 
 func (op ChangeUserJobs) apply(st *step) Reply {
-	for _, e := range slices.Collect(st.entriesOf(op.User, FromStart)) {
-		j := *e.Job
-		j.Enabled = j.Enabled && !op.Disable
-		if op.Group != nil {
-			j.Group = *op.Group
-		}
-		if op.Move != nil && j.Folder == op.Move.From {
-			j.Folder = op.Move.To
-		}
-		if j.Enabled != e.Job.Enabled || j.Group != e.Job.Group || j.Folder != e.Job.Folder {
-			st.update(*e, &j)
-		}
+	if err := st.admitChore(op.User); err != nil {
+		return Reply{Err: err}
 	}
-	return Reply{}
+	return st.startChore(op.User, chore{Change: op})
+}
+
+func (op ChangeUserJobs) applyTo(st *step, e *entry) {
+	enabled, group, folder := e.Job.Enabled && !op.Disable, e.Job.Group, e.Job.Folder
+	if op.Group != nil {
+		group = *op.Group
+	}
+	if op.Move != nil && folder == op.Move.From {
+		folder = op.Move.To
+	}
+	if enabled != e.Job.Enabled || group != e.Job.Group || folder != e.Job.Folder {
+		j := *e.Job
+		j.Enabled, j.Group, j.Folder = enabled, group, folder
+		st.update(*e, &j)
+	}
 }

@@ -93,7 +93,11 @@ func (s *Service) propose(ctx context.Context, op fsm.Op) (fsm.Reply, error) {
 
 // commit proposes op in the caller's name, so that their rights are judged again as it is applied.
 func (s *Service) commit(ctx context.Context, c Caller, op fsm.Op) (fsm.Reply, error) {
-	return s.propose(ctx, fsm.By(c.actor(), op))
+	reply, err := s.propose(ctx, fsm.By(c.actor(), op))
+	if err != nil {
+		return reply, err
+	}
+	return reply, s.FinishChores(ctx, reply.Unfinished)
 }
 
 // read runs f on an up-to-date state, if the caller may do the action. It brings the caller up to date too.
