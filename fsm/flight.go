@@ -25,8 +25,6 @@ const (
 	// abandonAfter ends a run with no timeout, once its node has been down for that long.
 	abandonAfter = 10 * time.Minute
 	maxRestarts  = 3
-	// maxWaiting bounds one job's pending retries and manual runs.
-	maxWaiting = 100
 )
 
 // Flight is an attempt that is not yet in history: either a process holds it, or it waits for a
@@ -104,6 +102,7 @@ func (s *State) countFlight(f *Flight, n int32) {
 	a := s.busy[f.Job.ID]
 	if f.Waiting() {
 		a.Waiting += n
+		s.waiting.add(f.User, int(n))
 	} else {
 		a.Running += n
 	}
@@ -259,8 +258,9 @@ func (op RunNow) apply(st *step) Reply {
 		return Reply{Err: job.NoJob(op.Job)}
 	case st.Paused():
 		return refuse(job.CodeConflict, "the cluster is paused; `carillon cluster resume` lets jobs run again")
-	case st.busy[op.Job].Waiting >= maxWaiting:
-		return refuse(job.CodeLimit, "%d runs of this job are already waiting", maxWaiting)
+	}
+	if err := st.admitWaiting(e.Job); err != nil {
+		return Reply{Err: err}
 	}
 	manual := st.newFlight(e, job.Manual, st.second())
 	st.wait(manual, st.stamp, lastStart(e.Job, st.stamp))

@@ -148,11 +148,12 @@ type indexes struct {
 	jobCount map[job.UserID]int
 	groups   map[job.GroupID]int
 	busy     map[job.ID]Activity
+	waiting  map[job.UserID]int
 	keys     map[[32]byte]job.KeyID
 }
 
 func derived(s *State) indexes {
-	return indexes{s.byUser.Len(), s.byName, s.jobCount, s.groupJobs, s.busy, s.keyByHash}
+	return indexes{s.byUser.Len(), s.byName, s.jobCount, s.groupJobs, s.busy, s.waiting, s.keyByHash}
 }
 
 // newestIn is the format version that the state's snapshot, and the last record for history, need.

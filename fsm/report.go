@@ -54,6 +54,7 @@ func (st *step) finish(f *Flight, old *entry, run job.Run) {
 		run.Text = reason(job.Missed, tooLate)
 	}
 	run.Monitor = old.Job.Type == job.Monitoring
+	st.noteNoRetry(f, old.Job, &run)
 	st.record(old, run)
 	if run.Interrupted && f != nil && !st.restart(f, old) {
 		st.countRetried(f)
@@ -86,14 +87,10 @@ func (st *step) countRetried(f *Flight) {
 
 // retry schedules a further attempt after a failure, if the job has any left.
 func (st *step) retry(f *Flight, e *entry, run *job.Run) bool {
-	if f == nil || f.Cancelled || !run.Failed() {
+	if !wantsRetry(f, e.Job, run) || st.admitWaiting(e.Job) != nil {
 		return false
 	}
-	failed := f.Attempt - f.Restarts
-	if failed >= e.Job.Retry.Count || st.busy[e.Job.ID].Waiting >= maxWaiting {
-		return false
-	}
-	further, due := *f, st.stamp+e.Job.Retry.Wait(failed).Milliseconds()
+	further, due := *f, st.stamp+e.Job.Retry.Wait(f.Attempt-f.Restarts).Milliseconds()
 	further.Failure = new(*run)
 	st.again(further, due, lastStart(e.Job, due))
 	return true

@@ -17,6 +17,7 @@ type State struct {
 	jobCount  tally[job.UserID]
 	groupJobs tally[job.GroupID]
 	busy      map[job.ID]Activity
+	waiting   tally[job.UserID] // Flights that no process holds.
 	keyByHash map[[32]byte]job.KeyID
 }
 
@@ -96,6 +97,7 @@ func stateOf(t tables) *State {
 		jobCount:  tally[job.UserID]{},
 		groupJobs: tally[job.GroupID]{},
 		busy:      map[job.ID]Activity{},
+		waiting:   tally[job.UserID]{},
 		keyByHash: map[[32]byte]job.KeyID{},
 	}
 	spare := btree.NewFreeListG[slot](btree.DefaultFreeListSize)

@@ -1,0 +1,43 @@
+package fsm
+
+import (
+	"fmt"
+	"strings"
+
+	"carillon/job"
+)
+
+const (
+	// maxWaiting bounds one job's pending retries and manual runs.
+	maxWaiting = 100
+	// spareWaiting is how many a user can have beyond one for each job, so that a whole burst can be retried.
+	spareWaiting = 10_000
+)
+
+// admitWaiting says why no further retry or manual run of j may wait.
+func (s *State) admitWaiting(j *job.Job) *job.Error {
+	if s.busy[j.ID].Waiting >= maxWaiting {
+		return job.Errorf(job.CodeLimit, "%d runs of this job are already waiting", maxWaiting)
+	}
+	if most := spareWaiting + s.jobCount[j.User]; s.waiting[j.User] >= most && s.Version() >= 2 {
+		return job.Errorf(job.CodeLimit, "%d runs of this user's jobs are already waiting", most)
+	}
+	return nil
+}
+
+// wantsRetry reports whether run is a failure of f after which j has attempts left.
+func wantsRetry(f *Flight, j *job.Job, run *job.Run) bool {
+	return f != nil && !f.Cancelled && run.Failed() && f.Attempt-f.Restarts < j.Retry.Count
+}
+
+// noteNoRetry makes a failure's text say so, if a limit is going to keep it from being retried.
+func (st *step) noteNoRetry(f *Flight, j *job.Job, run *job.Run) {
+	if !wantsRetry(f, j, run) || st.Version() < 2 {
+		return
+	}
+	if err := st.admitWaiting(j); err != nil {
+		note := fmt.Sprintf(" (not retried: %s)", err.Message)
+		kept := run.Text[:min(len(run.Text), job.MaxResultText-len(note))]
+		run.Text = strings.TrimSpace(strings.ToValidUTF8(kept, "") + note)
+	}
+}
