@@ -72,6 +72,12 @@ func (c *call) Cancel() {
 	}
 }
 
+func (c *call) Queued() bool {
+	c.f.mu.Lock()
+	defer c.f.mu.Unlock()
+	return c.stage == queued
+}
+
 // The methods from here to setStage need f.mu.
 
 func (c *call) stopped() bool { return c.withdrawn || c.cancelled }

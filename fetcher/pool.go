@@ -17,9 +17,12 @@ const (
 	busyQueue   = 8 // With this many goroutines waiting for one, the processors count as busy.
 )
 
+// manySlots is where a user's load begins to count as a burst.
+const manySlots = 256
+
 // pool is the state of a Fetcher's workers. It is guarded by Fetcher.mu.
 type pool struct {
-	ready fifo[*call] // Active calls, which need no new slot.
+	ready readyCalls
 	ahead fifo[*call] // Calls that may now connect ahead.
 
 	work, gone sync.Cond
@@ -29,6 +32,35 @@ type pool struct {
 	moved      bool // A call was picked since grow last looked.
 	growing    bool
 	readyFirst bool
+}
+
+// readyCalls is the active calls, which need no new slot. Those of a user who holds many slots come last,
+// so that a few answers never wait until somebody else's thousands are read.
+type readyCalls struct{ few, many fifo[*call] }
+
+func (r *readyCalls) len() int { return r.few.len() + r.many.len() }
+
+func (r *readyCalls) push(c *call) {
+	if c.slot != nil && c.slot.held > manySlots {
+		r.many.push(c)
+	} else {
+		r.few.push(c)
+	}
+}
+
+func (r *readyCalls) pop() *call {
+	if r.few.len() > 0 {
+		return r.few.pop()
+	}
+	return r.many.pop()
+}
+
+// book lets a call connect ahead. A busy pool may never come to those, so the ones whose time has come are dropped here.
+func (p *pool) book(c *call) {
+	for p.ahead.len() > 0 && p.ahead.items[0].due {
+		p.ahead.pop()
+	}
+	p.ahead.push(c)
 }
 
 func (f *Fetcher) hasWork() bool {

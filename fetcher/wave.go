@@ -50,7 +50,7 @@ func (w wave) connectAhead(plan []booking) bool {
 		for ; len(plan) > 0 && plan[0].lead >= left; plan = plan[1:] {
 			if c := plan[0].call; c.stage == idle {
 				c.scout = plan[0].scout
-				f.pool.ahead.push(c)
+				f.pool.book(c)
 			}
 		}
 		f.wake()

@@ -13,6 +13,7 @@ const claimLife = 5 * time.Second
 // Reasons that stand in history.
 const (
 	tooLate      = "no node could start it in time"
+	crowdedOut   = "this user had more firings due than a node can start"
 	stillRunning = "the job's last run was still going"
 	byUser       = "a user cancelled it before it began"
 	switchedOff  = "the job was switched off before it began"
@@ -29,6 +30,8 @@ type Firing struct {
 	Missed   job.Stretch
 	Planned  int64 // 0 if there is none to start.
 	Wall     int64 `since:"2"` // That of Planned, for Ledger.Wall.
+	// Crowded says that Missed is down to the load of the job's own user.
+	Crowded bool `since:"2"`
 }
 
 // Claim asks for the right to start firings and waiting flights.
@@ -96,7 +99,11 @@ func (st *step) claimFiring(node job.NodeID, f *Firing) *Flight {
 	}
 	e := *old
 	if f.Missed.Count > 0 {
-		missed := st.newRun(&e, job.Missed, tooLate)
+		why := tooLate
+		if f.Crowded {
+			why = crowdedOut
+		}
+		missed := st.newRun(&e, job.Missed, why)
 		missed.Cover(f.Missed)
 		st.record(&e, missed)
 		e.Ledger.Through, e.Ledger.Wall = f.Missed.Last, 0
@@ -122,9 +129,9 @@ func (st *step) claimFlight(node job.NodeID, f *Flight) *Flight {
 	}
 	e := st.entryOf(f.Job)
 	switch {
-	case e == nil || !e.Job.Enabled && f.Trigger != job.Manual:
+	case !f.wantedBy(e):
 		st.closeFlight(f, job.Cancelled, switchedOff)
-	case st.stamp > f.Deadline || st.overtaken(f, e):
+	case f.tooLate(e, st.stamp):
 		st.closeFlight(f, job.Missed, tooLate)
 	default:
 		return st.hold(node, e, *f)
@@ -132,9 +139,25 @@ func (st *step) claimFlight(node job.NodeID, f *Flight) *Flight {
 	return nil
 }
 
-// overtaken reports whether f is a firing that was handed back, and is now both late and not the latest.
-func (st *step) overtaken(f *Flight, e *entry) bool {
-	return f.Attempt == 0 && f.Trigger == job.Scheduled && st.stamp > f.Due+Grace.Milliseconds() && e.Ledger.Through > f.Planned
+// CanStart reports whether the flight waits, and a claim at the given Unix millisecond would do more than close it.
+func (s *State) CanStart(id job.RunID, now int64) bool {
+	f := s.Flight(id)
+	if f == nil || !f.Waiting() {
+		return false
+	}
+	e := s.entryOf(f.Job)
+	return f.wantedBy(e) && !f.tooLate(e, now)
+}
+
+func (f *Flight) wantedBy(e *entry) bool {
+	return e != nil && (e.Job.Enabled || f.Trigger == job.Manual)
+}
+
+// tooLate reports whether f is past its deadline, or is a firing that was handed back and is now both late
+// and not the latest.
+func (f *Flight) tooLate(e *entry, now int64) bool {
+	handedBack := f.Attempt == 0 && f.Trigger == job.Scheduled
+	return now > f.Deadline || handedBack && now > f.Due+Grace.Milliseconds() && e.Ledger.Through > f.Planned
 }
 
 // hold gives f to the claiming process, unless the job's overlap rule forbids it.

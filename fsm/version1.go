@@ -22,7 +22,7 @@ func forVersion1(op Op) Op {
 	case Claim:
 		op.Firings = slices.Clone(op.Firings)
 		for i := range op.Firings {
-			op.Firings[i].Wall = 0
+			op.Firings[i].Wall, op.Firings[i].Crowded = 0, false
 		}
 		return op
 	case Report:

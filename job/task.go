@@ -24,6 +24,12 @@ type Call interface {
 	Cancel()
 }
 
+// Queuer is a Call whose runner may keep it in line after its time.
+type Queuer interface {
+	// Queued reports whether the call is due and started, and waits for the runner to have room.
+	Queued() bool
+}
+
 // Watcher follows one started Call. Its methods are quick, and safe to call from any goroutine.
 type Watcher interface {
 	// Permit is asked once, at the last moment before the first byte or the script's start. If it

@@ -15,7 +15,7 @@ const (
 	minLead       = 50 * time.Millisecond
 	leadPerFiring = 20 * time.Microsecond
 	maxLead       = fsm.ClaimReach - 50*time.Millisecond
-	// window is how many of a wave's firings may be claimed and not yet begun.
+	// window is how many of a wave's firings, and of a user's, may be claimed and not yet begun.
 	window = 16384
 	// claimSize keeps a claim far below the size of a Raft entry, and maxClaims bounds those on their way.
 	claimSize = 4096
@@ -46,42 +46,76 @@ func (c *core) claimTime(w *wave) time.Time {
 	return w.at.Add(-min(lead, maxLead))
 }
 
-// claimDue makes claims for the waves whose time has come, as far as there is room.
-func (c *core) claimDue(now time.Time) (claims []*claim) {
+// drafts is the claims that one tick makes.
+type drafts struct {
+	now    time.Time
+	claims []*claim
+}
+
+// openClaim returns a claim that has room, or nil if that would put more than most on their way.
+func (c *core) openClaim(d *drafts, most int) *claim {
+	if n := len(d.claims); n > 0 && d.claims[n-1].size() < claimSize {
+		return d.claims[n-1]
+	}
+	if c.claims >= most {
+		return nil
+	}
+	c.claims++
+	cl := &claim{op: fsm.Claim{Node: c.Node, Made: d.now.UnixMilli()}, made: d.now}
+	d.claims = append(d.claims, cl)
+	return cl
+}
+
+// claimDue makes claims for the waves whose time has come, and then for what was held back, as far as there is room.
+func (c *core) claimDue(now time.Time) []*claim {
 	if now.Before(c.doubted) {
 		return nil
 	}
-	var open *claim
+	c.shares.tidy(now)
+	d := &drafts{now: now}
 	for _, w := range c.waves {
-		if c.claimTime(w).After(now) {
-			continue
-		}
-		if w.at.After(now) && len(w.tickets) == w.size {
-			c.holdOverlapping(w)
-		}
-		before := len(w.tickets)
-		for len(w.tickets) > 0 && w.unstarted.Load() <= window-claimSize {
-			if open == nil || open.size() >= claimSize {
-				if c.claims == maxClaims {
-					break
-				}
-				c.claims++
-				open = &claim{op: fsm.Claim{Node: c.Node, Made: now.UnixMilli()}, made: now}
-				claims = append(claims, open)
-			}
-			c.Machine.Read(func(st *fsm.State) {
-				for ; len(w.tickets) > 0 && open.size() < claimSize; w.tickets = w.tickets[1:] {
-					c.add(st, open, w.tickets[0])
-					w.tickets[0] = nil
-				}
-			})
-		}
-		if w.size >= burstSize && len(w.tickets) < before {
-			c.Burst(now.Add(maxLead + time.Duration(min(w.size, window))*leadPerFiring))
+		if !c.claimTime(w).After(now) {
+			c.claimWave(d, w)
 		}
 	}
 	c.waves = slices.DeleteFunc(c.waves, func(w *wave) bool { return len(w.tickets) == 0 })
-	return claims
+	c.claimBacklogs(d)
+	return d.claims
+}
+
+func (c *core) claimWave(d *drafts, w *wave) {
+	if w.at.After(d.now) && len(w.tickets) == w.size {
+		c.holdOverlapping(w)
+	}
+	claimed := false
+	for len(w.tickets) > 0 && c.shares.hasRoom(w) {
+		cl := c.openClaim(d, maxClaims)
+		if cl == nil {
+			break
+		}
+		c.Machine.Read(func(st *fsm.State) {
+			for range min(len(w.tickets), claimSize) {
+				if cl.size() >= claimSize {
+					break
+				}
+				t := w.tickets[0]
+				w.tickets[0], w.tickets = nil, w.tickets[1:]
+				if c.mustWait(st, t, d.now) {
+					c.shares.holdBack(t, d.now)
+				} else {
+					c.add(st, cl, t, allDue)
+					claimed = true
+				}
+			}
+		})
+	}
+	if w.size >= burstSize && claimed {
+		c.announceBurst(w.size, d.now)
+	}
+}
+
+func (c *core) announceBurst(size int, now time.Time) {
+	c.Burst(now.Add(maxLead + time.Duration(min(size, window))*leadPerFiring))
 }
 
 // holdOverlapping moves to a wave of their own the firings that a claim made now would skip. Their
@@ -102,7 +136,7 @@ func (c *core) holdOverlapping(w *wave) {
 }
 
 // add puts into the claim what is due of the ticket's job, judged by the state and the time as they are now.
-func (c *core) add(st *fsm.State, cl *claim, t *ticket) {
+func (c *core) add(st *fsm.State, cl *claim, t *ticket, take portion) {
 	if t.dropped {
 		return
 	}
@@ -121,14 +155,14 @@ func (c *core) add(st *fsm.State, cl *claim, t *ticket) {
 			return
 		}
 		cl.op.Resume, cl.resumes = append(cl.op.Resume, resume), append(cl.resumes, t)
-		t.wave.unstarted.Add(1)
+		c.shares.charge(t)
 		return
 	}
 	used := false
 	if timetable, ok := c.timetable(j); ok {
 		t.job, t.ref = j, e.Ref
 		first := len(cl.op.Firings)
-		cl.op.Firings = appendDue(cl.op.Firings, &e, j, timetable, cl.made, t.planned)
+		cl.op.Firings = appendDue(cl.op.Firings, &e, j, timetable, cl.made, t.planned, take)
 		for _, firing := range cl.op.Firings[first:] {
 			var holder *ticket
 			switch firing.Planned {
@@ -139,7 +173,7 @@ func (c *core) add(st *fsm.State, cl *claim, t *ticket) {
 				holder = &ticket{core: c, wave: t.wave, job: j, ref: t.ref, planned: firing.Planned, claim: cl}
 			}
 			if cl.firings = append(cl.firings, holder); holder != nil {
-				t.wave.unstarted.Add(1)
+				c.shares.charge(holder)
 			}
 		}
 	}
@@ -165,7 +199,7 @@ func (c *core) start(cl *claim, now time.Time) {
 			continue
 		}
 		if i >= len(cl.reply.IDs) || cl.reply.IDs[i] == 0 {
-			t.wave.unstarted.Add(-1)
+			t.discharge()
 			t.drop()
 			continue
 		}

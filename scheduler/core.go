@@ -58,6 +58,7 @@ type core struct {
 	jobs    *calendar[job.ID]
 	flights *calendar[job.RunID]
 	waves   []*wave
+	shares  shares
 	// These hold what has left the calendars, until its claim is settled.
 	stagedJobs    map[job.ID]*ticket
 	stagedFlights map[job.RunID]*ticket
@@ -77,7 +78,7 @@ type core struct {
 
 func newCore(config Config) *core {
 	c := &core{
-		Config: config, jobs: newCalendar[job.ID](), flights: newCalendar[job.RunID](),
+		Config: config, jobs: newCalendar[job.ID](), flights: newCalendar[job.RunID](), shares: newShares(),
 		stagedJobs: map[job.ID]*ticket{}, stagedFlights: map[job.RunID]*ticket{}, granted: map[job.RunID]*ticket{},
 	}
 	c.inbox.wake = make(chan struct{}, 1)
@@ -173,6 +174,7 @@ func (c *core) forget() {
 		}
 	}
 	c.waves = nil
+	c.dropBacklogs()
 }
 
 // reconcile follows a change to the cluster. What belongs to a lost shard is dropped when it comes up.
@@ -296,37 +298,4 @@ func (c *core) release(settled *claim, n *news, now time.Time) {
 		}
 		c.cooling = append(c.cooling, t)
 	}
-}
-
-// sleep is how long nothing needs doing, unless news comes.
-func (c *core) sleep(now time.Time) time.Duration {
-	sleep := maxSleep
-	until := func(at time.Time) { sleep = min(sleep, max(at.Sub(now), 0)) }
-	for _, first := range []func() (int64, bool){c.jobs.first, c.flights.first} {
-		if second, ok := first(); ok {
-			until(time.Unix(second, 0).Add(-stageAhead))
-		}
-	}
-	for _, w := range c.waves {
-		if at := c.claimTime(w); at.After(now) {
-			until(at)
-		} else {
-			sleep = min(sleep, burstPoll) // It waits for room.
-		}
-	}
-	if len(c.cooling) > 0 {
-		until(c.coolUntil)
-	}
-	if at, ok := c.reports.due(c.unstarted.Load()); ok {
-		until(at)
-	}
-	if len(c.toLoad) > 0 {
-		return 0
-	}
-	// With many runs going, polling is cheaper than being woken by each result.
-	polling := c.unstarted.Load() >= burstSize || len(c.reports.queue) > 0 && c.reports.sent == nil
-	if c.inbox.setPolling(polling); polling {
-		sleep = min(sleep, burstPoll)
-	}
-	return sleep
 }

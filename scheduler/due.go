@@ -34,10 +34,22 @@ func passedOver(timetable job.Timetable, ledger fsm.Ledger) job.Stretch {
 	return timetable.Between(ledger.Through-ahead, ledger.Through)
 }
 
+// portion says how much of what is due of a job is claimed.
+type portion uint8
+
+const (
+	allDue portion = iota
+	// The other two are for a user who has more due than can be started. They give up all but a job's latest
+	// firing, and missedOnly leaves that one for a later claim.
+	latestOnly
+	missedOnly
+)
+
 // appendDue adds what to claim for one job, up to and including the second through: late beats never.
 // A firing within the grace starts. Of older ones only the latest does, if it is within the job's
 // catch-up time and no newer one is due. The rest are missed.
-func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timetable, now time.Time, through int64) []fsm.Firing {
+func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timetable, now time.Time, through int64, take portion) []fsm.Firing {
+	first := len(list)
 	after, cursor := e.Ledger.Through, e.Ledger.Through
 	passed := passedOver(timetable, e.Ledger)
 	add := func(missed job.Stretch, planned int64) {
@@ -46,6 +58,7 @@ func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timeta
 			passed = job.Stretch{}
 		}
 		firing := fsm.Firing{Job: j.ID, Revision: e.Revision, After: after, Missed: missed, Planned: planned}
+		firing.Crowded = take != allDue && missed.Count > 0
 		if planned != 0 {
 			firing.Wall = timetable.Wall(planned)
 		}
@@ -57,12 +70,15 @@ func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timeta
 	if e.Ledger.Ahead(now.Unix()) {
 		cursor = max(min(now.Unix(), through-1), lastStale)
 	}
+	if take != allDue {
+		lastStale = now.Unix()
+	}
 	planned, ok := nextFiring(timetable, e.Ledger, cursor)
 	for ok && planned <= lastStale {
 		// After a clock was behind, times that did fire lie ahead of the cursor. They were not missed.
 		stale := timetable.Between(planned-1, min(lastStale, e.Ledger.OpenUntil(planned)))
 		newer, more := timetable.Next(stale.Last)
-		if more && newer <= now.Unix() || now.Sub(time.Unix(stale.Last, 0)) > j.CatchUp.Duration() {
+		if more && newer <= now.Unix() || now.Sub(time.Unix(stale.Last, 0)) > max(j.CatchUp.Duration(), fsm.Grace) {
 			add(stale, 0)
 		} else {
 			add(timetable.Between(planned-1, stale.Last-1), stale.Last)
@@ -75,5 +91,22 @@ func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timeta
 		}
 		planned, ok = nextFiring(timetable, e.Ledger, cursor)
 	}
+	if take == missedOnly {
+		return list[:first+keepMissed(list[first:])]
+	}
 	return list
+}
+
+// keepMissed cuts one job's firings short before the first that would start, and returns how many are left.
+func keepMissed(firings []fsm.Firing) int {
+	for i := range firings {
+		switch f := &firings[i]; {
+		case f.Missed.Count == 0:
+			return i
+		case f.Planned != 0:
+			f.Planned, f.Wall = 0, 0
+			return i + 1
+		}
+	}
+	return len(firings)
 }

@@ -1,7 +1,7 @@
 package scheduler
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 	"time"
 
@@ -32,11 +32,13 @@ func (c *core) police(n *news, now time.Time) {
 	overdue := now.Sub(c.checked).Abs() >= time.Second
 	if c.unstarted.Load() > 0 && (n.switchedOff || n.restored || overdue) || n.stop >= stopStarting {
 		c.checked = now
-		for _, id := range slices.Sorted(maps.Keys(c.granted)) {
-			if t := c.granted[id]; !t.begun.Load() || c.stop >= stopRunning {
+		first := len(suspects)
+		for _, t := range c.granted {
+			if !t.begun.Load() || c.stop >= stopRunning {
 				suspects = append(suspects, t)
 			}
 		}
+		slices.SortFunc(suspects[first:], func(a, b *ticket) int { return cmp.Compare(a.run, b.run) })
 	}
 	inSteps(c.Machine, suspects, func(st *fsm.State, t *ticket) {
 		f := st.Flight(t.run)
@@ -48,8 +50,31 @@ func (c *core) police(n *news, now time.Time) {
 			}
 		case c.stop == stopStarting || t.stuck(st, now) || t.switchedOff(st):
 			t.withdraw()
+		case t.waited(now) >= stallAfter && t.queued():
+			t.stall(now)
 		}
 	})
+}
+
+// stall holds back the user's further firings while this one waits for a socket, and hands it back once its
+// grant has run out.
+func (t *ticket) stall(now time.Time) {
+	t.share.stalledBy = t
+	if t.waited(now) > fsm.GrantLife {
+		t.share.starved = now
+		t.withdraw()
+	}
+}
+
+// waited is how long the attempt has been both granted and due.
+func (t *ticket) waited(now time.Time) time.Duration {
+	return min(now.Sub(t.claim.made), now.Sub(t.due()))
+}
+
+// queued reports whether the attempt waits for its runner's own resources, and not for its target.
+func (t *ticket) queued() bool {
+	call, ok := t.call.(job.Queuer)
+	return ok && !t.begun.Load() && call.Queued()
 }
 
 // stuck reports whether the grant has run out with no result in sight. An attempt that is due may be

@@ -16,17 +16,21 @@ const (
 	// reportBytes keeps a report well below the size of a Raft entry. runBytes is a run without its text.
 	reportBytes = 384 << 10
 	runBytes    = 128
+	// turnRuns is how many of one user's results go into a report before the next user's.
+	turnRuns = 64
 	// maxUnreported bounds the results of ordinary scripts that pile up without a majority.
 	maxUnreported = 200_000
 )
 
 // reports is the results that the log has yet to take. One report is on its way at a time, so that a
-// job's results arrive in order.
+// job's results arrive in order. Users take turns in it, so that nobody's results wait for the end of another's.
 type reports struct {
-	queue  []job.Run
-	since  time.Time // When the first of the queue came.
-	urgent bool
-	sent   []job.Run
+	queues  map[job.UserID][]job.Run
+	turns   []job.UserID // The keys of queues.
+	waiting int          // In all the queues.
+	since   time.Time    // When the first of them came.
+	urgent  bool
+	sent    []job.Run
 }
 
 // finish takes a result, from any goroutine.
@@ -44,19 +48,33 @@ func (c *core) collect(n *news, now time.Time) {
 	if n.reported {
 		r.sent = nil
 	}
-	if len(r.queue) == 0 {
+	if r.waiting == 0 {
 		r.since, r.urgent = now, false
 	}
 	r.urgent = r.urgent || n.urgent || c.stop != 0
 	for _, run := range n.runs {
 		delete(c.granted, run.ID)
-		if run.ID == 0 && len(r.queue) >= maxUnreported {
+		if run.ID == 0 && r.waitingOf(run.User) >= maxUnreported {
 			c.Log.Error("too many results wait for a majority; this one is left out of history", "script", run.URL)
 			continue
 		}
-		r.queue = append(r.queue, run)
+		r.push(run)
 	}
 }
+
+func (r *reports) push(run job.Run) {
+	if r.waiting == 0 {
+		r.queues = map[job.UserID][]job.Run{} // A new one, as a map never shrinks.
+	}
+	queue := r.queues[run.User]
+	if len(queue) == 0 {
+		r.turns = append(r.turns, run.User)
+	}
+	r.queues[run.User] = append(queue, run)
+	r.waiting++
+}
+
+func (r *reports) waitingOf(user job.UserID) int { return len(r.queues[user]) }
 
 // due is when the next report should leave, if there is one and its way is free.
 func (r *reports) due(unstarted int64) (time.Time, bool) {
@@ -66,25 +84,37 @@ func (r *reports) due(unstarted int64) (time.Time, bool) {
 	} else if unstarted >= burstSize {
 		wait = burstLinger
 	}
-	return r.since.Add(wait), len(r.queue) > 0 && r.sent == nil
+	return r.since.Add(wait), r.waiting > 0 && r.sent == nil
 }
 
 func (r *reports) next(node job.NodeID, now time.Time, unstarted int64) *fsm.Report {
 	if at, ok := r.due(unstarted); !ok || now.Before(at) && !now.Before(r.since) {
 		return nil
 	}
-	n := 0
-	for size := 0; n < len(r.queue) && size < reportBytes; n++ {
-		size += runBytes + len(r.queue[n].URL) + len(r.queue[n].Text)
+	r.sent = make([]job.Run, 0, min(r.waiting, reportBytes/runBytes))
+	for size := 0; len(r.turns) > 0 && size < reportBytes; r.turns = r.turns[1:] {
+		user := r.turns[0]
+		queue, n := r.queues[user], 0
+		for ; n < min(len(queue), turnRuns) && size < reportBytes; n++ {
+			size += runBytes + len(queue[n].URL) + len(queue[n].Text)
+		}
+		r.sent = append(r.sent, queue[:n]...)
+		if n < len(queue) {
+			r.queues[user], r.turns = queue[n:], append(r.turns, user)
+		} else {
+			delete(r.queues, user)
+		}
 	}
-	if r.sent, r.queue = r.queue[:n:n], r.queue[n:]; len(r.queue) == 0 {
-		r.queue = nil
-	}
+	r.waiting -= len(r.sent)
 	return &fsm.Report{Node: node, Runs: r.sent}
 }
 
 // unreported lists the results that may not have reached the log, and that are safe to report again.
 func (r *reports) unreported() []job.Run {
 	unsafe := func(run job.Run) bool { return run.Outcome == job.Missed }
-	return append(slices.DeleteFunc(slices.Clone(r.sent), unsafe), r.queue...)
+	runs := slices.DeleteFunc(slices.Clone(r.sent), unsafe)
+	for _, user := range r.turns {
+		runs = append(runs, r.queues[user]...)
+	}
+	return runs
 }

@@ -123,7 +123,7 @@ func (s *Scheduler) publish() {
 	defer s.mu.Unlock()
 	s.load = Load{
 		Claims: c.claims, Granted: len(c.granted), Unstarted: int(c.unstarted.Load()),
-		Unreported: len(c.reports.queue) + len(c.reports.sent), stop: c.stop,
+		Unreported: c.reports.waiting + len(c.reports.sent), stop: c.stop,
 	}
 	close(s.ticked)
 	s.ticked = make(chan struct{})

@@ -24,6 +24,7 @@ type ticket struct {
 
 	run   job.RunID
 	claim *claim
+	share *share
 	begun atomic.Bool
 	// interrupted is set before a shutdown cancels the call.
 	interrupted atomic.Bool
@@ -76,9 +77,15 @@ func (t *ticket) expired(now time.Time) bool {
 	return max(now.Sub(made), now.Round(0).Sub(made.Round(0))) >= fsm.GrantLife
 }
 
+// discharge undoes [shares.charge].
+func (t *ticket) discharge() {
+	t.wave.unstarted.Add(-1)
+	t.share.unstarted.Add(-1)
+}
+
 func (t *ticket) begin() {
 	if !t.begun.Swap(true) {
-		t.wave.unstarted.Add(-1)
+		t.discharge()
 		t.core.unstarted.Add(-1)
 	}
 }

@@ -177,7 +177,7 @@ type simCall struct {
 func (c *simCall) Start(w job.Watcher) {
 	n := c.node
 	c.watcher = w
-	due := func() bool { return c.ended || !n.clock().Before(c.task.At) }
+	due := func() bool { return c.ended || !n.clock().Before(c.task.At) && !c.Queued() }
 	n.when(max(c.task.At.Sub(n.clock()), 0), due, func() {
 		if c.ended {
 			return
@@ -204,6 +204,8 @@ func (c *simCall) end(result job.Result) {
 		c.watcher.Done(result, nil)
 	}
 }
+
+func (c *simCall) Queued() bool { return c.task.Job.User == c.node.starved && !c.ended }
 
 func (c *simCall) Withdraw() bool {
 	taken := !c.begun && !c.ended

@@ -34,6 +34,8 @@ type world struct {
 	failing bool
 	// unreachable has each run spend its whole timeout on connecting.
 	unreachable bool
+	// starved is a user whose calls wait for a socket, or -1.
+	starved job.UserID
 	// rewrite, if set, changes each claim on its way, as a faulty scheduler would have made it.
 	rewrite func(fsm.Claim) fsm.Claim
 
@@ -64,7 +66,7 @@ var epoch = time.Date(2027, 3, 28, 0, 59, 0, 0, time.UTC) // A minute before Eur
 
 func newWorld(t testing.TB, seed uint64, nodes int) *world {
 	w := &world{
-		t: t, rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, leader: fsm.New(), process: 1,
+		t: t, rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, leader: fsm.New(), process: 1, starved: -1,
 		runTime: 20 * time.Millisecond, history: map[job.RunID]job.Run{}, grantedAhead: map[firing]bool{},
 	}
 	w.leader.Observe(w.record)
