@@ -23,7 +23,7 @@ type PutJobs struct {
 func (PutJobs) kind() Kind { return kindPutJobs }
 
 func (op PutJobs) apply(st *step) Reply {
-	if err := st.Admit(op.Puts, 0); err != nil {
+	if err := NewAdmission(0).Admit(st.State, op.Puts); err != nil {
 		return Reply{Err: err}
 	}
 	ids := make([]int64, len(op.Puts))
@@ -45,9 +45,20 @@ func (op PutJobs) apply(st *step) Reply {
 	return Reply{IDs: ids}
 }
 
-// Admit says why PutJobs would refuse the puts, if freed of their owner's jobs were deleted first.
-func (s *State) Admit(puts []Put, freed int) *job.Error {
-	added, names := map[job.UserID]int{}, map[ownedName]bool{}
+// Admission checks a list of puts. It can take the list in parts, so that a long one holds up no command.
+type Admission struct {
+	freed int
+	added map[job.UserID]int
+	names map[ownedName]bool
+}
+
+// NewAdmission is for puts that follow the deletion of freed of their owner's jobs.
+func NewAdmission(freed int) Admission {
+	return Admission{freed, map[job.UserID]int{}, map[ownedName]bool{}}
+}
+
+// Admit says why PutJobs would refuse the puts, after those that it was given before.
+func (a Admission) Admit(s *State, puts []Put) *job.Error {
 	for _, put := range puts {
 		j, old := put.Job, s.entry(put.Job.ID)
 		if old == nil && put.Over != 0 || old != nil && (old.Revision != put.Over || old.Job.User != j.User) {
@@ -57,16 +68,16 @@ func (s *State) Admit(puts []Put, freed int) *job.Error {
 			return err
 		}
 		if name := (ownedName{j.User, j.Name}); j.Name != "" {
-			if holder, taken := s.byName[name]; names[name] || taken && holder != j.ID {
+			if holder, taken := s.byName[name]; a.names[name] || taken && holder != j.ID {
 				return job.Clash("name", "another job is named %s", j.Name)
 			}
-			names[name] = true
+			a.names[name] = true
 		}
 		if old != nil {
 			continue
 		}
-		added[j.User]++
-		if quota := int(s.Limits(j.Group).MaxJobs); quota > 0 && s.jobCount[j.User]-freed+added[j.User] > quota {
+		a.added[j.User]++
+		if quota := int(s.Limits(j.Group).MaxJobs); quota > 0 && s.jobCount[j.User]-a.freed+a.added[j.User] > quota {
 			return job.Errorf(job.CodeLimit, "the user's group allows at most %d jobs", quota)
 		}
 	}

@@ -171,8 +171,11 @@ func (p *plan) add(o owner, e fsm.Entry, j *job.Job) {
 }
 
 func (s *Service) carryOut(ctx context.Context, c Caller, p *plan, opts ApplyOptions) error {
-	if err := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Error { return st.Admit(p.puts, len(p.deletes)) }); err != nil {
-		return err
+	admission := fsm.NewAdmission(len(p.deletes))
+	for puts := range slices.Chunk(p.puts, progressStep) {
+		if err := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Error { return admission.Admit(st, puts) }); err != nil {
+			return err
+		}
 	}
 	if err := s.parts.Machine.Permits(fsm.PutJobs{Puts: p.puts}); err != nil || opts.DryRun {
 		return err
