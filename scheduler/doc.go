@@ -8,6 +8,8 @@
 //	started    the grant lets the runner send at the planned time
 //	reported   its result goes through the log, in a batch
 //
+// A ticket whose user has too much in hand is held back between staged and claimed: see share.go.
+//
 // All decisions are made by core, on one goroutine, from the replicated state and a time that is
 // passed in. [Scheduler] only carries its commands to the log and wakes it. So the simulation can
 // drive the same core through thousands of failures. Safety never rests on this package's view of the
