@@ -80,6 +80,10 @@ func (c *core) claimDue(now time.Time) []*claim {
 	}
 	c.waves = slices.DeleteFunc(c.waves, func(w *wave) bool { return len(w.tickets) == 0 })
 	c.claimBacklogs(d)
+	if last := len(d.claims) - 1; last >= 0 && len(d.claims[last].staged) == 0 { // All that came up has to wait.
+		d.claims = d.claims[:last]
+		c.claims--
+	}
 	return d.claims
 }
 
@@ -88,6 +92,7 @@ func (c *core) claimWave(d *drafts, w *wave) {
 		c.holdOverlapping(w)
 	}
 	claimed := false
+	var deferred []*ticket
 	for len(w.tickets) > 0 && c.shares.hasRoom(w) {
 		cl := c.openClaim(d, maxClaims)
 		if cl == nil {
@@ -100,14 +105,20 @@ func (c *core) claimWave(d *drafts, w *wave) {
 				}
 				t := w.tickets[0]
 				w.tickets[0], w.tickets = nil, w.tickets[1:]
-				if c.mustWait(st, t, d.now) {
+				switch {
+				case t.job.SkipOverlap && c.reports.ended[t.ref.ID] != 0:
+					deferred = append(deferred, t) // A claim that overtook the last run's result would be skipped.
+				case c.mustWait(st, t, d.now):
 					c.shares.holdBack(t, d.now)
-				} else {
+				default:
 					c.add(st, cl, t, allDue)
 					claimed = true
 				}
 			}
 		})
+	}
+	if len(deferred) > 0 {
+		w.tickets = append(deferred, w.tickets...)
 	}
 	if w.size >= burstSize && claimed {
 		c.announceBurst(w.size, d.now)

@@ -81,6 +81,7 @@ func newCore(config Config) *core {
 		Config: config, jobs: newCalendar[job.ID](), flights: newCalendar[job.RunID](), shares: newShares(),
 		stagedJobs: map[job.ID]*ticket{}, stagedFlights: map[job.RunID]*ticket{}, granted: map[job.RunID]*ticket{},
 	}
+	c.reports.ended = map[job.ID]job.RunID{}
 	c.inbox.wake = make(chan struct{}, 1)
 	c.inbox.news.cluster = true
 	config.Machine.Observe(c.inbox.observe)
@@ -102,8 +103,8 @@ func (c *core) tick(now time.Time) orders {
 	}
 	c.absorb(&n, now)
 	c.stage(now)
-	out := orders{claims: c.claimDue(now)}
 	c.collect(&n, now)
+	out := orders{claims: c.claimDue(now)}
 	c.police(&n, now)
 	out.report = c.reports.next(c.Node, now, c.unstarted.Load())
 	out.sleep = c.sleep(now)

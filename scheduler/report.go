@@ -31,6 +31,8 @@ type reports struct {
 	since   time.Time    // When the first of them came.
 	urgent  bool
 	sent    []job.Run
+	// ended has, for each job that skips on overlap, its last run if that is over and the log does not know yet.
+	ended map[job.ID]job.RunID
 }
 
 // finish takes a result, from any goroutine.
@@ -46,6 +48,11 @@ func (c *core) finish(run job.Run, response *job.Response, urgent bool) {
 func (c *core) collect(n *news, now time.Time) {
 	r := &c.reports
 	if n.reported {
+		for i := range r.sent {
+			if run := &r.sent[i]; r.ended[run.Job.ID] == run.ID {
+				delete(r.ended, run.Job.ID)
+			}
+		}
 		r.sent = nil
 	}
 	if r.waiting == 0 {
@@ -53,6 +60,9 @@ func (c *core) collect(n *news, now time.Time) {
 	}
 	r.urgent = r.urgent || n.urgent || c.stop != 0
 	for _, run := range n.runs {
+		if t := c.granted[run.ID]; t != nil && t.job.SkipOverlap {
+			r.ended[run.Job.ID] = run.ID
+		}
 		delete(c.granted, run.ID)
 		if run.ID == 0 && r.waitingOf(run.User) >= maxUnreported {
 			c.Log.Error("too many results wait for a majority; this one is left out of history", "script", run.URL)

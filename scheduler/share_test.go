@@ -125,3 +125,11 @@ func TestAResultDoesNotWaitForTheEndOfAnotherUsers(t *testing.T) {
 		t.Errorf("%d of the heavy user's results are left, or they are out of order", len(rest))
 	}
 }
+
+func TestARunThatIsOverSkipsNothingWhileItsResultIsHeldUp(t *testing.T) {
+	w := newWorld(t, 1, 1)
+	w.reportDelay = 2200 * time.Millisecond
+	w.put(1, "@every 2s", skipOverlap)
+	w.until(9.5)
+	w.want(1, "ran@2 ran@4 ran@6")
+}

@@ -148,7 +148,9 @@ func (n *simNode) tick() {
 		})
 	}
 	if out.report != nil {
-		n.propose(*out.report, func(fsm.Reply) { c.inbox.post(func(news *news) { news.reported = true }) })
+		n.later(n.reportDelay, func() {
+			n.propose(*out.report, func(fsm.Reply) { c.inbox.post(func(news *news) { news.reported = true }) })
+		})
 	}
 	n.timer++
 	timer := n.timer

@@ -34,6 +34,8 @@ type world struct {
 	failing bool
 	// unreachable has each run spend its whole timeout on connecting.
 	unreachable bool
+	// reportDelay holds up each report, as a busy node does.
+	reportDelay time.Duration
 	// starved is a user whose calls wait for a socket, or -1.
 	starved job.UserID
 	// rewrite, if set, changes each claim on its way, as a faulty scheduler would have made it.

@@ -25,7 +25,7 @@ func TestANodeWithOtherZoneDataNeitherRepeatsNorDropsATimeOfDay(t *testing.T) {
 	} {
 		fired := nine + later
 		e := fsm.Entry{Ledger: fsm.Ledger{Through: fired, Spent: []fsm.Span{{From: fired, To: fired}}, Wall: timetable.Wall(nine)}}
-		due := appendDue(nil, &e, j, timetable, time.Unix(want.next, 0), want.next)
+		due := appendDue(nil, &e, j, timetable, time.Unix(want.next, 0), want.next, allDue)
 		if len(due) != 1 || due[0].Planned != want.next || due[0].Missed.Count != want.missed {
 			t.Errorf("%d s later: it claims %+v, want %+v", later, due, want)
 		}
