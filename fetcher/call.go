@@ -72,6 +72,8 @@ func (c *call) Cancel() {
 	}
 }
 
+var _ job.Queuer = (*call)(nil)
+
 func (c *call) Queued() bool {
 	c.f.mu.Lock()
 	defer c.f.mu.Unlock()
