@@ -65,6 +65,7 @@ func (ad *admission) add(ctx context.Context, a applicant) (welcome, error) {
 		return welcome{}, err
 	}
 	ad.pending[a.Node] = a
+	ad.consensus.savePeers()
 	ad.log.Info("admitted a node", "name", a.Name, "addr", a.Addr)
 
 	var members []job.NodeID

@@ -31,6 +31,8 @@ type consensus struct {
 	running  atomic.Pointer[replica]
 	applied  storage.Applied
 
+	savingPeers sync.Mutex
+
 	mu     sync.Mutex
 	latest *term
 	// elections counts the leaderships that this process has seen begin.

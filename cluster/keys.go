@@ -23,14 +23,19 @@ func startingKeys(l *local) ([]peer.Key, error) {
 	member := l.clusterID() != ""
 	if member {
 		keys, err := storage.LoadClusterKeys[peer.Key](l.folder())
-		if err == nil && len(keys) > 0 {
+		if err == nil {
+			repairKeyFile(l, keys)
 			if given, err := peer.ReadKey(l.config.KeyFile); err == nil && given != keys[0] {
 				l.log.Warn("the cluster key file is out of date; using the key saved in the data folder", "file", l.config.KeyFile)
 			}
 			return keys, nil
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
+		}
+		// A new key would shut a member out from the others.
+		if _, unreadable := peer.ReadKey(givenKeyPath(l)); unreadable != nil && len(l.identity.Get().Peers) > 0 {
+			return nil, errors.Join(err, unreadable)
 		}
 	}
 	key, err := peer.ReadKey(givenKeyPath(l))
@@ -44,6 +49,18 @@ func startingKeys(l *local) ([]peer.Key, error) {
 		err = storage.SaveClusterKeys(l.folder(), []peer.Key{key})
 	}
 	return []peer.Key{key}, err
+}
+
+// repairKeyFile writes the operators' copy of the key again, if it is lost or is not the key in use.
+func repairKeyFile(l *local, keys []peer.Key) {
+	path := l.folder().ClusterKeyPath()
+	if copied, err := peer.ReadKey(path); err == nil && copied == keys[0] {
+		return
+	}
+	l.log.Warn("the copy of the cluster key in the data folder is missing or wrong; writing it again", "file", path)
+	if err := storage.SaveClusterKeys(l.folder(), keys); err != nil {
+		l.log.Warn("cannot write the cluster key", "error", err)
+	}
 }
 
 // keyPhase is a part of a rotation. Every member completes one before any begins the next, so at

@@ -43,6 +43,11 @@ func newLocal(config Config, machine *fsm.Machine) (*local, error) {
 	if err != nil {
 		return nil, err
 	}
+	if self := identity.Get(); self.Cluster != "" {
+		if err := storage.Folder(config.DataDir).Verify(self); err != nil {
+			return nil, err
+		}
+	}
 	l := &local{
 		config: config, id: identity.Get().Node, process: newProcessID(), identity: identity,
 		machine: machine, log: throttle.NewLogger(config.Log),

@@ -28,12 +28,12 @@ type reconnector struct {
 
 func (r *reconnector) run() {
 	for first := true; ; first = false {
-		peers := slices.DeleteFunc(r.consensus.configuration().servers, func(id job.NodeID) bool { return id == r.id })
+		peers := r.consensus.peers()
 		if first || r.election.leaderLost() || r.net.GossipSize() <= len(peers) {
 			r.greetAll(peers)
 		}
 		r.askAdmissionAgain()
-		r.savePeers(peers)
+		r.consensus.savePeers()
 		delay := reconnectEvery
 		if r.election.leaderLost() {
 			delay /= 4
@@ -104,15 +104,23 @@ func (r *reconnector) askAdmissionAgain() {
 	}
 }
 
-func (r *reconnector) savePeers(ids []job.NodeID) {
-	if len(ids) == 0 && r.election.leaderLost() {
+// peers lists the other servers in Raft's configuration.
+func (c *consensus) peers() []job.NodeID {
+	return slices.DeleteFunc(c.configuration().servers, func(id job.NodeID) bool { return id == c.id })
+}
+
+// savePeers keeps the peers' addresses for the next start.
+func (c *consensus) savePeers() {
+	c.savingPeers.Lock()
+	defer c.savingPeers.Unlock()
+	if !c.configuration().has(c.id) {
 		return // A new member has not been sent the configuration yet, and must keep the addresses that it was given.
 	}
-	peers := r.net.Directory.Likeliest(ids...)
-	if maps.Equal(peers, r.identity.Get().Peers) {
+	peers := c.net.Directory.Likeliest(c.peers()...)
+	if maps.Equal(peers, c.identity.Get().Peers) {
 		return
 	}
-	if err := r.identity.Update(func(self *storage.Identity) { self.Peers = peers }); err != nil {
-		r.log.WarnThrottled("cannot save the other members' addresses", "error", err)
+	if err := c.identity.Update(func(self *storage.Identity) { self.Peers = peers }); err != nil {
+		c.log.WarnThrottled("cannot save the other members' addresses", "error", err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/google/renameio/v2"
@@ -56,16 +57,22 @@ func (f Folder) errInUse() error {
 }
 
 // Reset readies the folder for a cluster whose log is sealed with key. It removes any log that an
-// interrupted attempt to found or join one has left.
+// interrupted attempt to found or join one has left, and makes an empty one. So a member never lacks the file.
 func (f Folder) Reset(key Key) error {
-	return errors.Join(os.RemoveAll(f.path(raftFolder)), save(f, storageKeyFile, key))
+	if err := errors.Join(os.RemoveAll(f.path(raftFolder)), save(f, storageKeyFile, key)); err != nil {
+		return err
+	}
+	return f.withStore(func(*Store) error { return syncFolder(f.path(raftFolder)) })
 }
 
 // Key reads the key that seals a member's log.
 func (f Folder) Key() (Key, error) {
 	key, err := load[Key](f, storageKeyFile)
+	if err == nil && len(key) != keySize {
+		err = errors.New("it holds no key")
+	}
 	if err != nil {
-		return nil, fmt.Errorf("reading the key to the Raft log: %w", err)
+		return nil, damaged(f.path(storageKeyFile), err, copyFromMember)
 	}
 	return key, nil
 }
@@ -74,7 +81,17 @@ func (f Folder) Key() (Key, error) {
 func (f Folder) ClusterKeyPath() string { return f.path(clusterKeyFile) }
 
 // LoadClusterKeys reads what SaveClusterKeys wrote. The error is fs.ErrNotExist if it never has.
-func LoadClusterKeys[K ~string](f Folder) ([]K, error) { return load[[]K](f, keyringFile) }
+func LoadClusterKeys[K ~string](f Folder) ([]K, error) {
+	keys, err := load[[]K](f, keyringFile)
+	if err == nil && (len(keys) == 0 || slices.Contains(keys, "")) {
+		err = errors.New("it holds no key")
+	}
+	if err != nil {
+		return nil, damaged(f.path(keyringFile), err,
+			"Copy it from another member, or start without it and with the current cluster key in --cluster-key-file")
+	}
+	return keys, nil
+}
 
 // SaveClusterKeys writes the keys that the node accepts. It also writes the first, which is the one
 // in use, to ClusterKeyPath.
@@ -99,12 +116,9 @@ func load[T any](f Folder, name string) (T, error) {
 	err = json.Unmarshal(text, &file)
 	switch {
 	case file.Version > FolderVersion:
-		err = fmt.Errorf("%s has format version %d, but this binary knows only up to %d: install a newer carillon",
-			f.path(name), file.Version, FolderVersion)
-	case err != nil:
-		err = fmt.Errorf("%s is damaged: %w", f.path(name), err)
-	case file.Version < 1:
-		err = fmt.Errorf("%s is damaged: it has no version", f.path(name))
+		err = fmt.Errorf("it has format version %d, but this binary knows only up to %d: %w", file.Version, FolderVersion, errNewerFormat)
+	case err == nil && file.Version < 1:
+		err = errors.New("it has no version")
 	}
 	return file.Data, err
 }
@@ -122,7 +136,11 @@ func (f Folder) write(name string, content []byte) error {
 	if err := renameio.WriteFile(f.path(name), content, 0o600, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(string(f))); err != nil {
 		return fmt.Errorf("saving %s: %w", name, err)
 	}
-	dir, err := os.Open(string(f))
+	return syncFolder(string(f))
+}
+
+func syncFolder(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}

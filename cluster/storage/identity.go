@@ -3,9 +3,9 @@ package storage
 import (
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -37,17 +37,22 @@ type IdentityFile struct {
 func (f Folder) OpenIdentity() (*IdentityFile, error) {
 	self, err := load[Identity](f, identityFile)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		if _, err := os.Stat(f.path(raftFolder)); err == nil {
-			return nil, fmt.Errorf("%s holds a Raft log but no %s: put that file back, or empty the folder", f, identityFile)
-		}
-		self = Identity{Node: job.NodeID(NewID())}
-	case err != nil:
-		return nil, err
+	case errors.Is(err, fs.ErrNotExist) && !slices.ContainsFunc([]string{raftFolder, storageKeyFile, keyringFile}, f.has):
+		self, err = Identity{Node: job.NodeID(NewID())}, nil
+	case err == nil && self.Node == "":
+		err = errors.New("it names no node")
+	}
+	if err != nil {
+		return nil, damaged(f.path(identityFile), err, "Put it back from any copy of this node's folder. "+replaceNode)
 	}
 	file := &IdentityFile{folder: f}
 	file.current.Store(&self)
 	return file, nil
+}
+
+func (f Folder) has(name string) bool {
+	_, err := os.Stat(f.path(name))
+	return err == nil
 }
 
 // Get never waits for the disk. Do not change the map of peers.

@@ -70,6 +70,9 @@ func (f Folder) Recover(keep func([]job.Record) error) error {
 	if err != nil {
 		return err
 	}
+	if err := f.verifyPast(identity.Get()); err != nil {
+		return err
+	}
 	var records []job.Record
 	machine := fsm.New()
 	machine.Observe(func(e *fsm.Effects) {

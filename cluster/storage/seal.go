@@ -16,6 +16,7 @@ import (
 
 const (
 	sealVersion = 1
+	keySize     = 32
 	saltSize    = 16
 	// sealedChunk is how much of a stream is sealed at a time.
 	sealedChunk = 256 << 10
@@ -27,7 +28,7 @@ var errSealBroken = errors.New("the data is damaged, or " + storageKeyFile + " i
 type Key []byte
 
 // NewKey makes a random Key.
-func NewKey() Key { return random(32) }
+func NewKey() Key { return random(keySize) }
 
 // must is for calls that can fail only if one of our constants is wrong.
 func must[T any](value T, err error) T {
@@ -63,7 +64,7 @@ func (k Key) open(sealed, label []byte) ([]byte, error) {
 		return nil, errSealBroken
 	}
 	if sealed[0] > sealVersion {
-		return nil, fmt.Errorf("the data is sealed in format version %d: install a newer carillon", sealed[0])
+		return nil, fmt.Errorf("the data is sealed in format version %d: %w", sealed[0], errNewerFormat)
 	}
 	plain, err := k.cipher(sealed[1:1+saltSize]).Open(nil, nonce[:], sealed[1+saltSize:], label)
 	if err != nil {

@@ -68,7 +68,7 @@ func TestFolderThatCannotBeReadIsRefused(t *testing.T) {
 	}
 	check(t, errors.Join(os.Remove(f.path(identityFile)), os.Mkdir(f.path(raftFolder), 0o700)))
 	_, err := f.OpenIdentity()
-	expectError(t, err, "holds a Raft log but no")
+	expectError(t, err, "node.json is missing")
 }
 
 // A node can go back to a version 1 binary only as long as this holds.

@@ -83,10 +83,10 @@ func (f Folder) OpenStore(options StoreOptions) (*Store, error) {
 
 // removeUnfinishedSnapshots clears away what a crash while saving has left, which Raft never does.
 func removeUnfinishedSnapshots(dir string) (err error) {
-	entries, _ := os.ReadDir(filepath.Join(dir, "snapshots")) // A new folder has none.
+	entries, _ := os.ReadDir(filepath.Join(dir, snapshotsFolder)) // A new folder has none.
 	for _, entry := range entries {
 		if filepath.Ext(entry.Name()) == ".tmp" {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, "snapshots", entry.Name())))
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, snapshotsFolder, entry.Name())))
 		}
 	}
 	return err
