@@ -62,7 +62,7 @@ func (l *leader) survey(t *term, members []fsm.Member) []condition {
 // assignShards commits which members are down and which shards move, if there is any news of either.
 func (l *leader) assignShards(t *term) error {
 	roster := l.roster()
-	if roster.detached {
+	if roster.detached && !roster.awaitsResume {
 		return l.proposer.proposeAndWait(t.ctx, fsm.Refound{})
 	}
 	conditions := l.survey(t, roster.members)

@@ -99,9 +99,10 @@ func (l *leader) runDuties(t *term) {
 	repeat("close lost runs", sweepEvery, func() <-chan struct{} { return nil }, l.sweep)
 }
 
+// sweep leaves a detached state alone, since only the old cluster knows what became of its flights.
 func (l *leader) sweep(t *term) error {
 	now := l.config.Now().UnixMilli()
-	if !fsm.Get(l.machine, func(s *fsm.State) bool { return s.NeedsSweep(now) }) {
+	if !fsm.Get(l.machine, func(s *fsm.State) bool { return s.NeedsSweep(now) && !s.Detached() }) {
 		return nil
 	}
 	return l.proposer.proposeAndWait(t.ctx, fsm.Sweep{})

@@ -24,8 +24,8 @@ type membership struct {
 	election  *election
 	proposer  *proposer
 
-	// announced is set while the state lists this process, in a cluster that is not detached. The node has
-	// then applied its own Hello, and so everything that was committed before it started.
+	// announced is set while the state lists this process. The node has then applied its own Hello, and so
+	// everything that was committed before it started. A Refound that is due comes first.
 	announced atomic.Bool
 	leaving   atomic.Bool
 }
@@ -93,7 +93,8 @@ func (m *membership) followRoster() {
 				m.net.Directory.Report(member.ID, member.Addr)
 			}
 		}
-		if announced := m.listed() && !roster.detached; announced != m.announced.Load() {
+		refounding := roster.detached && !roster.awaitsResume && !m.announced.Load()
+		if announced := m.listed() && !refounding; announced != m.announced.Load() {
 			m.announced.Store(announced)
 			m.changed.Fire()
 		}

@@ -117,7 +117,8 @@ func (n *Node) load() error {
 }
 
 // Lead has f run each time this node becomes leader, once it has applied all that earlier leaders
-// committed. f's context ends with the leadership, and f is waited for. Call Lead before Run.
+// committed. f's context ends with the leadership, and f is waited for. In a restored cluster f waits for
+// the resume, so that nothing is sent that the old cluster sends too. Call Lead before Run.
 func (n *Node) Lead(f func(ctx context.Context)) { n.leader.callbacks = append(n.leader.callbacks, f) }
 
 // Run joins the cluster if need be, and serves it. It returns nil when ctx ends, after the functions
@@ -165,6 +166,7 @@ func (n *Node) start(ctx context.Context) {
 		func() { n.consensus.eachTerm(n.life, n.heartbeats.send) },
 		func() { n.consensus.eachTerm(n.life, n.leader.runDuties) },
 		n.election.run, n.consensus.compactLog, n.membership.followRoster, n.membership.announce, reconnector.run,
+		n.membership.logNotices,
 	} {
 		n.tasks.Go(loop)
 	}

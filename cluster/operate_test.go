@@ -162,12 +162,15 @@ func TestBackupAndRestore(t *testing.T) {
 	expectCode(t, Restore(restored.config.DataDir, bytes.NewReader(whole)), job.CodeConflict)
 
 	restored.start().ready()
-	if restored.roster().detached || restored.clusterID() == sites[0].clusterID() {
+	if !restored.Status(deadline(t)).Restored || restored.clusterID() == sites[0].clusterID() {
 		t.Fatal("it has not become a cluster of its own")
 	}
 	joiner := newSite(t, "joiner", restored).start()
 	settled(t, restored, joiner)
 	expectJobs(t, 1, restored, joiner)
+	_, err := joiner.Propose(deadline(t), fsm.Pause{})
+	check(t, err)
+	eventually(t, "the resume has ended the restore", func() bool { return !joiner.roster().detached })
 }
 
 func TestRecover(t *testing.T) {

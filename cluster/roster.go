@@ -15,10 +15,12 @@ type roster struct {
 	version  int
 	paused   bool
 	detached bool
+	// awaitsResume is set from a restore until an operator ends its pause.
+	awaitsResume bool
 }
 
 func rosterOf(s *fsm.State) *roster {
-	return &roster{s.Members(), s.Owners(), s.Version(), s.Paused(), s.Detached()}
+	return &roster{s.Members(), s.Owners(), s.Version(), s.Paused(), s.Detached(), s.AwaitsResume()}
 }
 
 func (r *roster) member(id job.NodeID) (fsm.Member, bool) {

@@ -48,8 +48,10 @@ type Status struct {
 	Tolerance int
 	Version   int
 	Paused    bool
-	Members   []MemberStatus // By name.
-	Warnings  []string
+	// Restored is set while the pause is the one with which a restored cluster starts.
+	Restored bool
+	Members  []MemberStatus // By name.
+	Warnings []string
 }
 
 // MemberStatus is one member's part of a Status.
@@ -70,7 +72,7 @@ type MemberStatus struct {
 // Status asks every member how it is. It needs no majority, and waits under a second for answers.
 func (n *Node) Status(ctx context.Context) Status {
 	roster := n.roster()
-	status := Status{ClusterID: n.clusterID(), Version: roster.version, Paused: roster.paused}
+	status := Status{ClusterID: n.clusterID(), Version: roster.version, Paused: roster.paused, Restored: roster.awaitsResume}
 	if n.consensus.replica() == nil {
 		status.Warnings = []string{errNotJoined.Message}
 		return status
@@ -169,7 +171,8 @@ func warnings(s *Status, reports reports) (list []string) {
 	all := func(match func(MemberStatus) bool) bool { return count(s.Members, match) == len(s.Members) }
 	warn(!s.Majority, "no majority: nothing fires or changes until more voters are up; if they are lost for good, see `carillon cluster recover`")
 	warn(s.Majority && s.Leader == "", "there is no leader; an election is under way")
-	warn(s.Paused, "the cluster is paused; `carillon cluster resume` lets jobs fire again")
+	warn(s.Restored, "%s", RestoredNotice)
+	warn(s.Paused && !s.Restored, "the cluster is paused; `carillon cluster resume` lets jobs fire again")
 	warn(len(s.Members) == 2, "only one of two members votes, and the cluster stops if that one fails; add a third")
 	warn(s.Leader != "" && all(func(m MemberStatus) bool { return m.State != StateReady }), "no member is ready to take shards")
 	warn(s.Majority && all(func(m MemberStatus) bool { return m.Version > s.Version }),

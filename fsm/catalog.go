@@ -136,7 +136,8 @@ func (st *step) update(e entry, j *job.Job) {
 	old := e.Job
 	e.Revision = next(&st.t.Counters.Revision)
 	if old.Enabled != j.Enabled || old.Schedule != j.Schedule || old.Spread != j.Spread {
-		st.lapse(&e, st.second(), job.Missed, "the job was changed before this firing could start")
+		outcome, why := st.unclaimed("the job was changed before this firing could start")
+		st.lapse(&e, st.second(), outcome, why)
 		e.Retimed = e.Revision
 		e.Ledger.Through, e.Ledger.Wall = max(e.Ledger.Cursor(st.second()), st.second()), 0
 	}

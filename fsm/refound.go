@@ -29,6 +29,29 @@ func (m *Machine) RestartHistory() {
 	m.state.t.Counters.Record = 0
 }
 
+// PauseRestored keeps a restored state from firing while the old cluster may still be up. Like Detach, it
+// changes the state outside the log.
+func (m *Machine) PauseRestored() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state.t.Cluster.Paused = true
+}
+
+// AwaitsResume reports whether the state is detached and paused. The Refound is put off until the pause
+// ends, since the old cluster may go on firing until then.
+func (s *State) AwaitsResume() bool { return s.Detached() && s.Paused() }
+
+// unclaimed is what history says of firings that the state has seen no claim for. why applies unless
+// another cluster may have started them.
+func (s *State) unclaimed(why string) (job.Outcome, string) {
+	if s.Detached() && s.Version() >= 2 {
+		return job.Unknown, noRecord
+	}
+	return job.Missed, why
+}
+
+const noRecord = "the cluster was restored or recovered, and has no record of it"
+
 // Refound ends a Detach. The old cluster may have started any firing up to now without this state
 // knowing, so all of those are spent, and are recorded as unknown.
 type Refound struct{}
@@ -39,7 +62,7 @@ func (Refound) apply(st *step) Reply {
 	if !st.Detached() {
 		return Reply{}
 	}
-	const why = "the cluster was restored or recovered, and has no record of it"
+	why := noRecord
 	for _, f := range sorted(st.t.Flights) {
 		st.closeFlight(f, job.Unknown, why)
 	}

@@ -82,6 +82,7 @@ func TestARestoredBackupStartsNothingTwice(t *testing.T) {
 		restored.start().wantNoHistoryMissing()
 		nodes = []*node{restored, newNode(t, "b2").joining(restored).start(), newNode(t, "c2").joining(restored).start()}
 		awaitSettled(t, nodes...)
+		restored.cli("cluster", "resume")
 		return harm{forgetful: true}
 	})
 	v := w.conclude(nodes...)

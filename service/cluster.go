@@ -44,6 +44,9 @@ func (s *Service) ClusterStatus(ctx context.Context, c Caller) (ClusterStatus, e
 	return status, nil
 }
 
+// AwaitsResume reports whether the cluster is still paused from its restore. Every user may know that.
+func (s *Service) AwaitsResume() bool { return fsm.Get(s.parts.Machine, (*fsm.State).AwaitsResume) }
+
 // operate runs an administrator's change to the cluster.
 func (s *Service) operate(ctx context.Context, c Caller, do func(context.Context) error) error {
 	if err := s.begin(ctx, &c, fsm.Administer); err != nil {

@@ -56,7 +56,7 @@ func (s *rest) clusterStatus(c *call, _ *none) (api.ClusterStatus, error) {
 	status, err := s.svc.ClusterStatus(c, c.who)
 	return api.ClusterStatus{
 		ClusterID: status.ClusterID, Self: status.Self, Leader: status.Leader, Majority: status.Majority,
-		Tolerance: status.Tolerance, Version: status.Version, Paused: status.Paused, Jobs: status.Jobs,
+		Tolerance: status.Tolerance, Version: status.Version, Paused: status.Paused, Restored: status.Restored, Jobs: status.Jobs,
 		Members: convert(status.Members, memberOf), Warnings: append([]string{}, status.Warnings...),
 	}, err
 }

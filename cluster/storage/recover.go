@@ -13,14 +13,15 @@ import (
 	"carillon/job"
 )
 
-// Restore makes an empty or missing folder the only member of a new cluster, with a backup's state and
-// version. If it fails, the folder stays empty. It takes the folder's Lock itself.
+// Restore makes an empty or missing folder the only member of a new, paused cluster, with a backup's state
+// and version. If it fails, the folder stays empty. It takes the folder's Lock itself.
 func (f Folder) Restore(backup io.Reader) (err error) {
 	machine, err := readBackup(backup)
 	if err != nil {
 		return err
 	}
 	machine.RestartHistory()
+	machine.PauseRestored()
 	lock, err := f.Lock()
 	if err != nil {
 		return err

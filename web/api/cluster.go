@@ -11,6 +11,7 @@ type ClusterStatus struct {
 	Tolerance int        `json:"tolerance" doc:"How many more voters may fail"`
 	Version   int        `json:"version" doc:"The format that the cluster writes"`
 	Paused    bool       `json:"paused"`
+	Restored  bool       `json:"restored" doc:"The pause is that of a restore: no alert is sent either, until the cluster is resumed"`
 	Jobs      int        `json:"jobs"`
 	Members   []Member   `json:"members"`
 	Warnings  []string   `json:"warnings"`

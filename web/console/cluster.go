@@ -107,6 +107,11 @@ func changeCluster(v *visit) error {
 		}
 		return v.finish(v.svc.Pause(v.ctx, v.caller, true), back, "The cluster was paused.")
 	case "resume":
+		if v.svc.AwaitsResume() && !v.confirmed() {
+			return v.ask("cluster", question{
+				"Resume the restored cluster?", "If the old cluster is still running, every job will fire twice.", "Resume cluster", back,
+			})
+		}
 		return v.finish(v.svc.Pause(v.ctx, v.caller, false), back, "The cluster was resumed.")
 	}
 	return errNoPage

@@ -98,10 +98,15 @@ type frame struct {
 	Root, Zone     string
 	Notice         string
 	Caller         service.Caller
+	// AwaitsResume is set while a restored cluster is paused.
+	AwaitsResume bool
 }
 
 func (v *visit) frame(section, title string) frame {
-	return frame{Title: title, Section: section, Root: v.root, Zone: v.clock.zone.String(), Notice: v.takeNotice(), Caller: v.caller}
+	return frame{
+		Title: title, Section: section, Root: v.root, Zone: v.clock.zone.String(), Notice: v.takeNotice(), Caller: v.caller,
+		AwaitsResume: v.svc.AwaitsResume(),
+	}
 }
 
 // SignedIn is false on the login page.

@@ -16,14 +16,16 @@ import (
 func backupCommand() *cobra.Command {
 	return Parent("backup", "Save and restore jobs, users and keys",
 		remote("save FILE", "Save a backup of the running cluster; it holds every secret", saveBackup),
-		onDataDir("restore FILE", "Found a new cluster from a backup, in an empty data folder", func(s *session, dir string, args []string) error {
+		onDataDir("restore FILE", "Found a new, paused cluster from a backup, in an empty data folder", func(s *session, dir string, args []string) error {
 			file, err := os.Open(args[0])
 			if err != nil {
 				return err
 			}
 			defer file.Close()
 			return s.done(cluster.Restore(dir, file),
-				"Restored. Start the node with `carillon serve --data-dir %s`; the API keys in the backup work as before.", dir)
+				"Restored. Start the node with `carillon serve --data-dir %s`; the API keys in the backup work as before.\n"+
+					"The cluster starts PAUSED: no job fires and no alert is sent.\n"+
+					"Make sure that the old cluster is stopped for good, then run `carillon cluster resume`.", dir)
 		}),
 	)
 }
