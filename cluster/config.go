@@ -37,6 +37,8 @@ type Config struct {
 	Join []string
 	// BootstrapExpect lets that many empty nodes from Join found a cluster, if none of them has one.
 	BootstrapExpect int
+	// FoundingDelay is how long an empty node with no Join listens for former peers before it founds a cluster.
+	FoundingDelay time.Duration
 	// Build and Rules describe the binary and its target rules to operators.
 	Build, Rules string
 	// Now is the wall clock, for stamps and clock offsets. It defaults to time.Now.

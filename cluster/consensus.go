@@ -48,6 +48,11 @@ func (c *consensus) replica() *replica { return c.running.Load() }
 
 func (c *consensus) configuration() configuration { return c.replica().configuration() }
 
+// addrOf is for messages about a node whose name may not be known, as the log has not been applied.
+func (c *consensus) addrOf(id job.NodeID) string {
+	return cmp.Or(c.net.Directory.Likeliest(id)[id], string(id))
+}
+
 // start loads the last snapshot and starts Raft.
 func (c *consensus) start() error {
 	key, err := c.folder().Key()
@@ -63,16 +68,18 @@ func (c *consensus) start() error {
 	if err != nil {
 		return errors.Join(err, store.Close())
 	}
-	r := &replica{store: store, shim: newShim(c.id, c.net.DialRaft, c.net.RaftConns(), log), applier: &storage.Applier{
+	r := &replica{store: store, logs: logs, shim: newShim(c.id, c.net.DialRaft, c.net.RaftConns(), log), applier: &storage.Applier{
 		Machine: c.machine, Key: key, Applied: &c.applied, Life: c.life, OnHalt: c.fail, BeforeSave: c.beforeSnapshot,
 	}}
-	r.Raft, err = raft.NewRaft(raftConfig(c.id, log), r.applier, logs, store, store.Snapshots, &transport{r.shim, c})
+	guard := &guard{consensus: c, passed: make(chan raft.RPC)}
+	r.Raft, err = raft.NewRaft(raftConfig(c.id, log), r.applier, logs, store, store.Snapshots, &transport{r.shim, c, guard})
 	if err != nil {
 		r.shim.Close()
 		store.Close()
 		return cmp.Or(r.applier.Halted(), fmt.Errorf("starting Raft from the data folder %s: %w", c.folder(), err))
 	}
 	r.shim.raft.Store(r.Raft)
+	r.atStart, r.stopGuard = r.lastCommand(), guard.start(r)
 	c.running.Store(r)
 	c.net.OpenToRaft()
 	return nil
@@ -97,6 +104,7 @@ func (c *consensus) stopAfter(stopUsers func() error) error {
 	steppingDown.Wait()
 
 	if r := c.replica(); r != nil {
+		r.stopGuard()
 		err = errors.Join(err, r.Shutdown().Error(), r.store.Close())
 	}
 	return err

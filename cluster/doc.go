@@ -11,6 +11,8 @@
 //	consensus    Raft, and what this node knows within the current term
 //	election     whether the leader is lost, and who should be the next
 //	proposer     batches of commands on their way to the log
+//	guard        what a leader may tell this node, given its past
+//	copies       a data folder that is a copy, and its original
 //	membership   this node's own entry among the members, from Hello to Leave
 //	heartbeats   each follower's regular message to the leader
 //	leader       shards, voters, and the changes that operators ask for
@@ -30,6 +32,7 @@
 //   - An entry that this binary cannot apply stops the node.
 //   - A cluster's version is in its log. A new one is raised to the newest by its first command, and any
 //     other only by [Node.FinishUpgrade].
+//   - A node halts itself only on proof that the past was rewritten or that it has a clone: see past.go.
 //   - An idle cluster writes nothing: signs of life are messages, not entries.
 //
 // # Telling dead from busy

@@ -130,6 +130,10 @@ func (e *election) campaign() {
 	if r.State() == raft.Leader {
 		return
 	}
+	e.consensus.checkOwnPast()
+	if e.life.Err() != nil {
+		return
+	}
 	if err := r.shim.startElection(); err != nil {
 		e.log.WarnThrottled("cannot call an election", "error", err)
 	}

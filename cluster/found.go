@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"sync"
+	"time"
 
 	"carillon/cluster/peer"
 	"carillon/cluster/storage"
@@ -79,5 +80,6 @@ func (j *joiner) found() error {
 	if err := j.folder().Bootstrap(j.id, upgrade); err != nil {
 		return err
 	}
+	j.foundedAt.Store(new(time.Now()))
 	return j.becomeMember(w)
 }

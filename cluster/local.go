@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"carillon/cluster/internal/throttle"
@@ -36,15 +38,22 @@ type local struct {
 	tasks wait.Group
 	// changed fires when the term, the leader, the roster or this node's readiness changes.
 	changed wait.Signal
+	// foundedAt is nil unless this process has founded its cluster.
+	foundedAt atomic.Pointer[time.Time]
+	halting   sync.Once
 }
 
 func newLocal(config Config, machine *fsm.Machine) (*local, error) {
-	identity, err := storage.Folder(config.DataDir).OpenIdentity()
+	folder := storage.Folder(config.DataDir)
+	if err := folder.Halted(); err != nil {
+		return nil, err
+	}
+	identity, err := folder.OpenIdentity()
 	if err != nil {
 		return nil, err
 	}
 	if self := identity.Get(); self.Cluster != "" {
-		if err := storage.Folder(config.DataDir).Verify(self); err != nil {
+		if err := folder.Verify(self); err != nil {
 			return nil, err
 		}
 	}
@@ -54,6 +63,17 @@ func newLocal(config Config, machine *fsm.Machine) (*local, error) {
 	}
 	l.life, l.fail = context.WithCancelCause(context.Background())
 	return l, nil
+}
+
+// halt ends the node, and keeps it from starting again with this folder.
+func (l *local) halt(why error) {
+	l.halting.Do(func() {
+		l.log.Error("halting this node", "why", why)
+		if err := l.folder().Halt(why); err != nil {
+			l.log.Warn("cannot record the halt, so nothing keeps this node from being started again", "error", err)
+		}
+		l.fail(why)
+	})
 }
 
 func newProcessID() fsm.ProcessID {

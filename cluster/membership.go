@@ -23,6 +23,7 @@ type membership struct {
 	consensus *consensus
 	election  *election
 	proposer  *proposer
+	copies    *copies
 
 	// announced is set while the state lists this process. The node has then applied its own Hello, and so
 	// everything that was committed before it started. A Refound that is due comes first.
@@ -66,7 +67,12 @@ func (m *membership) listed() bool {
 
 // announce proposes a Hello whenever the state does not show this process.
 func (m *membership) announce() {
+	m.copies.closeGap()
 	for m.await(m.life, func() bool { return !m.listed() }) == nil {
+		// A clone's Hello is no proof, since a former process's may be committed late. It says where to look.
+		if own, _ := m.roster().member(m.id); own.Addr != m.net.Addr().String() {
+			m.copies.seekClone(own.Addr)
+		}
 		err := m.proposer.proposeAndWait(m.life, fsm.Hello{Member: fsm.Member{
 			ID: m.id, Name: m.name(), Addr: m.net.Addr().String(), Process: m.process,
 			Version: fsm.Version, Build: m.config.Build, Rules: m.config.Rules,

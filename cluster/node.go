@@ -25,11 +25,12 @@ type Node struct {
 	heartbeats *heartbeats
 	leader     *leader
 	joiner     *joiner
+	copies     *copies
 	close      func() error
 }
 
 // Open binds the node's ports and loads its last snapshot into machine. With an empty data folder
-// and nobody to join, it founds a cluster. The caller should hold the folder's Lock.
+// and nobody to join, it founds a cluster, or after a FoundingDelay Run does. The caller should hold the folder's Lock.
 func Open(config Config, machine *fsm.Machine) (*Node, error) {
 	config, err := config.checked()
 	if err != nil {
@@ -56,7 +57,8 @@ func assemble(local *local, net *peer.Network) *Node {
 	consensus := newConsensus(local, net, detector)
 	election := newElection(local, net, detector, consensus)
 	proposer := newProposer(local, net, consensus, election)
-	membership := &membership{local: local, net: net, consensus: consensus, election: election, proposer: proposer}
+	copies := &copies{local: local, net: net, consensus: consensus, proposer: proposer}
+	membership := &membership{local: local, net: net, consensus: consensus, election: election, proposer: proposer, copies: copies}
 	leader := newLeader(local, net, detector, consensus, election, proposer)
 	heartbeats := &heartbeats{
 		local: local, net: net, detector: detector, consensus: consensus, membership: membership, onNews: leader.reassignSoon,
@@ -70,6 +72,7 @@ func assemble(local *local, net *peer.Network) *Node {
 	commitMethod.Handle(net, proposer.commit)
 	heartbeatMethod.Handle(net, heartbeats.receive)
 	reportMethod.Handle(net, membership.report)
+	digestMethod.Handle(net, consensus.digest)
 	removeOperation.handle(leader, leader.removeMember)
 	drainOperation.handle(leader, leader.drainMember)
 	upgradeOperation.handle(leader, leader.finishUpgrade)
@@ -84,7 +87,7 @@ func assemble(local *local, net *peer.Network) *Node {
 
 	n := &Node{
 		local: local, net: net, detector: detector, consensus: consensus, election: election, proposer: proposer,
-		membership: membership, heartbeats: heartbeats, leader: leader, joiner: joiner,
+		membership: membership, heartbeats: heartbeats, leader: leader, joiner: joiner, copies: copies,
 	}
 	n.close = sync.OnceValue(n.shutDown)
 	return n
@@ -110,7 +113,7 @@ func (n *Node) load() error {
 	switch {
 	case saved.Cluster != "":
 		return n.consensus.start()
-	case len(n.config.Join) == 0:
+	case len(n.config.Join) == 0 && n.config.FoundingDelay == 0:
 		return n.joiner.found()
 	}
 	return nil
@@ -145,8 +148,15 @@ func (n *Node) Run(ctx context.Context) error {
 // start joins a cluster if need be, and then starts the parts' loops. They last until Close.
 func (n *Node) start(ctx context.Context) {
 	var err error
-	if n.consensus.replica() == nil {
+	switch {
+	case n.consensus.replica() != nil:
+	case len(n.config.Join) == 0:
+		err = n.joiner.foundAlone(ctx)
+	default:
 		err = n.joiner.findCluster(ctx)
+	}
+	if err == nil {
+		err = n.copies.inspect()
 	}
 	if err == nil {
 		err = n.net.StartGossip()
@@ -166,7 +176,7 @@ func (n *Node) start(ctx context.Context) {
 		func() { n.consensus.eachTerm(n.life, n.heartbeats.send) },
 		func() { n.consensus.eachTerm(n.life, n.leader.runDuties) },
 		n.election.run, n.consensus.compactLog, n.membership.followRoster, n.membership.announce, reconnector.run,
-		n.membership.logNotices,
+		n.membership.logNotices, n.election.comparePasts, n.copies.watchFormerAddr,
 	} {
 		n.tasks.Go(loop)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -45,6 +46,8 @@ type proposer struct {
 	urgent, bulk, barriers *queue
 	// stamping makes the leader's time stamps follow the order of the log.
 	stamping sync.Mutex
+	// ownOnly keeps other nodes' batches out of the log: see [copies.closeGap].
+	ownOnly atomic.Bool
 }
 
 func newProposer(local *local, net *peer.Network, consensus *consensus, election *election) *proposer {
@@ -199,7 +202,7 @@ func (p *proposer) sendBatch(t *term, q *queue) bool {
 // are waiting together. After an error the entry may still be committed.
 func (p *proposer) commit(_ context.Context, b batch) (outcome, error) {
 	t := p.consensus.term()
-	if t.leader != p.id || t.over() {
+	if t.leader != p.id || t.over() || b.From != p.id && p.ownOnly.Load() {
 		return outcome{}, nil
 	}
 	r := p.consensus.replica()

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -66,20 +67,32 @@ func (r *reconnector) greetAll(peers []job.NodeID) {
 	slices.Sort(addrs)
 	var greeting sync.WaitGroup
 	for _, addr := range slices.Compact(addrs) {
-		greeting.Go(func() { r.greet(addr) })
+		greeting.Go(func() { r.greet(addr, peers) })
 	}
 	greeting.Wait()
 }
 
-func (r *reconnector) greet(addr string) {
+func (r *reconnector) greet(addr string, peers []job.NodeID) {
 	// The greetings tell each side where the other is now, sooner than gossip would believe it.
 	other, err := r.net.Greet(r.life, addr)
+	if errors.Is(err, peer.ErrWrongKey) || job.Is(err, job.CodeConflict) || err == nil && other.Cluster == "" {
+		r.seekAt(addr, peers)
+	}
 	switch {
 	case err == nil && r.net.SameCluster(other) && other.Node != r.id:
 		_ = r.net.JoinGossip(addr) // The next round tries again.
 	case err != nil && r.leaderless() > maxSilence:
 		r.log.WarnThrottled("no leader, and a member is out of reach; if addresses have changed, restart with --join and a member's new address",
 			"addr", addr, "error", err)
+	}
+}
+
+// seekAt lets a stranger at a member's address know that it is one. The stranger may be that member, emptied.
+func (r *reconnector) seekAt(addr string, peers []job.NodeID) {
+	for id, known := range r.net.Directory.Likeliest(peers...) {
+		if known == addr {
+			r.net.Seek(r.life, id)
+		}
 	}
 }
 

@@ -39,6 +39,12 @@ type replica struct {
 	shim    *shim
 	store   *storage.Store
 	applier *storage.Applier
+	// logs is the store behind its cache.
+	logs raft.LogStore
+	// atStart is from before any leader could add to the log.
+	atStart keepsake
+	// stopGuard ends the guard, and waits for it.
+	stopGuard func()
 }
 
 func (r *replica) addNonvoter(id job.NodeID) error {
@@ -86,6 +92,8 @@ func (r *replica) configuration() (c configuration) {
 
 func (c configuration) has(id job.NodeID) bool     { return slices.Contains(c.servers, id) }
 func (c configuration) isVoter(id job.NodeID) bool { return slices.Contains(c.voters, id) }
+
+func (c configuration) votesAlone(id job.NodeID) bool { return len(c.voters) == 1 && c.isVoter(id) }
 
 // tolerance is how many of the voters that are up could fail. Below zero there is no majority.
 func (c configuration) tolerance(up func(job.NodeID) bool) int {

@@ -13,11 +13,15 @@ import (
 // follower is known to be waiting for it.
 const noticeDelay = 5 * time.Millisecond
 
-// transport is the shim as the leader's Raft uses it. It records how the followers answer.
+// transport is the shim as Raft uses it. On a leader it records how the followers answer.
 type transport struct {
 	*shim
 	consensus *consensus
+	guard     *guard
 }
+
+// Consumer gives Raft the messages that the guard has passed.
+func (tr *transport) Consumer() <-chan raft.RPC { return tr.guard.passed }
 
 // If the transport lacked this, Raft would turn pre-vote off with only a warning.
 var _ raft.WithPreVote = (*transport)(nil)
@@ -30,6 +34,7 @@ func (tr *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, 
 	if t.number != req.Term || t.leader != c.id {
 		return raft.ErrNotLeader
 	}
+	tr.guard.firstLeader(req.Term, c.id)
 	f := c.follower(t, job.NodeID(id))
 	for {
 		err := tr.shim.AppendEntries(id, target, req, resp)

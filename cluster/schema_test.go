@@ -19,10 +19,17 @@ func ordersOf[Req, Resp any](o operation[Req, Resp]) []codectest.Root {
 	return append(messagesOf(o.version1()), signed)
 }
 
+func sinceVersion2(roots []codectest.Root) []codectest.Root {
+	for i := range roots {
+		roots[i].Since = 2
+	}
+	return roots
+}
+
 func TestGoldenSchema(t *testing.T) {
 	codectest.CheckSchema(t, "testdata/schema.txt", slices.Concat(
 		messagesOf(meetMethod), messagesOf(admitMethod), messagesOf(commitMethod), messagesOf(heartbeatMethod),
 		messagesOf(reportMethod), ordersOf(removeOperation), ordersOf(drainOperation), ordersOf(upgradeOperation),
-		ordersOf(rotateOperation), messagesOf(keyStepMethod),
+		ordersOf(rotateOperation), messagesOf(keyStepMethod), sinceVersion2(messagesOf(digestMethod)),
 	)...)
 }

@@ -136,7 +136,7 @@ var draws = map[Kind]struct {
 	kindRemove:  {1, func(d *dice) Op { return Remove{Node: d.spare()} }},
 	kindPause:   {2, func(d *dice) Op { return Pause{On: d.oneIn(6)} }},
 	kindUpgrade: {1, func(*dice) Op { return Upgrade{To: 1} }},
-	kindRefound: {1, func(*dice) Op { return Refound{} }},
+	kindRefound: {1, func(d *dice) Op { return Refound{Copied: d.Version() >= 2 && d.oneIn(4)} }},
 	kindPutJobs: {8, (*dice).puts},
 	kindDeleteJobs: {2, func(d *dice) Op {
 		return DeleteJobs{User: d.user(), IDs: []job.ID{d.someJob().Job.ID, d.someJob().Job.ID}[:1+d.IntN(2)]}

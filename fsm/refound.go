@@ -54,15 +54,29 @@ const noRecord = "the cluster was restored or recovered, and has no record of it
 
 // Refound ends a Detach. The old cluster may have started any firing up to now without this state
 // knowing, so all of those are spent, and are recorded as unknown.
-type Refound struct{}
+type Refound struct {
+	// Copied does the same for a state that is not detached, but is the only voter's and may be an old copy.
+	Copied bool `cbor:"1,keyasint,omitzero" since:"2"`
+}
 
 func (Refound) kind() Kind { return kindRefound }
 
-func (Refound) apply(st *step) Reply {
-	if !st.Detached() {
-		return Reply{}
+func (op Refound) apply(st *step) Reply {
+	switch {
+	case op.Copied && !st.Detached():
+		st.spendUntilNow("the data folder was copied or moved, and has no record of it")
+	case !op.Copied && st.Detached():
+		st.spendUntilNow(noRecord)
+		for _, node := range slices.Sorted(maps.Keys(st.t.Cluster.Departed)) {
+			st.releaseScripts(node, "")
+		}
+		st.t.Cluster.Detached = false
 	}
-	why := noRecord
+	return Reply{}
+}
+
+// spendUntilNow closes every flight and every firing up to the coming second as unknown.
+func (st *step) spendUntilNow(why string) {
 	for _, f := range sorted(st.t.Flights) {
 		st.closeFlight(f, job.Unknown, why)
 	}
@@ -75,10 +89,5 @@ func (Refound) apply(st *step) Reply {
 			st.store(&spent)
 		}
 	}
-	for _, node := range slices.Sorted(maps.Keys(st.t.Cluster.Departed)) {
-		st.releaseScripts(node, "")
-	}
-	st.t.Cluster.Detached = false
 	st.effects.Cluster, st.effects.Restored = true, true
-	return Reply{}
 }

@@ -2,7 +2,6 @@ package peer
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"net/netip"
@@ -32,7 +31,7 @@ func (n *Network) dialAddr(ctx context.Context, addr string, to job.NodeID, p pu
 	if err != nil {
 		return nil, err
 	}
-	return n.establish(ctx, conn, tls.Client, func(l *link) error { return n.greet(l, addr, to, p) })
+	return n.establish(ctx, conn, n.client(to), func(l *link) error { return n.greet(l, addr, to, p) })
 }
 
 // dial connects to a node by its id. If each of its addresses refuses the connection or has another

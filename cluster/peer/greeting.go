@@ -48,6 +48,8 @@ type Greeting struct {
 	Purpose purpose    `cbor:"7,keyasint,omitzero"`
 	// Refusal ends the connection. CodeForbidden tells the caller that trying again will never help.
 	Refusal *job.Error `cbor:"8,keyasint,omitzero"`
+	// Process is zero from a version 1 binary.
+	Process uint64 `cbor:"9,keyasint,omitzero" since:"2"`
 }
 
 // agree gives the highest version that the senders of two greetings both speak. The two sides work it
@@ -65,7 +67,7 @@ func agree(caller, callee Greeting) (int, *job.Error) {
 func (n *Network) greeting() Greeting {
 	return Greeting{
 		Oldest: n.config.Versions.Oldest, Newest: n.config.Versions.Newest,
-		Cluster: n.config.ClusterID(), Node: n.config.Node, Addr: n.addr.String(),
+		Cluster: n.config.ClusterID(), Node: n.config.Node, Addr: n.addr.String(), Process: n.config.Process,
 	}
 }
 
@@ -85,6 +87,9 @@ func (n *Network) greet(l *link, addr string, to job.NodeID, p purpose) error {
 	switch {
 	case err != nil:
 		return err
+	case callee.Node == own.Node && callee.Process != own.Process && n.SameCluster(callee):
+		n.config.OnClone(addr)
+		return errOtherNode
 	case to != "" && callee.Node == to && callee.Cluster == "":
 		return errStillJoining
 	case to != "" && (callee.Node != to || !n.SameCluster(callee)):
@@ -111,6 +116,9 @@ func (n *Network) answer(l *link) error {
 	}
 	own := n.greeting()
 	l.peer = caller
+	if caller.To != "" { // A version 1 binary gives no server name.
+		n.noteSeeker(caller.Cluster, l)
+	}
 	l.version, own.Refusal = agree(caller, own)
 	if own.Refusal == nil {
 		own.Refusal = n.objection(caller, own)

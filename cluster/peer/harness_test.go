@@ -27,6 +27,8 @@ func listen(t *testing.T, id job.NodeID, adjust ...func(*Config)) *Network {
 		ClusterID:   func() string { return "test" },
 		NameOf:      func(id job.NodeID) string { return string(id) },
 		Screen:      func(Greeting) *job.Error { return nil },
+		OnClone:     func(addr string) { t.Errorf("%s met a clone at %s", id, addr) },
+		OnSought:    func(net.Addr) {},
 		OnForbidden: func(err error) { t.Errorf("%s was refused for good: %v", id, err) },
 	}
 	for _, f := range adjust {

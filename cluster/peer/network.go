@@ -28,6 +28,8 @@ const (
 // Config says who a node is, and what the network may ask of it. Only Advertise may be left out.
 type Config struct {
 	Node job.NodeID
+	// Process tells this run of the program from any other with the same Node.
+	Process uint64
 	// Addr is the cluster address to bind. Advertise is how the others reach it, if that differs.
 	Addr, Advertise string
 	// Keys are accepted from other nodes, and the first is presented to them.
@@ -44,6 +46,10 @@ type Config struct {
 	Screen func(caller Greeting) *job.Error
 	// OnForbidden is told when a member has refused this node for good.
 	OnForbidden func(error)
+	// OnClone is told when this node has called an address, and another process there has answered with its id.
+	OnClone func(addr string)
+	// OnSought is told when a caller expects a member of another cluster here. It may not hold the key.
+	OnSought func(from net.Addr)
 }
 
 // Network is one node's connections to the others.

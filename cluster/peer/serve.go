@@ -2,7 +2,6 @@ package peer
 
 import (
 	"context"
-	"crypto/tls"
 	"net"
 	"sync"
 	"time"
@@ -40,7 +39,7 @@ func (n *Network) accept() {
 		}
 		handshakes <- struct{}{}
 		started := n.tasks.Go(func() {
-			l, err := n.establish(n.life, conn, tls.Server, n.answer)
+			l, err := n.establish(n.life, conn, n.server, n.answer)
 			<-handshakes
 			switch {
 			case err != nil:

@@ -20,6 +20,10 @@ type Identity struct {
 	// Cluster is empty until the node has founded or joined one.
 	Cluster string                `json:"cluster"`
 	Peers   map[job.NodeID]string `json:"peers,omitempty"`
+	// Addr and Stamp are the cluster address and the folder's [Folder.Stamp] at the last start. A version 1
+	// binary drops them.
+	Addr  string `json:"addr,omitempty"`
+	Stamp string `json:"stamp,omitempty"`
 }
 
 // NewID makes a random id for a node or a cluster.

@@ -55,7 +55,7 @@ func (f Folder) Restore(backup io.Reader) (err error) {
 }
 
 // Recover makes a stopped member the only member of a new cluster, with all that its log holds, the
-// version included. It takes the folder's Lock itself, and is safe to repeat.
+// version included, and ends a Halt. It takes the folder's Lock itself, and is safe to repeat.
 //
 // The log is never replayed again, so keep is given its records for history, before anything changes.
 func (f Folder) Recover(keep func([]job.Record) error) error {
@@ -81,13 +81,17 @@ func (f Folder) Recover(keep func([]job.Record) error) error {
 			records = append(records, e.Record)
 		}
 	})
-	return f.detach(identity.Get().Node, machine, func() error {
+	err = f.detach(identity.Get().Node, machine, func() error {
 		if err := keep(records); err != nil {
 			return err
 		}
 		// The cluster's id changes first, so that a log that has been rewritten never meets the old members.
-		return identity.Update(func(self *Identity) { self.Cluster, self.Peers = NewID(), nil })
+		return identity.Update(func(self *Identity) { self.Cluster, self.Peers, self.Stamp = NewID(), nil, "" })
 	})
+	if err != nil {
+		return err
+	}
+	return os.RemoveAll(f.path(haltFile))
 }
 
 // detach applies the whole log to machine, and replaces it with a snapshot in which survivor is the only
