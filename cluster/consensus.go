@@ -68,7 +68,7 @@ func (c *consensus) start() error {
 	if err != nil {
 		return errors.Join(err, store.Close())
 	}
-	r := &replica{store: store, logs: logs, shim: newShim(c.id, c.net.DialRaft, c.net.RaftConns(), log), applier: &storage.Applier{
+	r := &replica{store: store, logs: logs, shim: newShim(c.id, c.dialRaft, c.net.RaftConns(), log), applier: &storage.Applier{
 		Machine: c.machine, Key: key, Applied: &c.applied, Life: c.life, OnHalt: c.fail, BeforeSave: c.beforeSnapshot,
 	}}
 	guard := &guard{consensus: c, passed: make(chan raft.RPC)}

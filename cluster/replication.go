@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"io"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -36,16 +37,33 @@ func (tr *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, 
 	}
 	tr.guard.firstLeader(req.Term, c.id)
 	f := c.follower(t, job.NodeID(id))
-	for {
+	trimBatch(req)
+	for began := c.detector.now(); ; {
 		err := tr.shim.AppendEntries(id, target, req, resp)
 		if err == nil {
 			f.noteAnswer(c.detector.now(), matchAfter(req, resp))
 			return nil
 		}
+		// A member that is down is reported as such. This one answers, but not to these entries.
+		if c.detector.since(began) > raftTimeout && c.detector.since(f.health().answeredAt) < maxSilence/2 && len(req.Entries) > 0 {
+			c.log.WarnThrottled("cannot send the log to a member that is up; check the link to it, and its disk", "member", c.nameOf(f.id), "error", err)
+		}
 		if !wait.Pause(t.ctx, tick, nil) || !c.configuration().has(f.id) {
 			return err
 		}
 	}
+}
+
+// InstallSnapshot tells the operator, since a large snapshot can keep a member waiting for long.
+func (tr *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, req *raft.InstallSnapshotRequest,
+	resp *raft.InstallSnapshotResponse, data io.Reader,
+) error {
+	began := time.Now()
+	err := tr.shim.InstallSnapshot(id, target, req, resp, data)
+	if c := tr.consensus; err == nil && resp.Success {
+		c.log.Info("sent a member a snapshot", "member", c.nameOf(job.NodeID(id)), "bytes", req.Size, "took", time.Since(began).Round(time.Millisecond))
+	}
+	return err
 }
 
 // matchAfter is what an exchange proves about the follower's log.
