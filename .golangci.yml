@@ -45,12 +45,12 @@ linters:
           files: ["${base-path}/cluster/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [carillon/cluster/, carillon/fsm, carillon/job, carillon/codec]
+          allow: [carillon/cluster/, carillon/connpool, carillon/fsm, carillon/job, carillon/codec]
         peer:
           files: ["${base-path}/cluster/peer/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [carillon/cluster/internal, carillon/job, carillon/codec]
+          allow: [carillon/cluster/internal, carillon/connpool, carillon/job, carillon/codec]
         storage:
           files: ["${base-path}/cluster/storage/**", "!$test"]
           list-mode: lax

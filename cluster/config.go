@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	defaultPort   = 7946
-	maxNameLength = 128
+	defaultPort      = 7946
+	maxNameLength    = 128
+	defaultStrangers = 256
 )
 
 // Config is how a node is started.
@@ -39,6 +40,8 @@ type Config struct {
 	BootstrapExpect int
 	// FoundingDelay is how long an empty node with no Join listens for former peers before it founds a cluster.
 	FoundingDelay time.Duration
+	// Strangers bounds, for each of the two ports, the connections from callers who have not shown the key.
+	Strangers int
 	// Build and Rules describe the binary and its target rules to operators.
 	Build, Rules string
 	// Now is the wall clock, for stamps and clock offsets. It defaults to time.Now.
@@ -58,6 +61,7 @@ func (c Config) checked() (Config, error) {
 	c.ClusterAddr = cmp.Or(strings.TrimSpace(c.ClusterAddr), "127.0.0.1:"+strconv.Itoa(defaultPort))
 	c.Advertise = strings.TrimSpace(c.Advertise)
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	c.Strangers = cmp.Or(c.Strangers, defaultStrangers)
 	if c.Now == nil {
 		c.Now = time.Now
 	}

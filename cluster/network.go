@@ -19,7 +19,7 @@ func listen(l *local) (*peer.Network, error) {
 	}
 	return peer.Listen(l.life, peer.Config{
 		Node: l.id, Addr: l.config.ClusterAddr, Advertise: l.config.Advertise, Keys: keys, Versions: PeerVersions(),
-		Dial: l.config.dial, Log: l.log, ClusterID: l.clusterID, NameOf: l.nameOf, OnForbidden: l.fail,
+		Dial: l.config.dial, Log: l.log, Strangers: l.config.Strangers, ClusterID: l.clusterID, NameOf: l.nameOf, OnForbidden: l.fail,
 		Process: uint64(l.process), OnClone: func(addr string) { l.halt(errClone(addr)) }, OnSought: l.sought,
 		Screen: func(caller peer.Greeting) *job.Error {
 			return fsm.Get(l.machine, func(s *fsm.State) *job.Error { return screen(s, caller) })

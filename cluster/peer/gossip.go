@@ -30,14 +30,33 @@ func (n *Network) StartGossip() error {
 	c := memberlist.DefaultLANConfig()
 	c.Name, c.Label = string(n.config.Node), n.config.ClusterID()
 	c.AdvertiseAddr, c.AdvertisePort = n.addr.Addr().String(), int(n.addr.Port())
-	c.Transport = gossipTransport{g.transport, n.life, n.config.Dial}
+	streams := make(chan net.Conn)
+	c.Transport = gossipTransport{g.transport, n.life, n.config.Dial, streams}
 	c.Keyring, c.Events, c.Logger = g.ring, gossipEvents{n.Directory}, gossipLog(n.config.Log)
 	c.DeadNodeReclaimTime = time.Millisecond // A node may come back at a new address.
 	c.GossipInterval, c.ProbeInterval, c.TCPTimeout = time.Second, 2*time.Second, ConnectTimeout
 	c.EnableCompression = false
 	var err error
 	g.list, err = memberlist.Create(c)
+	if err == nil {
+		n.tasks.Go(func() { n.admitGossip(streams) })
+	}
 	return err
+}
+
+// admitGossip bounds the connections that memberlist gets. It would take any number, and wait for each.
+func (n *Network) admitGossip(streams chan<- net.Conn) {
+	door := newDoor(n.config.Strangers)
+	for {
+		select {
+		case conn := <-n.gossip.transport.StreamCh():
+			if caller, err := door.admit(n.life, conn); err == nil {
+				streams <- caller // memberlist reads this until it is shut down, which waits for us.
+			}
+		case <-n.life.Done():
+			return
+		}
+	}
 }
 
 // JoinGossip exchanges addresses with the member at a cluster address. StartGossip comes first.
@@ -113,12 +132,13 @@ func (g *gossip) install(keys []Key) error {
 }
 
 func (g *gossip) close() error {
+	shutDown := g.transport.Shutdown
 	if list := g.members(); list != nil {
-		return list.Shutdown()
+		shutDown = list.Shutdown
 	}
 	// The transport waits for its listeners, which block until someone takes what they have received.
 	closed := make(chan error)
-	go func() { closed <- g.transport.Shutdown() }()
+	go func() { closed <- shutDown() }()
 	for {
 		select {
 		case <-g.transport.PacketCh():
@@ -135,7 +155,11 @@ type gossipTransport struct {
 	*memberlist.NetTransport
 	life context.Context
 	dial func(ctx context.Context, network, addr string) (net.Conn, error)
+	// streams has the incoming connections that admitGossip has let in.
+	streams <-chan net.Conn
 }
+
+func (t gossipTransport) StreamCh() <-chan net.Conn { return t.streams }
 
 func (t gossipTransport) DialAddressTimeout(to memberlist.Address, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := wait.Within(context.Background(), t.life, timeout)

@@ -37,6 +37,8 @@ type Config struct {
 	Versions Versions
 	Dial     func(ctx context.Context, network, addr string) (net.Conn, error)
 	Log      *throttle.Logger
+	// Strangers bounds, for each port, the connections from callers who have not shown the key.
+	Strangers int
 
 	// ClusterID is empty until the node has joined a cluster.
 	ClusterID func() string

@@ -11,11 +11,7 @@ import (
 	"carillon/job"
 )
 
-const (
-	// maxHandshakes bounds the connections from callers who have not yet shown the key.
-	maxHandshakes = 256
-	acceptRetry   = 100 * time.Millisecond
-)
+const acceptRetry = 100 * time.Millisecond
 
 // Serve starts answering other nodes. Register the handlers first.
 func (n *Network) Serve() { n.tasks.Go(n.accept) }
@@ -27,7 +23,7 @@ func (n *Network) OpenToRaft() { n.raftOpen.Store(true) }
 func (n *Network) RaftConns() <-chan net.Conn { return n.raftConns }
 
 func (n *Network) accept() {
-	handshakes := make(chan struct{}, maxHandshakes)
+	door := newDoor(n.config.Strangers)
 	for {
 		conn, err := n.listener.Accept()
 		if err != nil {
@@ -37,10 +33,13 @@ func (n *Network) accept() {
 			n.config.Log.WarnThrottled("cannot accept connections from other nodes", "error", err)
 			continue
 		}
-		handshakes <- struct{}{}
+		caller, err := door.admit(n.life, conn)
+		if err != nil {
+			return
+		}
 		started := n.tasks.Go(func() {
-			l, err := n.establish(n.life, conn, n.server, n.answer)
-			<-handshakes
+			l, err := n.establish(n.life, caller, n.server, n.answer)
+			caller.leave()
 			switch {
 			case err != nil:
 				n.config.Log.Debug("turned a connection away", "from", conn.RemoteAddr(), "error", err)
@@ -51,7 +50,7 @@ func (n *Network) accept() {
 			}
 		})
 		if !started {
-			conn.Close()
+			caller.Close()
 			return
 		}
 	}

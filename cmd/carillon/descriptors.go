@@ -17,6 +17,8 @@ const (
 // descriptors shares out the open-file limit, so that no part can starve another.
 type descriptors struct {
 	history, thrift, http, fetcher int
+	// strangers is for each of the two cluster ports.
+	strangers int
 }
 
 // shareDescriptors reads the limit, which Go has already raised as far as it may.
@@ -34,7 +36,8 @@ func shareDescriptors(log *slog.Logger) (descriptors, error) {
 		log.Warn("the open-file limit is low, so large bursts will be late for want of descriptors; "+remedy, "limit", total)
 	}
 	d := descriptors{history: min(total/8, 600), thrift: min(total/16, 1024), http: min(total/16, 1024)}
+	d.strangers = min(total/32, 1024)
 	others := min(total/4, 64+total/32) // Raft, peers, scripts and mail.
-	d.fetcher = min(total-d.history-d.thrift-d.http-others, maxSockets)
+	d.fetcher = min(total-d.history-d.thrift-d.http-2*d.strangers-others, maxSockets)
 	return d, nil
 }

@@ -99,7 +99,7 @@ func nodeConfig(s *config.Config, share descriptors, log *slog.Logger) node.Conf
 		Cluster: cluster.Config{
 			DataDir: s.DataDir, Name: s.Name, ClusterAddr: s.ClusterAddr, Advertise: s.Advertise,
 			KeyFile: s.ClusterKeyFile, Join: s.Join, BootstrapExpect: s.BootstrapExpect, Build: build(),
-			FoundingDelay: cluster.FoundingDelay,
+			FoundingDelay: cluster.FoundingDelay, Strangers: share.strangers,
 		},
 		Fetcher: fetcher.Config{
 			Guard: fetcher.NewGuard(s.AllowTargets), UserAgent: s.UserAgent, Descriptors: share.fetcher, DNSServer: s.DNSServer,
