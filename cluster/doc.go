@@ -21,7 +21,7 @@
 //	joiner       an empty node's way into a cluster
 //	reconnector  finding members again after a cut or a change of address
 //
-// All that we do to hashicorp/raft beyond its documented API is in raftshim.go.
+// All that we do to hashicorp/raft beyond its documented API is in raftshim.go and slowlink.go.
 //
 // # Invariants
 //

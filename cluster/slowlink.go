@@ -25,15 +25,17 @@ const (
 // trimBatch drops the entries that are beyond appendBytes. Raft reads from the request how far the follower
 // has got, and sends the rest next.
 func trimBatch(req *raft.AppendEntriesRequest) {
-	size := 0
+	size, last := 0, req.PrevLogEntry
 	for i, entry := range req.Entries {
 		size += len(entry.Data)
 		if size > appendBytes && i > 0 {
 			req.Entries = req.Entries[:i]
-			req.LeaderCommitIndex = min(req.LeaderCommitIndex, req.Entries[i-1].Index)
-			return
+			break
 		}
+		last = entry.Index
 	}
+	// A follower would take the commit index for true of whatever its log holds beyond this message.
+	req.LeaderCommitIndex = min(req.LeaderCommitIndex, last)
 }
 
 // dialRaft opens a stream whose deadline moves on while it makes progress.
