@@ -3,19 +3,19 @@ package peer
 import (
 	"context"
 	"net"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"carillon/connpool"
 )
 
+// How long a caller may take before it can lose its place. Members that dial in a burst on a busy machine get
+// ample time. A caller that has used all of it shows that the port is flooded, and while that lasts a silent
+// one gets none: a member would otherwise queue behind all those that come back as soon as they are closed.
 const (
-	// firstBytePatience is how long a caller may stay silent before it can lose its place. A node speaks at once.
-	firstBytePatience = 50 * time.Millisecond
-	// floodLasts is how long silent callers get no patience at all, after one of them has had to make room.
-	// A member would otherwise queue behind all those that come back as soon as they are closed.
-	floodLasts = time.Second
+	usualPatience = 2 * time.Second
+	floodPatience = 250 * time.Millisecond
+	floodLasts    = time.Second
 )
 
 // door bounds one port's connections from callers who have not shown the key. A slow one loses its place to
@@ -33,14 +33,12 @@ type stranger struct {
 	door    *door
 	arrived time.Time
 	spoke   atomic.Bool
-	// leave gives the place up. It is safe to repeat.
-	leave func()
+	left    atomic.Bool
 }
 
 // admit waits for a place, and closes conn if ctx ends first.
 func (d *door) admit(ctx context.Context, conn net.Conn) (*stranger, error) {
 	s := &stranger{Conn: conn, door: d, arrived: time.Now()}
-	s.leave = sync.OnceFunc(func() { d.places.Release(s) })
 	if err := d.places.Take(ctx, s); err != nil {
 		conn.Close()
 		return nil, err
@@ -56,21 +54,33 @@ func (s *stranger) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// leave gives the place up. It is safe to repeat.
+func (s *stranger) leave() {
+	if s.left.CompareAndSwap(false, true) {
+		s.door.places.Release(s)
+	}
+}
+
 func (s *stranger) Close() error {
-	if !s.spoke.Load() && s.door.places.Crowded() {
+	overstayed := s.door.places.Crowded() && time.Since(s.arrived) >= s.patience()
+	if overstayed && !s.left.Load() {
 		s.door.floodedAt.Store(new(time.Now()))
 	}
 	s.leave()
 	return s.Conn.Close()
 }
 
-// WaitingSince dates a silent caller back, so that the pool's patience with it ends early.
+func (s *stranger) patience() time.Duration {
+	switch flooded := s.door.floodedAt.Load(); {
+	case flooded == nil || time.Since(*flooded) > floodLasts:
+		return usualPatience
+	case s.spoke.Load():
+		return floodPatience
+	}
+	return 0
+}
+
+// WaitingSince shifts the time of arrival, so that the pool's fixed patience ends when ours does.
 func (s *stranger) WaitingSince() *time.Time {
-	if s.spoke.Load() {
-		return &s.arrived
-	}
-	if flooded := s.door.floodedAt.Load(); flooded != nil && time.Since(*flooded) < floodLasts {
-		return new(s.arrived.Add(-connpool.Patience))
-	}
-	return new(s.arrived.Add(firstBytePatience - connpool.Patience))
+	return new(s.arrived.Add(s.patience() - connpool.Patience))
 }

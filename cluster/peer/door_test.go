@@ -1,7 +1,6 @@
 package peer
 
 import (
-	"context"
 	"io"
 	"net"
 	"sync/atomic"
@@ -10,11 +9,12 @@ import (
 
 func TestIdleConnectionsMakeRoomOnBothPorts(t *testing.T) {
 	t.Parallel()
-	a, b := listen(t, "a"), listen(t, "b")
+	const places = 32
+	a, b := listen(t, "a", func(c *Config) { c.Strangers = places }), listen(t, "b")
 	serve(a, b)
 	check(t, a.StartGossip())
 	check(t, b.StartGossip())
-	const idle = 10 * testStrangers
+	const idle = 10 * places
 	var closed atomic.Int32
 	for _, addr := range []string{a.Addr().String(), LinkAddr(a.Addr())} {
 		for i := range idle {
@@ -31,9 +31,8 @@ func TestIdleConnectionsMakeRoomOnBothPorts(t *testing.T) {
 			}()
 		}
 	}
-	// Waiting for the idle ones to time out would outlast this call's own HandshakeTimeout many times.
-	_, err := echo.Call(context.Background(), b, "a", []byte("ping"))
-	check(t, err)
+	// Waiting for the idle ones to time out, a few at a time, would outlast this wait.
+	eventually(t, "a call gets through", func() bool { return ping(t, b, "a") == nil })
 	eventually(t, "gossip gets through", func() bool { return b.JoinGossip(a.Addr().String()) == nil })
-	eventually(t, "the ports hold no more than their bound", func() bool { return closed.Load() >= 2*(idle-testStrangers) })
+	eventually(t, "the ports hold no more than their bound", func() bool { return closed.Load() >= 2*(idle-places) })
 }

@@ -16,15 +16,13 @@ import (
 
 const testKey Key = "the key of the test cluster"
 
-const testStrangers = 32
-
 const echo Method[[]byte, []byte] = "test.echo"
 
 // listen binds a member of the test cluster on loopback. It answers echo, once it serves.
 func listen(t *testing.T, id job.NodeID, adjust ...func(*Config)) *Network {
 	t.Helper()
 	config := Config{
-		Node: id, Addr: clustertest.FreeAddr(t), Keys: []Key{testKey}, Versions: Versions{1, 1}, Strangers: testStrangers,
+		Node: id, Addr: clustertest.FreeAddr(t), Keys: []Key{testKey}, Versions: Versions{1, 1}, Strangers: 256,
 		Dial: new(net.Dialer).DialContext, Log: throttle.NewLogger(slog.New(slog.DiscardHandler)),
 		ClusterID:   func() string { return "test" },
 		NameOf:      func(id job.NodeID) string { return string(id) },
