@@ -26,7 +26,7 @@ Vagrant.configure("2") do |config|
     config.vm.define "node#{n}" do |node|
       node.vm.hostname = "node#{n}"
       node.vm.network "private_network", ip: address
-      node.vm.provision "shell", path: "packaging/provision",
+      node.vm.provision "shell", path: "packaging/provision", env: { "THRIFT_ADDR" => "127.0.0.1:9090" },
                                  args: ["/home/vagrant/carillon.deb", "/home/vagrant/cluster.key", address, *addresses]
     end
   end

@@ -33,7 +33,7 @@ func (c *Config) settings() []setting {
 		{"advertise", "", one(&c.Advertise, "HOST:PORT", optional(address)), "Cluster address that other nodes should use, if it differs"},
 		{"cluster-key-file", "", one(&c.ClusterKeyFile, "FILE", text), "The cluster's key; cluster.key in the data folder if empty"},
 
-		{"thrift-addr", "127.0.0.1:9090", one(&c.ThriftAddr, "HOST:PORT", addressOr(Off)), "Address of the Thrift API, or off"},
+		{"thrift-addr", Off, one(&c.ThriftAddr, "HOST:PORT", addressOr(Off)), "Address of the Thrift API, which has no login; or off"},
 		{"thrift-allow", "", many(&c.ThriftAllow, "CIDR", job.ParseRange), "Clients that may use Thrift; required off loopback"},
 		{"http-addr", "127.0.0.1:8080", one(&c.HTTPAddr, "HOST:PORT", address), "Address of the REST API, console and metrics"},
 		{"tls-cert", "", one(&c.TLSCert, "FILE", text), "PEM certificate chain for the HTTP port"},

@@ -82,7 +82,6 @@ spec:
             - --bootstrap-expect=3
             - --cluster-key-file=/etc/carillon/cluster.key
             - --http-addr=0.0.0.0:8080
-            - --thrift-addr=off
             - --log-format=json
           env:
             - name: POD_NAME

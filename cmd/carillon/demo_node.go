@@ -149,7 +149,7 @@ func (d *demo) describeNode(i, port int) *demoNode {
 	n := &demoNode{name: name, httpAddr: loopback(port + 1 + i), logFile: filepath.Join(d.dir, name+".log")}
 	n.args = []string{
 		"serve", "--name", name, "--data-dir", filepath.Join(d.dir, name), "--include", filepath.Join(d.dir, name+"-jobs"),
-		"--http-addr", n.httpAddr, "--cluster-addr", clusterAddr(i), "--thrift-addr", "off",
+		"--http-addr", n.httpAddr, "--cluster-addr", clusterAddr(i),
 		"--allow-targets", "127.0.0.1/32", "--shutdown-wait", "10s", "--disk-reserve", "16MB",
 	}
 	if i > 0 {

@@ -28,6 +28,8 @@ func welcome(out io.Writer, n *node.Node, s *config.Config, p *ports) {
 	line("  Console  %s/ui/", url)
 	if p.thrift != nil {
 		line("  Thrift   %s", p.thrift.Addr())
+	} else {
+		line("  Thrift   off; for chronos's clients, give --thrift-addr 127.0.0.1:9090")
 	}
 	keyFile := filepath.Join(s.DataDir, service.AdminKeyFile)
 	_, err := os.Stat(keyFile)
