@@ -216,6 +216,7 @@ func (op DeleteKey) apply(st *step) Reply {
 		return refuse(job.CodeNotFound, "there is no key %d", op.Key)
 	}
 	delete(st.t.Keys, key.ID)
+	delete(st.t.Logins, key.ID)
 	delete(st.keyByHash, key.Hash)
 	st.effects.Keys = true
 	return Reply{}

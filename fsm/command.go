@@ -49,6 +49,8 @@ const (
 	kindNotice
 	kindSwitchJobs
 	kindProceed
+	kindSignIn
+	kindSignOut
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -91,6 +93,8 @@ var kinds = map[Kind]struct {
 	kindNotice:         {2, decode[Notice]},
 	kindSwitchJobs:     {2, decode[SwitchJobs]},
 	kindProceed:        {2, decode[Proceed]},
+	kindSignIn:         {2, decode[SignIn]},
+	kindSignOut:        {2, decode[SignOut]},
 }
 
 func decode[T Op](body []byte) (Op, error) {

@@ -183,6 +183,12 @@ var draws = map[Kind]struct {
 		return PutKey{Key: job.Key{User: d.user(), Hash: [32]byte{2, byte(d.t.Counters.Key)}, ReadOnly: d.oneIn(4)}}
 	}},
 	kindDeleteKey: {1, func(d *dice) Op { return DeleteKey{User: d.user(), Key: pick(d, sorted(d.t.Keys)...).ID} }},
+	kindSignIn: {1, func(d *dice) Op {
+		return SignIn{Key: pick(d, sorted(d.t.Keys)...).ID, Login: Login{Hash: [32]byte{byte(d.IntN(3))}, Expires: d.now/1000 + 60}}
+	}},
+	kindSignOut: {1, func(d *dice) Op {
+		return SignOut{Key: pick(d, sorted(d.t.Keys)...).ID, Hash: [32]byte{byte(d.IntN(3))}}
+	}},
 	kindPutGroups: {2, func(d *dice) Op {
 		var op PutGroups
 		for _, id := range []job.GroupID{pick[job.GroupID](d, 0, 2), d.group()} {

@@ -55,6 +55,7 @@ func (Refound) apply(st *step) Reply {
 	for _, node := range slices.Sorted(maps.Keys(st.t.Cluster.Departed)) {
 		st.releaseScripts(node, "")
 	}
+	clear(st.t.Logins) // Some may have been signed out of since the backup.
 	st.t.Cluster.Detached = false
 	st.effects.Cluster, st.effects.Restored = true, true
 	return Reply{}

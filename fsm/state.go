@@ -41,6 +41,7 @@ type tables struct {
 	Paces    table[Topic, pace]                 `cbor:"20,keyasint,omitempty" since:"2"`
 	Notices  table[job.NodeID, noticed]         `cbor:"21,keyasint,omitempty" since:"2"`
 	Chores   table[job.UserID, []chore]         `cbor:"17,keyasint,omitempty" since:"2"`
+	Logins   table[job.KeyID, []Login]          `cbor:"30,keyasint,omitempty" since:"2"`
 }
 
 // counters holds the last value handed out of each series.

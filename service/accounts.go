@@ -83,7 +83,7 @@ func (s *Service) Keys(ctx context.Context, c Caller) ([]job.Key, error) {
 	return read(ctx, s, &c, fsm.View, func(st *fsm.State) ([]job.Key, error) {
 		keys := st.KeysOf(c.User)
 		for i := range keys {
-			keys[i].Hash = [32]byte{} // It signs the key's sessions.
+			keys[i].Hash = [32]byte{}
 		}
 		return keys, nil
 	})

@@ -16,6 +16,8 @@ type Caller struct {
 	Key     job.Key
 	trusted bool
 	named   bool // User was chosen with As.
+	// session is set for a console session that the state keeps.
+	session session
 }
 
 // Trusted is the caller for a Thrift call, which names its user and has no login. Scripts and
@@ -59,6 +61,9 @@ func (s *Service) begin(ctx context.Context, c *Caller, action fsm.Action) error
 	now := fsm.Get(s.parts.Machine, func(st *fsm.State) Caller { return callerOf(st, c.Key.ID) })
 	if now.Key.Hash != c.Key.Hash { // It was revoked, or after a recovery the id is another key's.
 		return fsm.ErrBadKey
+	}
+	if s.signedOut(*c) {
+		return errSessionEnded
 	}
 	c.Account, c.Key = now.Account, now.Key
 	return s.may(*c, action)

@@ -2,14 +2,11 @@ package service
 
 import (
 	"context"
-	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
 	"carillon/fsm"
 	"carillon/job"
@@ -17,9 +14,6 @@ import (
 
 // MaxFailedLogins is how many wrong keys one client may send at once. After that it gets one a second.
 const MaxFailedLogins = 20
-
-// SessionLife is how long a console session lasts.
-const SessionLife = 7 * 24 * time.Hour
 
 func newKey() string { return "crl_" + strings.ToLower(rand.Text()+rand.Text()) }
 
@@ -31,35 +25,14 @@ func (s *Service) Authenticate(ctx context.Context, secret string, client netip.
 	if secret == "" {
 		return Caller{}, fsm.ErrBadKey
 	}
-	hash := hashKey(secret)
+	return s.identifyByHash(ctx, hashKey(secret), client)
+}
+
+func (s *Service) identifyByHash(ctx context.Context, hash [32]byte, client netip.Addr) (Caller, error) {
 	return s.identify(ctx, client, func(key job.Key) bool { return key.Hash == hash }, func(st *fsm.State) job.KeyID {
 		key, _ := st.KeyWithHash(hash)
 		return key.ID
 	})
-}
-
-// Session makes a token that stands for the caller's key on any node, until SessionLife has passed
-// or the key is revoked. It holds nothing from which the key could be had.
-func (s *Service) Session(c Caller) string {
-	return sessionToken(c.Key, time.Now().Add(SessionLife).Unix())
-}
-
-func sessionToken(key job.Key, expires int64) string {
-	mac := hmac.New(sha256.New, key.Hash[:])
-	claim := fmt.Sprintf("%d.%d.", key.ID, expires)
-	mac.Write([]byte("session " + claim))
-	return fmt.Sprintf("%s%x", claim, mac.Sum(nil))
-}
-
-// Resume is Authenticate for a token from Session.
-func (s *Service) Resume(ctx context.Context, token string, client netip.Addr) (Caller, error) {
-	var id job.KeyID
-	var expires int64
-	if _, err := fmt.Sscanf(token, "%d.%d.", &id, &expires); err != nil || time.Now().Unix() > expires {
-		return Caller{}, job.Errorf(job.CodeUnauthenticated, "the session has ended")
-	}
-	signed := func(key job.Key) bool { return hmac.Equal([]byte(token), []byte(sessionToken(key, expires))) }
-	return s.identify(ctx, client, signed, func(*fsm.State) job.KeyID { return id })
 }
 
 // identify returns the caller whose key is picked by find and passes proves.

@@ -14,5 +14,6 @@ func TestGoldenSchema(t *testing.T) {
 		codectest.RootOf[responseKey]("response/request"), codectest.RootOf[NodeFiles]("files/response"),
 		codectest.Root{Key: "ordinary-runs/response", Type: reflect.TypeFor[[]RunUnderWay](), Since: 2},
 		codectest.Root{Key: "test-alert/request", Type: reflect.TypeFor[job.Channel](), Since: 2},
+		codectest.Root{Key: "session/request", Type: reflect.TypeFor[sessionOrder](), Since: 2},
 		codectest.RootOf[scriptOrder]("script/request"), codectest.RootOf[[]job.Key](adminsFile))
 }

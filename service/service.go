@@ -40,6 +40,7 @@ type Parts struct {
 type Service struct {
 	parts    Parts
 	tests    *testRuns
+	held     heldSessions
 	failures *limiter[clientKey] // Failed logins.
 	alerts   *limiter[job.UserID]
 }
@@ -55,6 +56,7 @@ func New(parts Parts) *Service {
 	readResponse.Handle(parts.Cluster, s.localResponse)
 	sendTestAlert.Handle(parts.Cluster, s.localTestAlert)
 	askMailServer.Handle(parts.Cluster, s.localMailServer)
+	askSession.Handle(parts.Cluster, s.localSession)
 	askTest.Handle(parts.Cluster, s.localTest)
 	listFiles.Handle(parts.Cluster, s.localFiles)
 	listOrdinaryRuns.Handle(parts.Cluster, s.localOrdinaryRuns)

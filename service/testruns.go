@@ -186,10 +186,18 @@ func (s *Service) askTest(ctx context.Context, c Caller, order testOrder) (TestR
 	}
 	ctx, cancel := context.WithTimeout(ctx, peerPatience)
 	defer cancel()
-	for _, m := range append(fsm.Get(s.parts.Machine, (*fsm.State).Members), fsm.Member{ID: s.parts.Cluster.ID()}) {
-		if strings.HasPrefix(order.Handle, handlePrefix(m.ID)) {
-			return askTest.Call(ctx, s.parts.Cluster, m.ID, order)
-		}
+	if node, ok := s.nodeInHandle(order.Handle); ok {
+		return askTest.Call(ctx, s.parts.Cluster, node, order)
 	}
 	return TestRun{}, errNoTest
+}
+
+// nodeInHandle finds the member with whose handlePrefix a handle begins.
+func (s *Service) nodeInHandle(handle string) (job.NodeID, bool) {
+	for _, m := range append(fsm.Get(s.parts.Machine, (*fsm.State).Members), fsm.Member{ID: s.parts.Cluster.ID()}) {
+		if strings.HasPrefix(handle, handlePrefix(m.ID)) {
+			return m.ID, true
+		}
+	}
+	return "", false
 }

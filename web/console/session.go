@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -115,11 +116,19 @@ func logIn(v *visit) error {
 		v.status, _ = statusOf(problem.Code)
 		return v.loginPage(f)
 	}
-	v.setCookie(sessionCookie, v.svc.Session(caller), service.SessionLife)
+	token, err := v.svc.SignIn(v.ctx, caller)
+	if err != nil {
+		return err
+	}
+	v.setCookie(sessionCookie, token, service.SessionLife)
 	return v.redirect(afterLogin(v.param("next")))
 }
 
 func logOut(v *visit) error {
+	notice := "You have signed out."
+	if err := v.svc.SignOut(context.WithoutCancel(v.ctx), v.cookie(sessionCookie)); err != nil {
+		notice = "This browser is signed out, but the cluster could not be told. If the cookie may have been copied, revoke the key."
+	}
 	v.setCookie(sessionCookie, "", -time.Second)
-	return v.finish(nil, home+"/login", "You have signed out.")
+	return v.finish(nil, home+"/login", notice)
 }
