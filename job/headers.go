@@ -35,23 +35,38 @@ func (headerList) check(j *Job, member string) error {
 	return checkBytes(member, total, MaxHeaderBytes)
 }
 
-func (headerList) hide(j *Job) {
+func (headerList) Same(a, b *Job) bool { return slices.Equal(a.Headers, b.Headers) }
+func (headerList) Copy(to, from *Job)  { to.Headers = from.Headers }
+
+// isHarmlessHeader reports whether HTTP leaves no room for a secret in the header's value.
+func isHarmlessHeader(name string) bool {
+	switch strings.ToLower(name) {
+	case "accept", "accept-charset", "accept-encoding", "accept-language", "cache-control", "content-encoding",
+		"content-language", "content-type", "pragma":
+		return true
+	}
+	return false
+}
+
+func (headerList) hide(j *Job, to audience) {
 	j.Headers = slices.Clone(j.Headers)
 	for i, h := range j.Headers {
-		if secretHeader.MatchString(h.Name) {
-			j.Headers[i].Value = hide(h.Value)
+		if to == viewer || !isHarmlessHeader(h.Name) {
+			j.Headers[i].Value = mask(h.Value, wholeText, to)
 		}
 	}
 }
 
 func (headerList) restore(j, stored *Job) bool {
 	j.Headers = slices.Clone(j.Headers)
+	unused := slices.Clone(stored.Headers)
 	for i, h := range j.Headers {
 		var secret string
-		if at := slices.IndexFunc(stored.Headers, func(old Header) bool { return old.Name == h.Name }); at >= 0 {
-			secret = stored.Headers[at].Value
+		if at := slices.IndexFunc(unused, func(old Header) bool { return old.Name == h.Name }); at >= 0 {
+			secret = unused[at].Value
+			unused = slices.Delete(unused, at, at+1)
 		}
-		if !restore(&j.Headers[i].Value, secret, hide) {
+		if !restore(&j.Headers[i].Value, secret, wholeText) {
 			return false
 		}
 	}

@@ -2,86 +2,113 @@ package job
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
-// Hidden stands in for a secret that is not shown.
+// Secrets are hidden by where they stand, never by what they are called: no list of names could be complete.
+
+// Hidden stands in for a value that is not shown.
 const Hidden = "HIDDEN"
 
-const secretWords = `auth|cookie|credential|key|pass|pwd|secret|session|sig|token`
+// audience is for whom values are hidden.
+type audience uint8
 
-var (
-	secretHeader = regexp.MustCompile(`(?i)` + secretWords)
-	// Each match is what leads up to a secret, in a group, then the secret.
-	secretInQuery = regexp.MustCompile(`(?i)([?&][^=&#]*(?:` + secretWords + `)[^=&#]*=)[^&#]+`)
-	secretInBody  = regexp.MustCompile(`(?i)((?:^|&)[\w.-]*(?:` + secretWords + `)[\w.-]*=)[^&]+|("[\w.-]*(?:` + secretWords + `)[\w.-]*"\s*:\s*")(?:[^"\\]|\\.)+`)
+const (
+	// owner could ask for the secrets, but wants a copy that is safe to show and can be edited. It keeps
+	// the shape of a body, and the values that are plainly harmless.
+	owner audience = iota
+	// viewer may not know any value.
+	viewer
 )
 
-// URLWithoutSecrets puts Hidden in place of the login, and of each query parameter whose name suggests a secret.
-func URLWithoutSecrets(url string) string {
-	p := splitForDisplay(url)
-	if user, password := p.userAndPassword(); password != "" {
-		p.login = user + ":" + Hidden + "@"
-	} else if user != "" {
-		p.login = Hidden + p.login[len(user):]
-	}
-	rest := p.path + p.tail
-	if strings.Contains(rest, "=") { // Most URLs have no query, and an export hides thousands.
-		rest = secretInQuery.ReplaceAllString(rest, "${1}"+Hidden)
-	}
-	return p.scheme + p.login + p.host + rest
+func harmless(value string) bool {
+	value = strings.Trim(value, `"`)
+	return value == "" || value == "true" || value == "false" || value == "null" || slices.Contains(variables, value)
 }
 
-func hideInBody(body string) string { return secretInBody.ReplaceAllString(body, "${1}${2}"+Hidden) }
-
-func hide(secret string) string {
-	if secret == "" {
-		return ""
+// mask puts Hidden in the places of text that the audience is not to see.
+func mask(text string, find finder, to audience) string {
+	var shown strings.Builder
+	done := 0
+	for _, p := range find(text) {
+		if value := p.in(text); value != "" && (to == viewer || !harmless(value)) {
+			shown.WriteString(text[done:p.from])
+			shown.WriteString(p.standIn())
+			done = p.to
+		}
 	}
-	return Hidden
+	if done == 0 {
+		return text
+	}
+	return shown.String() + text[done:]
 }
+
+// URLWithoutSecrets hides a URL's login, fragment and query values, as WithoutSecrets does.
+func URLWithoutSecrets(url string) string { return mask(url, placesInURL, owner) }
 
 // secretive is a value that can hold secrets.
 type secretive interface {
-	hide(j *Job)
+	hide(j *Job, to audience)
 	// restore undoes hide. It reports false if stored has no secret that fits.
 	restore(j, stored *Job) bool
+	Same(a, b *Job) bool
+	Copy(to, from *Job)
 }
 
 var secretiveValues = valuesThatAre[secretive]()
 
-func (t *Text) hide(j *Job) {
-	if value := t.In(j); t.mask != nil && *value != "" {
-		*value = t.mask(*value)
+func (t *Text) hide(j *Job, to audience) {
+	switch value := t.In(j); {
+	case t.places == nil || *value == "":
+	case t.Secret || t.private && to == viewer:
+		*value = Hidden
+	default:
+		*value = mask(*value, t.places, to)
 	}
 }
 
 func (t *Text) restore(j, stored *Job) bool {
-	return t.mask == nil || restore(t.In(j), t.Get(stored), t.mask)
+	return t.places == nil || restore(t.In(j), t.Get(stored), t.places)
 }
 
-// WithoutSecrets returns a copy in which Hidden stands for each secret setting, and for each header,
-// query parameter and body field whose name suggests a secret.
-func (j *Job) WithoutSecrets() *Job {
+func (j *Job) hiddenFrom(to audience) *Job {
 	shown := *j
 	for _, v := range secretiveValues {
-		v.value.hide(&shown)
+		v.value.hide(&shown, to)
 	}
 	return &shown
 }
 
-var hiddenWord = regexp.MustCompile(`\b` + Hidden + `\b`)
+// WithoutSecrets returns a copy in which Hidden stands for the login, the signing secret, and each value in
+// the query, the headers and the body that is not plainly harmless. RestoreSecrets undoes it.
+func (j *Job) WithoutSecrets() *Job { return j.hiddenFrom(owner) }
 
-// standsForSecret reports whether value has the word Hidden where a secret belongs. Elsewhere it may be
-// the user's own text.
-func standsForSecret(value string, hidden func(string) string) bool {
-	const mark = "\x00"
-	marked := hiddenWord.ReplaceAllString(value, mark)
-	return strings.Count(hidden(marked), mark) < strings.Count(marked, mark)
+// ForViewer returns a copy with no login, signing secret, query value, header value or body.
+func (j *Job) ForViewer() *Job { return j.hiddenFrom(viewer) }
+
+// ForViewer leaves out the values in the result's URL, and what its text quotes of an answer that could not be read.
+func (r Result) ForViewer() Result {
+	r.URL = mask(r.URL, placesInURL, viewer)
+	if at := strings.IndexAny(r.Text, `:"`); at >= 0 && r.Status == FailedOther && r.ExitCode == 0 {
+		r.Text = strings.TrimSpace(r.Text[:at]) + ": " + Hidden
+	}
+	return r
 }
 
-// RestoreSecrets undoes WithoutSecrets, with the secrets of the stored job. Where that job has no
-// matching secret it fails, since the word Hidden would otherwise be sent in its place.
+// AssumeUnseen takes from the stored job each setting in which a viewer could see no difference. What is
+// then done with j cannot tell a viewer whether a guess at a secret was right.
+func (j *Job) AssumeUnseen(stored *Job) {
+	seen, seenStored := j.ForViewer(), stored.ForViewer()
+	for _, v := range secretiveValues {
+		if v.value.Same(seen, seenStored) {
+			v.value.Copy(j, stored)
+		}
+	}
+}
+
+// RestoreSecrets puts the stored job's value in each place where j has Hidden. Where that job has no
+// value that fits it fails, since the word Hidden would otherwise be sent in its place.
 func (j *Job) RestoreSecrets(stored *Job) error {
 	for _, v := range secretiveValues {
 		if !v.value.restore(j, stored) {
@@ -91,15 +118,58 @@ func (j *Job) RestoreSecrets(stored *Job) error {
 	return nil
 }
 
-// restore puts secret in place of a value that is what mask makes of it. It reports false for any other
-// value in which Hidden stands for a secret.
-func restore(value *string, secret string, mask func(string) string) bool {
-	switch {
-	case *value == secret || !strings.Contains(*value, Hidden) || !hiddenWord.MatchString(*value):
-		return true
-	case *value == mask(secret):
-		*value = secret
+var hiddenWord = regexp.MustCompile(`\b` + Hidden + `\b`)
+
+func holdsHidden(text string) bool {
+	return strings.Contains(text, Hidden) && hiddenWord.MatchString(text)
+}
+
+func restore(value *string, stored string, find finder) bool {
+	given := *value
+	if given == stored || !holdsHidden(given) {
 		return true
 	}
-	return mask(secret) == secret && !standsForSecret(*value, mask)
+	if stored != "" && (given == Hidden || given == mask(stored, find, owner)) {
+		*value = stored
+		return true
+	}
+	if merged, ok := merge(given, stored, find); ok {
+		*value = merged
+		return true
+	}
+	if hiddenByName(given, stored) {
+		*value = stored
+		return true
+	}
+	return false
+}
+
+// merge fills in the hidden places of a text that has been edited elsewhere.
+func merge(given, stored string, find finder) (string, bool) {
+	kept := map[placeName][]string{}
+	for _, p := range find(stored) {
+		kept[p.name] = append(kept[p.name], p.in(stored))
+	}
+	places, count, seen := find(given), map[placeName]int{}, map[placeName]int{}
+	for _, p := range places {
+		count[p.name]++
+	}
+	var merged strings.Builder
+	done := 0
+	for _, p := range places {
+		value, olds, nth := p.in(given), kept[p.name], seen[p.name]
+		seen[p.name]++
+		switch {
+		case !holdsHidden(value):
+		case len(olds) != count[p.name]: // A list has grown or shrunk, so it is not known which item is meant.
+			return "", false
+		case value == p.standIn() && olds[nth] != "":
+			merged.WriteString(given[done:p.from])
+			merged.WriteString(olds[nth])
+			done = p.to
+		case !holdsHidden(olds[nth]): // Otherwise the word is the user's own.
+			return "", false
+		}
+	}
+	return merged.String() + given[done:], true
 }

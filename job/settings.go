@@ -47,7 +47,7 @@ var Settings = []*Setting{
 		Form:  Control{Hint: "A paused job keeps its history", Place: PlaceHalf},
 	}, {
 		Key: "url", Member: "url", Section: SectionBasics,
-		Value: text(func(j *Job) *string { return &j.URL }, MaxURL).hiddenBy(URLWithoutSecrets),
+		Value: text(func(j *Job) *string { return &j.URL }, MaxURL).hiddenAt(placesInURL),
 		Help:  "The URL to call",
 		Flag:  Flag{Arg: "URL"}, Show: Line{None: true},
 		Form: Control{Label: "URL", Example: "https://example.com/cron", NoHint: true, Place: PlaceByHand},
@@ -96,14 +96,14 @@ var Settings = []*Setting{
 		Form:  Control{Hint: "One on each line", Example: "Content-Type: application/json", Look: LookLines},
 	}, {
 		Key: "body", Member: "extendedData.body", Section: SectionRequest,
-		Value: text(func(j *Job) *string { return &j.Body }, 0).checkedBy(checkBody).hiddenBy(hideInBody),
+		Value: text(func(j *Job) *string { return &j.Body }, 0).checkedBy(checkBody).hiddenAt(placesInBody).keptPrivate(),
 		Help:  "The body to send",
 		Show:  Line{None: true},
 		Form: Control{Look: LookLines, Hint: "Sent with POST, PUT, PATCH and DELETE. Here, in headers and in the URL you can write " +
 			"%carillon:planned%, %cjo:unixtime% and %cjo:uuid4%"},
 	}, {
 		Key: "auth_user", Member: "auth.user", Section: SectionSecurity,
-		Value: text(func(j *Job) *string { return &j.Auth.User }, MaxLogin),
+		Value: text(func(j *Job) *string { return &j.Auth.User }, MaxLogin).hiddenAt(wholeText),
 		Help:  "The user for HTTP Basic",
 		Flag:  Flag{Name: "auth", Arg: "USER:PASSWORD", Help: "The login for HTTP Basic; empty for none"},
 		Show:  Line{None: true}, Form: Control{Label: "User name", NoHint: true, Place: PlaceHalf},

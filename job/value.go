@@ -50,19 +50,22 @@ type Text struct {
 	field[string]
 	// Secret is set if all of it is hidden.
 	Secret bool
-	limit  int                 // In characters. With 0, the rule alone decides.
-	rule   func(string) error  // Asked of text that is not empty. It may be nil.
-	mask   func(string) string // Puts Hidden in place of each secret. It may be nil.
+	limit  int                // In characters. With 0, the rule alone decides.
+	rule   func(string) error // Asked of text that is not empty. It may be nil.
+	places finder             // Finds the values that may be secrets. It may be nil.
+	// private is set if a viewer is not shown even what is around those values.
+	private bool
 }
 
 func text(f field[string], limit int) *Text { return &Text{field: f, limit: limit} }
 
 func secret(f field[string], limit int) *Text {
-	return &Text{field: f, limit: limit, Secret: true, mask: hide}
+	return &Text{field: f, limit: limit, Secret: true, places: wholeText}
 }
 
 func (t *Text) checkedBy(rule func(string) error) *Text { t.rule = rule; return t }
-func (t *Text) hiddenBy(mask func(string) string) *Text { t.mask = mask; return t }
+func (t *Text) hiddenAt(places finder) *Text            { t.places = places; return t }
+func (t *Text) keptPrivate() *Text                      { t.private = true; return t }
 
 // Format implements Plain.
 func (t *Text) Format(j *Job) string { return t.Get(j) }

@@ -28,7 +28,8 @@ const (
 	Unchanged Action = "unchanged"
 )
 
-// Change is one job's part in an Apply or Import. Its secrets are as stored: hide them before showing them.
+// Change is one job's part in an Apply or Import. Unless the key is read-only, its secrets are as stored:
+// hide them before showing them.
 type Change struct {
 	Action Action
 	// Before is nil for a new job, and After for a deleted one. In a dry run a new job has no id.
@@ -87,6 +88,9 @@ func (s *Service) Apply(ctx context.Context, c Caller, jobs []job.Job, opts Appl
 			}
 		}
 	}
+	for i, change := range p.changes {
+		p.changes[i].Before, p.changes[i].After = c.visible(change.Before), c.visible(change.After)
+	}
 	return p.changes, s.carryOut(ctx, c, &p, opts)
 }
 
@@ -134,11 +138,12 @@ func (s *Service) listed(c Caller, e fsm.Entry, want job.Job, group job.GroupID)
 		want.Enabled = true // An export shows it as off, for the sake of other clusters. Here that changes nothing.
 	}
 	want.Group, want.Type = old.Group, old.Type
-	if e.Exists() && c.ReadOnly() {
-		want = *want.WithoutSecrets() // Or a dry run would tell whether a guess at a secret is right.
-	}
 	j, err := s.edited(c, old, func(j *job.Job) error {
 		*j = want
+		if c.ReadOnly() {
+			j.AssumeUnseen(old)
+			return nil
+		}
 		return j.RestoreSecrets(old)
 	})
 	if err == nil && (!e.Exists() || j.URL != old.URL) {

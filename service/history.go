@@ -17,10 +17,10 @@ const MaxRuns = math.MaxInt16
 // peerPatience bounds a call to one other node, which may be down.
 const peerPatience = 3 * time.Second
 
-// screen hides from a read-only key the secrets in a run's URL.
+// screen hides from a read-only key the values in a run's URL and text.
 func (c Caller) screen(run *job.Run) {
 	if c.ReadOnly() {
-		run.URL = job.URLWithoutSecrets(run.URL)
+		run.Result = run.ForViewer()
 	}
 }
 
@@ -104,6 +104,10 @@ func (s *Service) Run(ctx context.Context, c Caller, key RunKey) (RunDetails, er
 	c.screen(&run)
 	details := RunDetails{Run: run}
 	if run.Saved == 0 {
+		return details, nil
+	}
+	if c.ReadOnly() {
+		details.Lost = withheld
 		return details, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, peerPatience)

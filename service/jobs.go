@@ -42,9 +42,7 @@ func view(st *fsm.State, e fsm.Entry) Job {
 // shown hides the job's secrets from a read-only key. A large body makes that slow, so it must not be
 // done while reading the state, which holds up every claim.
 func (c Caller) shown(j Job) Job {
-	if c.ReadOnly() {
-		j.Job = j.WithoutSecrets()
-	}
+	j.Job = c.visible(j.Job)
 	return j
 }
 

@@ -153,7 +153,7 @@ func (s *session) saved(verb string, d *details, newSecret string) error {
 func jobListCommand() *cobra.Command {
 	var query api.JobQuery
 	var folder string
-	var paused bool
+	var paused, secrets bool
 	cmd := remote("list [WORDS]", "List jobs, or those with all the words in their title, name or URL", func(s *session, args []string) error {
 		query.Search = strings.Join(args, " ")
 		if s.cmd.Flags().Changed("paused") {
@@ -170,6 +170,11 @@ func jobListCommand() *cobra.Command {
 			return err
 		}
 		slices.SortFunc(page.Jobs, func(a, b api.Job) int { return cmp.Compare(a.JobID, b.JobID) })
+		if !secrets {
+			for i := range page.Jobs {
+				page.Jobs[i].URL = job.URLWithoutSecrets(page.Jobs[i].URL)
+			}
+		}
 		if page.Next != 0 {
 			defer s.note("There are more: raise --limit, or go on with --after %d.", page.Next)
 		}
@@ -180,6 +185,7 @@ func jobListCommand() *cobra.Command {
 	cmd.Flags().StringVar(&folder, "folder", "", "only jobs in this `FOLDER`")
 	cmd.Flags().BoolVar(&paused, "paused", false, "only paused jobs, or with =false only the others")
 	cmd.Flags().BoolVar(&query.Failing, "failing", false, "only jobs whose last run failed")
+	cmd.Flags().BoolVar(&secrets, "secrets", false, "show secrets in place of "+job.Hidden)
 	cmd.Flags().IntVar(&query.Limit, "limit", 0, "at most `N` jobs")
 	cmd.Flags().Int64Var((*int64)(&query.After), "after", 0, "only jobs with a higher `ID`")
 	return cmd
@@ -187,8 +193,7 @@ func jobListCommand() *cobra.Command {
 
 func jobRow(j api.Job) row {
 	next := choose(j.Enabled, when(orZero(j.NextExecution)), "")
-	url := job.URLWithoutSecrets(j.URL)
-	return row{j.JobID, job.Clip(cmp.Or(j.Name, j.Title), 40), job.Clip(briefly(&j.Schedule), 40), stateOf(&j), lastOf(j.LastStatus, j.LastExecution), next, job.Clip(url, 100)}
+	return row{j.JobID, job.Clip(cmp.Or(j.Name, j.Title), 40), job.Clip(briefly(&j.Schedule), 40), stateOf(&j), lastOf(j.LastStatus, j.LastExecution), next, job.Clip(j.URL, 100)}
 }
 
 func stateOf(j *api.Job) string {
