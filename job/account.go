@@ -1,6 +1,7 @@
 package job
 
 import (
+	"math"
 	"net/netip"
 	"strings"
 	"time"
@@ -60,6 +61,9 @@ type FolderID int32
 
 // OwnFolderIDs is to folders what OwnIDs is to jobs. Thrift carries a folder id in 32 bits.
 const OwnFolderIDs = 2_000_000_000
+
+// FolderToBeMade stands, in a dry run, for the id of a folder that has yet to be made.
+const FolderToBeMade FolderID = math.MaxInt32
 
 // Folder groups a user's jobs.
 type Folder struct {

@@ -59,6 +59,7 @@ func (s *Service) CreateUser(ctx context.Context, c Caller, u job.User) (job.Use
 // UpdateUser edits a user. A new group applies to all their jobs. edit is called again if somebody else
 // changes the user meanwhile.
 func (s *Service) UpdateUser(ctx context.Context, c Caller, id job.UserID, edit func(*job.User)) error {
+	edit = s.watchingGroup(c, edit)
 	return revise(ctx, s, c, fsm.Administer, func(st *fsm.State) (job.User, error) {
 		if u, ok := st.User(id); ok {
 			return u, nil
@@ -138,6 +139,7 @@ func (s *Service) CreateGroup(ctx context.Context, c Caller, edit func(*job.Grou
 
 // UpdateGroup edits a group. edit is called again if somebody else changes the group meanwhile.
 func (s *Service) UpdateGroup(ctx context.Context, c Caller, id job.GroupID, edit func(*job.Group)) error {
+	edit = s.watchingLimits(c, edit)
 	return revise(ctx, s, c, fsm.Administer, func(st *fsm.State) (job.Group, error) {
 		if g, ok := st.Group(id); ok {
 			return g, nil

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -74,7 +75,7 @@ func (s *Service) Apply(ctx context.Context, c Caller, jobs []job.Job, opts Appl
 		}
 		listed[name] = true
 		e := fsm.Get(s.parts.Machine, func(st *fsm.State) fsm.Entry { return entryWithKey(st, c.User, name) })
-		j, err := s.listed(c, e, jobs[i], owner.group)
+		j, err := s.listed(c.about(name), e, jobs[i], owner.group, opts.DryRun)
 		if err != nil {
 			return nil, &ItemError{i, err}
 		}
@@ -126,7 +127,7 @@ type plan struct {
 }
 
 // listed returns the job to store for one in an Apply's list, over e if that exists.
-func (s *Service) listed(c Caller, e fsm.Entry, want job.Job, group job.GroupID) (*job.Job, error) {
+func (s *Service) listed(c Caller, e fsm.Entry, want job.Job, group job.GroupID, dryRun bool) (*job.Job, error) {
 	old := &job.Job{User: c.User, Group: group}
 	if e.Exists() {
 		old, want.Name = e.Job, e.Job.Name
@@ -137,8 +138,13 @@ func (s *Service) listed(c Caller, e fsm.Entry, want job.Job, group job.GroupID)
 	if old.Enabled && isOver(old) && want.Schedule.At == old.Schedule.At && want.Schedule.Cron == "" {
 		want.Enabled = true // An export shows it as off, for the sake of other clusters. Here that changes nothing.
 	}
+	c.WarnOfFixed(old, cmp.Or(want.Group, old.Group), cmp.Or(want.Type, old.Type))
 	want.Group, want.Type = old.Group, old.Type
-	j, err := s.edited(c, old, func(j *job.Job) error {
+	toBeMade := dryRun && want.Folder == job.FolderToBeMade
+	if toBeMade {
+		want.Folder = 0
+	}
+	j, err := s.edited(c, old, e.Exists(), func(j *job.Job) error {
 		*j = want
 		if c.ReadOnly() {
 			j.AssumeUnseen(old)
@@ -148,6 +154,9 @@ func (s *Service) listed(c Caller, e fsm.Entry, want job.Job, group job.GroupID)
 	})
 	if err == nil && (!e.Exists() || j.URL != old.URL) {
 		err = job.CheckURL(j.URL)
+	}
+	if err == nil && toBeMade {
+		j.Folder = job.FolderToBeMade
 	}
 	return j, err
 }
@@ -208,7 +217,8 @@ func (s *Service) carryOut(ctx context.Context, c Caller, p *plan, opts ApplyOpt
 }
 
 // Import stores jobs from another scheduler under their own ids and owners, for an administrator. Of
-// a job that is here already, it keeps the settings that chronos does not have. It is otherwise like Apply.
+// a job that is here already, it keeps the settings that chronos does not have. What would not be obeyed
+// was not obeyed there either, so it only warns of that. It is otherwise like Apply.
 func (s *Service) Import(ctx context.Context, c Caller, jobs []job.Job, dryRun bool) ([]Change, error) {
 	if err := job.First(checkListed(len(jobs)), s.begin(ctx, &c, fsm.Administer)); err != nil {
 		return nil, err
@@ -221,7 +231,7 @@ func (s *Service) Import(ctx context.Context, c Caller, jobs []job.Job, dryRun b
 		if e.Exists() {
 			old = e.Job
 		}
-		j, err := s.edited(c, old, func(j *job.Job) error {
+		j, err := s.edited(c.Tolerant().about(want.Key()), old, e.Exists(), func(j *job.Job) error {
 			j.TakeChronosFields(want)
 			return job.First(checkID(want.ID), checkOwner(want.User))
 		})

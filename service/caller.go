@@ -18,6 +18,10 @@ type Caller struct {
 	named   bool // User was chosen with As.
 	// session is set for a console session that the state keeps.
 	session session
+	// These say what becomes of a setting that would not be obeyed; see heed.
+	warnings  *Warnings
+	tolerant  bool
+	listedJob string
 }
 
 // Trusted is the caller for a Thrift call, which names its user and has no login. Scripts and

@@ -20,7 +20,7 @@ func (s *Service) CreateJob(ctx context.Context, c Caller, edit Edit) (job.ID, e
 		owner, start := s.ownerOf(c.User), job.New()
 		start.User, start.Group = c.User, owner.group
 		var err error
-		if made, err = s.edited(c, &start, edit); err != nil {
+		if made, err = s.edited(c, &start, false, edit); err != nil {
 			return nil, err
 		}
 		return []fsm.Put{owner.put(fsm.Entry{}, made)}, job.CheckURL(made.URL)
@@ -74,7 +74,7 @@ func (s *Service) save(ctx context.Context, c Caller, action fsm.Action, id job.
 		if err != nil {
 			return nil, err
 		}
-		j, err := s.edited(c, old, edit)
+		j, err := s.edited(c, old, e.Exists(), edit)
 		if err == nil && !c.trusted && j.URL != old.URL {
 			err = job.CheckURL(j.URL)
 		}
@@ -104,8 +104,8 @@ func (o owner) put(e fsm.Entry, j *job.Job) fsm.Put {
 	return put
 }
 
-// edited returns a valid copy of old with the edit made.
-func (s *Service) edited(c Caller, old *job.Job, edit Edit) (*job.Job, error) {
+// edited returns a valid copy of old with the edit made. old is a stored job, or what a new one starts as.
+func (s *Service) edited(c Caller, old *job.Job, stored bool, edit Edit) (*job.Job, error) {
 	j := *old
 	if err := edit(&j); err != nil {
 		return nil, err
@@ -113,13 +113,21 @@ func (s *Service) edited(c Caller, old *job.Job, edit Edit) (*job.Job, error) {
 	j.ID, j.User, j.StoredKind, j.Local = old.ID, old.User, job.HTTP, false
 	// cron-job.org's API ignores a group or a type from a user who may not choose them, and so do we.
 	if (j.Group != old.Group || j.Type != old.Type) && s.may(c, fsm.Exempt) != nil {
+		c.WarnOfFixed(old, j.Group, j.Type)
 		j.Group, j.Type = old.Group, old.Type
 	}
+	asked := j
 	j.Tidy()
 	if j.Schedule.Zone == schedule.Local {
 		return nil, job.Invalid("schedule.timezone", "Local could differ from node to node; name a zone, such as Europe/Berlin")
 	}
-	return &j, job.First(j.Validate(), checkOneOff(old, &j))
+	if err := job.First(j.Validate(), checkOneOff(old, &j)); err != nil {
+		return nil, err
+	}
+	if !stored {
+		old = nil
+	}
+	return &j, s.heed(c, old, &asked)
 }
 
 // checkOneOff refuses to set a job waiting for a time that has passed, as it would never fire and leave

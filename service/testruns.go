@@ -92,6 +92,9 @@ func (s *Service) StartTest(ctx context.Context, c Caller, j job.Job, forwardedF
 	if err := job.First(j.Validate(), job.CheckText("xForwardedFor", forwardedFor, job.MaxURL)); err != nil {
 		return "", err
 	}
+	if err := s.heedTest(c, j); err != nil {
+		return "", err
+	}
 	var random [24]byte
 	rand.Read(random[:])
 	handle := handlePrefix(s.parts.Cluster.ID()) + hex.EncodeToString(random[:])

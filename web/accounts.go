@@ -89,12 +89,12 @@ func (s *rest) createUser(c *call, _ *none, body *api.UserRequest) (made api.Use
 	return made, err
 }
 
-func (s *rest) updateUser(c *call, p *ofUser, body *api.UserRequest) (api.Empty, error) {
+func (s *rest) updateUser(c *call, p *ofUser, body *api.UserRequest) (api.Warned, error) {
 	edit, err := editOf("user", body.User, api.UserOf)
 	if err == nil {
 		err = s.svc.UpdateUser(c, c.who, p.UserID, edit)
 	}
-	return done(err)
+	return c.done(err)
 }
 
 func (s *rest) createGroup(c *call, _ *none, body *api.GroupRequest) (made api.GroupCreated, err error) {
@@ -105,12 +105,12 @@ func (s *rest) createGroup(c *call, _ *none, body *api.GroupRequest) (made api.G
 	return made, err
 }
 
-func (s *rest) updateGroup(c *call, p *ofGroup, body *api.GroupRequest) (api.Empty, error) {
+func (s *rest) updateGroup(c *call, p *ofGroup, body *api.GroupRequest) (api.Warned, error) {
 	edit, err := editOf("group", body.Group, api.GroupOf)
 	if err == nil {
 		err = s.svc.UpdateGroup(c, c.who, p.GroupID, edit)
 	}
-	return done(err)
+	return c.done(err)
 }
 
 func (s *rest) createKey(c *call, _ *none, body *api.KeyRequest) (made api.KeyCreated, err error) {

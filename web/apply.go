@@ -67,10 +67,10 @@ func (s *rest) applyJobs(c *call, _ *none) error {
 		line.Error = s.errorOf(c, err)
 		writeLine()
 	case body.Progress:
-		line.Result = new(appliedOf(changes))
+		line.Result = new(c.applied(changes))
 		writeLine()
 	default:
-		writeJSON(c.w, http.StatusOK, appliedOf(changes))
+		writeJSON(c.w, http.StatusOK, c.applied(changes))
 	}
 	return nil
 }
@@ -83,12 +83,18 @@ func (s *rest) importJobs(c *call, _ *none, body *api.ListRequest) (api.Applied,
 	if body.Prune {
 		return api.Applied{}, job.Invalid("prune", "an import deletes nothing")
 	}
+	if body.Progress {
+		return api.Applied{}, job.Invalid("progress", "an import reports none")
+	}
+	for i := range jobs {
+		jobs[i].Group = cmp.Or(jobs[i].Group, job.ChronosGroup)
+	}
 	changes, err := s.svc.Import(c, c.who, jobs, body.DryRun)
-	return appliedOf(changes), err
+	return c.applied(changes), err
 }
 
-func appliedOf(changes []service.Change) api.Applied {
-	applied := api.Applied{Changes: []api.Change{}}
+func (c *call) applied(changes []service.Change) api.Applied {
+	applied := api.Applied{Changes: []api.Change{}, Warned: c.warned()}
 	for _, change := range changes {
 		j := cmp.Or(change.After, change.Before)
 		shown := api.Change{Action: string(change.Action), Name: j.Key(), JobID: j.ID}

@@ -23,10 +23,12 @@ import (
 // call is one request that is being served. It is also that request's context.
 type call struct {
 	context.Context
-	who   service.Caller
-	route *route
-	w     http.ResponseWriter
-	r     *http.Request
+	who      service.Caller
+	route    *route
+	w        http.ResponseWriter
+	r        *http.Request
+	strict   bool
+	warnings service.Warnings
 }
 
 func (c *call) client() netip.Addr {
@@ -80,7 +82,11 @@ func readBody[B any](c *call) (*B, error) {
 		return nil, job.Invalid("body", "did not arrive whole")
 	}
 	body := new(B)
-	return body, api.Patch[B](bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF")))).Onto(body)
+	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	if err := api.Patch[B](data).Onto(body); err != nil || !c.strict {
+		return body, err
+	}
+	return body, api.CheckMembers[B](data)
 }
 
 func missing(field string) error { return job.Invalid(field, "is missing") }

@@ -150,15 +150,17 @@ func writeJobs(c *call, page service.JobPage, encode func(*json.Encoder, service
 	out.Flush()
 }
 
-func edit(patch api.Patch[api.JobDetails]) service.Edit {
+func (c *call) edit(patch api.Patch[api.JobDetails]) service.Edit {
 	return func(j *job.Job) error {
 		if len(patch) == 0 {
 			return missing("job")
 		}
 		stored := *j
-		if err := api.Edit(j, patch); err != nil {
+		sent, err := api.Edit(j, patch)
+		if err != nil {
 			return err
 		}
+		c.who.WarnOfFixed(j, cmp.Or(sent.GroupID, j.Group), sent.Type)
 		if j.URL == "" && (stored.ID == 0 || stored.URL != "") {
 			return missing("url")
 		}
@@ -167,8 +169,8 @@ func edit(patch api.Patch[api.JobDetails]) service.Edit {
 }
 
 func (s *rest) createJob(c *call, _ *none, body *api.JobRequest) (api.JobCreated, error) {
-	id, err := s.svc.CreateJob(c, c.who, edit(body.Job))
-	return api.JobCreated{JobID: id}, err
+	id, err := s.svc.CreateJob(c, c.who, c.edit(body.Job))
+	return api.JobCreated{JobID: id, Warned: c.warned()}, err
 }
 
 func (s *rest) getJob(c *call, p *OfJob) (api.JobAnswer, error) {
@@ -176,11 +178,12 @@ func (s *rest) getJob(c *call, p *OfJob) (api.JobAnswer, error) {
 	if err != nil {
 		return api.JobAnswer{}, err
 	}
-	return api.JobAnswer{JobDetails: detailsOf(j)}, nil
+	unheeded := convert(s.svc.Unheeded(j), func(u job.Unheeded) api.Warning { return api.Warning{Field: u.Field, Message: u.Message} })
+	return api.JobAnswer{JobDetails: detailsOf(j), Unheeded: unheeded}, nil
 }
 
-func (s *rest) updateJob(c *call, p *OfJob, body *api.JobRequest) (api.Empty, error) {
-	return done(s.svc.UpdateJob(c, c.who, p.JobID, edit(body.Job)))
+func (s *rest) updateJob(c *call, p *OfJob, body *api.JobRequest) (api.Warned, error) {
+	return c.done(s.svc.UpdateJob(c, c.who, p.JobID, c.edit(body.Job)))
 }
 
 func (s *rest) deleteJob(c *call, p *OfJob) (api.Empty, error) {

@@ -83,6 +83,10 @@ type route struct {
 	rates   []allowance // cron-job.org's limits.
 	public  bool        // It needs no key.
 	long    bool        // It takes a list of jobs, or may take minutes.
+
+	// These follow from its handler.
+	parameters []string
+	takesBody  bool
 }
 
 // none stands for the parameters of a route that has none.
@@ -126,6 +130,7 @@ type callKey struct{}
 // register adds a route whose handler writes its own answer, unless it returns an error.
 func register[P any](s *rest, r route, body, answer content, handler func(*call, *P) error) {
 	method, path, _ := strings.Cut(r.pattern, " ")
+	r.parameters, r.takesBody = parametersOf[P](), body != nil
 	op := huma.Operation{
 		OperationID: r.id, Method: method, Path: path, Summary: r.summary,
 		Tags: []string{strings.Split(path, "/")[1]},
@@ -141,6 +146,12 @@ func register[P any](s *rest, r route, body, answer content, handler func(*call,
 			Name: "user", In: "query", Schema: &huma.Schema{Type: huma.TypeInteger},
 			Description: "The user for whom an administrator acts",
 		}}
+	}
+	if r.upstream() {
+		op.Parameters = append(op.Parameters, &huma.Param{
+			Name: "strict", In: "query", Schema: &huma.Schema{Type: huma.TypeBoolean},
+			Description: "Refuse unknown members and parameters, and settings that would not be obeyed",
+		})
 	}
 	huma.Register(s.huma, op, func(ctx context.Context, params *P) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(huma.Context) {
@@ -169,7 +180,11 @@ func (s *rest) enter(ctx huma.Context, r *route, next func(huma.Context)) {
 		}
 	}()
 	c := &call{Context: request.Context(), route: r, w: w, r: request}
-	if err := s.admit(c); err != nil {
+	err := s.admit(c)
+	if err == nil {
+		err = c.chooseStrictness()
+	}
+	if err != nil {
 		writeError(w, s.errorOf(c, err))
 		return
 	}

@@ -49,12 +49,12 @@ func (s *rest) startTest(c *call, _ *none, body *api.TestRequest) (api.TestStart
 		j = *stored.Job
 	}
 	if body.JobID == 0 || len(body.Job) > 0 {
-		if err := edit(body.Job)(&j); err != nil {
+		if err := c.edit(body.Job)(&j); err != nil {
 			return api.TestStarted{}, err
 		}
 	}
 	handle, err := s.svc.StartTest(c, c.who, j, "")
-	return api.TestStarted{Handle: handle}, err
+	return api.TestStarted{Handle: handle, Warned: c.warned()}, err
 }
 
 func (s *rest) getTest(c *call, p *ofTest) (api.TestRun, error) {

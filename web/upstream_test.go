@@ -44,8 +44,9 @@ func TestPatchChangesOnlyWhatIsSent(t *testing.T) {
 	if got := decode[api.JobAnswer](s.ok("GET"+path, "")).JobDetails; fmt.Sprint(got.ExtendedData.Headers) != "map[A:12 C:0]" || got.NextExecution == nil {
 		t.Errorf("got %+v", got)
 	}
-	s.holds(s.ok("PATCH"+path, `{"job":{"title":null,"auth":{"user":"v"},"schedule":{"minutes":[1],"hours":null},
-		"notification":{"onFailureCount":0},"extendedData":{"headers":null},"retry":null}}`), `{}`)
+	s.warns(s.ok("PATCH"+path, `{"job":{"title":null,"auth":{"user":"v"},"schedule":{"minutes":[1],"hours":null},
+		"notification":{"onFailureCount":0},"extendedData":{"headers":null},"retry":null}}`),
+		"extendedData.body", "notification.onFailureCount", "folderId")
 	s.holds(s.ok("GET"+path, ""), `{"jobDetails":{"title":"t","auth":{"enable":true,"user":"v","password":"p"},"notification":{"onFailureCount":1},
 		"schedule":{"timezone":"Europe/Berlin","minutes":[1],"hours":[-1]},"extendedData":{"body":"b","headers":{"A":"12"}}}}`)
 	s.ok("PATCH"+path, `{"job":{"extendedData":{"headers":[]}}}`)

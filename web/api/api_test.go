@@ -31,7 +31,8 @@ func FuzzEdit(f *testing.F) {
 	f.Add(`{"extendedData":{"headers":[]},"requestMethod":300}`)
 	f.Fuzz(func(t *testing.T, patch string) {
 		j := job.New()
-		if err := job.First(api.Edit(&j, []byte(patch)), j.Validate()); err != nil {
+		_, err := api.Edit(&j, []byte(patch))
+		if err = job.First(err, j.Validate()); err != nil {
 			if e := job.AsError(err); e.Code != job.CodeInvalid || e.Field == "" {
 				t.Fatalf("the error names no field: %v", err)
 			}
@@ -39,7 +40,10 @@ func FuzzEdit(f *testing.F) {
 		}
 		again := j
 		shown, err := json.Marshal(api.DetailsOf(&j))
-		if err = job.First(err, api.Edit(&again, shown)); err != nil || !again.Equal(&j) {
+		if err == nil {
+			_, err = api.Edit(&again, shown)
+		}
+		if err != nil || !again.Equal(&j) {
 			t.Fatalf("%+v became %+v: %v", j, again, err)
 		}
 	})

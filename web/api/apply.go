@@ -18,6 +18,11 @@ type ListRequest struct {
 	DryRun   bool       `json:"dryRun"`
 	Prune    bool       `json:"prune" doc:"Delete the jobs that are not listed. Not for an import"`
 	Progress bool       `json:"progress" doc:"Answer in lines of JSON, each a Progress. Not for an import"`
+
+	// An export's answer can be sent back as it is.
+	SomeFailed bool   `json:"someFailed,omitempty" readOnly:"true"`
+	Total      int    `json:"total,omitempty" readOnly:"true"`
+	Next       job.ID `json:"next,omitempty" readOnly:"true"`
 }
 
 // JobPatches is a list of jobs that stops being read at its limits.
@@ -51,11 +56,11 @@ func (l *JobPatches) UnmarshalJSON(data []byte) error {
 }
 
 // Listed is one job of a ListRequest, exactly as it was given, with its id, owner, group and type.
+// Its group is 0 if it names none.
 func Listed(patch Patch[JobDetails]) (job.Job, error) {
 	j := job.New()
 	d := newDetails(&j)
-	d.GroupID = job.ChronosGroup
-	err := job.First(patch.Onto(d), d.Store(&j))
+	err := job.First(patch.Onto(d), CheckMembers[JobDetails](patch), d.Store(&j))
 	j.ID, j.User, j.Group, j.Type = d.JobID, d.UserID, d.GroupID, d.Type
 	return j, err
 }
@@ -67,6 +72,7 @@ type Applied struct {
 	Deleted   int      `json:"deleted"`
 	Unchanged int      `json:"unchanged"`
 	Changes   []Change `json:"changes" doc:"Unchanged jobs are left out"`
+	Warned
 }
 
 // Change is one job's part in an apply or import.

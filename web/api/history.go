@@ -199,6 +199,7 @@ type TestRequest struct {
 // TestStarted names a test run.
 type TestStarted struct {
 	Handle string `json:"handle"`
+	Warned
 }
 
 // TestRun is a test run as it stands.

@@ -164,17 +164,17 @@ func asJSONShows(body string) string {
 // Store writes the settings into j as they are. It leaves j's id, owner, group and type alone.
 func (d *JobDetails) Store(j *job.Job) (err error) {
 	d.storeSettings(j)
-	j.Tidy()
 	j.Schedule, err = d.Schedule.over(j.Schedule)
 	return err
 }
 
 // Edit applies a patch to j with cron-job.org's trimming. What is sent back as it was shown stays as it is.
-func Edit(j *job.Job, patch Patch[JobDetails]) error {
+// It also returns the job as patched, with the members that cannot be changed.
+func Edit(j *job.Job, patch Patch[JobDetails]) (*JobDetails, error) {
 	d := newDetails(j)
 	shown := *d
 	if err := patch.Onto(d); err != nil {
-		return err
+		return nil, err
 	}
 	trim(&d.Name, shown.Name)
 	trim(&d.Title, shown.Title)
@@ -182,9 +182,9 @@ func Edit(j *job.Job, patch Patch[JobDetails]) error {
 	d.Schedule.tidy(&shown.Schedule)
 	var err error
 	if d.ExtendedData.Headers, err = d.ExtendedData.Headers.tidied(shown.ExtendedData.Headers); err != nil {
-		return err
+		return nil, err
 	}
-	return d.Store(j)
+	return d, d.Store(j)
 }
 
 func trim(text *string, shown string) {
@@ -220,11 +220,13 @@ type JobRequest struct {
 // JobCreated names a new job.
 type JobCreated struct {
 	JobID job.ID `json:"jobId"`
+	Warned
 }
 
 // JobAnswer holds one job.
 type JobAnswer struct {
 	JobDetails JobDetails `json:"jobDetails"`
+	Unheeded   []Warning  `json:"unheeded,omitempty" doc:"Its settings that are not obeyed as they are written"`
 }
 
 // JobQuery picks jobs. The zero value picks all.

@@ -28,6 +28,8 @@ const answerTimeout = 2 * time.Minute
 type Client struct {
 	// HTTP sends the requests. It may be replaced before the first call.
 	HTTP *http.Client
+	// Warn, if set, hears of each setting that a node has taken but will not obey as it is written.
+	Warn func(api.Warning)
 	base *url.URL
 	key  string
 	user string
@@ -80,6 +82,12 @@ func at(method, pathFormat string, args ...any) request {
 
 func (r request) with(body any) request {
 	r.body = body
+	return r
+}
+
+// strictly has a route of cron-job.org's refuse a setting that would not be obeyed, as the others do.
+func (r request) strictly() request {
+	r.query = url.Values{"strict": {"true"}}
 	return r
 }
 
@@ -143,11 +151,22 @@ func call[O any](ctx context.Context, c *Client, r request) (answer O, err error
 	if err != nil {
 		return answer, fmt.Errorf("reading the answer of %s: %w", c.Addr(), err)
 	}
+	if warned, ok := any(answer).(interface{ AllWarnings() []api.Warning }); ok {
+		c.warn(warned.AllWarnings())
+	}
 	return answer, nil
 }
 
+func (c *Client) warn(warnings []api.Warning) {
+	if c.Warn != nil {
+		for _, w := range warnings {
+			c.Warn(w)
+		}
+	}
+}
+
 func (c *Client) do(ctx context.Context, r request) error {
-	_, err := call[api.Empty](ctx, c, r)
+	_, err := call[api.Warned](ctx, c, r)
 	return err
 }
 

@@ -57,19 +57,24 @@ func readJobs(body io.Reader) (list api.JobDetailsList, _ error) {
 
 // Job reads one job.
 func (c *Client) Job(ctx context.Context, id job.ID) (api.JobDetails, error) {
-	answer, err := call[api.JobAnswer](ctx, c, at("GET", "/jobs/%d", id))
+	answer, err := c.Inspect(ctx, id)
 	return answer.JobDetails, err
+}
+
+// Inspect is Job, with the settings that are not obeyed.
+func (c *Client) Inspect(ctx context.Context, id job.ID) (api.JobAnswer, error) {
+	return call[api.JobAnswer](ctx, c, at("GET", "/jobs/%d", id))
 }
 
 // CreateJob makes a job. Start it from api.NewJob.
 func (c *Client) CreateJob(ctx context.Context, j api.JobDetails) (job.ID, error) {
-	answer, err := call[api.JobCreated](ctx, c, at("PUT", "/jobs").with(api.JobRequest{Job: api.PatchOf(new(api.NewJob()), &j)}))
+	answer, err := call[api.JobCreated](ctx, c, at("PUT", "/jobs").strictly().with(api.JobRequest{Job: api.PatchOf(new(api.NewJob()), &j)}))
 	return answer.JobID, err
 }
 
 // PatchJob changes the members in the patch, which is JSON or comes from api.PatchOf.
 func (c *Client) PatchJob(ctx context.Context, id job.ID, patch api.Patch[api.JobDetails]) error {
-	return c.do(ctx, at("PATCH", "/jobs/%d", id).with(api.JobRequest{Job: patch}))
+	return c.do(ctx, at("PATCH", "/jobs/%d", id).strictly().with(api.JobRequest{Job: patch}))
 }
 
 func idList(ids []job.ID) api.JobIDs { return api.JobIDs{JobIDs: append([]job.ID{}, ids...)} }
@@ -112,6 +117,7 @@ func (c *Client) Apply(ctx context.Context, jobs []api.JobDetails, opts ApplyOpt
 		case line.Error != nil:
 			return api.Applied{}, line.Error
 		case line.Result != nil:
+			c.warn(line.Result.Warnings)
 			return *line.Result, nil
 		case opts.Progress != nil:
 			opts.Progress(line.Done, line.Total)

@@ -101,7 +101,7 @@ func TestBrowserSavesOnlyWhatWasTouched(t *testing.T) {
 		s.check(err)
 		return made
 	}
-	id := s.addJob(s.admin, " two\nlines ", "http://127.0.0.1:1/?token=t", func(j *job.Job) {
+	id := s.addJob(s.admin.Tolerant(), " two\nlines ", "http://127.0.0.1:1/?token=t", func(j *job.Job) {
 		j.Name, j.Enabled, j.Timeout, j.Spread, j.Type = "odd", false, 0, 3601, job.Monitoring
 		j.Body = "\nmixed\r\nends\rand \xff\xf0\x9f \x00 bytes\n"
 		j.Headers = []job.Header{{Name: "A b", Value: " padded\r\n "}, {Name: "Empty"}}
@@ -132,6 +132,11 @@ func TestBrowserSavesOnlyWhatWasTouched(t *testing.T) {
 
 	b.follow(`a[href*="clone"]`)
 	b.follow("#save .primary")
+	b.expect("#field-extendedData-body-notes", "not sent with GET") // A copy is a new job.
+	b.fill("requestMethod", "1")
+	b.fill("extendedData.headers", "New: 1")
+	b.follow("#save .primary")
+	want.Method, want.Headers = job.Post, want.Headers[2:]
 	want.ID, want.Title, want.Name = s.jobs(s.admin)[1].ID, "twolines  (copy)", ""
 	s.expectJob(want)
 }

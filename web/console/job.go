@@ -19,6 +19,7 @@ type jobPage struct {
 	runPager
 	Job          service.Job
 	Row          jobRow
+	Unheeded     []job.Unheeded
 	CertExpiry   *moment
 	Attempts     []attemptRow
 	MoreAttempts int
@@ -50,7 +51,7 @@ func showJob(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page := jobPage{Job: j, Row: v.rowOf(j), CertExpiry: v.clock.at(j.Health.CertExpiry)}
+	page := jobPage{Job: j, Row: v.rowOf(j), Unheeded: v.svc.Unheeded(j), CertExpiry: v.clock.at(j.Health.CertExpiry)}
 	parts := []func(*jobPage) error{v.addAttempts, v.addHistory}
 	if !v.refreshing() { // The charts read all the job's runs, which is too much to do every few seconds.
 		parts = append(parts, v.addCharts)

@@ -208,6 +208,7 @@ func TestBrowserShowsMarkupAsText(t *testing.T) {
 		b.fill(name, text)
 	}
 	b.fill("url", inURL)
+	b.fill("requestMethod", "1")
 	b.fill("extendedData.headers", "X-Note: "+text)
 	b.fill("folderId", b.eval(`document.querySelector("[name=folderId]").options[1].value`))
 	b.fill("schedule.timezone", markup)

@@ -61,6 +61,7 @@ func signedIn(h handler) handler {
 				v.caller, v.root = v.caller.As(user), rootFor(user)
 			}
 		}
+		v.caller = v.caller.WarnedIn(&v.warnings)
 		return h(v)
 	}
 }

@@ -25,6 +25,8 @@ type visit struct {
 	clock  clock
 	root   string // What the links on the page start with.
 	status int
+	// warnings go into the notice that follows a change.
+	warnings service.Warnings
 }
 
 func (c *console) serve(h handler) http.Handler {
@@ -130,12 +132,18 @@ func (v *visit) redirect(to string) error {
 	return nil
 }
 
+// maxNotice keeps a notice within what a cookie holds.
+const maxNotice = 1000
+
 // finish ends a change: unless it failed, the browser goes to a page that shows the notice.
 func (v *visit) finish(err error, to, notice string) error {
 	if err != nil {
 		return err
 	}
-	v.setCookie(noticeCookie, notice, time.Minute)
+	for _, w := range v.warnings.List {
+		notice += " Warning: " + w.Field + ": " + w.Message + "."
+	}
+	v.setCookie(noticeCookie, job.Clip(notice, maxNotice), time.Minute)
 	return v.redirect(to)
 }
 

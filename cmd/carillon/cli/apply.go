@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -90,7 +89,7 @@ func (s *session) apply(file *jobsfile.File, opts client.ApplyOptions) (api.Appl
 	var missing []string
 	for _, title := range file.Folders {
 		if key := strings.ToLower(title); title != "" && ids[key] == 0 {
-			ids[key], missing = newFolder, append(missing, title)
+			ids[key], missing = job.FolderToBeMade, append(missing, title)
 		}
 	}
 	send := func(opts client.ApplyOptions) (api.Applied, error) {
@@ -117,9 +116,6 @@ func (s *session) apply(file *jobsfile.File, opts client.ApplyOptions) (api.Appl
 	return send(opts)
 }
 
-// newFolder stands, in a dry run, for the id of a folder that has yet to be made.
-const newFolder job.FolderID = math.MaxInt32
-
 // changesShown bounds the report of a real run. A dry run shows every change.
 const changesShown = 50
 
@@ -137,7 +133,7 @@ func (s *session) showApplied(applied api.Applied, dryRun bool) error {
 				before, after := string(d.Before), string(d.After)
 				if before == after {
 					after = "another secret"
-				} else if id, _ := number[job.FolderID](after); d.Field == "folderId" && id == newFolder {
+				} else if id, _ := number[job.FolderID](after); d.Field == "folderId" && id == job.FolderToBeMade {
 					after = "a new folder"
 				}
 				s.say("    %s: %s -> %s", jobsfile.KeyOf(d.Field), before, after)

@@ -72,10 +72,18 @@ func briefly(s *api.Schedule) string {
 func jobShowCommand() *cobra.Command {
 	var secrets bool
 	cmd := remote("show JOB", "Show a job's settings and state", func(s *session, args []string) error {
-		d, err := s.job(args[0])
+		id, err := s.jobID(args[0])
 		if err != nil {
 			return err
 		}
+		found, err := s.node.Inspect(s, id)
+		if err != nil {
+			return err
+		}
+		for _, w := range found.Unheeded {
+			s.warn(w)
+		}
+		d := found.JobDetails
 		if !secrets {
 			d = d.WithoutSecrets()
 		}

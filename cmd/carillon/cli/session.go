@@ -17,6 +17,7 @@ import (
 
 	"carillon/job"
 	"carillon/service"
+	"carillon/web/api"
 	"carillon/web/client"
 )
 
@@ -30,6 +31,7 @@ type session struct {
 	// node is nil for a command that needs none.
 	node      *client.Client
 	keySource string
+	warned    []api.Warning
 }
 
 func (s *session) flag(name string) string { return s.cmd.Flag(name).Value.String() }
@@ -39,6 +41,7 @@ func (s *session) connect() (err error) {
 		return fail(exitInvalid, "--addr or CARILLON_ADDR: %v", err)
 	}
 	s.node.HTTP.Transport = patient{s.node.HTTP.Transport}
+	s.node.Warn = s.warn
 	return nil
 }
 

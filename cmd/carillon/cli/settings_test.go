@@ -27,6 +27,7 @@ func TestEveryPlainSettingWorksInEveryInterface(t *testing.T) {
 	in := startInterfaces(t)
 	usual := job.Usual()
 	usual.Name, usual.URL, usual.Schedule.Cron = "a", "http://127.0.0.1:1/", "0 0 29 2 *"
+	usual.Method = job.Put // It carries a body.
 	in.apply(usual)
 	list, err := in.rest.Jobs(t.Context(), api.JobQuery{})
 	in.check(err)
@@ -62,9 +63,6 @@ func TestEveryPlainSettingWorksInEveryInterface(t *testing.T) {
 			flag := "--" + s.FlagName()
 			if _, isSwitch := value.(*job.Switch); !isSwitch {
 				flag += "=" + value.Format(&want)
-			}
-			if s.Key == "body" {
-				in.run(nil, "job", "edit", "a", "--method=POST")
 			}
 			in.run(nil, "job", "edit", "a", flag)
 			expect(flag)

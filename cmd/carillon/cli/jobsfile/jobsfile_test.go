@@ -86,7 +86,7 @@ func TestErrorsGiveTheLine(t *testing.T) {
 func TestAnyJobSurvivesAnExport(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		j := rapid.Make[job.Job]().Draw(t, "job")
-		j.ID, j.User, j.Group, j.Type, j.StoredKind, j.Local, j.Name = 0, 0, job.ChronosGroup, 0, 0, false, "a"
+		j.ID, j.User, j.Group, j.Type, j.StoredKind, j.Local, j.Name = 0, 0, 0, 0, 0, false, "a"
 		for _, s := range job.Settings {
 			if v, ok := s.Value.(*job.Choice); ok {
 				v.SetIndex(&j, v.Index(&j)%uint8(len(v.Names)))

@@ -1,0 +1,83 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// Unheeded is a setting that can be stored, but would be dropped, cut or read in another sense.
+type Unheeded struct {
+	Field, Message string
+	// Plausible is set if a user may well mean it. It is then only pointed out, and never refused.
+	Plausible bool
+}
+
+type unheededList []Unheeded
+
+func (l *unheededList) mistake(field, format string, args ...any) {
+	*l = append(*l, Unheeded{Field: field, Message: fmt.Sprintf(format, args...)})
+}
+
+func (l *unheededList) oddity(field, message string) {
+	*l = append(*l, Unheeded{Field: field, Message: message, Plausible: true})
+}
+
+// Unheeded lists what would not be obeyed of j under the given limits. No message quotes a secret.
+func (j *Job) Unheeded(limits Limits) []Unheeded {
+	var list unheededList
+	switch {
+	case j.Timeout > limits.MaxTimeout:
+		list.mistake("requestTimeout", "is %s, but the group ends a run after %s", j.Timeout.Brief(), limits.MaxTimeout.Brief())
+	case j.Timeout < -1:
+		list.mistake("requestTimeout", "is %d, which is no length of time; -1 stands for the group's default", j.Timeout)
+	case j.Timeout == 0:
+		list.oddity("requestTimeout", "0 stands for the group's default, which is "+limits.DefaultTimeout.Brief())
+	}
+	if strings.TrimSpace(j.Body) != "" && !j.Method.SendsBody() {
+		list.mistake("extendedData.body", "is not sent with %s; only POST, PUT, PATCH and DELETE carry a body", j.Method)
+	}
+	if j.Method == Head && j.Success.BodyLacks != "" {
+		list.mistake("success.bodyLacks", "is never found, since the answer to HEAD has no body")
+	}
+	list.addHeaders(j.Headers)
+	list.addLogin(j)
+	if j.Notify.FailureCount < 1 {
+		list.oddity("notification.onFailureCount", "is below 1, and counts as 1")
+	}
+	if j.Notify.CertWarning < 0 {
+		list.oddity("notification.onSslCertExpirySeconds", "is below 0, and counts as 0")
+	}
+	return list
+}
+
+func (l *unheededList) addHeaders(headers []Header) {
+	const field = "extendedData.headers"
+	for _, h := range headers {
+		switch {
+		case IsReservedHeader(h.Name):
+			l.mistake(field, "%s is not sent: the node sets it, and a job cannot", h.Name)
+		case !httpguts.ValidHeaderFieldName(h.Name):
+			l.mistake(field, "a name with blanks or separators in it is not sent as it is written")
+		case strings.ContainsAny(h.Value, "\r\n"):
+			l.mistake(field, "the line breaks in the value of %s are not sent", h.Name)
+		}
+	}
+}
+
+// addLogin only points things out, since a login may be kept for later.
+func (l *unheededList) addLogin(j *Job) {
+	ownHeader := slices.ContainsFunc(j.Headers, func(h Header) bool { return strings.EqualFold(h.Name, "Authorization") })
+	inURL := len(splitURL(j.URL).login) > len("@")
+	switch {
+	case !j.Auth.Enable && (j.Auth.User != "" || j.Auth.Password != ""):
+		l.oddity("auth.enable", "is off, so the login is not sent")
+	case j.Auth.Enable && ownHeader:
+		l.oddity("auth.enable", "the login is not sent, since the job has an Authorization header")
+	}
+	if inURL && (j.Auth.Enable || ownHeader) {
+		l.oddity("url", "its login is not sent, since the job has another")
+	}
+}

@@ -1,0 +1,180 @@
+package service
+
+import (
+	"fmt"
+	"slices"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// What is accepted is what happens. A change that brings in a setting which would not be obeyed is
+// refused. If the job had that setting before, or the caller is tolerant, it passes with a warning.
+
+// MaxWarnings bounds the warnings of one call.
+const MaxWarnings = 100
+
+// Warning says that a call has succeeded, but that a setting will not be obeyed as it is written.
+type Warning struct {
+	Job            string // Its key, if the call is about several.
+	Field, Message string
+}
+
+// Warnings collects those of one call. A nil one drops them.
+type Warnings struct {
+	List []Warning
+	// More is set if there were over MaxWarnings.
+	More bool
+}
+
+// Add ignores a repeat, since an edit may be made more than once.
+func (w *Warnings) Add(warning Warning) {
+	switch {
+	case w == nil || w.More || slices.Contains(w.List, warning):
+	case len(w.List) == MaxWarnings:
+		w.More = true
+	default:
+		w.List = append(w.List, warning)
+	}
+}
+
+// WarnedIn is the caller whose operations add their warnings to w.
+func (c Caller) WarnedIn(w *Warnings) Caller {
+	c.warnings = w
+	return c
+}
+
+// Tolerant is the caller who is warned of what would otherwise be refused. cron-job.org accepts such
+// settings, and its clients count on that.
+func (c Caller) Tolerant() Caller {
+	c.tolerant = true
+	return c
+}
+
+func (c Caller) warn(field, format string, args ...any) {
+	c.warnings.Add(Warning{c.listedJob, field, fmt.Sprintf(format, args...)})
+}
+
+// about is the caller whose warnings name one job of a list.
+func (c Caller) about(key string) Caller {
+	c.listedJob = key
+	return c
+}
+
+// heed refuses or warns of each setting of j that would not be obeyed. old is the stored job, or nil.
+func (s *Service) heed(c Caller, old, j *job.Job) error {
+	if c.trusted { // Thrift has no way to warn, and its folders and groups are a site's.
+		return nil
+	}
+	var before []job.Unheeded
+	now := s.unheeded(j)
+	if old != nil && len(now) > 0 {
+		before = s.unheeded(old)
+	}
+	for _, u := range now {
+		if !u.Plausible && !c.tolerant && !slices.Contains(before, u) {
+			return job.Invalid(u.Field, "%s", u.Message)
+		}
+		c.warn(u.Field, "%s", u.Message)
+	}
+	return nil
+}
+
+// Unheeded lists the settings of a job that are not obeyed, as its group's limits and its folder are now.
+func (s *Service) Unheeded(j Job) []job.Unheeded {
+	if j.Kind() != job.HTTP {
+		return nil
+	}
+	return s.unheeded(j.Job)
+}
+
+func (s *Service) unheeded(j *job.Job) []job.Unheeded {
+	var limits job.Limits
+	var folderKnown bool
+	s.parts.Machine.Read(func(st *fsm.State) { limits, folderKnown = st.Limits(j.Group), knowsFolder(st, j) })
+	list := j.Unheeded(limits)
+	if !folderKnown {
+		list = append(list, job.Unheeded{Field: "folderId", Message: job.NoFolder(j.Folder).Message})
+	}
+	return list
+}
+
+// knowsFolder gives the benefit of the doubt to a folder that may be in a cron-job.org site's own database.
+func knowsFolder(st *fsm.State, j *job.Job) bool {
+	if j.Folder == 0 {
+		return true
+	}
+	_, err := st.Folder(j.User, j.Folder)
+	_, registered := st.User(j.User)
+	return err == nil || j.Folder > 0 && j.Folder < job.OwnFolderIDs && (st.Site() || !registered)
+}
+
+// heedTest is heed for a test run, which may be that of a stored job.
+func (s *Service) heedTest(c Caller, j job.Job) error {
+	j.Folder = 0
+	e := fsm.Get(s.parts.Machine, func(st *fsm.State) fsm.Entry { return st.Job(j.ID) })
+	if !e.Exists() || e.Job.User != c.User {
+		return s.heed(c, nil, &j)
+	}
+	old := *e.Job
+	old.Group = j.Group
+	return s.heed(c, &old, &j)
+}
+
+// WarnOfFixed warns if a call asked for another group or type than the job has, and could not choose them.
+func (c Caller) WarnOfFixed(j *job.Job, group job.GroupID, jobType job.Type) {
+	if group != j.Group {
+		c.warn("groupId", "is not taken: the job stays in group %d", j.Group)
+	}
+	if jobType != j.Type {
+		c.warn("type", "is not taken: the job keeps type %d", j.Type)
+	}
+}
+
+// watchingLimits is edit, with a warning if it cuts the timeouts of the group's jobs. A refusal would let
+// any user keep an administrator from lowering a limit.
+func (s *Service) watchingLimits(c Caller, edit func(*job.Group)) func(*job.Group) {
+	return func(g *job.Group) {
+		old := *g
+		edit(g)
+		most := g.Limits.MaxTimeout
+		if most >= old.Limits.MaxTimeout {
+			return
+		}
+		if usual := old.Limits.DefaultTimeout; usual == g.Limits.DefaultTimeout && usual > most {
+			c.warn("defaultTimeout", "is lowered too, from %s to %s", usual.Brief(), most.Brief())
+		}
+		owners := fsm.Get(s.parts.Machine, (*fsm.State).JobOwners)
+		s.warnOfCuts(c, "maxTimeout", owners, most, func(j Job) bool { return j.Group == old.ID })
+	}
+}
+
+// watchingGroup is watchingLimits for a user who may be moved to another group.
+func (s *Service) watchingGroup(c Caller, edit func(*job.User)) func(*job.User) {
+	return func(u *job.User) {
+		old := *u
+		edit(u)
+		if u.Group != old.Group {
+			limits := fsm.Get(s.parts.Machine, func(st *fsm.State) job.Limits { return st.Limits(u.Group) })
+			s.warnOfCuts(c, "groupId", []job.UserID{old.ID}, limits.MaxTimeout, func(Job) bool { return true })
+		}
+	}
+}
+
+func (s *Service) warnOfCuts(c Caller, field string, owners []job.UserID, most job.Seconds, affected func(Job) bool) {
+	var longest Job
+	cut := 0
+	for _, owner := range slices.Sorted(slices.Values(owners)) {
+		for j := range s.walk(c.As(owner), 0) {
+			if owner != job.System && affected(j) && j.Timeout > most {
+				if cut++; cut == 1 || j.Timeout > longest.Timeout {
+					longest = j
+				}
+			}
+		}
+	}
+	if cut > 0 {
+		c.warn(field, "cuts the timeout of %d of the jobs to %s; the longest is %s, of user %d's job %d",
+			cut, most.Brief(), longest.Timeout.Brief(), longest.User, longest.ID)
+	}
+}
