@@ -67,6 +67,9 @@ func (s *Service) Apply(ctx context.Context, c Caller, jobs []job.Job, opts Appl
 	if err := job.First(checkListed(len(jobs)), s.begin(ctx, &c, action), checkOwner(c.User)); err != nil {
 		return nil, err
 	}
+	if c.ReadOnly() {
+		c.warn("", "a read-only key cannot compare hidden values, so a change to one is not listed")
+	}
 	p, listed, owner := plan{}, make(map[string]bool, len(jobs)), s.ownerOf(c.User)
 	for i := range jobs {
 		name := jobs[i].Name

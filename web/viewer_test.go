@@ -54,6 +54,7 @@ func TestAReadOnlyKeySeesNoValues(t *testing.T) {
 
 	dryRun := func(job string) string { return ask("POST /jobs/apply", `{"dryRun":true,"jobs":[`+job+`]}`) }
 	s.holds(dryRun(`{"name":"plain","url":"http://127.0.0.1:1/"}`), `{"updated":1}`)
+	s.warns(dryRun(listed("plain", "guess")), "")
 	for _, edit := range []*strings.Replacer{strings.NewReplacer(), strings.NewReplacer("?code", "?new=1&code", `"X-Vault"`, `"X-New":"1","X-Vault"`)} {
 		if right, wrong := dryRun(edit.Replace(listed("plain", "s3cret"))), dryRun(edit.Replace(listed("plain", "guess"))); right != wrong {
 			t.Errorf("a right guess gives %s, and a wrong one %s", right, wrong)

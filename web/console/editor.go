@@ -190,6 +190,7 @@ type testView struct {
 	Peer              string
 	Request, Response string
 	CutNote           string
+	Warnings          []service.Warning
 }
 
 func (e *editor) test(f *form) error {
@@ -213,6 +214,7 @@ func (e *editor) test(f *form) error {
 		return err
 	}
 	e.page.Test = testViewOf(&run)
+	e.page.Test.Warnings = e.warnings.List
 	return e.svc.ForgetTest(e.ctx, e.caller, handle)
 }
 
