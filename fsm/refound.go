@@ -19,6 +19,7 @@ func (m *Machine) Detach(keep job.NodeID) {
 		}
 	}
 	m.state.t.Cluster.Detached = true
+	clear(m.state.t.Logins) // Some may have been signed out of since.
 }
 
 // RestartHistory counts records from 1 again. A backup holds no history, and the new cluster would
@@ -65,6 +66,7 @@ func (op Refound) apply(st *step) Reply {
 	switch {
 	case op.Copied && !st.Detached():
 		st.spendUntilNow("the data folder was copied or moved, and has no record of it")
+		clear(st.t.Logins)
 	case !op.Copied && st.Detached():
 		st.spendUntilNow(noRecord)
 		for _, node := range slices.Sorted(maps.Keys(st.t.Cluster.Departed)) {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,7 +29,8 @@ const (
 	Unchanged Action = "unchanged"
 )
 
-// Change is one job's part in an Apply or Import. Its secrets are as stored: hide them before showing them.
+// Change is one job's part in an Apply or Import. Unless the key is read-only, its secrets are as stored:
+// hide them before showing them.
 type Change struct {
 	Action Action
 	// Before is nil for a new job, and After for a deleted one. In a dry run a new job has no id.
@@ -65,6 +67,9 @@ func (s *Service) Apply(ctx context.Context, c Caller, jobs []job.Job, opts Appl
 	if err := job.First(checkListed(len(jobs)), s.begin(ctx, &c, action), checkOwner(c.User)); err != nil {
 		return nil, err
 	}
+	if c.ReadOnly() {
+		c.warn("", "a read-only key cannot compare hidden values, so a change to one is not listed")
+	}
 	p, listed, owner := plan{}, make(map[string]bool, len(jobs)), s.ownerOf(c.User)
 	for i := range jobs {
 		name := jobs[i].Name
@@ -73,7 +78,7 @@ func (s *Service) Apply(ctx context.Context, c Caller, jobs []job.Job, opts Appl
 		}
 		listed[name] = true
 		e := fsm.Get(s.parts.Machine, func(st *fsm.State) fsm.Entry { return entryWithKey(st, c.User, name) })
-		j, err := s.listed(c, e, jobs[i], owner.group)
+		j, err := s.listed(c.about(name), e, jobs[i], owner.group, opts.DryRun)
 		if err != nil {
 			return nil, &ItemError{i, err}
 		}
@@ -86,6 +91,9 @@ func (s *Service) Apply(ctx context.Context, c Caller, jobs []job.Job, opts Appl
 				p.changes = append(p.changes, Change{Action: Deleted, Before: j.Job})
 			}
 		}
+	}
+	for i, change := range p.changes {
+		p.changes[i].Before, p.changes[i].After = c.visible(change.Before), c.visible(change.After)
 	}
 	return p.changes, s.carryOut(ctx, c, &p, opts)
 }
@@ -122,7 +130,7 @@ type plan struct {
 }
 
 // listed returns the job to store for one in an Apply's list, over e if that exists.
-func (s *Service) listed(c Caller, e fsm.Entry, want job.Job, group job.GroupID) (*job.Job, error) {
+func (s *Service) listed(c Caller, e fsm.Entry, want job.Job, group job.GroupID, dryRun bool) (*job.Job, error) {
 	old := &job.Job{User: c.User, Group: group}
 	if e.Exists() {
 		old, want.Name = e.Job, e.Job.Name
@@ -133,16 +141,25 @@ func (s *Service) listed(c Caller, e fsm.Entry, want job.Job, group job.GroupID)
 	if old.Enabled && isOver(old) && want.Schedule.At == old.Schedule.At && want.Schedule.Cron == "" {
 		want.Enabled = true // An export shows it as off, for the sake of other clusters. Here that changes nothing.
 	}
+	c.WarnOfFixed(old, cmp.Or(want.Group, old.Group), cmp.Or(want.Type, old.Type))
 	want.Group, want.Type = old.Group, old.Type
-	if e.Exists() && c.ReadOnly() {
-		want = *want.WithoutSecrets() // Or a dry run would tell whether a guess at a secret is right.
+	toBeMade := dryRun && want.Folder == job.FolderToBeMade
+	if toBeMade {
+		want.Folder = 0
 	}
-	j, err := s.edited(c, old, func(j *job.Job) error {
+	j, err := s.edited(c, old, e.Exists(), func(j *job.Job) error {
 		*j = want
+		if c.ReadOnly() {
+			j.AssumeUnseen(old)
+			return nil
+		}
 		return j.RestoreSecrets(old)
 	})
 	if err == nil && (!e.Exists() || j.URL != old.URL) {
 		err = job.CheckURL(j.URL)
+	}
+	if err == nil && toBeMade {
+		j.Folder = job.FolderToBeMade
 	}
 	return j, err
 }
@@ -203,7 +220,8 @@ func (s *Service) carryOut(ctx context.Context, c Caller, p *plan, opts ApplyOpt
 }
 
 // Import stores jobs from another scheduler under their own ids and owners, for an administrator. Of
-// a job that is here already, it keeps the settings that chronos does not have. It is otherwise like Apply.
+// a job that is here already, it keeps the settings that chronos does not have. What would not be obeyed
+// was not obeyed there either, so it only warns of that. It is otherwise like Apply.
 func (s *Service) Import(ctx context.Context, c Caller, jobs []job.Job, dryRun bool) ([]Change, error) {
 	if err := job.First(checkListed(len(jobs)), s.begin(ctx, &c, fsm.Administer)); err != nil {
 		return nil, err
@@ -216,7 +234,7 @@ func (s *Service) Import(ctx context.Context, c Caller, jobs []job.Job, dryRun b
 		if e.Exists() {
 			old = e.Job
 		}
-		j, err := s.edited(c, old, func(j *job.Job) error {
+		j, err := s.edited(c.Tolerant().about(want.Key()), old, e.Exists(), func(j *job.Job) error {
 			j.TakeChronosFields(want)
 			return job.First(checkID(want.ID), checkOwner(want.User))
 		})

@@ -92,6 +92,9 @@ func (s *Service) StartTest(ctx context.Context, c Caller, j job.Job, forwardedF
 	if err := job.First(j.Validate(), job.CheckText("xForwardedFor", forwardedFor, job.MaxURL)); err != nil {
 		return "", err
 	}
+	if err := s.heedTest(c, j); err != nil {
+		return "", err
+	}
 	var random [24]byte
 	rand.Read(random[:])
 	handle := handlePrefix(s.parts.Cluster.ID()) + hex.EncodeToString(random[:])
@@ -186,10 +189,18 @@ func (s *Service) askTest(ctx context.Context, c Caller, order testOrder) (TestR
 	}
 	ctx, cancel := context.WithTimeout(ctx, peerPatience)
 	defer cancel()
-	for _, m := range append(fsm.Get(s.parts.Machine, (*fsm.State).Members), fsm.Member{ID: s.parts.Cluster.ID()}) {
-		if strings.HasPrefix(order.Handle, handlePrefix(m.ID)) {
-			return askTest.Call(ctx, s.parts.Cluster, m.ID, order)
-		}
+	if node, ok := s.nodeInHandle(order.Handle); ok {
+		return askTest.Call(ctx, s.parts.Cluster, node, order)
 	}
 	return TestRun{}, errNoTest
+}
+
+// nodeInHandle finds the member with whose handlePrefix a handle begins.
+func (s *Service) nodeInHandle(handle string) (job.NodeID, bool) {
+	for _, m := range append(fsm.Get(s.parts.Machine, (*fsm.State).Members), fsm.Member{ID: s.parts.Cluster.ID()}) {
+		if strings.HasPrefix(handle, handlePrefix(m.ID)) {
+			return m.ID, true
+		}
+	}
+	return "", false
 }
