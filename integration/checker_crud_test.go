@@ -102,12 +102,13 @@ func startCRUD(t testing.TB, seed uint64, nodes []*node) *crud {
 	return c
 }
 
-func (c *crud) use(nodes []*node) {
-	var clients []*client.Client
+func (c *crud) use(nodes []*node) { c.through.Store(new(clientsOf(nodes))) }
+
+func clientsOf(nodes []*node) (clients []*client.Client) {
 	for _, n := range nodes {
 		clients = append(clients, n.api())
 	}
-	c.through.Store(&clients)
+	return clients
 }
 
 func (c *crud) run(ctx context.Context, self int, random *rand.Rand) {

@@ -3,7 +3,6 @@ package integration
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -14,58 +13,121 @@ import (
 	"time"
 
 	"carillon/job"
+	"carillon/service"
 	"carillon/web/api"
 )
 
-// workload is some every-second jobs and their target. It gathers evidence for the checker.
+// workload is some jobs and their target. It gathers evidence for the checker.
 type workload struct {
 	t testing.TB
 	evidence
 	// sender tells the node at an IP address, and its clock. It is nil where nodes share an address.
-	sender func(ip string) (string, *clock)
+	sender  func(ip string) (string, *clock)
+	url     string
+	oneOffs *oneOffSetter // Nil before mix.
 
 	mu sync.Mutex
-	// current holds each job's latest planned time among the requests that came in about their time.
-	current []int64
-	senders [][]string
+	// current holds each plain job's latest planned time among the requests that came in about their time.
+	current  []int64
+	conducts []conduct // Of each record.
 }
 
-// startWorkload makes the jobs, of which every fifth is at-least-once, with a target on loopback.
+// startWorkload makes plain every-second jobs, of which every fifth is at-least-once, with a target on loopback.
 func startWorkload(n *node, jobs int) *workload {
 	return startWorkloadAt(n, jobs, "127.0.0.1")
 }
 
 func startWorkloadAt(n *node, jobs int, host string) *workload {
-	w := &workload{t: n.t, current: make([]int64, jobs), senders: make([][]string, jobs)}
-	w.records = make([]record, jobs)
+	w := &workload{t: n.t, current: make([]int64, jobs)}
+	w.version = must(n.api().Cluster(n.t.Context()))(n.t).Version
+	w.alerted, w.standstill = map[job.RunID]bool{}, map[int64]bool{}
 	server := &httptest.Server{Listener: must(net.Listen("tcp", host+":0"))(n.t), Config: &http.Server{Handler: w}}
 	server.Start()
-	n.t.Cleanup(server.Close)
-	for i := range w.records {
-		r := &w.records[i]
-		r.atLeastOnce = i%5 == 4
-		r.id = int64(n.addJob(fmt.Sprintf("%s/?job=%d&planned=%%carillon:planned%%", server.URL, i), everySecond, func(j *api.JobDetails) {
-			if r.atLeastOnce {
-				j.Own.AtLeastOnce = true
-			}
-		}))
+	w.url = server.URL
+	var watch sync.WaitGroup
+	watch.Go(w.watchMachine)
+	n.t.Cleanup(func() { server.Close(); watch.Wait() })
+	for i := range jobs {
+		w.add(n, settings{atLeastOnce: i%5 == 4}, conduct{})
 	}
-	w.awaitFiring()
-	w.first = w.last
+	w.begin()
 	return w
 }
 
+// begin starts the seconds for which every job made so far owes a firing.
+func (w *workload) begin() {
+	w.t.Helper()
+	w.awaitFiring()
+	w.first = w.last
+}
+
+// describe adds a record, and returns its index and the job to save for it.
+func (w *workload) describe(s settings, c conduct) (int, api.JobDetails) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	i, j := len(w.records), api.NewJob()
+	w.records, w.conducts = append(w.records, record{settings: s}), append(w.conducts, c)
+	j.URL, j.Enabled = fmt.Sprintf("%s/?job=%d&planned=%%carillon:planned%%", w.url, i), true
+	j.Own.Retry.Count, j.Own.Retry.Backoff, j.Notification.OnMissed = int32(s.retries), 1, true
+	if s.oneOff == 0 {
+		j.Schedule.Cron = everySecond
+	} else {
+		j.Name, j.Schedule.At = oneOffName(i), s.oneOff
+	}
+	j.Own.AtLeastOnce, j.Own.SkipOverlap = s.atLeastOnce, s.skipOverlap
+	return i, j
+}
+
+func (w *workload) add(n *node, s settings, c conduct) {
+	w.t.Helper()
+	i, j := w.describe(s, c)
+	id := must(n.api().CreateJob(w.t.Context(), j))(w.t)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.records[i].id = int64(id)
+}
+
 func (w *workload) ServeHTTP(answer http.ResponseWriter, r *http.Request) {
-	s := sending{at: time.Now(), key: r.Header.Get("Idempotency-Key")}
+	s := sending{at: time.Now(), ip: hostOf(r.RemoteAddr), key: r.Header.Get("Idempotency-Key")}
 	s.planned, _ = strconv.ParseInt(r.FormValue("planned"), 10, 64)
 	i, _ := strconv.Atoi(r.FormValue("job"))
 	w.mu.Lock()
-	w.records[i].sent, w.senders[i] = append(w.records[i].sent, s), append(w.senders[i], hostOf(r.RemoteAddr))
-	if s.planned <= s.at.Unix() {
+	c, k := w.conducts[i], len(w.records[i].sent)
+	s.ended, s.ending = s.at, c.endingOf(s.planned, w.records[i].requestsFor(s.planned))
+	w.records[i].sent = append(w.records[i].sent, s)
+	if i < len(w.current) && s.planned <= s.at.Unix() {
 		w.current[i] = max(w.current[i], s.planned)
 	}
 	w.mu.Unlock()
-	_, _ = io.WriteString(answer, "hello")
+	if c.takes > 0 {
+		select {
+		case <-time.After(c.takes):
+		case <-r.Context().Done():
+			s.ending = abandoned
+		}
+		s.ended = time.Now()
+		w.mu.Lock()
+		w.records[i].sent[k] = s
+		w.mu.Unlock()
+	}
+	s.ending.write(answer)
+}
+
+func (r *record) requestsFor(planned int64) int {
+	return countOf(r.sent, func(s sending) bool { return s.planned == planned })
+}
+
+// watchMachine notes each whole second in which this process did not get to run, until the test ends.
+func (w *workload) watchMachine() {
+	for before, tick := time.Now().Unix(), time.Tick(100*time.Millisecond); w.t.Context().Err() == nil; <-tick {
+		now := time.Now().Unix()
+		w.mu.Lock()
+		for second := before + 1; second < now; second++ {
+			w.standstill[second] = true
+		}
+		w.mu.Unlock()
+		before = now
+	}
 }
 
 // awaitFiring waits until every job has fired for a time that is yet to come.
@@ -85,6 +147,7 @@ func (w *workload) during(kind string, fault func() harm) {
 	w.t.Helper()
 	e := episode{kind: kind, from: w.last + 1}
 	e.harm = fault()
+	e.undone = time.Now().Unix()
 	w.awaitFiring()
 	e.to = w.last
 	w.episodes = append(w.episodes, e)
@@ -112,17 +175,41 @@ func (w *workload) report(v *verdict) {
 
 func (w *workload) conclude(nodes ...*node) *verdict {
 	w.t.Helper()
-	w.awaitFiring()
+	if w.oneOffs == nil {
+		w.awaitFiring()
+	} else {
+		w.finishMix()
+	}
 	awaitQuiet(nodes...)
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	named, waiting := map[string]int64{}, map[int64]bool{}
+	for _, j := range must(nodes[0].api().Jobs(w.t.Context(), api.JobQuery{}))(w.t).Jobs {
+		named[j.Name], waiting[int64(j.JobID)] = int64(j.JobID), j.Waiting > 0
+	}
+	for _, alert := range must(nodes[0].api().Alerts(w.t.Context(), service.MaxRuns))(w.t) {
+		if alert.Event == "missed" {
+			w.alerted[alert.Run.JobLogID] = true
+		}
+	}
 	for i := range w.records {
 		r := &w.records[i]
-		r.history = agreedHistory(job.ID(r.id), nodes...)
+		if r.oneOff != 0 {
+			r.id = named[oneOffName(i)] // A save that got no answer may have taken effect.
+		}
+		switch {
+		case r.oneOff == 0:
+			r.history = agreedHistory(job.ID(r.id), nodes...)
+		case r.id != 0: // They are many, and the jobs before them have shown that the nodes agree.
+			r.history = nodes[i%len(nodes)].wholeHistory(job.ID(r.id))
+		}
+		if waiting[r.id] {
+			r.waiting = must(nodes[0].api().Attempts(w.t.Context(), job.ID(r.id)))(w.t)
+		}
 		for k := range r.sent {
 			var itsClock *clock
 			if w.sender != nil {
-				r.sent[k].node, itsClock = w.sender(w.senders[i][k])
+				r.sent[k].node, itsClock = w.sender(r.sent[k].ip)
 			}
 			r.sent[k].senderTime = itsClock.latest(r.sent[k].at)
 		}

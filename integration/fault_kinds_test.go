@@ -22,11 +22,13 @@ type fault struct {
 // outage outlasts the time in which a firing may still start, and the life of a grant.
 const outage = 36 * time.Second
 
+const rollingRestart = "rolling restart"
+
 var faults = []fault{
 	{"kill -9 of the leader", func(s *site) harm { return s.kill(s.leader()) }, 3},
 	{"kill -9 of a follower", func(s *site) harm { return s.kill(s.follower()) }, 3},
 	{"kill -9 between claim and send", (*site).killHolding, 1},
-	{"rolling restart", (*site).rollingRestart, 1},
+	{rollingRestart, (*site).rollingRestart, 1},
 	{"SIGTERM", (*site).terminate, 1},
 	{"drain", (*site).drain, 1},
 	{"join and remove", (*site).replace, 1},
@@ -92,7 +94,7 @@ func (s *site) terminate() harm {
 	m.stop()
 	s.work.awaitFiring()
 	m.start()
-	return harm{}
+	return harm{stopped: namesOf(m)}
 }
 
 func (s *site) rollingRestart() harm {
@@ -100,7 +102,7 @@ func (s *site) rollingRestart() harm {
 		m.stop()
 		m.start()
 	}
-	return harm{}
+	return harm{stopped: namesOf(s.members...)}
 }
 
 func (s *site) drain() harm {
@@ -118,25 +120,33 @@ func (s *site) replace() harm {
 	old.stop()
 	s.members = s.others(old)
 	s.anyone().cli("cluster", "remove", old.name)
-	return harm{}
+	return harm{stopped: namesOf(old)}
 }
 
 func (s *site) freeze(least, most time.Duration) harm {
 	m := s.victim()
 	s.awaitClaims()
 	check(s.t, m.process.Signal(syscall.SIGSTOP))
-	h := stallOf(most)
+	h := stallOf(m, most)
 	s.hold(least, most)
 	check(s.t, m.process.Signal(syscall.SIGCONT))
 	return h
 }
 
 // stallOf is the harm of holding a node up, from now on, for that long.
-func stallOf(length time.Duration) harm {
-	if length < fsm.GrantLife {
-		return harm{}
+func stallOf(m *host, length time.Duration) harm {
+	h := harm{hindered: namesOf(m)}
+	if length >= fsm.GrantLife {
+		h.stalledAt = time.Now().Unix()
 	}
-	return harm{stalledAt: time.Now().Unix()}
+	return h
+}
+
+func namesOf(machines ...*host) (names []string) {
+	for _, m := range machines {
+		names = append(names, m.name)
+	}
+	return names
 }
 
 func (s *site) cutOff(m *host) {
@@ -146,19 +156,18 @@ func (s *site) cutOff(m *host) {
 	}
 }
 
-func (s *site) mendAfter(least, most time.Duration) harm {
+func (s *site) mendAfter(least, most time.Duration) {
 	s.hold(least, most)
 	for _, m := range s.members {
 		m.mend()
 	}
-	return harm{}
 }
 
 // isolate shows that the cut is real: the node must lose its leader, while the others go on.
 func (s *site) isolate(least, most time.Duration) harm {
 	m := s.victim()
 	s.cutOff(m)
-	began, h := time.Now(), stallOf(most)
+	began, h := time.Now(), stallOf(m, most)
 	eventually(s.t, m.name+" to notice the cut", func() bool { return !m.ready() })
 	s.work.awaitFiring()
 	s.mendAfter(least-time.Since(began), most-time.Since(began))
@@ -169,7 +178,8 @@ func (s *site) isolate(least, most time.Duration) harm {
 func (s *site) cutOneWay() harm {
 	m := s.victim()
 	m.drop([]string{allPackets, callsToIt, answersToIt}[s.random.IntN(3)], s.others(m)...)
-	return s.mendAfter(2*time.Second, 6*time.Second)
+	s.mendAfter(2*time.Second, 6*time.Second)
+	return harm{hindered: namesOf(m)}
 }
 
 // cutLink parts the leader from one follower. The third node reaches both.
@@ -177,18 +187,21 @@ func (s *site) cutLink() harm {
 	a, b := s.leader(), s.follower()
 	a.drop(allPackets, b)
 	b.drop(allPackets, a)
-	return s.mendAfter(2*time.Second, 6*time.Second)
+	s.mendAfter(2*time.Second, 6*time.Second)
+	return harm{hindered: namesOf(a, b)}
 }
 
 // loseMajority kills two nodes or all three, or parts each from both others.
-func (s *site) loseMajority(least, most time.Duration) (h harm) {
-	victims := s.members
+func (s *site) loseMajority(least, most time.Duration) harm {
+	victims, h := s.members, harm{hindered: namesOf(s.members...)}
 	switch s.random.IntN(3) {
 	case 0:
 		for _, m := range s.members {
 			m.drop(allPackets, s.others(m)...)
 		}
-		return s.mendAfter(least, most)
+		s.mendAfter(least, most)
+		h.outageUntil = time.Now().Unix()
+		return h
 	case 1:
 		victims = s.others(s.anyone())
 	}
@@ -200,6 +213,7 @@ func (s *site) loseMajority(least, most time.Duration) (h harm) {
 	for _, m := range victims {
 		m.launch()
 	}
+	h.outageUntil = time.Now().Unix()
 	for _, m := range victims {
 		m.awaitReady()
 	}
@@ -226,5 +240,5 @@ func (s *site) fullDisk() harm {
 	s.hold(3*time.Second, 6*time.Second)
 	s.t.Logf("%s has a full disk: %q", m.name, must(m.api().Cluster(s.t.Context()))(s.t).Warnings)
 	free()
-	return harm{}
+	return harm{hindered: namesOf(m)}
 }

@@ -143,7 +143,7 @@ func TestOneNodeGrowsToThree(t *testing.T) {
 func TestTheClusterKeyRotatesUnderLoad(t *testing.T) {
 	t.Parallel()
 	nodes := startCluster(t, 3)
-	w := startWorkload(nodes[0], 20)
+	w := startWorkload(nodes[0], 20).mix(nodes...)
 	outsider := newNode(t, "outsider").joining(nodes[0])
 	var key string
 	for _, n := range nodes[:2] {

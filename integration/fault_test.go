@@ -36,10 +36,21 @@ func TestFaults(t *testing.T) {
 			return f.strike(s)
 		})
 		changes.use(s.nodes())
+		s.work.oneOffs.use(s.nodes())
 	}
 	changes.verify(t)
-	s.work.verify(s.nodes()...)
+	v := s.work.conclude(s.nodes()...)
+	s.work.report(v)
 	s.verifyScript()
+	wanted := []sight{failedRuns, retriedRuns, skippedRuns, oneOffs}
+	if v.rows[rollingRestart] != nil {
+		wanted = append(wanted, cancelledRuns)
+	}
+	for _, what := range wanted {
+		if v.seen[what] == 0 {
+			t.Errorf("there were no %s to judge", what)
+		}
+	}
 }
 
 func TestTheCheckerCatchesABrokenClaimRule(t *testing.T) {
@@ -94,11 +105,13 @@ func newSite(t *testing.T, jobs int) *site {
 		m := s.all[slices.IndexFunc(s.all, func(m *host) bool { return m.ip == ip })]
 		return m.name, m.clock
 	}
+	s.work.addLongRuns(s.members[0].node)
+	s.work.mix(s.nodes()...)
 	return s
 }
 
 func (s *site) add(smallDisk bool) {
-	m := newHost(s.t, len(s.all)+1, smallDisk, "--include", s.scripts, "--disk-reserve", "16MB")
+	m := newHost(s.t, len(s.all)+1, smallDisk, "--include", s.scripts, "--disk-reserve", "16MB", "--shutdown-wait", shortShutdown.String())
 	if m.env = append(m.env, "MACHINE="+m.name); len(s.members) > 0 {
 		m.joining(s.members[0].node)
 	}
@@ -160,18 +173,21 @@ func (s *site) verifyScript() {
 		started[name]++
 	}
 	history := agreedHistory(id, s.nodes()...)
+	s.work.mu.Lock()
+	defer s.work.mu.Unlock()
 	ev := s.work.evidence
 	ev.records = []record{{id: int64(id), history: history}}
 	succeeded, attempted := map[string]int{}, map[string]int{}
 	for _, entry := range history {
+		ev.alerted[entry.JobLogID] = true // The evidence holds only the alerts of the workload's own jobs.
 		if entry.Ran() {
 			at := time.Unix(entry.DatePlanned, 0).Add(time.Duration(entry.Jitter) * time.Millisecond)
-			ev.records[0].sent = append(ev.records[0].sent, sending{planned: entry.DatePlanned, at: at, senderTime: at, node: entry.Node})
+			ev.records[0].sent = append(ev.records[0].sent, sending{planned: entry.DatePlanned, at: at, ended: at, senderTime: at, node: entry.Node})
 		}
 		if entry.Succeeded() {
 			succeeded[entry.Node]++
 		}
-		if entry.Ran() || entry.Outcome == "unknown" {
+		if begun(entry) {
 			attempted[entry.Node]++
 		}
 	}

@@ -31,7 +31,7 @@ func startRollout(t *testing.T, program string) *rollout {
 	for i := range r.nodes {
 		r.steadyScript = r.file(i, "steady").JobID
 	}
-	r.workload = startWorkload(r.nodes[0], 50)
+	r.workload = startWorkload(r.nodes[0], 50).mix(r.nodes...)
 	return r
 }
 
