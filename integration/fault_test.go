@@ -182,7 +182,10 @@ func (s *site) verifyScript() {
 		ev.alerted[entry.JobLogID] = true // The evidence holds only the alerts of the workload's own jobs.
 		if entry.Ran() {
 			at := time.Unix(entry.DatePlanned, 0).Add(time.Duration(entry.Jitter) * time.Millisecond)
-			ev.records[0].sent = append(ev.records[0].sent, sending{planned: entry.DatePlanned, at: at, ended: at, senderTime: at, node: entry.Node})
+			// Its clock may have been set back between the last look at it and the start of the process.
+			m := s.all[slices.IndexFunc(s.all, func(m *host) bool { return m.name == entry.Node })]
+			allowed := slices.MaxFunc([]time.Time{at, m.clock.latest(at)}, time.Time.Compare)
+			ev.records[0].sent = append(ev.records[0].sent, sending{planned: entry.DatePlanned, at: at, ended: at, senderTime: allowed, node: entry.Node})
 		}
 		if entry.Succeeded() {
 			succeeded[entry.Node]++
