@@ -60,7 +60,7 @@ func (w *workload) mix(nodes ...*node) *workload {
 	} {
 		w.add(nodes[0], j.settings, j.conduct)
 	}
-	w.begin()
+	w.first = time.Now().Unix() + 2 // Rule 1 gives a new job a second to take effect.
 	w.oneOffs = startOneOffs(w, nodes)
 	return w
 }

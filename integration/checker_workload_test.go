@@ -50,15 +50,9 @@ func startWorkloadAt(n *node, jobs int, host string) *workload {
 	for i := range jobs {
 		w.add(n, settings{atLeastOnce: i%5 == 4}, conduct{})
 	}
-	w.begin()
-	return w
-}
-
-// begin starts the seconds for which every job made so far owes a firing.
-func (w *workload) begin() {
-	w.t.Helper()
 	w.awaitFiring()
 	w.first = w.last
+	return w
 }
 
 // describe adds a record, and returns its index and the job to save for it.
