@@ -50,9 +50,13 @@ func (tr *trial) judgeAttempts(f *firing) {
 	}
 }
 
+func (tr *trial) mayBeForgotten(f *firing) bool {
+	return tr.find(func(e *episode) bool { return e.forgetful && f.livesIn(e) }) != nil
+}
+
 // judgeLastAttempt wants a reason why no further attempt followed.
 func (tr *trial) judgeLastAttempt(f *firing) {
-	if len(f.entries) == 0 || tr.find(func(e *episode) bool { return e.forgetful && f.livesIn(e) }) != nil {
+	if len(f.entries) == 0 || tr.mayBeForgotten(f) {
 		return
 	}
 	// The pause at the end of a run keeps the newest attempts waiting.

@@ -44,7 +44,10 @@ func (tr *trial) judgeSkipped(f *firing) {
 			continue
 		}
 		tr.verdict.seen[skippedRuns]++
-		if !tr.skipOverlap || !slices.ContainsFunc(tr.history, func(other api.HistoryItem) bool { return tr.blocks(other, skip) }) {
+		// Only the cluster's clock tells when a further attempt was due, so a wrong one leaves nothing to go by.
+		undated := skip.Attempt > 0 && tr.mayBeForgotten(f)
+		blocked := slices.ContainsFunc(tr.history, func(other api.HistoryItem) bool { return tr.blocks(other, skip) })
+		if !tr.skipOverlap || !blocked && !undated {
 			tr.blame(skippedByRule, f, "was skipped while no run was going")
 		}
 	}

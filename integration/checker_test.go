@@ -161,8 +161,10 @@ func (tr *trial) blame(broken rule, f *firing, what string) {
 }
 
 func (tr *trial) judgeRequests(f *firing) {
-	for _, s := range f.sent {
-		if s.senderTime.Before(time.Unix(f.planned, 0)) {
+	for i, s := range f.sent {
+		// A retry is timed from the failure before it, even if the clock has been set back since.
+		retry := i > 0 && tr.retries > 0 && f.sent[i-1].ending != served
+		if s.senderTime.Before(time.Unix(f.planned, 0)) && !retry {
 			tr.blame(neverEarly, f, "left early")
 		}
 		if tr.atLeastOnce && s.key != fmt.Sprintf("%d-%d", tr.id, f.planned) {
