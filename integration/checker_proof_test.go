@@ -133,6 +133,8 @@ func TestTheCheckerSeesEachKindOfBreach(t *testing.T) {
 		"missed after it":            {plain, by{nothingInGrace, struck(harm{outageUntil: middle - 1})}, breaks{unsentByRule}},
 		"missed with no fault":       {plain, by{nothingInGrace}, breaks{unsentByRule}},
 		"missed for one node's loss": {plain, by{nothingInGrace, struck(harm{killed: a})}, breaks{unsentByRule}},
+		"missed on a held-up node":   {plain, by{becomes("unsent missed"), struck(harm{stalledAt: middle})}, nil},
+		"the same, at-least-once":    {insistent, by{becomes("unsent missed"), struck(harm{stalledAt: middle})}, breaks{unsentByRule}},
 		"missed for a wrong clock":   {plain, by{becomes("unsent missed"), struck(harm{forgetful: true})}, nil},
 		"missed long after that": {plain, by{becomes("unsent missed"), func(m madeUp) {
 			m.episodes = []episode{{from: 50, undone: middle - grace - 1, to: 108, harm: harm{forgetful: true}}}
@@ -177,7 +179,7 @@ func TestTheCheckerSeesEachKindOfBreach(t *testing.T) {
 		"one-off sent twice":         {oneOff, by{sentTwice}, breaks{neverTwice}},
 		"one-off never saved":        {oneOff, by{becomes(), func(m madeUp) { m.id = 0 }}, nil},
 		"one-off forgotten":          {oneOff, by{savedAt(middle - 2), becomes(), func(m madeUp) { m.id = 0 }}, breaks{neverSilent, unsentByRule}},
-		"one-off missed":             {oneOff, by{becomes("unsent missed"), struck(harm{stalledAt: middle, outageUntil: middle})}, breaks{unsentByRule}},
+		"one-off missed":             {oneOff, by{becomes("unsent missed"), struck(harm{outageUntil: middle})}, breaks{unsentByRule}},
 		"held-up one-off lost":       {oneOff, by{savedAt(middle + 1), becomes()}, breaks{neverSilent, unsentByRule}},
 		"the same under version 1":   {oneOff, by{savedAt(middle + 1), becomes(), atVersion1}, nil},
 		"timely one under version 1": {oneOff, by{savedAt(middle - 2), becomes(), atVersion1}, breaks{neverSilent, unsentByRule}},

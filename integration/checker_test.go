@@ -238,7 +238,7 @@ func (tr *trial) costs(e *episode, f *firing, stale bool) bool {
 		return entry.Outcome == "unknown" && slices.Contains(e.killed, entry.Node) ||
 			entry.Outcome == "cancelled" && slices.Contains(e.stopped, entry.Node)
 	}
-	// A one-off is its job's latest firing, so it starts however late it is handed back.
-	expired := tr.oneOff == 0 && f.planned <= e.stalledAt+1 && f.count("missed") > 0
-	return !tr.atLeastOnce && (expired || slices.ContainsFunc(f.entries, lostWithNode))
+	// Rule 5 takes a firing from a node that is held up, unless the job forbids overlap.
+	expired := f.planned <= e.stalledAt+1 && f.count("missed") > 0 && (!tr.atLeastOnce || tr.skipOverlap)
+	return expired || !tr.atLeastOnce && slices.ContainsFunc(f.entries, lostWithNode)
 }
