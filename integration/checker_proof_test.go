@@ -163,11 +163,12 @@ func TestTheCheckerSeesEachKindOfBreach(t *testing.T) {
 		"retry still to come":   {retrying, by{becomes("failed"), retryWaitsSince(110)}, nil},
 		"retry left waiting":    {retrying, by{becomes("failed"), retryWaitsSince(109 - grace)}, breaks{retriedAsAsked}},
 
-		"restarted":           {insistent, by{becomes("unknown", "unknown", "unknown", "ok")}, nil},
-		"restarted too often": {insistent, by{becomes("unknown", "unknown", "unknown", "unknown", "ok")}, breaks{atLeastOnce}},
-		"not restarted":       {insistent, by{becomes("unknown"), struck(harm{killed: a})}, breaks{atLeastOnce}},
-		"never sent":          {insistent, by{becomes("unsent unknown"), struck(harm{killed: a})}, breaks{atLeastOnce, unsentByRule}},
-		"no key":              {insistent, by{func(m madeUp) { m.request(middle).key = "" }}, breaks{atLeastOnce}},
+		"restarted":                         {insistent, by{becomes("unknown", "unknown", "unknown", "ok")}, nil},
+		"restarted before the first second": {insistent, by{becomes("unsent missed", "ok"), func(m madeUp) { m.first = middle + 1 }}, nil},
+		"restarted too often":               {insistent, by{becomes("unknown", "unknown", "unknown", "unknown", "ok")}, breaks{atLeastOnce}},
+		"not restarted":                     {insistent, by{becomes("unknown"), struck(harm{killed: a})}, breaks{atLeastOnce}},
+		"never sent":                        {insistent, by{becomes("unsent unknown"), struck(harm{killed: a})}, breaks{atLeastOnce, unsentByRule}},
+		"no key":                            {insistent, by{func(m madeUp) { m.request(middle).key = "" }}, breaks{atLeastOnce}},
 
 		"cancelled":                  {plain, by{becomes("cancelled"), shutdown, alerted}, nil},
 		"cancelled in silence":       {plain, by{becomes("cancelled"), shutdown}, breaks{cutShortByRule}},

@@ -111,7 +111,7 @@ func (tr *trial) gather() {
 		// record of anything after its episode.
 		jump := tr.find(func(e *episode) bool { return e.forgetful && e.touches(entry.FirstPlanned) })
 		switch {
-		case entry.FirstPlanned == entry.DatePlanned && (entry.Outcome != "missed" || entry.Attempt > 0):
+		case entry.FirstPlanned == entry.DatePlanned && (entry.Outcome != "missed" || entry.Attempt > 0 || jump == nil):
 			f := tr.firing(entry.DatePlanned)
 			f.entries = append(f.entries, entry)
 		case jump != nil:
