@@ -17,6 +17,8 @@ const (
 	assignEvery    = 200 * time.Millisecond
 	configureEvery = 400 * time.Millisecond
 	sweepEvery     = time.Second
+	// leastJump is the smallest jump of the clock that flights are moved for. Their deadlines allow for less.
+	leastJump = 5 * time.Second
 )
 
 var errNotLeader = job.Errorf(job.CodeUnavailable, "the cluster has no leader; `carillon cluster status` shows who is missing")
@@ -96,16 +98,25 @@ func (l *leader) runDuties(t *term) {
 	}
 	repeat("assign shards", assignEvery, func() <-chan struct{} { return l.reassign }, l.assignShards)
 	repeat("look after the voters", configureEvery, l.changed.Next, l.reconfigure)
-	repeat("close lost runs", sweepEvery, func() <-chan struct{} { return nil }, l.sweep)
+	repeat("close lost runs", sweepEvery, func() <-chan struct{} { return nil }, l.sweeper())
 }
 
-// sweep leaves a detached state alone, since only the old cluster knows what became of its flights.
-func (l *leader) sweep(t *term) error {
-	now := l.config.Now().UnixMilli()
-	if !fsm.Get(l.machine, func(s *fsm.State) bool { return s.NeedsSweep(now) && !s.Detached() }) {
-		return nil
+// sweeper makes the duty that closes lost runs. It leaves a detached state alone, since only the old cluster
+// knows what became of its flights.
+func (l *leader) sweeper() func(*term) error {
+	wall, elapsed := l.config.Now().UnixMilli(), time.Now()
+	return func(t *term) error {
+		now := l.config.Now().UnixMilli()
+		var op fsm.Sweep
+		if jumped := now - wall - time.Since(elapsed).Milliseconds(); jumped > leastJump.Milliseconds() {
+			op.Jumped = jumped
+		}
+		wall, elapsed = now, time.Now()
+		if !fsm.Get(l.machine, func(s *fsm.State) bool { return (op.Jumped > 0 || s.NeedsSweep(now)) && !s.Detached() }) {
+			return nil
+		}
+		return l.proposer.proposeAndWait(t.ctx, op)
 	}
-	return l.proposer.proposeAndWait(t.ctx, fsm.Sweep{})
 }
 
 // exclusively makes a handler that runs f only on the leader, with its state up to date and no other

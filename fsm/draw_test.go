@@ -167,7 +167,7 @@ var draws = map[Kind]struct {
 	}},
 	kindClaim:  {14, (*dice).claim},
 	kindReport: {20, (*dice).report},
-	kindSweep:  {2, func(*dice) Op { return Sweep{} }},
+	kindSweep:  {2, func(d *dice) Op { return Sweep{Jumped: pick[int64](d, 0, 0, 30_000)} }},
 	kindRunNow: {3, func(d *dice) Op { j := d.someJob().Job; return RunNow{User: j.User, Job: j.ID} }},
 	kindCancel: {2, func(d *dice) Op { f := d.flight(); return Cancel{User: f.User, Job: f.Job.ID, Run: pick(d, 0, f.ID)} }},
 	kindPutAdmin: {1, func(d *dice) Op {

@@ -194,17 +194,20 @@ func (st *step) restart(f *Flight, e *entry) bool {
 }
 
 // Sweep closes the flights whose time is up. The leader sends it when NeedsSweep says so.
-type Sweep struct{}
+type Sweep struct {
+	// Jumped is how many milliseconds the leader's clock has just jumped ahead. No run has aged by that.
+	Jumped int64 `cbor:"1,keyasint,omitzero" since:"2"`
+}
 
 func (Sweep) kind() Kind { return kindSweep }
 
-func (Sweep) apply(st *step) Reply {
+func (op Sweep) apply(st *step) Reply {
+	// Half the jump parts the claims from before it from those after, however long this command took.
+	for _, f := range st.flightsWhere(func(f *Flight) bool { return op.Jumped > 0 && !f.Waiting() && f.Claimed < st.stamp-op.Jumped/2 }) {
+		st.putFlight(f.shifted(op.Jumped))
+	}
 	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.fromTheFuture(st.stamp) }) {
-		moved := *f
-		if moved.Claimed = st.stamp; f.Deadline != 0 {
-			moved.Deadline -= f.Claimed - st.stamp
-		}
-		st.putFlight(&moved)
+		st.putFlight(f.shifted(st.stamp - f.Claimed))
 	}
 	overdue := func(f *Flight) bool { return st.overdue(f, st.stamp) }
 	st.loseFlights("its node fell silent", overdue)
@@ -212,6 +215,16 @@ func (Sweep) apply(st *step) Reply {
 		st.closeFlight(f, job.Missed, tooLate)
 	}
 	return Reply{}
+}
+
+// shifted is a held flight by a clock that has been set so many milliseconds on.
+func (f *Flight) shifted(by int64) *Flight {
+	moved := *f
+	moved.Claimed += by
+	if f.Deadline != 0 {
+		moved.Deadline += by
+	}
+	return &moved
 }
 
 // NeedsSweep reports whether a Sweep at the given time, in Unix milliseconds, would change anything.

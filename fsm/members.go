@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -198,7 +199,18 @@ func (op Remove) apply(st *step) Reply {
 	}
 	st.t.Cluster.drop(m)
 	st.effects.Cluster = true
-	st.loseFlights("its node was removed", func(f *Flight) bool { return f.Node == m.ID })
+	// A node that is removed while it is up goes on with its runs for a while, and cannot report their end.
+	// So a job that must not overlap keeps its flight, until the deadline.
+	lingers := func(f *Flight) bool {
+		e := st.entryOf(f.Job)
+		return st.Version() >= 2 && m.DownSince == 0 && !m.Leaving && e != nil && e.Job.SkipOverlap
+	}
+	st.loseFlights("its node was removed", func(f *Flight) bool { return f.Node == m.ID && !lingers(f) })
+	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.Node == m.ID }) {
+		bounded, latest := *f, st.stamp+abandonAfter.Milliseconds()
+		bounded.Deadline = min(cmp.Or(f.Deadline, latest), latest)
+		st.putFlight(&bounded)
+	}
 	st.releaseScripts(m.ID, m.ReplacedBy)
 	return Reply{}
 }

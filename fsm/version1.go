@@ -31,6 +31,8 @@ func forVersion1(op Op) Op {
 			op.Runs[i].Interrupted = false
 		}
 		return op
+	case Sweep:
+		return Sweep{}
 	case Posted:
 		op.RetryAfter = 0
 		return op

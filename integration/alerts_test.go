@@ -24,9 +24,9 @@ func alertOnAll(j *api.JobDetails) {
 	j.Notification.OnFailure, j.Notification.OnSuccess, j.Notification.OnDisable = true, true, true
 }
 
-// letters decodes the webhooks that have arrived at the path.
-func (target *target) letters(t *testing.T, path string) (letters []notify.Payload) {
-	for _, a := range target.at(path) {
+// letters decodes the webhooks that have arrived at /hook.
+func (target *target) letters(t *testing.T) (letters []notify.Payload) {
+	for _, a := range target.at("/hook") {
 		var letter notify.Payload
 		check(t, json.Unmarshal([]byte(a.body), &letter))
 		letters = append(letters, letter)
@@ -70,7 +70,7 @@ func TestAnOutageOfManyJobsSendsFewLettersPastADeadMailServer(t *testing.T) {
 	must(n.api().Apply(t.Context(), jobs, client.ApplyOptions{}))(t)
 	eventually(t, "all the failures to be told", func() bool {
 		told := 0
-		for _, letter := range target.letters(t, "/hook") {
+		for _, letter := range target.letters(t) {
 			told += len(letter.Alerts) + letter.More["failure"]
 		}
 		return told == len(jobs)
@@ -94,7 +94,7 @@ func TestAnAlertOutlivesTheLeaderThatTriedToSendIt(t *testing.T) {
 		}
 	}
 	target.awaitMore(t, "/hook", 1)
-	letters := target.letters(t, "/hook")
+	letters := target.letters(t)
 	if first, last := letters[0], letters[len(letters)-1]; last.ID != first.ID || last.Alerts[0].Event != "failure" {
 		t.Errorf("the new leader sent %+v after %+v", last, first)
 	}

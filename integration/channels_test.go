@@ -62,7 +62,7 @@ func TestAdministratorsHearThatANodeDropsHistory(t *testing.T) {
 	must(n.api().CreateChannel(t.Context(), job.Webhook, target.URL+"/hook"))(t)
 	n.addJob(target.url("/"), everySecond)
 	target.awaitMore(t, "/hook", 1)
-	if alert := target.letters(t, "/hook")[0].Alerts[0]; alert.Event != "history-dropped" || alert.Node.Name != "a" {
+	if alert := target.letters(t)[0].Alerts[0]; alert.Event != "history-dropped" || alert.Node.Name != "a" {
 		t.Errorf("got %+v", alert)
 	}
 }

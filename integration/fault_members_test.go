@@ -16,7 +16,7 @@ func TestDrainPauseAndRemove(t *testing.T) {
 	t.Parallel()
 	nodes := startCluster(t, 3)
 	a, b, c := nodes[0], nodes[1], nodes[2]
-	w := startWorkload(a, 20)
+	w := startWorkload(a, 20).mix(nodes...)
 
 	w.gently("drain", func() {
 		b.cli("cluster", "drain", "a")

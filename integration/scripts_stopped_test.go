@@ -19,7 +19,7 @@ func (c *scriptCluster) awaitState(i int, name, state string) (f api.File) {
 func (target *target) awaitAlert(t *testing.T, title, event string) {
 	t.Helper()
 	eventually(t, "the alert "+event+" for "+title, func() bool {
-		for _, letter := range target.letters(t, "/hook") {
+		for _, letter := range target.letters(t) {
 			for _, a := range letter.Alerts {
 				if a.Job.Title == title && a.Event == event {
 					return true
