@@ -286,6 +286,8 @@ func (r *ordinaryRun) Done(result job.Result, output *job.Response) {
 	d.ordinary[id] = slices.DeleteFunc(d.ordinary[id], func(c *call) bool { return c == r.call })
 	if len(d.ordinary[id]) == 0 {
 		delete(d.ordinary, id)
+	} else {
+		r.finished.Unfinished = d.ordinary[id][0].task.Planned
 	}
 	d.mu.Unlock()
 	if d.opts.OnResult != nil {

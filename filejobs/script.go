@@ -33,8 +33,10 @@ type Finished struct {
 	Job     *job.Job
 	Planned int64 // Unix seconds; for a manual run, when it was asked for.
 	Trigger job.Trigger
-	Result  job.Result
-	Output  *job.Response // Body is the tail of the output. Nil if there was none.
+	// Unfinished is the planned time of the job's oldest run that is still going, or 0.
+	Unfinished int64
+	Result     job.Result
+	Output     *job.Response // Body is the tail of the output. Nil if there was none.
 }
 
 // script is an enabled job file, ready to run. It does not change.

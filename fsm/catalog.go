@@ -20,6 +20,7 @@ type entry struct {
 	CertTold int64      `cbor:"8,keyasint,omitzero"` // The certificate expiry last warned of.
 	Alarmed  bool       `cbor:"9,keyasint,omitzero"` // A failure was told of, and no run has succeeded since.
 	Origin   origin     `cbor:"10,keyasint,omitzero" since:"2"`
+	Presumed job.RunID  `cbor:"11,keyasint,omitzero" since:"2"` // A lost retry that was counted as a failure.
 }
 
 func (e *entry) ref() job.Ref { return job.Ref{ID: e.Job.ID, Born: e.Born} }

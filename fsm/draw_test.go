@@ -102,8 +102,9 @@ func (d *dice) report() Op {
 		f = &Flight{Node: d.node(), Job: job.Ref{ID: d.script()}, Planned: d.now / 1000, Trigger: pick(d, job.Scheduled, job.Manual)}
 	}
 	outcome := pick(d, job.Ran, job.Ran, job.Ran, job.Ran, job.Missed, job.Refused, job.Cancelled)
-	return Report{Node: f.Node, Runs: []job.Run{{
+	return Report{Node: f.Node, Kept: d.oneIn(4), Runs: []job.Run{{
 		ID: f.ID, Job: f.Job, User: f.User, Planned: f.Planned, Attempt: f.Attempt, Trigger: f.Trigger,
+		Unfinished: pick(d, 0, f.Planned-1),
 		Result: job.Result{
 			Started: d.now, Stats: job.Stats{Total: d.Int64N(5000)}, CertExpiry: pick(d, 0, 0, d.now/1000),
 			Status:  pick(d, job.OK, job.OK, job.FailedHTTP, job.FailedHTTP, job.FailedTimeout),

@@ -168,8 +168,8 @@ func (st *step) closeFlight(f *Flight, outcome job.Outcome, why string) {
 func (st *step) loseFlights(why string, match func(*Flight) bool) {
 	for _, f := range st.flightsWhere(func(f *Flight) bool { return !f.Waiting() && match(f) }) {
 		st.closeFlight(f, job.Unknown, why+" before reporting a result")
-		if !st.restart(f, st.entryOf(f.Job)) && st.Version() >= 2 {
-			st.countRetried(f)
+		if !st.restart(f, st.entryOf(f.Job)) {
+			st.presumeFailure(f)
 		}
 	}
 }

@@ -82,7 +82,12 @@ func TestALostRunsCatchUpCountsFromWhenItCanLastHaveBeenGoing(t *testing.T) {
 
 func TestAFailureCountsHoweverItsLastRetryComesToNothing(t *testing.T) {
 	for name, end := range map[string]func(*rig, job.Run){
-		"unknown":    func(r *rig, _ job.Run) { r.restartNode() },
+		"unknown":  func(r *rig, _ job.Run) { r.restartNode() },
+		"restored": func(r *rig, _ job.Run) { r.must(Refound{Copied: true}) },
+		"found again": func(r *rig, run job.Run) {
+			r.restartNode()
+			r.report(run, job.Result{Status: job.FailedHTTP})
+		},
 		"refused":    func(r *rig, run job.Run) { r.report(run, job.Result{Outcome: job.Refused}) },
 		"broken off": func(r *rig, run job.Run) { r.report(run, brokenOff) },
 	} {

@@ -41,6 +41,8 @@ func (s *State) obstacleOf(id job.ID, c Copy) Obstacle {
 		return Obstacle{Why: "node " + s.NodeName(c.Node) + " " + what, Outcome: job.Missed}
 	}
 	switch m, member := s.Member(c.Node); {
+	case !member && c.Heir == c.Node:
+		return missed("has not joined since the cluster was restored or recovered")
 	case !member && c.Heir != "":
 		return missed("was replaced by a node that lacks the file")
 	case !member:

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -36,6 +37,8 @@ type Gap struct {
 	Outcome  job.Outcome   `cbor:"4,keyasint,omitzero"`
 	// Told is set if it is the end of an outage, which has raised its alert.
 	Told bool `cbor:"5,keyasint,omitzero"`
+	// Unfinished is the Script's, from before the new start.
+	Unfinished int64 `cbor:"6,keyasint,omitzero"`
 }
 
 // Open reports whether there is a gap.
@@ -129,6 +132,10 @@ func (st *step) noteRestarted(e entry, script Script, note ScriptNote) {
 	}
 	script.Gap = Gap{}
 	st.t.Scripts[note.Job] = script
+	if gap.Unfinished != 0 {
+		vanished := Obstacle{Why: "its node restarted before reporting a result", Outcome: job.Unknown}
+		st.recordLost(&e, vanished, job.Stretch{Last: gap.Unfinished}, true)
+	}
 	if note.Lost.Count == 0 {
 		return
 	}
@@ -228,6 +235,7 @@ func (st *step) noteRestart(old Member) {
 				script.Gap.Outcome = job.Missed
 			}
 		}
+		script.Gap.Unfinished, script.Unfinished = cmp.Or(script.Gap.Unfinished, script.Unfinished), 0
 		script.Gap.Through, e.Ledger.Through = st.second(), st.second()
 		st.t.Scripts[id] = script
 		st.store(&e)
@@ -236,17 +244,21 @@ func (st *step) noteRestart(old Member) {
 }
 
 // noteResult takes a script's result as a sign of life. It comes before the result is counted.
-func (st *step) noteResult(run *job.Run) {
+func (st *step) noteResult(run *job.Run, kept bool) {
 	id := run.Job.ID
 	script, known := st.t.Scripts[id]
 	if !known {
 		return
 	}
 	local := st.entry(id).Job.Local
+	if local {
+		script.trackUnfinished(run, kept, st.entry(id).Ledger.Through)
+		st.t.Scripts[id] = script
+	}
 	if local && run.Trigger == job.Scheduled {
-		// The result splits the gap. The node was down in the longer part.
+		// The result splits the gap. The node was down after a result that it kept, or else in the longer part.
 		if gap := &script.Gap; gap.After < run.Planned && run.Planned <= gap.Through {
-			if run.Planned-gap.After > gap.Through-run.Planned {
+			if !kept && run.Planned-gap.After > gap.Through-run.Planned {
 				gap.Through = run.Planned - 1
 			} else {
 				gap.After = run.Planned
@@ -264,5 +276,18 @@ func (st *step) noteResult(run *job.Run) {
 		if obstacle := st.Obstacle(id); obstacle.None() || obstacle.Outcome == job.Unknown {
 			st.endOutage(id)
 		}
+	}
+}
+
+// trackUnfinished notes the run that is still going beside a result. One that the cursor has not passed
+// needs no note, since a Gap would cover it.
+func (s *Script) trackUnfinished(run *job.Run, kept bool, cursor int64) {
+	unfinished := &s.Unfinished
+	if kept && s.Gap.Open() {
+		unfinished = &s.Gap.Unfinished
+	}
+	*unfinished = 0
+	if run.Unfinished <= max(cursor, run.Planned) {
+		*unfinished = run.Unfinished
 	}
 }

@@ -70,7 +70,7 @@ func (op Refound) apply(st *step) Reply {
 	case !op.Copied && st.Detached():
 		st.spendUntilNow(noRecord)
 		for _, node := range slices.Sorted(maps.Keys(st.t.Cluster.Departed)) {
-			st.releaseScripts(node, "")
+			st.releaseScripts(node, node) // Nobody has asked for its scripts to end.
 		}
 		st.t.Cluster.Detached = false
 	}
@@ -81,10 +81,14 @@ func (op Refound) apply(st *step) Reply {
 func (st *step) spendUntilNow(why string) {
 	for _, f := range sorted(st.t.Flights) {
 		st.closeFlight(f, job.Unknown, why)
+		st.presumeFailure(f)
 	}
 	through := st.second() + 1
 	for shard := range Shards {
 		for _, e := range slices.Collect(st.entriesIn(shard)) {
+			if e.Job.Local && st.Version() >= 2 {
+				continue // It is never claimed. Its cursor marks where its node's absence began.
+			}
 			st.lapse(e, through, job.Unknown, why)
 			spent := *e
 			spent.Ledger = e.Ledger.spend(Span{min(e.Ledger.Through, through), through})

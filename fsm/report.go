@@ -9,6 +9,8 @@ import "carillon/job"
 type Report struct {
 	Node job.NodeID `cbor:"1,keyasint,omitzero"`
 	Runs []job.Run  `cbor:"2,keyasint,omitzero"`
+	// Kept is set if they are from an earlier process of the node.
+	Kept bool `cbor:"3,keyasint,omitzero" since:"2"`
 }
 
 func (Report) kind() Kind { return kindReport }
@@ -20,7 +22,8 @@ func (op Report) apply(st *step) Reply {
 		if run.ID == 0 {
 			run.ID = next(&st.t.Counters.Run)
 		}
-		st.noteResult(&run)
+		st.noteResult(&run, op.Kept)
+		run.Unfinished = 0
 		f, e := st.Flight(run.ID), st.entryOf(run.Job)
 		if e != nil {
 			run.StoredKind = e.Job.StoredKind
@@ -67,7 +70,7 @@ func (st *step) finish(f *Flight, old *entry, run job.Run) {
 	e.Health.LastStatus, e.Health.LastStarted = run.Status, run.Started/1000
 	e.Health.LastDuration, e.Health.CertExpiry = run.Millis(), run.CertExpiry
 	// Only a firing's last attempt counts, so that a retry which succeeds raises no alarm.
-	if run.Outcome == job.Refused || st.retry(f, &e, &run) {
+	if run.Outcome == job.Refused || run.Failed() && run.ID == e.Presumed || st.retry(f, &e, &run) {
 		st.store(&e)
 	} else {
 		st.count(e, &run)
@@ -82,6 +85,16 @@ func (st *step) finish(f *Flight, old *entry, run job.Run) {
 func (st *step) countRetried(f *Flight) {
 	if e := st.entryOf(f.Job); e != nil && f.Failure != nil && f.Failure.ID > e.Counted {
 		st.count(*e, f.Failure)
+	}
+}
+
+// presumeFailure is countRetried for an f that has become unknown. Should its own failure turn up after
+// all, the firing has been counted.
+func (st *step) presumeFailure(f *Flight) {
+	if e := st.entryOf(f.Job); st.Version() >= 2 && e != nil && f.Failure != nil && f.Failure.ID > e.Counted {
+		presumed := *e
+		presumed.Presumed = f.ID
+		st.count(presumed, f.Failure)
 	}
 }
 

@@ -16,6 +16,8 @@ type Script struct {
 	Gap    Gap    `cbor:"3,keyasint,omitzero"`
 	// DifferenceTold is set from the alert that the copies differ until they agree again.
 	DifferenceTold bool `cbor:"4,keyasint,omitzero"`
+	// Unfinished is the planned time of a run that the cursor has passed while it was still going, or 0.
+	Unfinished int64 `cbor:"5,keyasint,omitzero"`
 }
 
 // Copy is one node's file of a script.
@@ -27,6 +29,7 @@ type Copy struct {
 	// Fault is why the file cannot run, if it cannot.
 	Fault string `cbor:"4,keyasint,omitzero"`
 	// Orphaned is the Unix second at which the node ceased to be a member, and Heir the node that replaced it.
+	// A node that was lost in a restore or a recovery is its own heir, as it is expected back under its name.
 	Orphaned int64      `cbor:"5,keyasint,omitzero"`
 	Heir     job.NodeID `cbor:"6,keyasint,omitzero"`
 }

@@ -26,9 +26,9 @@ func forVersion1(op Op) Op {
 		}
 		return op
 	case Report:
-		op.Runs = slices.Clone(op.Runs)
+		op.Runs, op.Kept = slices.Clone(op.Runs), false
 		for i := range op.Runs {
-			op.Runs[i].Interrupted = false
+			op.Runs[i].Interrupted, op.Runs[i].Unfinished = false, 0
 		}
 		return op
 	case Sweep:

@@ -149,6 +149,9 @@ type Run struct {
 	Monitor bool    `cbor:"12,keyasint,omitzero"` // The job was of type Monitoring.
 	// StoredKind is zero for a run from format version 1: read it through Kind.
 	StoredKind Kind `cbor:"13,keyasint,omitzero" since:"2"`
+	// Unfinished is the planned time of the oldest run of the same ordinary script that was still going when
+	// this one ended, or 0. It is for the cluster, which sees no claim for such runs, and is not kept in history.
+	Unfinished int64 `cbor:"14,keyasint,omitzero" since:"2"`
 }
 
 // Punctual reports whether the run was meant to start at its planned time, as a retry or a manual run is not.

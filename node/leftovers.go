@@ -80,7 +80,7 @@ func (n *Node) reportNews(ctx context.Context, runs []job.Run) error {
 	if len(news) == 0 {
 		return nil
 	}
-	_, err := n.Cluster.Propose(ctx, fsm.Report{Node: n.Cluster.ID(), Runs: news})
+	_, err := n.Cluster.Propose(ctx, fsm.Report{Node: n.Cluster.ID(), Runs: news, Kept: true})
 	return err
 }
 

@@ -247,7 +247,7 @@ func (c *core) planJob(st *fsm.State, id job.ID, e fsm.Entry, now time.Time) {
 		c.discard(t)
 	}
 	if timetable, ok := c.timetable(j); ok {
-		if planned, ok := nextFiring(timetable, e.Ledger, e.Ledger.Cursor(now.Unix())); ok {
+		if planned, ok := nextFiring(timetable, ledgerFor(&e, j), e.Ledger.Cursor(now.Unix())); ok {
 			c.jobs.put(id, planned)
 			return
 		}

@@ -7,6 +7,16 @@ import (
 	"carillon/job"
 )
 
+// ledgerFor is e's ledger as it applies to j, which this node would run for e. A script's own file may have
+// another schedule than the catalog, and then the ledger's time of day means nothing to it.
+func ledgerFor(e *fsm.Entry, j *job.Job) fsm.Ledger {
+	ledger := e.Ledger
+	if j.Schedule != e.Job.Schedule {
+		ledger.Wall = 0
+	}
+	return ledger
+}
+
 // nextFiring is the first planned time after the given one that the ledger has not spent.
 func nextFiring(timetable job.Timetable, ledger fsm.Ledger, after int64) (int64, bool) {
 	for {
@@ -16,12 +26,19 @@ func nextFiring(timetable job.Timetable, ledger fsm.Ledger, after int64) (int64,
 		}
 		if until, spent := ledger.SpentUntil(planned); spent {
 			after = until
-		} else if ledger.Wall != 0 && planned > ledger.Through && timetable.Wall(planned) <= ledger.Wall {
-			after = planned // A node with other zone data has fired this time of day.
+		} else if firedElsewhere(timetable, ledger, planned) {
+			after = planned
 		} else {
 			return planned, true
 		}
 	}
+}
+
+// firedElsewhere reports whether a node with other zone data has fired planned's time of day.
+func firedElsewhere(timetable job.Timetable, ledger fsm.Ledger, planned int64) bool {
+	const widestDifference = 26 * 60 * 60 // Between any two zones.
+	return ledger.Wall != 0 && planned > ledger.Through && planned-ledger.Through <= widestDifference &&
+		timetable.Wall(planned) <= ledger.Wall
 }
 
 // passedOver is the firings that lie behind the cursor by this node's zone data, though they were still to
@@ -51,7 +68,8 @@ const (
 func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timetable, now time.Time, through int64, take portion) []fsm.Firing {
 	first := len(list)
 	after, cursor := e.Ledger.Through, e.Ledger.Through
-	passed := passedOver(timetable, e.Ledger)
+	ledger := ledgerFor(e, j)
+	passed := passedOver(timetable, ledger)
 	add := func(missed job.Stretch, planned int64) {
 		if passed.Count > 0 {
 			missed = job.Stretch{First: passed.First, Last: max(passed.Last, missed.Last), Count: passed.Count + missed.Count}
@@ -59,7 +77,7 @@ func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timeta
 		}
 		firing := fsm.Firing{Job: j.ID, Revision: e.Revision, After: after, Missed: missed, Planned: planned}
 		firing.Crowded = take != allDue && missed.Count > 0
-		if planned != 0 {
+		if planned != 0 && j.Schedule == e.Job.Schedule {
 			firing.Wall = timetable.Wall(planned)
 		}
 		list = append(list, firing)
@@ -73,7 +91,7 @@ func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timeta
 	if take != allDue {
 		lastStale = now.Unix()
 	}
-	planned, ok := nextFiring(timetable, e.Ledger, cursor)
+	planned, ok := nextFiring(timetable, ledger, cursor)
 	for ok && planned <= lastStale {
 		// After a clock was behind, times that did fire lie ahead of the cursor. They were not missed.
 		stale := timetable.Between(planned-1, min(lastStale, e.Ledger.OpenUntil(planned)))
@@ -83,13 +101,13 @@ func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timeta
 		} else {
 			add(timetable.Between(planned-1, stale.Last-1), stale.Last)
 		}
-		planned, ok = nextFiring(timetable, e.Ledger, cursor)
+		planned, ok = nextFiring(timetable, ledger, cursor)
 	}
 	for through = max(through, now.Unix()); ok && planned <= through; {
 		if add(job.Stretch{}, planned); planned == through {
 			break
 		}
-		planned, ok = nextFiring(timetable, e.Ledger, cursor)
+		planned, ok = nextFiring(timetable, ledger, cursor)
 	}
 	if take == missedOnly {
 		return list[:first+keepMissed(list[first:])]
