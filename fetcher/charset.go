@@ -63,6 +63,9 @@ func (f form) charset(start []byte) (*encoding.Decoder, error) {
 	if err != nil {
 		found, _ = ianaindex.IANA.Encoding(name)
 	}
+	if found == nil { // Many servers write latin-1 for latin1.
+		found, _ = htmlindex.Get(strings.NewReplacer("-", "", "_", "", " ", "").Replace(name))
+	}
 	switch found {
 	case unicode.UTF8:
 		return nil, nil

@@ -2,6 +2,7 @@ package fetcher
 
 import (
 	"bufio"
+	"cmp"
 	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
@@ -104,7 +105,7 @@ func (f form) unpack(body io.Reader, e *effort) (io.Reader, error) {
 func newDecoder(coding string, packed *bufio.Reader) (io.Reader, error) {
 	switch coding {
 	case "gzip", "x-gzip":
-		return gzip.NewReader(packed)
+		return newGzipMembers(packed)
 	case "deflate": // It should have zlib's header, but some servers leave that out.
 		if h, _ := packed.Peek(2); len(h) == 2 && h[0]&0x0f == 8 && (int(h[0])<<8|int(h[1]))%31 == 0 {
 			return zlib.NewReader(packed)
@@ -134,9 +135,51 @@ func (l *layer) Read(p []byte) (n int, err error) {
 	case l.err == nil:
 		l.err = l.effort.spend(n)
 	case errors.Is(l.err, io.EOF): // An error message may have been printed after the compressed page.
-		if _, l.err = l.packed.Peek(1); l.err == nil {
-			l.err = errTrailing
-		}
+		l.err = cmp.Or(skipBlanks(l.packed), errTrailing)
 	}
 	return n, l.err
+}
+
+// skipBlanks reads up to the next byte that is not white space, such as the line end after a page's last tag.
+func skipBlanks(r *bufio.Reader) error {
+	for {
+		b, err := r.ReadByte()
+		if err != nil {
+			return err
+		}
+		if !strings.ContainsRune(" \t\r\n", rune(b)) {
+			return r.UnreadByte()
+		}
+	}
+}
+
+// gzipMembers reads one gzip member after another. The library's own reader would take whatever follows
+// the last for a member that was cut short.
+type gzipMembers struct {
+	*gzip.Reader
+	packed *bufio.Reader
+}
+
+func newGzipMembers(packed *bufio.Reader) (io.Reader, error) {
+	first, err := gzip.NewReader(packed)
+	if err != nil {
+		return nil, err
+	}
+	return gzipMembers{first, packed}, nil
+}
+
+func (g gzipMembers) Read(p []byte) (int, error) {
+	for {
+		g.Multistream(false)
+		n, err := g.Reader.Read(p)
+		if !errors.Is(err, io.EOF) {
+			return n, err
+		}
+		if magic, _ := g.packed.Peek(2); string(magic) != "\x1f\x8b" {
+			return n, io.EOF
+		}
+		if err := g.Reset(g.packed); err != nil || n > 0 {
+			return n, err
+		}
+	}
 }

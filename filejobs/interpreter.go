@@ -135,6 +135,7 @@ func (s *scanner) checkStart(f *File, start fileStart, known programs) {
 	case s.cfg.Executor == "":
 		f.fail("File cannot be started: %s", why)
 	case !start.unmarked:
+		f.MayNotStart = true
 		f.warn("File cannot be started, if jobExecutorScript runs it as a program: %s", why)
 	}
 }

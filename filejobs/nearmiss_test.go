@@ -28,6 +28,7 @@ func TestANearMissDisablesTheJob(t *testing.T) {
 		"#:carillon scope cluster":                         "write '#:godoit scope cluster'",
 		"//:godoit timeout 5s":                             "write '#:godoit timeout 5s'",
 		strings.Repeat("\n", 9) + "#:godoit scope cluster": "line 11 is too low",
+		strings.Repeat("\n", 9) + "#:godoit scpoe cluster": "line 11 is too low",
 	} {
 		f := parseText(t, "a", daily+line)
 		equal(t, line+": enabled", f.Enabled, false)

@@ -46,7 +46,7 @@ func (s schedules) parse(base string, header []parameter) (File, *schedule.Sched
 	for _, p := range header {
 		switch {
 		case p.mismarked:
-		case p.line > headerLines && slices.Contains(ownParameters, p.name):
+		case p.line > headerLines && slices.Contains(ownParameters, meant(p)):
 			f.fail("Parameter '%s' on line %d is too low: parameters must be in the first %d lines", p.name, p.line, headerLines)
 		case p.line > headerLines:
 			f.warn("Line %d is ignored: parameters must be in the first %d lines", p.line, headerLines)

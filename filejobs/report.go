@@ -43,6 +43,8 @@ type File struct {
 	Enabled     bool  `cbor:"11,keyasint,omitzero"`
 	Cluster     bool  `cbor:"12,keyasint,omitzero"` // "scope cluster".
 	SkipOverlap bool  `cbor:"13,keyasint,omitzero"` // "overlap skip".
+	// MayNotStart is set if only an executor that does not run it as a program could start it.
+	MayNotStart bool `cbor:"-"`
 }
 
 // TimeoutSeconds rounds the timeout up, so that a short one is not mistaken for none.

@@ -87,6 +87,10 @@ func TestAShutdownTellsOfTheRunsThatItBreaksOff(t *testing.T) {
 			})
 		})
 	}
+	eventually(t, "the administrator's list to have both alerts", func() bool {
+		listed := n.cli("alert", "history")
+		return strings.Contains(listed, "export") && strings.Contains(listed, "vacuum")
+	})
 }
 
 func TestADrainWaitsForTheRunsUnderWay(t *testing.T) {

@@ -89,7 +89,8 @@ func (j *Job) ForViewer() *Job { return j.hiddenFrom(viewer) }
 
 // ForViewer leaves out the values in the result's URL, and what its text quotes of an answer that could not be read.
 func (r Result) ForViewer() Result {
-	r.URL = mask(r.URL, placesInURL, viewer)
+	kept, mark := cutShortMark(r.URL)
+	r.URL = mask(kept, placesInURL, viewer) + mark
 	if at := strings.IndexAny(r.Text, `:"`); at >= 0 && r.Status == FailedOther && r.ExitCode == 0 {
 		r.Text = strings.TrimSpace(r.Text[:at]) + ": " + Hidden
 	}

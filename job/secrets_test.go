@@ -89,3 +89,10 @@ func TestAnEditedOrOlderExportKeepsItsSecrets(t *testing.T) {
 		}
 	}
 }
+
+func TestAViewerSeesThatAURLWasShortened(t *testing.T) {
+	got := Result{URL: ShortURL("https://example.com/?z=" + strings.Repeat("s", 600))}.ForViewer().URL
+	if want := "https://example.com/?z=HIDDEN…#shortened-from-623-bytes"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"regexp"
 	"unicode/utf8"
 )
 
@@ -10,8 +11,7 @@ const MaxResultURL = 512
 
 // ShortURL cuts a URL to MaxResultURL bytes, and marks the cut. Take any password out first.
 //
-// The mark has two parts, so that one of them outlasts each way of hiding secrets: the ellipsis stays
-// with a path whose query is dropped, and the fragment stays when the last value of a query is hidden.
+// The mark begins with an ellipsis, which stays with a path whose query and fragment are dropped.
 func ShortURL(url string) string {
 	if len(url) <= MaxResultURL {
 		return url
@@ -22,4 +22,12 @@ func ShortURL(url string) string {
 		end--
 	}
 	return url[:end] + mark
+}
+
+var shortMark = regexp.MustCompile(`…#shortened-from-\d+-bytes$`)
+
+// cutShortMark parts a URL from the mark that ShortURL gave it, if it has one.
+func cutShortMark(url string) (kept, mark string) {
+	mark = shortMark.FindString(url)
+	return url[:len(url)-len(mark)], mark
 }

@@ -160,6 +160,8 @@ func result(r job.Run) string {
 		summary = r.Outcome.String()
 	case r.HTTPStatus != 0:
 		return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", r.HTTPStatus, text))
+	case r.Kind() == job.HTTP && text != "" && (r.Status == job.FailedTimeout || r.Status == job.FailedSize):
+		return fmt.Sprintf("%s, in an answer that began %q", failures[r.Status], text) // The text is only the server's reason phrase.
 	case r.Kind() == job.Script && (r.ExitCode > 0 || r.Status == job.OK):
 		summary = fmt.Sprintf("exit code %d", r.ExitCode)
 	default:

@@ -1,8 +1,10 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"carillon/cluster"
@@ -123,16 +125,30 @@ func (s *Service) Run(ctx context.Context, c Caller, key RunKey) (RunDetails, er
 	return details, nil
 }
 
-// Alerts lists the caller's alerts of the last 24 hours, newest first.
+// Alerts lists the caller's alerts of the last 24 hours, newest first. An administrator who names no user
+// also gets those about scripts and nodes, as their channels do.
 func (s *Service) Alerts(ctx context.Context, c Caller, limit int) ([]job.Alert, error) {
 	if err := job.First(job.CheckRange("limit", limit, 0, MaxRuns), s.begin(ctx, &c, fsm.View)); err != nil || limit == 0 {
 		return nil, err
 	}
-	alerts, err := s.parts.History.Alerts(ctx, c.User, time.Now().Add(-24*time.Hour).Unix(), limit, s.lives)
+	owners := []job.UserID{c.User}
+	if !c.named && s.may(c, fsm.Oversee) == nil {
+		owners = append(owners, job.System)
+	}
+	var alerts []job.Alert
+	for _, owner := range owners {
+		own, err := s.parts.History.Alerts(ctx, owner, time.Now().Add(-24*time.Hour).Unix(), limit, s.lives)
+		if err != nil {
+			return nil, err
+		}
+		alerts = append(alerts, own...)
+	}
+	slices.SortStableFunc(alerts, func(a, b job.Alert) int { return cmp.Compare(b.ID, a.ID) })
+	alerts = alerts[:min(len(alerts), limit)]
 	for i := range alerts {
 		c.screen(&alerts[i].Run)
 	}
-	return alerts, err
+	return alerts, nil
 }
 
 // Series gives a job's uptime and the p-quantile of its durations, over 24 hours and 12 months.

@@ -49,7 +49,10 @@ func filesCheckCommand() *cobra.Command {
 				return errors.New("the job files have errors")
 			}
 			count := 0
-			for range report.Files() {
+			for f := range report.Files() {
+				if f.MayNotStart {
+					return errors.New("a job file may not start: mend its first line, or take it out if the executor does not need it")
+				}
 				count++
 			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "No errors. Job files: %d\n", count)

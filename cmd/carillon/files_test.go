@@ -10,13 +10,17 @@ import (
 	"testing"
 )
 
-// runFilesCommand runs "files" with args on a directory of empty job files.
+// runFilesCommand runs "files" with args on a directory of job files. Those with crlf in their name have
+// such a #! line, and the rest are empty.
 func runFilesCommand(t *testing.T, names []string, args ...string) (string, error) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	contents := map[string]string{"godoit.conf": "include = ['.']\njobExecutorScript = '/bin/sh'\n"}
 	for _, name := range names {
 		contents[name] = ""
+		if strings.Contains(name, "crlf") {
+			contents[name] = "#!/bin/sh\r\n"
+		}
 	}
 	for name, content := range contents {
 		if err := os.WriteFile(name, []byte(content), 0o644); err != nil {
@@ -60,5 +64,11 @@ func TestFilesCheckFailsOnErrorsButNotOnWarnings(t *testing.T) {
 	}
 	if out, err := runFilesCommand(t, []string{".hidden.godoit"}, "check"); err != nil || !strings.Contains(out, "warning: ") {
 		t.Errorf("with a warning: got %q, %v", out, err)
+	}
+}
+
+func TestFilesCheckFailsOnAFaultyFirstLineDespiteAnExecutor(t *testing.T) {
+	if out, err := runFilesCommand(t, []string{"0 0 0 x x x crlf.godoit"}, "check"); err == nil || !strings.Contains(out, "cannot be started") {
+		t.Errorf("got %q, %v", out, err)
 	}
 }

@@ -30,6 +30,7 @@ func drainCommand() *cobra.Command {
 // still starts its ordinary scripts, and might never be idle.
 func (s *session) awaitRuns(node string, limit time.Duration) error {
 	var awaited map[api.RunUnderWay]bool
+	complete := false // The node has told of its ordinary scripts, so it is not too old to.
 	for began, told := time.Now(), 0; ; {
 		found, err := s.node.NodeRuns(s, node)
 		switch {
@@ -41,7 +42,9 @@ func (s *session) awaitRuns(node string, limit time.Duration) error {
 		case found.Down:
 			s.note("%s is down, so there is nothing to wait for.", node)
 			return nil
+		case found.Problem != "" && complete: // Its ordinary scripts are not listed this time, and may be going on.
 		default:
+			complete = found.Problem == ""
 			if awaited == nil && found.Problem != "" {
 				s.note("Its ordinary scripts cannot be waited for: %s.", found.Problem)
 			}
