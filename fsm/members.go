@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"carillon/job"
 )
@@ -185,6 +186,9 @@ func (op Leave) apply(st *step) Reply {
 	return st.changeMember(op.Node, func(m *Member) { m.Leaving = m.Leaving || m.Process == st.process })
 }
 
+// RemovedRunLife is how long a node may go on with its runs once it has been removed.
+const RemovedRunLife = 30 * time.Second
+
 // Remove ends a membership for good.
 type Remove struct {
 	Node job.NodeID `cbor:"1,keyasint,omitzero"`
@@ -200,14 +204,14 @@ func (op Remove) apply(st *step) Reply {
 	st.t.Cluster.drop(m)
 	st.effects.Cluster = true
 	// A node that is removed while it is up goes on with its runs for a while, and cannot report their end.
-	// So a job that must not overlap keeps its flight, until the deadline.
+	// So a job that must not overlap keeps its flight for that while.
 	lingers := func(f *Flight) bool {
 		e := st.entryOf(f.Job)
 		return st.Version() >= 2 && m.DownSince == 0 && !m.Leaving && e != nil && e.Job.SkipOverlap
 	}
 	st.loseFlights("its node was removed", func(f *Flight) bool { return f.Node == m.ID && !lingers(f) })
 	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.Node == m.ID }) {
-		bounded, latest := *f, st.stamp+abandonAfter.Milliseconds()
+		bounded, latest := *f, st.stamp+(RemovedRunLife+reportSlack).Milliseconds()
 		bounded.Deadline = min(cmp.Or(f.Deadline, latest), latest)
 		st.putFlight(&bounded)
 	}

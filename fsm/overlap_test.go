@@ -3,20 +3,20 @@ package fsm
 import "testing"
 
 func TestARunThatMayStillBeGoingKeepsItsFlight(t *testing.T) {
-	for name, event := range map[string]func(*rig){
-		"its node is removed while it is up": func(r *rig) { r.must(Remove{Node: testNode}) },
-		"the clock jumps two hours ahead": func(r *rig) {
-			r.now += 7200
-			r.must(Sweep{Jumped: 7200_000})
-		},
+	for name, c := range map[string]struct {
+		event   func(*rig)
+		seconds int64
+	}{
+		"its node is removed while it is up": {func(r *rig) { r.must(Remove{Node: testNode}) }, 45},
+		// Its timeout is 30 s, and a result gets 45 s more.
+		"the clock jumps two hours ahead": {func(r *rig) { r.now += 7200; r.must(Sweep{Jumped: 7200_000}) }, 75},
 	} {
 		r, j := newestRig(t), chronosJob(1)
 		j.SkipOverlap = true
 		r.put(j)
 		r.claim(1)
-		event(r)
-		// Its timeout is 30 s, and a result gets 45 s more.
-		for _, step := range []struct{ seconds, running int64 }{{75, 1}, {1, 0}} {
+		c.event(r)
+		for _, step := range []struct{ seconds, running int64 }{{c.seconds, 1}, {1, 0}} {
 			r.now += step.seconds
 			r.must(Sweep{})
 			if running := r.state.Activity(1).Running; int64(running) != step.running {

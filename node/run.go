@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"carillon/fsm"
 	"carillon/job"
 )
 
@@ -32,8 +33,10 @@ func (n *Node) Run(ctx context.Context) error {
 	duties := startTask(func(ctx context.Context) { fail(n.runDuties(ctx)) })
 
 	var err error
+	runsWait := n.config.ShutdownWait
 	select {
 	case err = <-failed:
+		runsWait = min(runsWait, fsm.RemovedRunLife)
 	case <-ctx.Done():
 		n.log.Info("handing this node's work over")
 		n.files.StopOrdinary()
@@ -44,7 +47,7 @@ func (n *Node) Run(ctx context.Context) error {
 		cancel()
 	}
 	duties.stop()
-	n.scheduler.Drain(n.config.ShutdownWait)
+	n.scheduler.Drain(runsWait)
 	files.stop()
 	n.scheduler.Flush(reportWait)
 	firing.stop()
