@@ -60,7 +60,13 @@ func (l *JobPatches) UnmarshalJSON(data []byte) error {
 func Listed(patch Patch[JobDetails]) (job.Job, error) {
 	j := job.New()
 	d := newDetails(&j)
-	err := job.First(patch.Onto(d), CheckMembers[JobDetails](patch), d.Store(&j))
+	strict := json.NewDecoder(bytes.NewReader(patch))
+	strict.DisallowUnknownFields()
+	var err error
+	if d.Decode(strict) != nil { // The slower ways, which a long list cannot afford for each job, name the member at fault.
+		err = job.First(patch.Onto(d), CheckMembers[JobDetails](patch))
+	}
+	err = job.First(err, d.Store(&j))
 	j.ID, j.User, j.Group, j.Type = d.JobID, d.UserID, d.GroupID, d.Type
 	return j, err
 }
