@@ -166,14 +166,19 @@ func (st *step) hold(node job.NodeID, e *entry, f Flight) *Flight {
 		st.closeFlight(&f, job.Skipped, stillRunning)
 		return nil
 	}
-	f.Node, f.Process, f.Claimed, f.Deadline = node, st.process, st.stamp, 0
-	timeout := e.Job.Timeout.Duration()
-	if e.Job.Kind() == job.HTTP {
-		timeout = st.Limits(e.Job.Group).TimeoutOf(e.Job)
-	}
-	if timeout > 0 {
-		f.Deadline = st.stamp + (GrantLife + timeout + reportSlack).Milliseconds()
-	}
+	f.Node, f.Process, f.Claimed, f.Deadline = node, st.process, st.stamp, st.deadlineFor(e.Job)
 	st.putFlight(&f)
 	return &f
+}
+
+// deadlineFor is when a run of j that is claimed now counts as lost, or 0 if it has no timeout.
+func (st *step) deadlineFor(j *job.Job) int64 {
+	timeout := j.Timeout.Duration()
+	if j.Kind() == job.HTTP {
+		timeout = st.Limits(j.Group).TimeoutOf(j)
+	}
+	if timeout <= 0 {
+		return 0
+	}
+	return st.stamp + (GrantLife + timeout + reportSlack).Milliseconds()
 }

@@ -22,6 +22,8 @@ const (
 const (
 	// reportSlack is the time that a result gets to reach the log, before its run counts as lost.
 	reportSlack = 15 * time.Second
+	// sweepSlack is how long past its deadline a flight can get while a leader with a steady clock watches it.
+	sweepSlack = 5 * time.Second
 	// abandonAfter ends a run with no timeout, once its node has been down for that long.
 	abandonAfter = 10 * time.Minute
 	maxRestarts  = 3
@@ -209,12 +211,27 @@ func (op Sweep) apply(st *step) Reply {
 	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.fromTheFuture(st.stamp) }) {
 		st.putFlight(f.shifted(st.stamp - f.Claimed))
 	}
+	for _, f := range st.flightsWhere(st.ageInDoubt) {
+		renewed := *f
+		renewed.Deadline = st.deadlineFor(st.entryOf(f.Job).Job)
+		st.putFlight(&renewed)
+	}
 	overdue := func(f *Flight) bool { return st.overdue(f, st.stamp) }
 	st.loseFlights("its node fell silent", overdue)
 	for _, f := range st.flightsWhere(overdue) {
 		st.closeFlight(f, job.Missed, tooLate)
 	}
 	return Reply{}
+}
+
+// ageInDoubt reports whether f must not be overlapped, and may only seem overdue. A deadline that passed
+// unwatched may be the work of an earlier leader whose clock was behind, which no later leader can measure.
+func (st *step) ageInDoubt(f *Flight) bool {
+	if st.Version() < 2 || f.Waiting() || f.Deadline == 0 || st.stamp <= f.Deadline+sweepSlack.Milliseconds() {
+		return false
+	}
+	e := st.entryOf(f.Job)
+	return e != nil && e.Job.SkipOverlap && st.t.Cluster.Members[f.Node].DownSince == 0
 }
 
 // shifted is a held flight by a clock that has been set so many milliseconds on.

@@ -10,6 +10,12 @@ func TestARunThatMayStillBeGoingKeepsItsFlight(t *testing.T) {
 		"its node is removed while it is up": {func(r *rig) { r.must(Remove{Node: testNode}) }, 45},
 		// Its timeout is 30 s, and a result gets 45 s more.
 		"the clock jumps two hours ahead": {func(r *rig) { r.now += 7200; r.must(Sweep{Jumped: 7200_000}) }, 75},
+		"a leader two hours behind hands over": {func(r *rig) {
+			r.now -= 7200
+			r.must(Sweep{})
+			r.now += 7200
+			r.must(Sweep{})
+		}, 75},
 	} {
 		r, j := newestRig(t), chronosJob(1)
 		j.SkipOverlap = true
