@@ -67,6 +67,7 @@ func (tr *trial) judgeLastAttempt(f *firing) {
 	retries, restarts := f.further()
 	lost := last.Outcome == "unknown" || last.Outcome == "cancelled" && tr.version >= 2
 	// A node that is held up past the job's timeout has its attempt closed as unknown, which is not retried.
+	// What the node reports later, a failure or that it never began, only corrects the record.
 	givenUp := tr.find(func(e *episode) bool {
 		return e.stalledAt != 0 && f.livesIn(e) && slices.Contains(e.hindered, last.Node)
 	}) != nil
@@ -75,7 +76,7 @@ func (tr *trial) judgeLastAttempt(f *firing) {
 		tr.blame(retriedAsAsked, f, "failed, and was not retried")
 	case lost && tr.atLeastOnce && restarts < maxRestarts:
 		tr.blame(atLeastOnce, f, "was lost, and did not start again")
-	case last.Attempt > 0 && !begun(last) && last.Outcome != "skipped":
+	case last.Attempt > 0 && !begun(last) && last.Outcome != "skipped" && !givenUp:
 		// Such an attempt has the job's whole catch-up time, which outlasts every fault.
 		tr.blame(unsentByRule, f, "had its further attempt given up")
 	}
