@@ -130,6 +130,14 @@ func (s *State) judge(actor Actor, op Op) *job.Error {
 		return s.Authorise(actor, op.Channel.User, Edit)
 	case DeleteChannel:
 		return s.Authorise(actor, op.User, Edit)
+	case PutSecret:
+		return s.Authorise(actor, op.Secret.User, Edit)
+	case DeleteSecret:
+		return s.Authorise(actor, op.User, Edit)
+	case PutDestination:
+		return s.Authorise(actor, op.Destination.User, Edit)
+	case DeleteDestination:
+		return s.Authorise(actor, op.User, Edit)
 	}
 	return s.Authorise(actor, job.System, Administer)
 }

@@ -93,6 +93,7 @@ func (s *State) insert(e *entry) {
 	s.byUser.ReplaceOrInsert(ownedID{j.User, j.ID})
 	s.jobCount.add(j.User, 1)
 	s.groupJobs.add(j.Group, 1)
+	s.countUses(j, 1)
 	if j.Name != "" {
 		s.byName[ownedName{j.User, j.Name}] = j.ID
 	}
@@ -105,6 +106,7 @@ func (st *step) remove(e *entry) {
 	delete(st.byName, ownedName{j.User, j.Name})
 	st.jobCount.add(j.User, -1)
 	st.groupJobs.add(j.Group, -1)
+	st.countUses(j, -1)
 	st.effects.SwitchedOff = true
 	st.effects.Jobs = append(st.effects.Jobs, j.ID)
 }
@@ -152,6 +154,8 @@ func (st *step) update(e entry, j *job.Job) {
 		st.groupJobs.add(old.Group, -1)
 		st.groupJobs.add(j.Group, 1)
 	}
+	st.countUses(old, -1)
+	st.countUses(j, 1)
 	e.Job = j
 	if st.Version() >= 2 && (!old.Enabled || oneOffTime(old) != oneOffTime(j)) {
 		e.awaitOneOff()

@@ -21,6 +21,9 @@ func (op PutChannel) apply(st *step) Reply {
 	if err := channels.admit(channel); err != nil {
 		return Reply{Err: err}
 	}
+	if err := st.checkSecrets(channel.User, "target", channel.SecretsUsed()); err != nil {
+		return Reply{Err: err}
+	}
 	if slices.ContainsFunc(channels[channel.User], func(c *job.Channel) bool { return c.Kind == channel.Kind && c.Target == channel.Target }) {
 		return Reply{Err: job.Clash("target", "alerts already go there")}
 	}

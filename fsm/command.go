@@ -51,6 +51,10 @@ const (
 	kindProceed
 	kindSignIn
 	kindSignOut
+	kindPutSecret
+	kindDeleteSecret
+	kindPutDestination
+	kindDeleteDestination
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -95,6 +99,11 @@ var kinds = map[Kind]struct {
 	kindProceed:        {2, decode[Proceed]},
 	kindSignIn:         {2, decode[SignIn]},
 	kindSignOut:        {2, decode[SignOut]},
+
+	kindPutSecret:         {2, decode[PutSecret]},
+	kindDeleteSecret:      {2, decode[DeleteSecret]},
+	kindPutDestination:    {2, decode[PutDestination]},
+	kindDeleteDestination: {2, decode[DeleteDestination]},
 }
 
 func decode[T Op](body []byte) (Op, error) {

@@ -28,6 +28,7 @@ func pick[T any](d *dice, from ...T) (picked T) {
 func (d *dice) oneIn(n int) bool { return d.IntN(n) == 0 }
 func (d *dice) node() job.NodeID { return pick[job.NodeID](d, "a", "a", "b") }
 func (d *dice) name() string     { return pick(d, "x", "X", "y", "z", "Zz", "w") }
+func (d *dice) thing() string    { return pick(d, "p", "p", "q") }
 func (d *dice) script() job.ID   { return -job.ID(1 + d.IntN(3)) }
 
 // spare is a node that may be removed, which is for good.
@@ -62,6 +63,9 @@ func (d *dice) settings(j job.Job) *job.Job {
 	j.Enabled, j.SkipOverlap, j.AtLeastOnce = !d.oneIn(6), d.oneIn(4), d.oneIn(3)
 	j.Schedule.Cron, j.CatchUp, j.Timeout = pick(d, "* * * * * *", "@hourly"), job.DefaultCatchUp, pick[job.Seconds](d, 0, 5)
 	j.Retry, j.Notify.FailureCount = job.Retry{Count: d.Int32N(3), Backoff: 1}, 1+d.Int32N(2)
+	if j.Kind() == job.HTTP && d.Version() >= 2 {
+		j.Destination, j.Body = pick(d, d.DestinationsOf(j.User)...).Name, pick(d, "", "", "", "%secret:p%")
+	}
 	return &j
 }
 
@@ -209,7 +213,22 @@ var draws = map[Kind]struct {
 		return PutChannel{Channel: job.Channel{User: d.user(), Kind: job.Mail, Target: d.name()}}
 	}},
 	kindDeleteChannel: {1, func(d *dice) Op { return DeleteChannel(d.address()) }},
-	kindSetSite:       {1, func(d *dice) Op { return SetSite{On: !d.oneIn(3)} }},
+	kindPutSecret: {2, func(d *dice) Op {
+		user, name := d.user(), d.thing()
+		old := cmp.Or(d.Secret(user, name), &job.Secret{})
+		return PutSecret{Secret: job.Secret{User: user, Name: name, Value: d.name(), Revision: d.revision(old.Revision)}}
+	}},
+	kindDeleteSecret: {1, func(d *dice) Op { return DeleteSecret{User: d.user(), Name: d.thing()} }},
+	kindPutDestination: {4, func(d *dice) Op {
+		user, name := d.user(), d.thing()
+		old := cmp.Or(d.Destination(user, name), &job.Destination{})
+		return PutDestination{Destination: job.Destination{
+			User: user, Name: name, Concurrency: pick[int32](d, 0, 1, 2), Rate: pick[float64](d, 0, 0, 0.5),
+			OAuth2: job.OAuth2{ClientSecret: pick(d, "", "", "%secret:p%")}, Revision: d.revision(old.Revision),
+		}}
+	}},
+	kindDeleteDestination: {1, func(d *dice) Op { return DeleteDestination{User: d.user(), Name: d.thing()} }},
+	kindSetSite:           {1, func(d *dice) Op { return SetSite{On: !d.oneIn(3)} }},
 	kindSeal: {2, func(d *dice) Op {
 		return Seal{Mailboxes: []Address{d.address(), d.address()}, Topics: d.DueTopics(d.now)}
 	}},

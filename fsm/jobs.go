@@ -67,6 +67,9 @@ func (a Admission) Admit(s *State, puts []Put) *job.Error {
 		if err := s.checkOwner(put); err != nil {
 			return err
 		}
+		if err := s.checkUses(j, old); err != nil {
+			return err
+		}
 		if name := (ownedName{j.User, j.Name}); j.Name != "" {
 			if holder, taken := s.byName[name]; a.names[name] || taken && holder != j.ID {
 				return job.Clash("name", "another job is named %s", j.Name)

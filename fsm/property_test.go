@@ -150,10 +150,11 @@ type indexes struct {
 	busy     map[job.ID]Activity
 	waiting  map[job.UserID]int
 	keys     map[[32]byte]job.KeyID
+	uses     [2]tally[ownedName]
 }
 
 func derived(s *State) indexes {
-	return indexes{s.byUser.Len(), s.byName, s.jobCount, s.groupJobs, s.busy, s.waiting, s.keyByHash}
+	return indexes{s.byUser.Len(), s.byName, s.jobCount, s.groupJobs, s.busy, s.waiting, s.keyByHash, [2]tally[ownedName]{s.secretJobs, s.destinationJobs}}
 }
 
 // newestIn is the format version that the state's snapshot, and the last record for history, need.

@@ -19,6 +19,8 @@ type State struct {
 	busy      map[job.ID]Activity
 	waiting   tally[job.UserID] // Flights that no process holds.
 	keyByHash map[[32]byte]job.KeyID
+	// secretJobs and destinationJobs count the jobs that name each of those.
+	secretJobs, destinationJobs tally[ownedName]
 }
 
 // tables is the stored state but for the jobs, which are too many to copy for a snapshot. Each field is
@@ -42,6 +44,9 @@ type tables struct {
 	Notices  table[job.NodeID, noticed]         `cbor:"21,keyasint,omitempty" since:"2"`
 	Chores   table[job.UserID, []chore]         `cbor:"17,keyasint,omitempty" since:"2"`
 	Logins   table[job.KeyID, []Login]          `cbor:"30,keyasint,omitempty" since:"2"`
+
+	Secrets      owned[string, *job.Secret]      `cbor:"31,keyasint,omitempty" since:"2"`
+	Destinations owned[string, *job.Destination] `cbor:"32,keyasint,omitempty" since:"2"`
 }
 
 // counters holds the last value handed out of each series.
@@ -100,6 +105,8 @@ func stateOf(t tables) *State {
 		busy:      map[job.ID]Activity{},
 		waiting:   tally[job.UserID]{},
 		keyByHash: map[[32]byte]job.KeyID{},
+
+		secretJobs: tally[ownedName]{}, destinationJobs: tally[ownedName]{},
 	}
 	spare := btree.NewFreeListG[slot](btree.DefaultFreeListSize)
 	for shard := range s.jobs {

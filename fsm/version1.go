@@ -28,7 +28,7 @@ func forVersion1(op Op) Op {
 	case Report:
 		op.Runs, op.Kept = slices.Clone(op.Runs), false
 		for i := range op.Runs {
-			op.Runs[i].Interrupted, op.Runs[i].Unfinished = false, 0
+			op.Runs[i].Interrupted, op.Runs[i].Unfinished, op.Runs[i].RetryAfter = false, 0, 0
 		}
 		return op
 	case Sweep:

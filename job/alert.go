@@ -80,6 +80,14 @@ func (c *Channel) Heading() Heading[ChannelID] {
 	return Heading[ChannelID]{Noun: "channel", Most: 20, Owner: c.User, Key: c.ID, Revision: &c.Revision}
 }
 
+// SecretsUsed lists the secrets that the channel's URL names.
+func (c *Channel) SecretsUsed() []string {
+	if c.Kind == Mail {
+		return nil
+	}
+	return SecretsIn(c.Target)
+}
+
 // Compare orders channels by age.
 func (c *Channel) Compare(other *Channel) int { return cmp.Compare(c.ID, other.ID) }
 

@@ -67,7 +67,19 @@ type Job struct {
 	Local bool `cbor:"28,keyasint,omitzero"`
 	// StoredKind is zero for a job from format version 1: read it through Kind.
 	StoredKind Kind `cbor:"29,keyasint,omitzero" since:"2"`
+
+	// Destination names one of the user's destinations, or is empty.
+	Destination string `cbor:"30,keyasint,omitzero" since:"2"`
+	// TokenAudience, if set, has each request carry a signed token for that audience.
+	TokenAudience   string `cbor:"31,keyasint,omitzero" since:"2"`
+	FollowRedirects bool   `cbor:"32,keyasint,omitzero" since:"2"`
+	ForceBody       bool   `cbor:"33,keyasint,omitzero" since:"2"` // Send the body whatever the method.
+	// OwnAgent lets a User-Agent among Headers be sent. chronos drops that header, and its clients count on that.
+	OwnAgent bool `cbor:"34,keyasint,omitzero" since:"2"`
 }
+
+// SendsBody reports whether the job's requests carry its body.
+func (j *Job) SendsBody() bool { return j.Method.SendsBody() || j.ForceBody }
 
 // Seconds is a span of time in whole seconds.
 type Seconds int32

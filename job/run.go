@@ -83,6 +83,9 @@ type Result struct {
 	Outcome    Outcome `cbor:"9,keyasint,omitzero"`
 	// Interrupted goes with Cancelled, if it was a shutdown and no user that ended the run.
 	Interrupted bool `cbor:"10,keyasint,omitzero" since:"2"`
+	// RetryAfter is how long a failure's answer asked to be left alone, and at least 1 if it asked at all.
+	// It is for the cluster, and is not kept in history.
+	RetryAfter Seconds `cbor:"11,keyasint,omitzero" since:"2"`
 }
 
 // MaxResultText bounds Result.Text, which is replicated to every node.

@@ -102,6 +102,20 @@ var Settings = []*Setting{
 		Form: Control{Look: LookLines, Hint: "Sent with POST, PUT, PATCH and DELETE. Here, in headers and in the URL you can write " +
 			"%carillon:planned%, %cjo:unixtime% and %cjo:uuid4%"},
 	}, {
+		Key: "force_body", Member: "forceBody", Section: SectionAdvanced,
+		Value: onOff(func(j *Job) *bool { return &j.ForceBody }),
+		Help:  "Send the body with any method, also with GET",
+		Form:  Control{Label: "Send the body with any method", Hint: "Some servers want a GET with a body"},
+	}, {
+		Key: "destination", Member: "destination", Section: SectionRequest,
+		Value: text(func(j *Job) *string { return &j.Destination }, 0).checkedBy(CheckThingName),
+		Help:  "The destination that gives the job its login, TLS, proxy and limits",
+		Flag:  Flag{Arg: "NAME"},
+	}, {
+		Key: "follow_redirects", Member: "followRedirects", Section: SectionRequest,
+		Value: onOff(func(j *Job) *bool { return &j.FollowRedirects }),
+		Help:  "Follow up to 10 redirects; no login or secret goes to another host",
+	}, {
 		Key: "auth_user", Member: "auth.user", Section: SectionSecurity,
 		Value: text(func(j *Job) *string { return &j.Auth.User }, MaxLogin).hiddenAt(wholeText),
 		Help:  "The user for HTTP Basic",
@@ -125,6 +139,11 @@ var Settings = []*Setting{
 		Value: secret(func(j *Job) *string { return &j.SigningSecret }, 0).checkedBy(checkSigningSecret),
 		Help:  "Signs each request as Standard Webhooks lays down: whsec_ followed by base64",
 		Flag:  Flag{Arg: "SECRET"},
+	}, {
+		Key: "token_audience", Member: "tokenAudience", Section: SectionSecurity,
+		Value: text(func(j *Job) *string { return &j.TokenAudience }, MaxLogin),
+		Help:  "Sends a short-lived signed token for this audience, which names the job and its planned time",
+		Flag:  Flag{Arg: "AUDIENCE"},
 	}, {
 		Key: "timeout", Member: "requestTimeout", Section: SectionRequest,
 		Value: span(func(j *Job) *Seconds { return &j.Timeout }, math.MinInt32, math.MaxInt32),
@@ -165,7 +184,7 @@ var Settings = []*Setting{
 	}, {
 		Key: "redirect_success", Member: "redirectSuccess", Section: SectionSuccess,
 		Value: onOff(func(j *Job) *bool { return &j.RedirectSuccess }),
-		Help:  "Count 301, 302, 303, 307 and 308 as a success; none is followed",
+		Help:  "Count 301, 302, 303, 307 and 308 as a success",
 		Show:  Line{Label: "Redirects", Text: says("count as a success"), After: "expect_status"},
 		Form:  Control{Label: "A redirect is a success"},
 	}, {

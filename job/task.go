@@ -10,6 +10,9 @@ type Task struct {
 	Attempt int32
 	// At is the earliest start: the planned time, or for a retry the end of its backoff.
 	At time.Time
+	// Manual is, for a run that somebody asked for, the id of its first attempt. It is 0 for a planned firing.
+	Manual RunID
+	Access *Access
 }
 
 // Call is a Task that has been announced to a runner, which may get ready for it but starts nothing

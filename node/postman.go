@@ -126,5 +126,6 @@ func (p *postman) send(ctx context.Context, e errand) {
 
 // postWebhook sends a webhook as any job's request is sent, so that it passes the address guard.
 func (n *Node) postWebhook(ctx context.Context, j *job.Job) (job.Result, *job.Response) {
-	return n.fetcher.Do(ctx, job.Task{Job: j, Limits: job.StandardLimits()}, fetcher.Options{})
+	access := fsm.Get(n.machine, func(st *fsm.State) *job.Access { return st.AccessOf(j) })
+	return n.fetcher.Do(ctx, job.Task{Job: j, Limits: job.StandardLimits(), Access: access}, fetcher.Options{})
 }

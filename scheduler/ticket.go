@@ -54,7 +54,7 @@ func (t *ticket) due() time.Time {
 }
 
 func (t *ticket) task(st *fsm.State, at time.Time) job.Task {
-	task := job.Task{Job: t.job, Limits: st.Limits(t.job.Group), Planned: t.planned, At: at}
+	task := job.Task{Job: t.job, Limits: st.Limits(t.job.Group), Planned: t.planned, At: at, Access: st.AccessOf(t.job)}
 	if t.flight != nil {
 		task.Attempt = t.flight.Attempt
 	}

@@ -103,9 +103,10 @@ func (s *Service) StartTest(ctx context.Context, c Caller, j job.Job, forwardedF
 		return "", err
 	}
 	now := time.Now()
-	limits := fsm.Get(s.parts.Machine, func(st *fsm.State) job.Limits { return st.Limits(j.Group) })
+	task := fsm.Get(s.parts.Machine, func(st *fsm.State) job.Task {
+		return job.Task{Job: &j, Limits: st.Limits(j.Group), Planned: now.Unix(), At: now, Access: st.AccessOf(&j)}
+	})
 	s.tests.going.Go(func() {
-		task := job.Task{Job: &j, Limits: limits, Planned: now.Unix(), At: now}
 		result, response := s.parts.Fetcher.Do(s.tests.ctx, task, fetcher.Options{ForwardedFor: forwardedFor, Trace: &run.trace})
 		final := TestRun{Done: true, Exchange: run.trace.Snapshot(), Result: result}
 		if response != nil {

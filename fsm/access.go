@@ -1,0 +1,52 @@
+package fsm
+
+import (
+	"slices"
+
+	"carillon/job"
+)
+
+// AccessOf gathers the destination and the secrets that a request of j needs. It is nil if j names none.
+func (s *State) AccessOf(j *job.Job) *job.Access {
+	if j.Destination == "" && len(s.t.Secrets[j.User]) == 0 {
+		return nil
+	}
+	names := j.SecretsUsed()
+	if j.Destination == "" && len(names) == 0 {
+		return nil
+	}
+	access := &job.Access{Destination: s.Destination(j.User, j.Destination)}
+	if access.Destination != nil {
+		names = append(names, access.Destination.SecretsUsed()...)
+	}
+	for _, name := range names {
+		if secret := s.Secret(j.User, name); secret != nil {
+			access.Secrets = append(access.Secrets, secret)
+		}
+	}
+	return access
+}
+
+// countUses keeps track of the secrets and destinations that jobs name, which then cannot be deleted.
+func (s *State) countUses(j *job.Job, n int) {
+	for _, name := range j.SecretsUsed() {
+		s.secretJobs.add(ownedName{j.User, name}, n)
+	}
+	if j.Destination != "" {
+		s.destinationJobs.add(ownedName{j.User, j.Destination}, n)
+	}
+}
+
+// checkUses refuses a job that names a secret or a destination which its owner does not have. old is the
+// stored job, or nil. What it holds from before there were secrets does not keep it from being paused or mended.
+func (s *State) checkUses(j *job.Job, old *entry) *job.Error {
+	if j.Destination != "" && s.Destination(j.User, j.Destination) == nil {
+		return job.Invalid("destination", "%s", job.NoDestination(j.Destination).Message)
+	}
+	names := j.SecretsUsed()
+	if old != nil && len(names) > 0 {
+		before := old.Job.SecretsUsed()
+		names = without(names, func(name string) bool { return slices.Contains(before, name) })
+	}
+	return s.checkSecrets(j.User, "", names)
+}

@@ -1,0 +1,67 @@
+package fsm
+
+import "carillon/job"
+
+// DestinationsOf lists a user's destinations by name, with their logins.
+func (s *State) DestinationsOf(user job.UserID) []job.Destination {
+	return copies(s.t.Destinations[user])
+}
+
+// Destination finds one of a user's destinations, or nil.
+func (s *State) Destination(user job.UserID, name string) *job.Destination {
+	if name == "" {
+		return nil
+	}
+	d, _ := s.t.Destinations.find(user, name)
+	return d
+}
+
+// DestinationLoad is what a destination has in hand.
+type DestinationLoad struct {
+	Jobs int // That name it.
+	// Waiting counts the runs in its queue, and Running those that have left it and have no result yet.
+	// Only a destination with a limit has either.
+	Waiting, Running int
+}
+
+// LoadOf says how much one of a user's destinations is used.
+func (s *State) LoadOf(user job.UserID, destination string) DestinationLoad {
+	return DestinationLoad{Jobs: s.destinationJobs[ownedName{user, destination}]}
+}
+
+// PutDestination makes a destination, or replaces the one whose revision it has.
+type PutDestination struct {
+	Destination job.Destination `cbor:"1,keyasint,omitzero" since:"2"`
+}
+
+func (PutDestination) kind() Kind { return kindPutDestination }
+
+func (op PutDestination) apply(st *step) Reply {
+	d := &op.Destination
+	if err := st.t.Destinations.admit(d); err != nil {
+		return Reply{Err: err}
+	}
+	if err := st.checkSecrets(d.User, "oauth2.clientSecret", d.SecretsUsed()); err != nil {
+		return Reply{Err: err}
+	}
+	st.t.Destinations.put(st, d)
+	return Reply{}
+}
+
+// DeleteDestination removes one of a user's destinations, unless a job names it.
+type DeleteDestination struct {
+	User job.UserID `cbor:"1,keyasint,omitzero" since:"2"`
+	Name string     `cbor:"2,keyasint,omitzero" since:"2"`
+}
+
+func (DeleteDestination) kind() Kind { return kindDeleteDestination }
+
+func (op DeleteDestination) apply(st *step) Reply {
+	if jobs := st.LoadOf(op.User, op.Name).Jobs; jobs > 0 {
+		return refuse(job.CodeConflict, "the destination %s is still used by %s", op.Name, Uses{Jobs: jobs})
+	}
+	if !st.t.Destinations.remove(op.User, op.Name) {
+		return Reply{Err: job.NoDestination(op.Name)}
+	}
+	return Reply{}
+}

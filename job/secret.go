@@ -1,0 +1,78 @@
+package job
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Secret is a named value that can be written and used, and never read back. A Secret reached through a
+// pointer is shared and must not be changed.
+type Secret struct {
+	User     UserID   `cbor:"1,keyasint,omitzero" since:"2"`
+	Name     string   `cbor:"2,keyasint,omitzero" since:"2"`
+	Value    string   `cbor:"3,keyasint,omitzero" since:"2"`
+	Hosts    Hosts    `cbor:"4,keyasint,omitzero" since:"2"`
+	Changed  int64    `cbor:"5,keyasint,omitzero" since:"2"` // When the value was set, in Unix seconds.
+	Revision Revision `cbor:"6,keyasint,omitzero" since:"2"`
+}
+
+// Heading says whose the secret is.
+func (s *Secret) Heading() Heading[string] {
+	return Heading[string]{Noun: "secret", Most: 1000, Owner: s.User, Key: s.Name, Revision: &s.Revision}
+}
+
+// Compare orders secrets by name.
+func (s *Secret) Compare(other *Secret) int { return strings.Compare(s.Name, other.Name) }
+
+// NoSecret is the answer for a secret that its user does not have.
+func NoSecret(name string) *Error { return Errorf(CodeNotFound, "there is no secret named %s", name) }
+
+// thingName is how secrets and destinations are named.
+const thingName = `[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}`
+
+const secretMark = "%secret:"
+
+var (
+	validThingName = regexp.MustCompile(`^` + thingName + `$`)
+	secretUse      = regexp.MustCompile(secretMark + `(` + thingName + `)%`)
+)
+
+// CheckThingName refuses what cannot be the name of a secret or a destination.
+func CheckThingName(name string) error {
+	if !validThingName.MatchString(name) {
+		return Invalid("name", "must be 1 to 64 letters, digits, '_', '.' or '-', and start with none of the last two")
+	}
+	return nil
+}
+
+// SecretsIn lists the names that the texts hold as %secret:NAME%, sorted and without repeats.
+func SecretsIn(texts ...string) []string { return tidyNames(appendSecrets(nil, texts...)) }
+
+// SecretsUsed lists the secrets that the job names, sorted and without repeats.
+func (j *Job) SecretsUsed() []string {
+	if j.Kind() != HTTP {
+		return nil
+	}
+	names := appendSecrets(nil, j.URL, j.Body, j.Auth.User, j.Auth.Password, j.SigningSecret)
+	for _, h := range j.Headers {
+		names = appendSecrets(names, h.Value)
+	}
+	return tidyNames(names)
+}
+
+func appendSecrets(names []string, texts ...string) []string {
+	for _, text := range texts {
+		if strings.Contains(text, secretMark) {
+			for _, match := range secretUse.FindAllStringSubmatch(text, -1) {
+				names = append(names, match[1])
+			}
+		}
+	}
+	return names
+}
+
+func tidyNames(names []string) []string {
+	slices.Sort(names)
+	return slices.Compact(names)
+}
