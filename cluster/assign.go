@@ -76,6 +76,9 @@ func (l *leader) assignShards(t *term) error {
 		if m.down {
 			op.Down = append(op.Down, m.ID)
 		}
+		if m.down && l.detector.stopped(m.ID) {
+			op.Stopped = append(op.Stopped, m.ID)
+		}
 		if m.down != (m.DownSince != 0) {
 			news = append(news, m)
 		}

@@ -73,6 +73,9 @@ func (d *detector) gone(id job.NodeID, heard moment) bool {
 	return false
 }
 
+// stopped reports whether a node that is gone is known to be dead, and not only out of reach.
+func (d *detector) stopped(id job.NodeID) bool { return d.net.Directory.Stopped(id) }
+
 // startProbe does nothing if a probe of the node is under way, or has only just ended.
 func (d *detector) startProbe(id job.NodeID) {
 	d.mu.Lock()

@@ -32,8 +32,14 @@ func (s *State) countUses(j *job.Job, n int) {
 	for _, name := range j.SecretsUsed() {
 		s.secretJobs.add(ownedName{j.User, name}, n)
 	}
-	if j.Destination != "" {
-		s.destinationJobs.add(ownedName{j.User, j.Destination}, n)
+	if j.Destination == "" {
+		return
+	}
+	s.destinationJobs.add(ownedName{j.User, j.Destination}, n)
+	if place := (shardedID{ShardOfJob(j), j.ID}); n > 0 {
+		s.destined.ReplaceOrInsert(place)
+	} else {
+		s.destined.Delete(place)
 	}
 }
 

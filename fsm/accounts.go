@@ -170,6 +170,9 @@ func (op DeleteUser) apply(st *step) Reply {
 	for _, channel := range st.t.Channels[u.ID] {
 		delete(st.t.Outbox, Address{User: u.ID, Channel: channel.ID})
 	}
+	for _, d := range st.t.Destinations[u.ID] {
+		delete(st.t.Traffic, QueueID{u.ID, d.Name})
+	}
 	for things := range partsOf[belongings](&st.t) {
 		things.dropOwner(u.ID)
 	}

@@ -50,6 +50,15 @@ type ownedID struct {
 
 func (a ownedID) less(b ownedID) bool { return a.user < b.user || a.user == b.user && a.id < b.id }
 
+type shardedID struct {
+	shard int
+	id    job.ID
+}
+
+func (a shardedID) less(b shardedID) bool {
+	return a.shard < b.shard || a.shard == b.shard && a.id < b.id
+}
+
 type ownedName struct {
 	user job.UserID
 	name string
@@ -68,10 +77,17 @@ func (s *State) entryOf(ref job.Ref) *entry {
 	return nil
 }
 
-// entriesIn walks one shard's jobs by id.
+// entriesIn walks the jobs whose ShardOfJob is the given one.
 func (s *State) entriesIn(shard int) iter.Seq[*entry] {
 	return func(yield func(*entry) bool) {
-		s.jobs[shard].Ascend(func(found slot) bool { return yield(found.entry) })
+		more := true
+		s.jobs[shard].Ascend(func(found slot) bool {
+			more = found.entry.Job.Destination != "" || yield(found.entry)
+			return more
+		})
+		s.destined.AscendGreaterOrEqual(shardedID{shard, FromStart}, func(found shardedID) bool {
+			return more && found.shard == shard && yield(s.entry(found.id))
+		})
 	}
 }
 
@@ -153,6 +169,9 @@ func (st *step) update(e entry, j *job.Job) {
 	if old.Group != j.Group {
 		st.groupJobs.add(old.Group, -1)
 		st.groupJobs.add(j.Group, 1)
+	}
+	if old.Destination != j.Destination && st.busy[j.ID].Waiting > 0 {
+		st.effects.Cluster = true // Its waiting flights change hands with it.
 	}
 	st.countUses(old, -1)
 	st.countUses(j, 1)

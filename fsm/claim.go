@@ -15,6 +15,7 @@ const (
 	tooLate      = "no node could start it in time"
 	crowdedOut   = "this user had more firings due than a node can start"
 	stillRunning = "the job's last run was still going"
+	stillQueued  = "the job's last run was still waiting for its destination"
 	byUser       = "a user cancelled it before it began"
 	switchedOff  = "the job was switched off before it began"
 )
@@ -36,14 +37,23 @@ type Firing struct {
 
 // Claim asks for the right to start firings and waiting flights.
 //
-// The reply has an id for each of Firings and then each of Resume: the run's, or 0 if it must not
-// start. It also has the jobs that have changed since the node read them, which it must use instead.
+// The reply has an id for each of Firings and then each of Resume: the run's, or else NotGranted or
+// InQueue. It also has the jobs that have changed since the node read them, which it must use instead.
 type Claim struct {
 	Node    job.NodeID `cbor:"1,keyasint,omitzero"`
 	Made    int64      `cbor:"2,keyasint,omitzero"` // By the node's clock, in Unix milliseconds.
 	Firings []Firing   `cbor:"3,keyasint,omitzero"`
 	Resume  []Resume   `cbor:"4,keyasint,omitzero"`
+	// Seen is the LastRevision of the node's state. It is granted no run whose secrets or destination are newer.
+	Seen job.Revision `cbor:"5,keyasint,omitzero" since:"2"`
 }
+
+// The answers to a claim for a run that must not start.
+const (
+	NotGranted job.RunID = 0
+	// InQueue says that the run now waits in its destination's queue, from where it has to be claimed again.
+	InQueue job.RunID = -1
+)
 
 // Resume names a waiting flight, and the revision of its job that the node saw.
 type Resume struct {
@@ -63,39 +73,60 @@ func (op Claim) apply(st *step) Reply {
 		return refuse(job.CodeConflict, "the claim was held up, or this node's clock is wrong")
 	}
 	reply := Reply{IDs: make([]int64, 0, len(op.Firings)+len(op.Resume))}
-	answer := func(granted *Flight, revision uint64) {
-		if granted == nil {
-			reply.IDs = append(reply.IDs, 0)
+	answer := func(id job.RunID, revision uint64) {
+		reply.IDs = append(reply.IDs, int64(id))
+		if id == NotGranted || id == InQueue {
 			return
 		}
-		reply.IDs = append(reply.IDs, int64(granted.ID))
-		if e := st.entry(granted.Job.ID); e.Revision != revision {
+		if e := st.entry(st.Flight(id).Job.ID); e.Revision != revision {
 			reply.Jobs = append(reply.Jobs, e.Job)
 		}
 	}
 	for i := range op.Firings {
-		answer(st.claimFiring(op.Node, &op.Firings[i]), op.Firings[i].Revision)
+		answer(st.claimFiring(&op, &op.Firings[i]), op.Firings[i].Revision)
 	}
 	for _, r := range op.Resume {
-		answer(st.claimFlight(op.Node, st.Flight(r.Run)), r.Revision)
+		answer(st.claimFlight(&op, st.Flight(r.Run)), r.Revision)
 	}
 	return reply
 }
 
 // MayClaim reports whether the job is the node's to fire: it owns the shard, or holds the script.
-func (s *State) MayClaim(node job.NodeID, id job.ID, kind job.Kind) bool {
-	if kind == job.Script {
+func (s *State) MayClaim(node job.NodeID, j *job.Job) bool {
+	if j.Kind() == job.Script {
 		m, _ := s.Member(node)
-		return s.Holds(node, id) && !m.Drained && !m.Leaving
+		return s.Holds(node, j.ID) && !m.Drained && !m.Leaving
 	}
-	return s.t.Cluster.Owners[ShardOf(id)] == node
+	return s.OwnerOf(j) == node
 }
 
-func (st *step) claimFiring(node job.NodeID, f *Firing) *Flight {
+// MayResume reports whether the flight waits, and is the node's to claim.
+func (s *State) MayResume(node job.NodeID, f *Flight) bool {
+	switch {
+	case f == nil || !f.Waiting():
+		return false
+	case f.Queued():
+		return s.Serves(node, f.Queue())
+	}
+	if e := s.entry(f.Job.ID); e != nil {
+		return s.MayClaim(node, e.Job)
+	}
+	return s.MayClaim(node, f.StandIn())
+}
+
+// StandIn is as much as the flight knows of its job, for when that is gone.
+func (f *Flight) StandIn() *job.Job {
+	return &job.Job{ID: f.Job.ID, StoredKind: f.Kind(), User: f.User}
+}
+
+// upToDate reports whether the claiming node knows j's secrets and destination as they are now.
+func (st *step) upToDate(op *Claim, j *job.Job) bool { return st.AccessOf(j).Revision() <= op.Seen }
+
+func (st *step) claimFiring(op *Claim, f *Firing) job.RunID {
 	old := st.entry(f.Job)
-	if old == nil || !old.Job.Enabled || f.Revision < old.Retimed || !st.MayClaim(node, f.Job, old.Job.Kind()) ||
+	if old == nil || !old.Job.Enabled || f.Revision < old.Retimed || !st.MayClaim(op.Node, old.Job) || !st.upToDate(op, old.Job) ||
 		!st.inReach(max(f.Planned, f.Missed.Last)*1000) || !old.Ledger.admits(f, st.second()) {
-		return nil
+		return NotGranted
 	}
 	e := *old
 	if f.Missed.Count > 0 {
@@ -110,7 +141,7 @@ func (st *step) claimFiring(node job.NodeID, f *Firing) *Flight {
 	}
 	if f.Planned == 0 {
 		st.store(&e)
-		return nil
+		return NotGranted
 	}
 	e.Ledger = e.Ledger.grant(f.Planned)
 	e.Ledger.Wall = f.Wall
@@ -118,14 +149,14 @@ func (st *step) claimFiring(node job.NodeID, f *Firing) *Flight {
 	if claimed := &st.t.Counters.Claimed; f.Planned > *claimed || !st.inReach(*claimed*1000) {
 		*claimed = f.Planned
 	}
-	return st.hold(node, &e, st.newFlight(&e, job.Scheduled, f.Planned))
+	return st.hold(op.Node, &e, st.newFlight(&e, job.Scheduled, f.Planned))
 }
 
 func (st *step) inReach(millis int64) bool { return millis <= st.stamp+ClaimReach.Milliseconds() }
 
-func (st *step) claimFlight(node job.NodeID, f *Flight) *Flight {
-	if f == nil || !f.Waiting() || !st.MayClaim(node, f.Job.ID, f.Kind()) || !st.inReach(f.Due) {
-		return nil
+func (st *step) claimFlight(op *Claim, f *Flight) job.RunID {
+	if !st.MayResume(op.Node, f) || !st.inReach(f.Due) {
+		return NotGranted
 	}
 	e := st.entryOf(f.Job)
 	switch {
@@ -133,20 +164,22 @@ func (st *step) claimFlight(node job.NodeID, f *Flight) *Flight {
 		st.closeFlight(f, job.Cancelled, switchedOff)
 	case f.tooLate(e, st.stamp):
 		st.closeFlight(f, job.Missed, tooLate)
-	default:
-		return st.hold(node, e, *f)
+	case f.Queued() && f.Destination != e.Job.Destination:
+		st.leaveQueue(*f, e.Job)
+	case st.upToDate(op, e.Job) && (!f.Queued() || st.Places(f.Queue(), st.process, st.stamp) > 0):
+		return st.hold(op.Node, e, *f)
 	}
-	return nil
+	return NotGranted
 }
 
-// CanStart reports whether the flight waits, and a claim at the given Unix millisecond would do more than close it.
+// CanStart reports whether the flight waits, and a claim at the given Unix millisecond could start it.
 func (s *State) CanStart(id job.RunID, now int64) bool {
 	f := s.Flight(id)
 	if f == nil || !f.Waiting() {
 		return false
 	}
 	e := s.entryOf(f.Job)
-	return f.wantedBy(e) && !f.tooLate(e, now)
+	return f.wantedBy(e) && !f.tooLate(e, now) && (!f.Queued() || f.Destination == e.Job.Destination)
 }
 
 func (f *Flight) wantedBy(e *entry) bool {
@@ -154,21 +187,35 @@ func (f *Flight) wantedBy(e *entry) bool {
 }
 
 // tooLate reports whether f is past its deadline, or is a firing that was handed back and is now both late
-// and not the latest.
+// and not the latest. One in a queue is never too late.
 func (f *Flight) tooLate(e *entry, now int64) bool {
+	if f.Queued() {
+		return false
+	}
 	handedBack := f.Attempt == 0 && f.Trigger == job.Scheduled
 	return now > f.Deadline || handedBack && now > f.Due+Grace.Milliseconds() && e.Ledger.Through > f.Planned
 }
 
-// hold gives f to the claiming process, unless the job's overlap rule forbids it.
-func (st *step) hold(node job.NodeID, e *entry, f Flight) *Flight {
-	if e.Job.SkipOverlap && st.busy[e.Job.ID].Running > 0 {
+// hold gives f to the claiming process, unless the job's overlap rule forbids it or it must first queue.
+func (st *step) hold(node job.NodeID, e *entry, f Flight) job.RunID {
+	busy, mustQueue := st.busy[e.Job.ID], !f.Queued() && st.Destination(f.User, e.Job.Destination).Limited()
+	switch {
+	case e.Job.SkipOverlap && busy.Running > 0:
 		st.closeFlight(&f, job.Skipped, stillRunning)
-		return nil
+	case e.Job.SkipOverlap && mustQueue && busy.Queued > 0:
+		st.closeFlight(&f, job.Skipped, stillQueued)
+	case mustQueue:
+		if st.enqueue(f, e.Job) {
+			return InQueue
+		}
+	default:
+		f.Node, f.Process, f.Claimed, f.Deadline = node, st.process, st.stamp, st.deadlineFor(e.Job)
+		if st.putFlight(&f); f.Destination != "" {
+			st.noteGrant(&f)
+		}
+		return f.ID
 	}
-	f.Node, f.Process, f.Claimed, f.Deadline = node, st.process, st.stamp, st.deadlineFor(e.Job)
-	st.putFlight(&f)
-	return &f
+	return NotGranted
 }
 
 // deadlineFor is when a run of j that is claimed now counts as lost, or 0 if it has no timeout.

@@ -26,7 +26,8 @@ type DestinationLoad struct {
 
 // LoadOf says how much one of a user's destinations is used.
 func (s *State) LoadOf(user job.UserID, destination string) DestinationLoad {
-	return DestinationLoad{Jobs: s.destinationJobs[ownedName{user, destination}]}
+	id := QueueID{user, destination}
+	return DestinationLoad{Jobs: s.destinationJobs[ownedName{user, destination}], Waiting: s.QueueLength(id), Running: s.queues[id].heldByAll()}
 }
 
 // PutDestination makes a destination, or replaces the one whose revision it has.
@@ -63,5 +64,6 @@ func (op DeleteDestination) apply(st *step) Reply {
 	if !st.t.Destinations.remove(op.User, op.Name) {
 		return Reply{Err: job.NoDestination(op.Name)}
 	}
+	delete(st.t.Traffic, QueueID{op.User, op.Name})
 	return Reply{}
 }

@@ -88,7 +88,7 @@ func (d *dice) puts() Op {
 }
 
 func (d *dice) claim() Op {
-	op := Claim{Node: d.node(), Made: d.now}
+	op := Claim{Node: d.node(), Made: d.now, Seen: d.revision(d.LastRevision())}
 	for range 4 {
 		e, f := d.someJob(), d.flight()
 		firing := Firing{Job: e.Job.ID, Revision: e.Revision - pick[uint64](d, 0, 0, 1), After: e.Ledger.Through, Planned: d.now / 1000, Wall: pick(d, 0, d.now/1000+3600)}
@@ -111,17 +111,19 @@ func (d *dice) report() Op {
 		Unfinished: pick(d, 0, f.Planned-1),
 		Result: job.Result{
 			Started: d.now, Stats: job.Stats{Total: d.Int64N(5000)}, CertExpiry: pick(d, 0, 0, d.now/1000),
-			Status:  pick(d, job.OK, job.OK, job.FailedHTTP, job.FailedHTTP, job.FailedTimeout),
-			Outcome: outcome, Interrupted: outcome == job.Cancelled && d.oneIn(2),
+			Status:     pick(d, job.OK, job.OK, job.FailedHTTP, job.FailedHTTP, job.FailedTimeout),
+			RetryAfter: pick[job.Seconds](d, 0, 0, 0, 7200, 1<<30),
+			Outcome:    outcome, Interrupted: outcome == job.Cancelled && d.oneIn(2),
 		},
 	}}}
 }
 
 func (d *dice) assign() Op {
 	op := Assign{Moves: map[job.NodeID][]int{}, Down: pick(d, nil, nil, []job.NodeID{d.node()})}
+	op.Stopped = pick(d, nil, op.Down)
 	for range 8 {
 		owner := d.node()
-		op.Moves[owner] = append(op.Moves[owner], ShardOf(d.someJob().Job.ID))
+		op.Moves[owner] = append(op.Moves[owner], ShardOfJob(d.someJob().Job))
 	}
 	return op
 }

@@ -53,6 +53,10 @@ type Flight struct {
 	Failure *job.Run `cbor:"14,keyasint,omitzero"`
 	// StoredKind is zero for a flight from format version 1: read it through Kind.
 	StoredKind job.Kind `cbor:"15,keyasint,omitzero" since:"2"`
+	// Destination is set while it waits in that destination's queue, and then while it takes up a place there.
+	Destination string `cbor:"16,keyasint,omitzero" since:"2"`
+	// Manual is the id of a manual run's first attempt, which tells it from a firing in the same second.
+	Manual job.RunID `cbor:"17,keyasint,omitzero" since:"2"`
 }
 
 // Kind is that of the flight's job, which may be gone by now.
@@ -69,8 +73,8 @@ func (st *step) newFlight(e *entry, trigger job.Trigger, planned int64) Flight {
 // Waiting reports whether no process holds the flight.
 func (f *Flight) Waiting() bool { return f.Node == "" }
 
-// Activity counts one job's flights.
-type Activity struct{ Running, Waiting int32 }
+// Activity counts one job's flights. Queued is how many of the waiting ones are in a destination's queue.
+type Activity struct{ Running, Waiting, Queued int32 }
 
 // Activity counts the job's flights.
 func (s *State) Activity(id job.ID) Activity { return s.busy[id] }
@@ -107,6 +111,12 @@ func (s *State) countFlight(f *Flight, n int32) {
 		s.waiting.add(f.User, int(n))
 	} else {
 		a.Running += n
+	}
+	if f.Queued() {
+		a.Queued += n
+	}
+	if f.Destination != "" {
+		s.countInQueue(f, int(n))
 	}
 	if a == (Activity{}) {
 		delete(s.busy, f.Job.ID)
@@ -145,6 +155,7 @@ func (st *step) wait(f Flight, due, deadline int64) {
 func (st *step) again(f Flight, due, deadline int64) {
 	f.ID = next(&st.t.Counters.Run)
 	f.Attempt++
+	f.Destination = ""
 	st.wait(f, due, deadline)
 }
 
@@ -169,6 +180,7 @@ func (st *step) closeFlight(f *Flight, outcome job.Outcome, why string) {
 // loseFlights closes the matching held flights as unknown, and starts again those that ask for it.
 func (st *step) loseFlights(why string, match func(*Flight) bool) {
 	for _, f := range st.flightsWhere(func(f *Flight) bool { return !f.Waiting() && match(f) }) {
+		st.keepPlace(f, f.latestEnd())
 		st.closeFlight(f, job.Unknown, why+" before reporting a result")
 		if !st.restart(f, st.entryOf(f.Job)) {
 			st.presumeFailure(f)
@@ -257,7 +269,7 @@ func (s *State) NeedsSweep(now int64) bool {
 func (s *State) overdue(f *Flight, now int64) bool {
 	down := s.t.Cluster.Members[f.Node].DownSince
 	switch {
-	case f.Waiting() && f.Due > now+(job.MaxBackoff.Duration()+Grace).Milliseconds():
+	case f.Waiting() && f.Due > now+(f.longestWait()+Grace).Milliseconds():
 		return true // No wait is that long: it was set by a clock that has since come back.
 	case f.Deadline == 0:
 		return down != 0 && now > down+abandonAfter.Milliseconds()
@@ -268,6 +280,14 @@ func (s *State) overdue(f *Flight, now int64) bool {
 		}
 	}
 	return now > f.Deadline
+}
+
+// longestWait is the most that can have lain between the making of a waiting flight and its time.
+func (f *Flight) longestWait() time.Duration {
+	if f.Failure == nil {
+		return job.MaxBackoff.Duration()
+	}
+	return max(job.MaxBackoff, f.Failure.RetryAfter).Duration()
 }
 
 // fromTheFuture reports whether the clock went back since the claim, which would put off its deadline.
@@ -293,6 +313,9 @@ func (op RunNow) apply(st *step) Reply {
 		return Reply{Err: err}
 	}
 	manual := st.newFlight(e, job.Manual, st.second())
+	if st.Version() >= 2 {
+		manual.Manual = manual.ID
+	}
 	st.wait(manual, st.stamp, lastStart(e.Job, st.stamp))
 	return made(manual.ID)
 }

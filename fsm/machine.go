@@ -28,7 +28,7 @@ type Effects struct {
 	Record job.Record
 	// Stamp is the leader's time for the record, in Unix milliseconds.
 	Stamp int64
-	// Cluster is set if members, shards, the version or the pause changed.
+	// Cluster is set if members, the version or the pause changed, or shards or flights changed hands.
 	Cluster bool
 	Outbox  bool
 	Keys    bool // A key or a user changed.

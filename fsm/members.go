@@ -12,8 +12,16 @@ import (
 // Shards is the number of shards. It is part of the stored format.
 const Shards = 1024
 
-// ShardOf is the shard that holds a job.
+// ShardOf is the shard of a job that has no destination.
 func ShardOf(id job.ID) int { return int(id.Hash() % Shards) }
+
+// ShardOfJob is the shard whose owner fires j.
+func ShardOfJob(j *job.Job) int {
+	if j.Destination != "" {
+		return QueueID{j.User, j.Destination}.Shard()
+	}
+	return ShardOf(j.ID)
+}
 
 // Member is a node of the cluster.
 type Member struct {
@@ -82,6 +90,11 @@ func (s *State) NodeName(id job.NodeID) string {
 // Owners gives each shard's owner, which is empty while it has none.
 func (s *State) Owners() [Shards]job.NodeID { return s.t.Cluster.Owners }
 
+// OwnerOf is the node that fires an HTTP job, or empty while there is none.
+func (s *State) OwnerOf(j *job.Job) job.NodeID { return s.ownerOfShard(ShardOfJob(j)) }
+
+func (s *State) ownerOfShard(shard int) job.NodeID { return s.t.Cluster.Owners[shard] }
+
 // Hello admits a node, or announces a member's new process or address. What an earlier process had
 // claimed becomes unknown.
 type Hello struct {
@@ -110,7 +123,9 @@ func (op Hello) apply(st *step) Reply {
 	}
 	m.Drained, m.Leaving, m.DownSince = old.Drained, old.Leaving && old.Process == m.Process, 0
 	st.putMember(m)
-	st.loseFlights("its node restarted", func(f *Flight) bool { return f.Node == m.ID && f.Process != m.Process })
+	ofEarlierProcess := func(f *Flight) bool { return f.Node == m.ID && f.Process != m.Process }
+	st.noteDeath(ofEarlierProcess)
+	st.loseFlights("its node restarted", ofEarlierProcess)
 	return Reply{}
 }
 
@@ -133,6 +148,8 @@ func (st *step) changeMember(id job.NodeID, change func(*Member)) Reply {
 type Assign struct {
 	Down  []job.NodeID         `cbor:"1,keyasint,omitzero"`
 	Moves map[job.NodeID][]int `cbor:"2,keyasint,omitzero"` // New owner to shards; "" takes them from all.
+	// Stopped has those of Down whose port refuses connections, which shows that their process is dead.
+	Stopped []job.NodeID `cbor:"3,keyasint,omitzero" since:"2"`
 }
 
 func (Assign) kind() Kind { return kindAssign }
@@ -145,6 +162,9 @@ func (op Assign) apply(st *step) Reply {
 		for _, shard := range op.Moves[owner] {
 			st.t.Cluster.Owners[shard] = owner
 		}
+	}
+	if len(op.Stopped) > 0 {
+		st.noteDeath(func(f *Flight) bool { return slices.Contains(op.Stopped, f.Node) })
 	}
 	for _, m := range st.Members() {
 		switch down := slices.Contains(op.Down, m.ID); {
@@ -203,6 +223,7 @@ func (op Remove) apply(st *step) Reply {
 	}
 	st.t.Cluster.drop(m)
 	st.effects.Cluster = true
+	st.freePlaces(func(f *Flight) bool { return f.Node == m.ID }, func(*Flight) int64 { return st.stamp + RemovedRunLife.Milliseconds() })
 	// A node that is removed while it is up goes on with its runs for a while, and cannot report their end.
 	// So a job that must not overlap keeps its flight for that while.
 	lingers := func(f *Flight) bool {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 
 	"carillon/codec"
@@ -151,10 +152,20 @@ type indexes struct {
 	waiting  map[job.UserID]int
 	keys     map[[32]byte]job.KeyID
 	uses     [2]tally[ownedName]
+	destined int
+	queued   map[QueueID][]*Flight
+	held     map[QueueID]tally[ProcessID]
 }
 
 func derived(s *State) indexes {
-	return indexes{s.byUser.Len(), s.byName, s.jobCount, s.groupJobs, s.busy, s.waiting, s.keyByHash, [2]tally[ownedName]{s.secretJobs, s.destinationJobs}}
+	all := indexes{
+		s.byUser.Len(), s.byName, s.jobCount, s.groupJobs, s.busy, s.waiting, s.keyByHash,
+		[2]tally[ownedName]{s.secretJobs, s.destinationJobs}, s.destined.Len(), map[QueueID][]*Flight{}, map[QueueID]tally[ProcessID]{},
+	}
+	for id, q := range s.queues {
+		all.queued[id], all.held[id] = slices.Collect(s.InQueue(id)), q.held
+	}
+	return all
 }
 
 // newestIn is the format version that the state's snapshot, and the last record for history, need.

@@ -28,8 +28,11 @@ func (op Report) apply(st *step) Reply {
 		if e != nil {
 			run.StoredKind = e.Job.StoredKind
 		}
+		if f != nil && f.Node != op.Node { // It was handed back before, and is now another's.
+			continue
+		}
+		st.noteEnd(f, e, &run)
 		switch {
-		case f != nil && f.Node != op.Node: // Handed back before, and now another's.
 		case e == nil:
 			st.dropFlight(run.ID)
 			st.record(nil, run)
@@ -43,9 +46,12 @@ func (op Report) apply(st *step) Reply {
 }
 
 func (st *step) takeBack(f *Flight, e *entry) {
-	if f.Cancelled {
+	switch {
+	case f.Cancelled:
 		st.closeFlight(f, job.Cancelled, byUser)
-	} else {
+	case f.Destination != "":
+		st.wait(*f, f.Due, 0)
+	default:
 		st.wait(*f, f.Due, lastStart(e.Job, f.Due))
 	}
 }
@@ -100,10 +106,10 @@ func (st *step) presumeFailure(f *Flight) {
 
 // retry schedules a further attempt after a failure, if the job has any left.
 func (st *step) retry(f *Flight, e *entry, run *job.Run) bool {
-	if !wantsRetry(f, e.Job, run) || st.admitWaiting(e.Job) != nil {
+	if !wantsRetry(f, e.Job, run) || st.admitRetry(e.Job, run) != nil {
 		return false
 	}
-	further, due := *f, st.stamp+e.Job.Retry.Wait(f.Attempt-f.Restarts).Milliseconds()
+	further, due := *f, st.stamp+max(e.Job.Retry.Wait(f.Attempt-f.Restarts), run.RetryAfter.Duration()).Milliseconds()
 	further.Failure = new(*run)
 	st.again(further, due, lastStart(e.Job, due))
 	return true

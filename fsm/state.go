@@ -21,6 +21,8 @@ type State struct {
 	keyByHash map[[32]byte]job.KeyID
 	// secretJobs and destinationJobs count the jobs that name each of those.
 	secretJobs, destinationJobs tally[ownedName]
+	destined                    *btree.BTreeG[shardedID] // The jobs that name a destination, by its shard.
+	queues                      map[QueueID]*queue
 }
 
 // tables is the stored state but for the jobs, which are too many to copy for a snapshot. Each field is
@@ -47,6 +49,7 @@ type tables struct {
 
 	Secrets      owned[string, *job.Secret]      `cbor:"31,keyasint,omitempty" since:"2"`
 	Destinations owned[string, *job.Destination] `cbor:"32,keyasint,omitempty" since:"2"`
+	Traffic      table[QueueID, traffic]         `cbor:"40,keyasint,omitempty" since:"2"`
 }
 
 // counters holds the last value handed out of each series.
@@ -107,6 +110,7 @@ func stateOf(t tables) *State {
 		keyByHash: map[[32]byte]job.KeyID{},
 
 		secretJobs: tally[ownedName]{}, destinationJobs: tally[ownedName]{},
+		destined: btree.NewG(treeDegree, shardedID.less), queues: map[QueueID]*queue{},
 	}
 	spare := btree.NewFreeListG[slot](btree.DefaultFreeListSize)
 	for shard := range s.jobs {
@@ -120,6 +124,9 @@ func stateOf(t tables) *State {
 	}
 	return s
 }
+
+// LastRevision is the newest revision of anything.
+func (s *State) LastRevision() job.Revision { return job.Revision(s.t.Counters.Revision) }
 
 // LastRecord is the Seq of the newest record for history.
 func (s *State) LastRecord() uint64 { return s.t.Counters.Record }

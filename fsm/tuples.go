@@ -7,6 +7,7 @@ var (
 	firingTuple  = codec.NewTuple[Firing]()
 	resumeTuple  = codec.NewTuple[Resume]()
 	addressTuple = codec.NewTuple[Address]()
+	queueTuple   = codec.NewTuple[QueueID]()
 )
 
 // MarshalCBOR implements cbor.Marshaler.
@@ -26,3 +27,9 @@ func (a *Address) MarshalCBOR() ([]byte, error) { return addressTuple.Encode(a) 
 
 // UnmarshalCBOR implements cbor.Unmarshaler.
 func (a *Address) UnmarshalCBOR(data []byte) error { return addressTuple.Decode(data, a) }
+
+// MarshalCBOR implements cbor.Marshaler.
+func (q *QueueID) MarshalCBOR() ([]byte, error) { return queueTuple.Encode(q) }
+
+// UnmarshalCBOR implements cbor.Unmarshaler.
+func (q *QueueID) UnmarshalCBOR(data []byte) error { return queueTuple.Decode(data, q) }

@@ -24,6 +24,10 @@ func forVersion1(op Op) Op {
 		for i := range op.Firings {
 			op.Firings[i].Wall, op.Firings[i].Crowded = 0, false
 		}
+		op.Seen = 0
+		return op
+	case Assign:
+		op.Stopped = nil
 		return op
 	case Report:
 		op.Runs, op.Kept = slices.Clone(op.Runs), false

@@ -52,7 +52,7 @@ func (s *State) JobNamed(user job.UserID, name string) Entry {
 // history outlasts a deploy in which its file is gone for a moment.
 func (s *State) Lives(ref job.Ref) bool { return ref.Born == 0 || s.entryOf(ref) != nil }
 
-// JobsIn walks one shard's jobs by id.
+// JobsIn walks the jobs that one shard's owner fires.
 func (s *State) JobsIn(shard int) iter.Seq[Entry] { return views(s.entriesIn(shard)) }
 
 // FromStart as the id to start after takes in every job, scripts too.

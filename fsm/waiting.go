@@ -8,13 +8,13 @@ import (
 )
 
 const (
-	// maxWaiting bounds one job's pending retries and manual runs.
+	// maxWaiting bounds one job's retries, manual runs and queued runs.
 	maxWaiting = 100
 	// spareWaiting is how many a user can have beyond one for each job, so that a whole burst can be retried.
 	spareWaiting = 10_000
 )
 
-// admitWaiting says why no further retry or manual run of j may wait.
+// admitWaiting says why no further run of j may wait.
 func (s *State) admitWaiting(j *job.Job) *job.Error {
 	if s.busy[j.ID].Waiting >= maxWaiting {
 		return job.Errorf(job.CodeLimit, "%d runs of this job are already waiting", maxWaiting)
@@ -23,6 +23,14 @@ func (s *State) admitWaiting(j *job.Job) *job.Error {
 		return job.Errorf(job.CodeLimit, "%d runs of this user's jobs are already waiting", most)
 	}
 	return nil
+}
+
+// admitRetry says why the failure cannot be retried.
+func (s *State) admitRetry(j *job.Job, failure *job.Run) *job.Error {
+	if failure.RetryAfter > job.MaxRetryAfter {
+		return job.Errorf(job.CodeLimit, "Retry-After asks for more than %s", job.MaxRetryAfter.Brief())
+	}
+	return s.admitWaiting(j)
 }
 
 // wantsRetry reports whether run is a failure of f after which j has attempts left.
@@ -35,7 +43,7 @@ func (st *step) noteNoRetry(f *Flight, j *job.Job, run *job.Run) {
 	if !wantsRetry(f, j, run) || st.Version() < 2 {
 		return
 	}
-	if err := st.admitWaiting(j); err != nil {
+	if err := st.admitRetry(j, run); err != nil {
 		note := fmt.Sprintf(" (not retried: %s)", err.Message)
 		kept := run.Text[:min(len(run.Text), job.MaxResultText-len(note))]
 		run.Text = strings.TrimSpace(strings.ToValidUTF8(kept, "") + note)

@@ -1,6 +1,9 @@
 package job
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // Destination says how to reach one server, and how much it can take. A Destination reached through a
 // pointer is shared and must not be changed.
@@ -48,6 +51,14 @@ func (d *Destination) Compare(other *Destination) int { return strings.Compare(d
 
 // Limited reports whether runs have to take turns. d may be nil.
 func (d *Destination) Limited() bool { return d != nil && (d.Concurrency > 0 || d.Rate > 0) }
+
+// Spacing is the time between two starts at the destination's rate, or 0 if it has none.
+func (d *Destination) Spacing() time.Duration {
+	if d.Rate <= 0 {
+		return 0
+	}
+	return time.Duration(float64(time.Second) / d.Rate)
+}
 
 // SecretsUsed lists the secrets that the destination names.
 func (d *Destination) SecretsUsed() []string { return SecretsIn(d.OAuth2.ClientSecret) }

@@ -88,6 +88,9 @@ type Result struct {
 	RetryAfter Seconds `cbor:"11,keyasint,omitzero" since:"2"`
 }
 
+// MaxRetryAfter is the longest that a retry waits because a server has asked it to.
+const MaxRetryAfter Seconds = 24 * 60 * 60
+
 // MaxResultText bounds Result.Text, which is replicated to every node.
 const MaxResultText = 255
 

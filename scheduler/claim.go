@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -32,6 +33,7 @@ type claim struct {
 	firings, resumes []*ticket
 	// staged are the tickets whose jobs are not planned again until the claim is settled.
 	staged []*ticket
+	queues []*queue // Those that it takes runs from.
 
 	reply fsm.Reply // Empty if the claim was refused whole.
 }
@@ -66,13 +68,16 @@ func (c *core) openClaim(d *drafts, most int) *claim {
 	return cl
 }
 
-// claimDue makes claims for the waves whose time has come, and then for what was held back, as far as there is room.
+// claimDue makes claims for the destinations' queues, for the waves whose time has come, and then for what
+// was held back, as far as there is room.
 func (c *core) claimDue(now time.Time) []*claim {
+	c.queues.next = time.Time{}
 	if now.Before(c.doubted) {
 		return nil
 	}
 	c.shares.tidy(now)
 	d := &drafts{now: now}
+	c.claimQueues(d)
 	for _, w := range c.waves {
 		if !c.claimTime(w).After(now) {
 			c.claimWave(d, w)
@@ -153,9 +158,10 @@ func (c *core) add(st *fsm.State, cl *claim, t *ticket, take portion) {
 	}
 	t.claim = cl
 	cl.staged = append(cl.staged, t)
+	cl.op.Seen = cmp.Or(cl.op.Seen, st.LastRevision())
 	e := st.Job(t.ref.ID)
 	j := c.jobToFire(st, &e)
-	if !t.isFor(&e, j) {
+	if !t.isFor(&e, j) || t.call != nil && t.access != st.AccessOf(j).Revision() {
 		t.drop() // Its prepared request is out of date.
 	}
 	if t.flight != nil {
@@ -209,7 +215,13 @@ func (c *core) start(cl *claim, now time.Time) {
 		if t == nil {
 			continue
 		}
-		if i >= len(cl.reply.IDs) || cl.reply.IDs[i] == 0 {
+		if i < len(cl.reply.IDs) {
+			t.run = job.RunID(cl.reply.IDs[i])
+		}
+		if t.queue != nil {
+			t.queue.answered(t, now)
+		}
+		if t.run == fsm.NotGranted || t.run == fsm.InQueue {
 			t.discharge()
 			t.drop()
 			continue
@@ -218,7 +230,6 @@ func (c *core) start(cl *claim, now time.Time) {
 			t.drop()
 			t.job = j
 		}
-		t.run = job.RunID(cl.reply.IDs[i])
 		if granted = append(granted, t); t.call == nil {
 			unprepared = append(unprepared, t)
 		}

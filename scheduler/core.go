@@ -59,6 +59,7 @@ type core struct {
 	flights *calendar[job.RunID]
 	waves   []*wave
 	shares  shares
+	queues  queues
 	// These hold what has left the calendars, until its claim is settled.
 	stagedJobs    map[job.ID]*ticket
 	stagedFlights map[job.RunID]*ticket
@@ -212,17 +213,17 @@ func (c *core) jobToFire(st *fsm.State, e *fsm.Entry) *job.Job {
 	if !e.Exists() {
 		return nil
 	}
-	switch id, kind := e.Job.ID, e.Job.Kind(); {
-	case kind == job.Script:
-		if st.MayClaim(c.Node, id, kind) {
-			return c.scripts[id]
+	switch mine := st.MayClaim(c.Node, e.Job); {
+	case e.Job.Kind() == job.Script:
+		if mine {
+			return c.scripts[e.Job.ID]
 		}
-	case st.MayClaim(c.Node, id, kind):
+	case mine:
 		return e.Job
 	default:
 		// The job now leaves the calendar, so its shard must be loaded again even if it is back
 		// before reconcile has seen it go.
-		c.owned[fsm.ShardOf(id)] = false
+		c.owned[fsm.ShardOfJob(e.Job)] = false
 	}
 	return nil
 }
@@ -259,10 +260,14 @@ func (c *core) planFlight(st *fsm.State, id job.RunID) {
 	if c.stagedFlights[id] != nil {
 		return
 	}
-	if f := st.Flight(id); f != nil && f.Waiting() && st.MayClaim(c.Node, f.Job.ID, f.Kind()) {
-		c.flights.put(id, f.Due/1000)
-	} else {
+	switch f := st.Flight(id); {
+	case !st.MayResume(c.Node, f):
 		c.flights.remove(id)
+	case f.Queued():
+		c.flights.remove(id)
+		c.queues.serve(f.Queue())
+	default:
+		c.flights.put(id, f.Due/1000)
 	}
 }
 
@@ -287,8 +292,11 @@ func (c *core) unstage(t *ticket, n *news) {
 
 // release lets the jobs of a claim be planned again, now that this node's state shows its effect.
 func (c *core) release(settled *claim, n *news, now time.Time) {
+	for _, q := range settled.queues {
+		q.claiming = false
+	}
 	for _, t := range settled.staged {
-		if t.run != 0 {
+		if t.run != fsm.NotGranted || t.queue != nil {
 			c.unstage(t, n)
 			continue
 		}

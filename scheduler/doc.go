@@ -9,6 +9,8 @@
 //	reported   its result goes through the log, in a batch
 //
 // A ticket whose user has too much in hand is held back between staged and claimed: see share.go.
+// If the job's destination has a limit, the claim only puts the firing in a queue in the state, and a
+// second claim takes it out when its turn is near: see queue.go.
 //
 // All decisions are made by core, on one goroutine, from the replicated state and a time that is
 // passed in. [Scheduler] only carries its commands to the log and wakes it. So the simulation can

@@ -50,6 +50,10 @@ func (c *core) police(n *news, now time.Time) {
 			}
 		case c.stop == stopStarting || t.stuck(st, now) || t.switchedOff(st):
 			t.withdraw()
+		case t.queue != nil:
+			if t.expired(now) && t.queued() { // It was claimed ahead, and the runs before it are slow.
+				t.withdraw()
+			}
 		case t.waited(now) >= stallAfter && t.queued():
 			t.stall(now)
 		}

@@ -60,8 +60,12 @@ func (c *core) collect(n *news, now time.Time) {
 	}
 	r.urgent = r.urgent || n.urgent || c.stop != 0
 	for _, run := range n.runs {
-		if t := c.granted[run.ID]; t != nil && t.job.SkipOverlap {
+		t := c.granted[run.ID]
+		if t != nil && t.job.SkipOverlap {
 			r.ended[run.Job.ID] = run.ID
+		}
+		if t != nil && t.queue != nil {
+			t.queue.ended(&run.Result, now)
 		}
 		delete(c.granted, run.ID)
 		if run.ID == 0 && r.waitingOf(run.User) >= maxUnreported {

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -46,7 +47,7 @@ func (w *world) until(seconds float64) {
 
 func (w *world) owner(id job.ID) (owner *simNode, others []*simNode) {
 	for _, n := range w.nodes {
-		if fsm.Get(w.leader, func(st *fsm.State) bool { return st.MayClaim(n.id, id, job.HTTP) }) {
+		if fsm.Get(w.leader, func(st *fsm.State) bool { return st.MayClaim(n.id, cmp.Or(st.Job(id).Job, &job.Job{ID: id})) }) {
 			owner = n
 		} else {
 			others = append(others, n)

@@ -18,6 +18,9 @@ func (c *core) sleep(now time.Time) time.Duration {
 			sleep = min(sleep, burstPoll) // It waits for room.
 		}
 	}
+	if !c.queues.next.IsZero() {
+		until(c.queues.next)
+	}
 	if len(c.cooling) > 0 {
 		until(c.coolUntil)
 	}

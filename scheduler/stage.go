@@ -58,11 +58,8 @@ func (c *core) stage(now time.Time) {
 	}
 	for _, ids, ok := c.flights.take(through); ok; _, ids, ok = c.flights.take(through) {
 		inSteps(c.Machine, ids, func(st *fsm.State, id job.RunID) {
-			if f := st.Flight(id); f != nil && f.Waiting() {
-				// Even a deleted job's flight is claimed, which closes it.
-				e := st.Job(f.Job.ID)
-				j := cmp.Or(c.jobToFire(st, &e), &job.Job{ID: f.Job.ID, StoredKind: f.Kind(), User: f.User})
-				t := &ticket{job: j, ref: f.Job, revision: e.Revision, planned: f.Planned, flight: f, priority: st.Limits(j.Group).Priority}
+			if f := st.Flight(id); f != nil && f.Waiting() && !f.Queued() {
+				t := c.ticketFor(st, f)
 				c.stagedFlights[id] = t
 				add(t, f.Due)
 			}
@@ -79,6 +76,16 @@ func (c *core) stage(now time.Time) {
 	if len(c.waves) > first {
 		slices.SortStableFunc(c.waves, func(a, b *wave) int { return a.at.Compare(b.at) })
 	}
+}
+
+// ticketFor makes a ticket even if the flight's job has been deleted, since a claim then closes the flight.
+func (c *core) ticketFor(st *fsm.State, f *fsm.Flight) *ticket {
+	e := st.Job(f.Job.ID)
+	j := c.jobToFire(st, &e)
+	if j == nil {
+		j = f.StandIn()
+	}
+	return &ticket{core: c, job: j, ref: f.Job, revision: e.Revision, planned: f.Planned, flight: f, priority: st.Limits(j.Group).Priority}
 }
 
 // order puts higher priorities first, and within one lets the users take turns.
@@ -110,7 +117,8 @@ func (c *core) prepare(tickets []*ticket, now time.Time) {
 		if at.Before(now) {
 			at = now.Round(0)
 		}
-		tasks = append(tasks, t.task(st, at))
+		task := t.task(st, at)
+		tasks, t.access = append(tasks, task), task.Access.Revision()
 	})
 	for i, call := range c.Prepare(tasks) {
 		tickets[i].call = call

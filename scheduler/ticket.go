@@ -20,7 +20,9 @@ type ticket struct {
 	// planned is in Unix seconds. flight is set if the attempt already waits in the state.
 	planned int64
 	flight  *fsm.Flight
-	call    job.Call // Nil until the runner has been told.
+	call    job.Call     // Nil until the runner has been told.
+	access  job.Revision // That of the secrets and the destination that the runner was given.
+	queue   *queue       // Set if the attempt is taken from a destination's queue.
 
 	run   job.RunID
 	claim *claim
@@ -30,6 +32,7 @@ type ticket struct {
 	interrupted atomic.Bool
 
 	dropped  bool
+	closing  bool // It is claimed from a queue only to be taken out of it.
 	priority int8
 	rank     int32 // Among its user's tickets in the wave.
 }
@@ -56,7 +59,7 @@ func (t *ticket) due() time.Time {
 func (t *ticket) task(st *fsm.State, at time.Time) job.Task {
 	task := job.Task{Job: t.job, Limits: st.Limits(t.job.Group), Planned: t.planned, At: at, Access: st.AccessOf(t.job)}
 	if t.flight != nil {
-		task.Attempt = t.flight.Attempt
+		task.Attempt, task.Manual = t.flight.Attempt, t.flight.Manual
 	}
 	return task
 }
@@ -73,8 +76,11 @@ func (t *ticket) drop() {
 // expired reports whether the grant is too old to use. The wall clock counts too, since the monotonic
 // one stands still while a machine is suspended.
 func (t *ticket) expired(now time.Time) bool {
-	made := t.claim.made
-	return max(now.Sub(made), now.Round(0).Sub(made.Round(0))) >= fsm.GrantLife
+	made, life := t.claim.made, fsm.GrantLife
+	if t.queue != nil {
+		life = fsm.QueuedGrantLife
+	}
+	return max(now.Sub(made), now.Round(0).Sub(made.Round(0))) >= life
 }
 
 // discharge undoes [shares.charge].
@@ -92,9 +98,13 @@ func (t *ticket) begin() {
 
 // Permit is the last check before the first byte.
 func (t *ticket) Permit() bool {
-	if t.expired(t.core.Now()) {
+	now := t.core.Now()
+	if t.expired(now) {
 		t.handBack()
 		return false
+	}
+	if t.queue != nil {
+		t.queue.lastStart.Store(&now)
 	}
 	t.begin()
 	return true

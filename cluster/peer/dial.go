@@ -42,11 +42,13 @@ func (n *Network) dial(ctx context.Context, to job.NodeID, p purpose) (*link, er
 	for _, addr := range addrs {
 		l, err := n.dialAddr(ctx, addr, to, p)
 		if err == nil {
+			n.Directory.setStopped(to, false)
 			return l, nil
 		}
 		absent = absent && (errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, errOtherNode) || errors.Is(err, ErrWrongKey))
 		failure = err
 	}
+	n.Directory.setStopped(to, absent)
 	if absent {
 		n.Directory.MarkAbsent(to, began)
 	}

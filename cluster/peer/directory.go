@@ -15,16 +15,22 @@ type Directory struct {
 	// replicated state says. Either may be the newer one, so both are tried.
 	confirmed, reported map[job.NodeID]string
 	absentAt            map[job.NodeID]time.Time
+	// stopped has the nodes that were not only absent, but certainly not running, when they were last dialled.
+	stopped map[job.NodeID]bool
 }
 
 func newDirectory() *Directory {
-	return &Directory{confirmed: map[job.NodeID]string{}, reported: map[job.NodeID]string{}, absentAt: map[job.NodeID]time.Time{}}
+	return &Directory{
+		confirmed: map[job.NodeID]string{}, reported: map[job.NodeID]string{},
+		absentAt: map[job.NodeID]time.Time{}, stopped: map[job.NodeID]bool{},
+	}
 }
 
 // Confirm records an address at which the node itself has been heard from.
 func (d *Directory) Confirm(id job.NodeID, addr string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	delete(d.stopped, id)
 	if d.confirmed[id] != addr {
 		d.confirmed[id] = addr
 		delete(d.reported, id)
@@ -70,4 +76,17 @@ func (d *Directory) AbsentAfter(id job.NodeID, t time.Time) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.absentAt[id].After(t)
+}
+
+func (d *Directory) setStopped(id job.NodeID, stopped bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.stopped[id] = stopped
+}
+
+// Stopped reports whether the last attempt to reach the node showed that its process is not running.
+func (d *Directory) Stopped(id job.NodeID) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.stopped[id]
 }
