@@ -25,6 +25,17 @@ func (s *Secret) Heading() Heading[string] {
 // Compare orders secrets by name.
 func (s *Secret) Compare(other *Secret) int { return strings.Compare(s.Name, other.Name) }
 
+// MaxSecret bounds a secret's value, in bytes.
+const MaxSecret = 16 << 10
+
+// Validate returns an Error for the first field that is not fit to store. It never quotes the value.
+func (s *Secret) Validate() error {
+	if s.Value == "" {
+		return Invalid("value", "is empty")
+	}
+	return First(CheckThingName(s.Name), checkBytes("value", len(s.Value), MaxSecret), CheckText("value", s.Value, MaxSecret))
+}
+
 // NoSecret is the answer for a secret that its user does not have.
 func NoSecret(name string) *Error { return Errorf(CodeNotFound, "there is no secret named %s", name) }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,11 +34,16 @@ func (s *site) newTenant(name string) tenant {
 	entry := s.run(c, jobID)
 	handle := must(c.StartTest(ctx, api.TestRequest{JobID: jobID}))
 	s.await("the test run", func() bool { return must(c.TestRun(ctx, handle)).Done })
+	must(c.SetSecret(ctx, "of-"+fmt.Sprint(id), api.SecretChange{Value: new("classified"), Hosts: []string{"example.com"}}))
+	must(c.SetDestination(ctx, api.Destination{
+		Name: "of-" + fmt.Sprint(id), Hosts: []string{"example.com"}, Proxy: "http://classified:word@127.0.0.1:1",
+		OAuth2: api.OAuth2{TokenURL: s.target + "/classified", ClientID: "classified", ClientSecret: "classified"},
+	}))
 	return tenant{id, full.Secret, readOnly.Secret, strings.NewReplacer(
 		"{jobId}", fmt.Sprint(jobID), "{identifier}", entry.Identifier, "{handle}", handle,
 		"{folderId}", fmt.Sprint(must(c.CreateFolder(ctx, name))), "{keyId}", fmt.Sprint(readOnly.KeyID),
 		"{channelId}", fmt.Sprint(must(c.CreateChannel(ctx, job.Webhook, s.target+"/classified/"+name))),
-		"{userId}", fmt.Sprint(id), "{groupId}", fmt.Sprint(job.ChronosGroup), "{node}", "any",
+		"{userId}", fmt.Sprint(id), "{groupId}", fmt.Sprint(job.ChronosGroup), "{node}", "any", "{name}", "of-"+fmt.Sprint(id),
 	)}
 }
 
@@ -56,7 +62,7 @@ var access = map[string]struct {
 }{
 	"listJobs": {ownOnly, ""}, "exportJobs": {ownOnly, ""}, "getHistory": {ownOnly, ""}, "getOverview": {ownOnly, ""},
 	"listFolders": {ownOnly, ""}, "listAlerts": {ownOnly, ""}, "listChannels": {ownOnly, ""}, "listKeys": {ownOnly, ""},
-	"listGroups": {ownOnly, ""}, "getMe": {ownOnly, ""},
+	"listGroups": {ownOnly, ""}, "getMe": {ownOnly, ""}, "listSecrets": {ownOnly, ""}, "listDestinations": {ownOnly, ""},
 	"createJob":     {ownOnly, `{"job":{"url":"http://127.0.0.1/","jobId":{jobId},"userId":{userId}}}`},
 	"applyJobs":     {ownOnly, `{"jobs":[{"name":"job-{jobId}","url":"http://127.0.0.1/","jobId":{jobId},"userId":{userId}}],"prune":true}`},
 	"createFolder":  {ownOnly, `{"folder":{"title":"new","folderId":{folderId}}}`},
@@ -70,6 +76,11 @@ var access = map[string]struct {
 	"startTestRun": {hidden, `{"jobId":{jobId}}`}, "getTestRun": {hidden, ""}, "deleteTestRun": {hidden, ""},
 	"getFolder": {hidden, ""}, "updateFolder": {hidden, `{"folder":{"title":"taken"}}`}, "deleteFolder": {hidden, ""},
 	"deleteChannel": {hidden, ""}, "testChannel": {hidden, ""}, "deleteKey": {hidden, ""},
+
+	"getSecret": {hidden, ""}, "deleteSecret": {hidden, ""}, "getDestination": {hidden, ""}, "deleteDestination": {hidden, ""},
+	"updateDestination": {hidden, `{"destination":{"rate":5}}`},
+	"setSecret":         {ownOnly, `{"secret":{"value":"taken","hosts":["example.org"]}}`},
+	"setDestination":    {ownOnly, `{"destination":{"rate":7}}`},
 
 	"importJobs": {adminOnly, `{"jobs":[{"jobId":{jobId},"userId":{userId},"url":"http://127.0.0.1/"}]}`},
 	"listUsers":  {adminOnly, ""}, "createUser": {adminOnly, `{"user":{"name":"new"}}`},
@@ -108,12 +119,15 @@ func (s *site) probes() (all []probe) {
 	if len(all) != len(access)-1 {
 		s.Fatalf("the document has %d routes with a key, and the table %d", len(all), len(access)-1)
 	}
+	// A PUT comes last, since it gives a stranger a thing of that name, which the other probes would then find.
+	sets := func(p probe) int { return strings.Count(p.request, "PUT") }
+	slices.SortFunc(all, func(a, b probe) int { return sets(a) - sets(b) })
 	return all
 }
 
 // belongings is all that a tenant can see of their own.
 func (s *site) belongings(of tenant) (all string) {
-	for _, path := range []string{"/me", "/jobs/export?secrets=true", "/history", "/folders", "/channels", "/keys", "/test-runs/{handle}", "/jobs/{jobId}/attempts"} {
+	for _, path := range []string{"/me", "/jobs/export?secrets=true", "/history", "/folders", "/channels", "/keys", "/secrets", "/destinations", "/test-runs/{handle}", "/jobs/{jobId}/attempts"} {
 		all += s.send(of.key, "GET "+of.fill.Replace(path), "").body + "\n"
 	}
 	return all

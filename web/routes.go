@@ -38,6 +38,8 @@ func newREST(svc *service.Service, cfg Config) http.Handler {
 	s.historyRoutes()
 	s.runRoutes()
 	s.folderRoutes()
+	s.secretRoutes()
+	s.destinationRoutes()
 	s.accountRoutes()
 	s.alertRoutes()
 	s.clusterRoutes()
@@ -61,6 +63,8 @@ func humaConfig(version string) huma.Config {
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.JobDetails]](), reflect.TypeFor[api.JobDetails]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.User]](), reflect.TypeFor[api.User]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.Group]](), reflect.TypeFor[api.Group]())
+	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.SecretChange]](), reflect.TypeFor[api.SecretChange]())
+	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.Destination]](), reflect.TypeFor[api.Destination]())
 	config := huma.Config{
 		OpenAPI: &huma.OpenAPI{
 			Info: &huma.Info{Title: "Carillon", Version: cmp.Or(version, "devel")},

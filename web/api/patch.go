@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -126,6 +127,9 @@ func same(a, b reflect.Value) bool {
 	return a.Equal(b)
 }
 
+// quotedCharacter is how a syntax error quotes its input, which may be part of a secret.
+var quotedCharacter = regexp.MustCompile(`^invalid character '(\\'|[^']+)'`)
+
 // Decode is json.Unmarshal with an error that names the member at fault.
 func Decode[T any](data []byte, value *T) error {
 	var err error
@@ -135,7 +139,7 @@ func Decode[T any](data []byte, value *T) error {
 		err = json.Unmarshal(data, value)
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return job.Invalid("body", "is not JSON: %v, at byte %d", syntax, syntax.Offset)
+		return job.Invalid("body", "is not JSON: %s, at byte %d", quotedCharacter.ReplaceAllString(syntax.Error(), "invalid character"), syntax.Offset)
 	}
 	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {

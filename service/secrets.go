@@ -1,0 +1,139 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// Secret is all that anybody may know of a secret. It has no place for the value.
+type Secret struct {
+	Name    string
+	Hosts   job.Hosts
+	Changed int64 // When the value was set, in Unix seconds.
+	Uses    fsm.Uses
+}
+
+func secretOf(st *fsm.State, secret *job.Secret) Secret {
+	return Secret{secret.Name, secret.Hosts, secret.Changed, st.UsesOfSecret(secret.User, secret.Name)}
+}
+
+// Secrets lists the caller's secrets by name.
+func (s *Service) Secrets(ctx context.Context, c Caller) ([]Secret, error) {
+	stored, err := read(ctx, s, &c, fsm.View, func(st *fsm.State) ([]job.Secret, error) { return st.SecretsOf(c.User), nil })
+	secrets := make([]Secret, len(stored))
+	for i := range stored { // One at a time, so that a long list never holds up a claim.
+		secrets[i] = fsm.Get(s.parts.Machine, func(st *fsm.State) Secret { return secretOf(st, &stored[i]) })
+	}
+	return secrets, err
+}
+
+// Secret finds one of the caller's secrets.
+func (s *Service) Secret(ctx context.Context, c Caller, name string) (Secret, error) {
+	return read(ctx, s, &c, fsm.View, func(st *fsm.State) (Secret, error) {
+		if secret := st.Secret(c.User, name); secret != nil {
+			return secretOf(st, secret), nil
+		}
+		return Secret{}, job.NoSecret(job.Clip(name, job.MaxName))
+	})
+}
+
+// SecretChange is what to set of a secret. What is nil stays as it is.
+type SecretChange struct {
+	Value *string
+	Hosts []string
+}
+
+// SetSecret makes or changes one of the caller's secrets, and reports whether it is new.
+func (s *Service) SetSecret(ctx context.Context, c Caller, name string, change SecretChange) (created bool, err error) {
+	var old *job.Secret
+	var secret job.Secret
+	err = revise(ctx, s, c, fsm.Edit, func(st *fsm.State) (*job.Secret, error) { return st.Secret(c.User, name), job.CheckThingName(name) },
+		func(stored *job.Secret) (op fsm.Op, err error) {
+			if old, secret = stored, (job.Secret{User: c.User, Name: name}); stored != nil {
+				secret = *stored
+			}
+			err = change.applyTo(&secret)
+			return fsm.PutSecret{Secret: secret}, err
+		})
+	if err == nil && old != nil && !old.Hosts.Within(secret.Hosts) {
+		s.warnOfLostSecret(c, old, &secret)
+	}
+	return err == nil && old == nil, err
+}
+
+// applyTo changes a copy of the stored secret, or a new one that has only its owner and name.
+func (change SecretChange) applyTo(secret *job.Secret) error {
+	hosts, err := job.ParseHosts(change.Hosts)
+	switch isNew := secret.Revision == 0; {
+	case err != nil:
+		return err
+	case change.Value == nil && (isNew || change.Hosts == nil):
+		return job.Invalid("value", "is missing")
+	case len(hosts) == 0 && (isNew || change.Hosts != nil):
+		return job.Invalid("hosts", "is missing: a secret must say which hosts may get it")
+	case change.Value == nil && !hosts.Within(secret.Hosts):
+		return job.Invalid("value", "must be given again, since the hosts are widened: the stored one goes only to %s", secret.Hosts)
+	}
+	if change.Hosts != nil {
+		secret.Hosts = hosts
+	}
+	if change.Value != nil {
+		secret.Value, secret.Changed = *change.Value, 0 // The state fills in the time.
+	}
+	return secret.Validate()
+}
+
+// warnOfLostSecret names what uses the secret at a host that it no longer goes to.
+func (s *Service) warnOfLostSecret(c Caller, old, secret *job.Secret) {
+	loses := func(names []string, url string) bool {
+		return slices.Contains(names, secret.Name) && covers(old.Hosts, url) && !covers(secret.Hosts, url)
+	}
+	s.warnOfStrandedJobs(c, func(j *job.Job) bool { return loses(j.SecretsUsed(), j.URL) })
+	s.parts.Machine.Read(func(st *fsm.State) {
+		for _, channel := range st.ChannelsOf(c.User) {
+			if loses(channel.SecretsUsed(), channel.Target) {
+				c.warn("hosts", "no longer cover channel %d, whose alerts will not be sent", channel.ID)
+			}
+		}
+		for _, d := range st.DestinationsOf(c.User) {
+			if loses(d.SecretsUsed(), d.OAuth2.TokenURL) {
+				c.warn("hosts", "no longer cover the token URL of the destination %s, whose jobs will fail", d.Name)
+			}
+		}
+	})
+}
+
+func covers(hosts job.Hosts, url string) bool {
+	target, err := job.ParseURL(url)
+	return err == nil && hosts.Cover(target)
+}
+
+// warnOfStrandedJobs warns, after a change of hosts, of the caller's jobs that it has left out.
+func (s *Service) warnOfStrandedJobs(c Caller, stranded func(*job.Job) bool) {
+	var first string
+	count := 0
+	for j := range s.walk(c, 0) {
+		if !stranded(j.Job) {
+			continue
+		}
+		if count++; count == 1 {
+			if first = fmt.Sprint("job ", j.ID); j.Name != "" {
+				first += " (" + j.Name + ")"
+			}
+		}
+	}
+	if count == 1 {
+		c.warn("hosts", "no longer cover %s, whose runs will fail", first)
+	} else if count > 1 {
+		c.warn("hosts", "no longer cover %s and %d more, whose runs will fail", first, count-1)
+	}
+}
+
+// DeleteSecret removes one of the caller's secrets, unless something uses it.
+func (s *Service) DeleteSecret(ctx context.Context, c Caller, name string) error {
+	return done(s.write(ctx, c, fsm.Edit, fsm.DeleteSecret{User: c.User, Name: job.Clip(name, job.MaxName)}))
+}

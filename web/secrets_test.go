@@ -1,0 +1,101 @@
+package web_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"carillon/web"
+	"carillon/web/api"
+)
+
+func TestASecretIsRotatedAndNarrowedButWidenedOnlyWithItsValue(t *testing.T) {
+	s := newSite(t, web.Config{})
+	s.refused("PUT /secrets/token", `{"secret":{"value":"classified"}}`, 400, "hosts")
+	s.refused("PUT /secrets/token", `{"secret":{"hosts":["a.example.com"]}}`, 400, "value")
+	s.holds(s.ok("PUT /secrets/token", `{"secret":{"value":"classified","hosts":[" *.Example.com","example.org"]}}`), `{"created":true}`)
+	s.holds(s.ok("PUT /secrets/token", `{"secret":{"value":"classified-2"}}`), `{"created":false}`)
+	s.holds(s.ok("GET /secrets/token", ""), `{"secret":{"name":"token","hosts":["*.example.com","example.org"]}}`)
+
+	id := s.create(`{"url":"https://example.org/?t=%secret:token%","name":"nightly"}`)
+	s.create(`{"url":"https://a.example.com/?t=%secret:token%"}`)
+	s.holds(s.ok("PUT /secrets/token", `{"secret":{"hosts":["a.example.com"]}}`),
+		fmt.Sprintf(`{"warnings":[{"field":"hosts","message":"no longer cover job %d (nightly), whose runs will fail"}]}`, id))
+	s.refused("PUT /secrets/token", `{"secret":{"hosts":["*.example.com"]}}`, 400, "value")
+	s.refused("PUT /secrets/token", `{"secret":{"value":"classified","hosts":[]}}`, 400, "hosts")
+	s.ok("PUT /secrets/token", `{"secret":{"value":"classified","hosts":["*.example.com"]}}`)
+
+	s.holds(s.ok("GET /secrets/token", ""), `{"secret":{"usedBy":{"jobs":2}}}`)
+	s.refused("DELETE /secrets/token", "", http.StatusConflict, "")
+	s.refused("GET /secrets/other", "", http.StatusNotFound, "")
+}
+
+func TestNoRefusalQuotesASecret(t *testing.T) {
+	s := newSite(t, web.Config{})
+	for _, body := range []string{
+		`{"secret":{"value":ZZZ}}`, `{"secret":{"value":"a"ZZZ"}}`, `{"secret":{"value":"\ZZZ"}}`, `{"secret":"ZZZ"}`, `ZZZ`,
+		`{"secret":{"value":["ZZZ"]}}`, `{"secret":{"value":777}}`, `{"secret":{"valeu":"ZZZ"}}`, `{"value":"ZZZ"}`,
+		`{"secret":{"value":"ZZZ\u0000","hosts":["a"]}}`, `{"secret":{"value":"ZZZ","hosts":["https://u:ZZZ@a/?ZZZ"]}}`,
+		`{"secret":{"value":"` + strings.Repeat("Z", 1<<20) + `","hosts":["a"]}}`,
+	} {
+		if got := s.send(s.node.AdminKey, "PUT /secrets/token", body); got.status != 400 || strings.ContainsAny(got.body, "Z") || strings.Contains(got.body, "777") {
+			t.Errorf("%.80s: got %d %s", body, got.status, got.body)
+		}
+	}
+}
+
+// Whichever comes second would widen what the first has left.
+func TestOfTwoNarrowingsAtOnceOneIsRefused(t *testing.T) {
+	s := newSite(t, web.Config{})
+	for range 10 {
+		s.ok("PUT /secrets/token", `{"secret":{"value":"classified","hosts":["a","b"]}}`)
+		var a, b error
+		var both sync.WaitGroup
+		both.Go(func() { _, a = s.admin.SetSecret(t.Context(), "token", api.SecretChange{Hosts: []string{"a"}}) })
+		both.Go(func() { _, b = s.admin.SetSecret(t.Context(), "token", api.SecretChange{Hosts: []string{"b"}}) })
+		if both.Wait(); (a == nil) == (b == nil) {
+			t.Fatalf("got %v and %v", a, b)
+		}
+	}
+}
+
+func TestADestinationIsReplacedOrPatchedAndKeepsItsSecrets(t *testing.T) {
+	s := newSite(t, web.Config{})
+	s.refused("PATCH /destinations/api", `{"destination":{"rate":1}}`, http.StatusNotFound, "")
+	s.refused("PUT /destinations/api", `{}`, 400, "destination")
+	s.refused("PUT /destinations/api", `{"destination":{"oauth2":{"url":"x"}}}`, 400, "oauth2.url")
+	s.refused("PUT /destinations/api", `{"destination":{"name":"other"}}`, 400, "name")
+	s.ok("PUT /destinations/api", `{"destination":{"hosts":["*.example.com"],"concurrency":20,"proxy":"http://me:classified@proxy:3128",
+		"oauth2":{"tokenUrl":"https://login.example.com/token","clientId":"me","clientSecret":"classified","scopes":["read"]}}}`)
+	shown := s.ok("GET /destinations/api", "")
+	s.holds(shown, `{"destination":{"proxy":"http://me:HIDDEN@proxy:3128","oauth2":{"clientSecret":"HIDDEN"}}}`)
+	s.ok("PUT /destinations/api", shown)
+	s.refused("PATCH /destinations/api", `{"destination":{"hosts":["example.org"]}}`, 400, "oauth2.clientSecret")
+
+	var all sync.WaitGroup
+	for _, patch := range []string{`{"rate":0.5}`, `{"concurrency":3}`, `{"oauth2":{"audience":"x"}}`, `{"oauth2":{"scopes":["write"]}}`} {
+		all.Go(func() { s.send(s.node.AdminKey, "PATCH /destinations/api", `{"destination":`+patch+`}`) })
+	}
+	all.Wait()
+	id := s.create(`{"url":"https://a.example.com/","destination":"api"}`)
+	s.holds(s.ok("GET /destinations/api", ""), `{"destination":{"rate":0.5,"concurrency":3,"jobs":1,"oauth2":{"audience":"x","scopes":["write"]}}}`)
+	s.refused("DELETE /destinations/api", "", http.StatusConflict, "")
+	s.holds(s.ok("PUT /destinations/api", `{"destination":{"hosts":["b.example.com"]}}`),
+		fmt.Sprintf(`{"warnings":[{"field":"hosts","message":"no longer cover job %d, whose runs will fail"}]}`, id))
+	s.holds(s.ok("GET /destinations", ""), `{"destinations":[{"name":"api","hosts":["b.example.com"],"concurrency":0,"rate":0,"jobs":1,"waiting":0,"running":0}]}`)
+}
+
+func TestAClientSecretNamesOnlyASecretThatMayGoToTheTokenURL(t *testing.T) {
+	s := newSite(t, web.Config{})
+	const body = `{"destination":{"hosts":["a"],"oauth2":{"tokenUrl":"https://login/token","clientId":"me","clientSecret":"%secret:client%"}}}`
+	s.refused("PUT /destinations/api", body, 400, "oauth2.clientSecret")
+	s.ok("PUT /secrets/client", `{"secret":{"value":"classified","hosts":["a"]}}`)
+	s.refused("PUT /destinations/api", body, 400, "oauth2.clientSecret")
+	s.ok("PUT /secrets/client", `{"secret":{"value":"classified","hosts":["a","login"]}}`)
+	s.ok("PUT /destinations/api", body)
+	s.holds(s.ok("GET /destinations/api", ""), `{"destination":{"oauth2":{"clientSecret":"%secret:client%"}}}`)
+	s.holds(s.ok("PUT /secrets/client", `{"secret":{"hosts":["a"]}}`),
+		`{"warnings":[{"field":"hosts","message":"no longer cover the token URL of the destination api, whose jobs will fail"}]}`)
+}
