@@ -29,13 +29,15 @@ var steady = map[job.ID]string{
 	plainJob: "*/3 * * * * *", rareJob: "10 * * * * *", leastOnceJob: "@every 7s", skipJob: "@every 11s", scriptJob: "@every 13s",
 }
 
-func TestSimulatedFaultsKeepThePromise(t *testing.T) {
+func TestSimulatedFaultsKeepThePromise(t *testing.T) { simulateEach(t, *schedules, (*world).simulate) }
+
+func simulateEach(t *testing.T, seeds int, simulate func(*world)) {
 	const workers = 4
 	for worker := range workers {
 		t.Run(fmt.Sprint(worker), func(t *testing.T) {
 			t.Parallel()
-			for seed := worker; seed < *schedules && !t.Failed(); seed += workers {
-				if newWorld(t, uint64(seed), 3).simulate(); t.Failed() {
+			for seed := worker; seed < seeds && !t.Failed(); seed += workers {
+				if simulate(newWorld(t, uint64(seed), 3)); t.Failed() {
 					t.Logf("seed %d", seed)
 				}
 			}
@@ -52,7 +54,7 @@ func (w *world) simulate() {
 	w.holdScript(scriptJob, steady[scriptJob], w.nodes[:2]...)
 	for range 6 {
 		w.run(w.upTo(8 * time.Second))
-		w.fault()
+		w.fault(anyFault)
 	}
 	w.run(w.upTo(10 * time.Second))
 	w.heal()
@@ -85,9 +87,15 @@ func (w *world) holdScript(id job.ID, cron string, holders ...*simNode) {
 	}
 }
 
+// The first so many kinds of fault.
+const (
+	faultsOfNodes = 6 // Those that leave clocks and jobs alone.
+	anyFault      = 9
+)
+
 // fault does one thing to the cluster. Shards move whether or not a node is really gone, since
 // failure detection must never matter to safety.
-func (w *world) fault() {
+func (w *world) fault(kinds int) {
 	n := w.nodes[w.rand.IntN(len(w.nodes))]
 	lasting := w.upTo([]time.Duration{time.Second, 10 * time.Second, time.Minute}[w.rand.IntN(3)])
 	jump := w.upTo([]time.Duration{2 * time.Second, time.Minute, 400 * 24 * time.Hour}[w.rand.IntN(3)])
@@ -102,7 +110,7 @@ func (w *world) fault() {
 	if w.rand.IntN(2) == 0 {
 		w.run(w.now.Truncate(time.Second).Add(time.Second - 70*time.Millisecond + w.upTo(110*time.Millisecond)).Sub(w.now))
 	}
-	switch w.rand.IntN(9) {
+	switch w.rand.IntN(kinds) {
 	case 0, 1:
 		n.kill()
 		w.after(lasting, n.revive)
@@ -113,16 +121,16 @@ func (w *world) fault() {
 	case 4:
 		toggle(&w.outage)
 	case 5:
-		n.offset += jump
-	case 6:
-		w.setClocks(w.skew + jump)
-	case 7:
 		n.core.inbox.post(func(news *news) { news.stop = stopStage(1 + w.rand.IntN(3)) })
 		w.after(lasting, func() {
 			if !w.healed {
 				n.boot()
 			}
 		})
+	case 6:
+		n.offset += jump
+	case 7:
+		w.setClocks(w.skew + jump)
 	case 8:
 		w.edit()
 	}

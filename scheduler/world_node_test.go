@@ -26,6 +26,7 @@ type simNode struct {
 	seq                    uint64
 	open                   []uint64 // Commands that have no answer yet.
 	timer                  int
+	gate                   *simGate
 }
 
 func (n *simNode) clock() time.Time { return n.now.Add(n.offset) }
@@ -41,6 +42,7 @@ func (n *simNode) boot() {
 	}
 	n.world.process++
 	n.process, n.frozen, n.following, n.settling, n.seq, n.open = n.world.process, false, false, map[*claim]uint64{}, 0, nil
+	n.gate = &simGate{node: n}
 	n.core = newCore(Config{
 		Node: n.id, Process: n.process, Machine: n.machine, Now: n.clock, Log: slog.New(slog.DiscardHandler),
 		Prepare: n.prepare, Burst: func(time.Time) {},
@@ -170,10 +172,10 @@ func (n *simNode) prepare(tasks []job.Task) []job.Call {
 }
 
 type simCall struct {
-	node         *simNode
-	task         job.Task
-	watcher      job.Watcher
-	begun, ended bool
+	node                 *simNode
+	task                 job.Task
+	watcher              job.Watcher
+	begun, ended, inLine bool
 }
 
 func (c *simCall) Start(w job.Watcher) {
@@ -188,16 +190,60 @@ func (c *simCall) Start(w job.Watcher) {
 			n.later(c.task.Limits.TimeoutOf(c.task.Job), func() { c.end(job.Result{Status: job.FailedTimeout}) })
 			return
 		}
-		if c.begun = true; !w.Permit() {
+		if c.task.Access.Via().Limited() {
+			n.gate.enter(c)
+		} else {
+			c.send(func() {})
+		}
+	})
+}
+
+// send reports whether the request left. If so, then is called at its end.
+func (c *simCall) send(then func()) bool {
+	n := c.node
+	if c.begun = true; !c.watcher.Permit() {
+		return false
+	}
+	n.sent = append(n.sent, send{firing{c.task.Job.ID, c.task.Planned}, n.clock(), n.id, c.task.Access})
+	result := job.Result{Started: n.clock().UnixMilli(), Status: job.OK, Stats: job.Stats{Total: n.runTime.Microseconds()}}
+	if n.failing {
+		result.Status, result.RetryAfter = job.FailedHTTP, n.retryAfter
+	}
+	n.later(n.runTime, func() { c.end(result); then() })
+	return true
+}
+
+// simGate keeps to one destination's limits within a process, as the fetcher does.
+type simGate struct {
+	node *simNode
+	line []*simCall
+	open int32
+	next time.Time
+}
+
+func (g *simGate) enter(c *simCall) {
+	c.inLine, g.line = true, append(g.line, c)
+	g.admit()
+}
+
+func (g *simGate) admit() {
+	for n := g.node; len(g.line) > 0; g.line = g.line[1:] {
+		c := g.line[0]
+		d := c.task.Access.Via()
+		if c.ended {
+			continue
+		}
+		if d.Concurrency > 0 && g.open >= d.Concurrency {
 			return
 		}
-		n.sent = append(n.sent, send{firing{c.task.Job.ID, c.task.Planned}, n.clock(), n.id})
-		result := job.Result{Started: n.clock().UnixMilli(), Status: job.OK}
-		if n.failing {
-			result.Status = job.FailedHTTP
+		if n.now.Before(g.next) {
+			n.later(g.next.Sub(n.now), g.admit)
+			return
 		}
-		n.later(n.runTime, func() { c.end(result) })
-	})
+		if c.inLine = false; c.send(func() { g.open--; g.admit() }) {
+			g.open, g.next = g.open+1, n.now.Add(d.Spacing())
+		}
+	}
 }
 
 func (c *simCall) end(result job.Result) {
@@ -207,7 +253,7 @@ func (c *simCall) end(result job.Result) {
 	}
 }
 
-func (c *simCall) Queued() bool { return c.task.Job.User == c.node.starved && !c.ended }
+func (c *simCall) Queued() bool { return (c.inLine || c.task.Job.User == c.node.starved) && !c.ended }
 
 func (c *simCall) Withdraw() bool {
 	taken := !c.begun && !c.ended

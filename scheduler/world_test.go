@@ -30,8 +30,9 @@ type world struct {
 	process fsm.ProcessID
 	seq     uint64 // Of the operator's and the leader's commands.
 
-	runTime time.Duration
-	failing bool
+	runTime    time.Duration
+	failing    bool
+	retryAfter job.Seconds // What a failure asks for.
 	// unreachable has each run spend its whole timeout on connecting.
 	unreachable bool
 	// reportDelay holds up each report, as a busy node does.
@@ -55,8 +56,9 @@ type event struct {
 // send is one request that reached the target.
 type send struct {
 	firing
-	at   time.Time // By its sender's clock.
-	node job.NodeID
+	at     time.Time // By its sender's clock.
+	node   job.NodeID
+	access *job.Access
 }
 
 type firing struct {
@@ -162,13 +164,19 @@ func (w *world) assign(up ...*simNode) {
 		owner := up[(fsm.ShardOf(id)+turn)%len(up)].id
 		op.Moves[owner] = append(op.Moves[owner], fsm.ShardOf(id))
 	}
+	op.Moves[up[turn].id] = append(op.Moves[up[turn].id], simQueue.Shard())
 	for _, n := range w.nodes {
 		if !slices.Contains(up, n) {
-			op.Down = append(op.Down, n.id)
+			if op.Down = append(op.Down, n.id); n.process == 0 {
+				op.Stopped = append(op.Stopped, n.id)
+			}
 		}
 	}
 	w.commit(op)
 }
+
+// simQueue is that of the one destination whose shard gets an owner.
+var simQueue = fsm.QueueID{User: 1, Destination: "api"}
 
 // simJobs is the highest job id whose shard gets an owner.
 const simJobs = 8
