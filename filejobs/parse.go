@@ -155,6 +155,9 @@ func (s schedules) setSchedule(f *File, text string, only bool) *schedule.Schedu
 		}
 		return nil
 	}
+	if doubt := schedule.Doubt(text); doubt != "" {
+		f.warn("Cronspec '%s' %s", text, doubt)
+	}
 	f.Spec = text
 	return timetable
 }

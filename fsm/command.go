@@ -159,7 +159,7 @@ func (m *Machine) Command(op Op) (Command, error) {
 		op = forVersion1(bare)
 	}
 	c := NewCommand(op)
-	return c, checkVersion(c.Version, version)
+	return c, CheckVersion(c.Version, version)
 }
 
 // Permits says whether the cluster's version is too old for op, without encoding it.
@@ -168,11 +168,11 @@ func (m *Machine) Permits(op Op) error {
 	if version == 1 {
 		op = forVersion1(op)
 	}
-	return checkVersion(needs(op), version)
+	return CheckVersion(needs(op), version)
 }
 
-// checkVersion keeps out of the log what would stop every older member.
-func checkVersion(needed, cluster int) error {
+// CheckVersion keeps out of the log what would stop every older member.
+func CheckVersion(needed, cluster int) error {
 	if needed > cluster {
 		return job.Errorf(job.CodeConflict,
 			"this needs format version %d: upgrade every node, then run `carillon cluster upgrade finish`", needed)

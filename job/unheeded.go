@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"carillon/job/schedule"
 )
 
 // Unheeded is a setting that can be stored, but would be dropped, cut or read in another sense.
@@ -41,6 +43,9 @@ func (j *Job) Unheeded(limits Limits) []Unheeded {
 	}
 	if j.Method == Head && j.Success.BodyLacks != "" {
 		list.mistake("success.bodyLacks", "is never found, since the answer to HEAD has no body")
+	}
+	if doubt := schedule.Doubt(j.Schedule.Cron); doubt != "" {
+		list.oddity("schedule.cron", doubt)
 	}
 	list.addHeaders(j.Headers)
 	list.addLogin(j)

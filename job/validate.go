@@ -96,6 +96,11 @@ func CheckSchedule(spec schedule.Spec) error {
 	return scheduleError(err)
 }
 
+// CheckNewSchedule is CheckSchedule for one that is not yet stored. It also refuses what was likely meant in another sense.
+func CheckNewSchedule(spec schedule.Spec) error {
+	return First(CheckSchedule(spec), scheduleError(schedule.CheckDialect(spec.Cron)))
+}
+
 // NewSets makes chronos's five sets from lists of values, and names the first that is at fault.
 func NewSets[T ~int8 | ~int](minutes, hours, mdays, months, wdays []T) (schedule.Sets, error) {
 	var first error

@@ -121,7 +121,7 @@ func (s *Service) edited(c Caller, old *job.Job, stored bool, edit Edit) (*job.J
 	if j.Schedule.Zone == schedule.Local {
 		return nil, job.Invalid("schedule.timezone", "Local could differ from node to node; name a zone, such as Europe/Berlin")
 	}
-	if err := job.First(j.Validate(), checkOneOff(old, &j)); err != nil {
+	if err := job.First(j.Validate(), checkOneOff(old, &j), s.checkCron(old, &j)); err != nil {
 		return nil, err
 	}
 	if !stored {

@@ -58,18 +58,30 @@ func parseCron(text string) (p pattern, period int64, err error) {
 			return p, 0, refuse("cron", "%q is none of @hourly, @daily, @weekly, @monthly, @yearly and @every", text)
 		}
 		words = strings.Fields(fields)
+	case awsExpression.MatchString(strings.Join(words, " ")):
+		return p, 0, refuseAWSExpression(strings.Join(words, " "))
 	case strings.HasPrefix(words[0], "TZ="), strings.HasPrefix(words[0], "CRON_TZ="):
 		return p, 0, refuse("cron", "cannot name a zone; set the job's timezone")
 	}
-	p, err = parseFields(words)
+	if p, err = parseFields(words); err != nil && isEventBridge(words) {
+		err = refuseEventBridge(words)
+	}
 	return p, 0, err
 }
 
+// leadingDays finds the unit that time.ParseDuration lacks.
+var leadingDays = regexp.MustCompile(`^(\d{1,6})d(\d.*)?$`)
+
 func parsePeriod(text string) (int64, error) {
-	period, err := time.ParseDuration(text)
+	duration := text
+	if match := leadingDays.FindStringSubmatch(text); match != nil {
+		days, _ := strconv.Atoi(match[1]) // It is a few digits.
+		duration = strconv.Itoa(24*days) + "h" + match[2]
+	}
+	period, err := time.ParseDuration(duration)
 	switch {
 	case err != nil:
-		return 0, refuse("cron", "@every needs a duration such as 90s, 15m or 1h30m, not %q", text)
+		return 0, refuse("cron", "@every needs a duration such as 90s, 15m, 1h30m or 7d, not %q", text)
 	case period < time.Second || period%time.Second != 0:
 		return 0, refuse("cron", "@every needs a whole number of seconds, at least 1, not %s", period)
 	}
@@ -142,11 +154,30 @@ func (f field) adder(into *mask) func(item string) error {
 }
 
 func (p *pattern) addDay(item string) error {
-	if item == "L" {
+	switch number, nearest := strings.CutSuffix(item, "W"); {
+	case item == "L":
 		p.lastDay = true
-		return nil
+	case item == "LW":
+		p.lastWorkday = true
+	case nearest:
+		mday, err := strconv.ParseUint(number, 10, 8)
+		if err != nil || !mdayField.all().has(int(mday)) {
+			return refuse("cron", "%q needs one day from 1 to 31, or L, before the W, as in 15W", item)
+		}
+		p.nearWorkdays |= 1 << mday
+	default:
+		return mdayField.adder(&p.mdays)(item)
 	}
-	return mdayField.adder(&p.mdays)(item)
+	return nil
+}
+
+// Since is the format version that brought the newest syntax in the text. An older node cannot compile it.
+func Since(text string) int {
+	p, period, _ := parseCron(text)
+	if p.lastWorkday || p.nearWorkdays != 0 || period > 0 && strings.ContainsAny(text, "dD") {
+		return 2
+	}
+	return 1
 }
 
 func (p *pattern) addWeekday(item string) error {

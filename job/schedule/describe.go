@@ -143,6 +143,12 @@ func (p *pattern) describeDays() string {
 		return join(p.weekdayPhrases())
 	}
 	dates := phrases(p.mdays, ordinal)
+	for _, mday := range p.nearWorkdays.values() {
+		dates = append(dates, "weekday nearest the "+ordinal(mday))
+	}
+	if p.lastWorkday {
+		dates = append(dates, "last weekday")
+	}
 	if p.lastDay {
 		dates = append(dates, "last day")
 	}

@@ -48,6 +48,9 @@ type pattern struct {
 
 	mdays   mask
 	lastDay bool
+	// A workday is Monday to Friday. nearWorkdays holds the dates whose nearest workday matches.
+	nearWorkdays mask
+	lastWorkday  bool
 	// weeks[n] holds the weekdays that match on their (n+1)th turn in a month.
 	weeks     [5]mask
 	lastWeek  mask
@@ -110,14 +113,58 @@ func (p *pattern) days(length, firstWeekday int) mask {
 	for n, wdays := range p.weeks {
 		byWeekday |= week(wdays, 1+7*n)
 	}
-	byDate := p.mdays
-	if p.lastDay {
-		byDate |= 1 << length
-	}
+	byDate := p.dates(length, firstWeekday)
 	if p.eitherDay {
 		return (byDate | byWeekday) & maskOf(1, length)
 	}
 	return byDate & byWeekday & maskOf(1, length)
+}
+
+// dates is days for the day field alone. It may hold dates past the month's end.
+func (p *pattern) dates(length, firstWeekday int) mask {
+	dates, near := p.mdays, p.nearWorkdays&maskOf(1, length)
+	if p.lastDay {
+		dates |= 1 << length
+	}
+	if p.lastWorkday {
+		near |= 1 << length
+	}
+	for ; near != 0; near &= near - 1 {
+		dates |= 1 << nearestWorkday(near.lowest(), length, firstWeekday)
+	}
+	return dates
+}
+
+// nearestWorkday never leaves the month.
+func nearestWorkday(mday, length, firstWeekday int) int {
+	switch wday := time.Weekday((firstWeekday + mday - 1) % 7); {
+	case wday == time.Saturday && mday == 1:
+		return mday + 2
+	case wday == time.Saturday:
+		return mday - 1
+	case wday == time.Sunday && mday == length:
+		return mday - 2
+	case wday == time.Sunday:
+		return mday + 1
+	}
+	return mday
+}
+
+// possibleDates is each date that the day field matches in some year.
+func (p *pattern) possibleDates() mask {
+	dates := p.mdays
+	if !p.lastDay && !p.lastWorkday && p.nearWorkdays == 0 {
+		return dates
+	}
+	for _, number := range p.months.values() {
+		for weekday := range 7 {
+			dates |= p.dates(monthLengths[number], weekday)
+			if number == 2 {
+				dates |= p.dates(29, weekday)
+			}
+		}
+	}
+	return dates
 }
 
 // canMatch relies on the fact that every month, a leap February too, sooner or later starts on each weekday.

@@ -112,7 +112,17 @@ func TestRefusalsNameFieldAndCause(t *testing.T) {
 		{inUTC("* * * * 1-2#1"), "before the #"},
 		{inUTC("@daily 5"), "is none of"},
 		{inUTC("@every"), "needs a duration"},
-		{inUTC("@every 1d"), "needs a duration"},
+		{inUTC("@every 1w"), "needs a duration"},
+		{inUTC("@every 1.5d"), "needs a duration"},
+		{inUTC("@every 1d5"), "needs a duration"},
+		{inUTC("@every 999999d"), "needs a duration"},
+		{inUTC("@every 0d"), "at least 1"},
+		{inUTC("0 0 W * *"), "before the W"},
+		{inUTC("0 0 0W * *"), "before the W"},
+		{inUTC("0 0 32W * *"), "before the W"},
+		{inUTC("0 0 1-5W * *"), "before the W"},
+		{inUTC("0 0 31W 4 *"), "can never fire"},
+		{inUTC("0 0 LW * */7"), "can never fire"},
 		{inUTC("@every 500ms"), "whole number of seconds"},
 		{inUTC("@every 1.5s"), "whole number of seconds"},
 		{inUTC("@every -1m"), "whole number of seconds"},
@@ -264,6 +274,10 @@ func TestCacheIsBoundedAndShared(t *testing.T) {
 func TestDescribe(t *testing.T) {
 	for text, want := range map[string]string{
 		"* * * * * *":         "Every second",
+		"0 9 15W * *":         "At 09:00 on the weekday nearest the 15th of the month",
+		"0 9 lw 3 *":          "At 09:00 on the last weekday of March",
+		"@every 7d":           "Every 7 days",
+		"@EVERY 1D 12H":       "Every 1 day and 12 hours",
 		"*/10 * * * * *":      "Every 10 seconds",
 		"* * * * *":           "Every minute",
 		"*/25 * * * *":        "At minutes 0, 25 and 50 of every hour",
@@ -308,7 +322,7 @@ func TestDescribe(t *testing.T) {
 }
 
 func FuzzCron(f *testing.F) {
-	for _, seed := range []string{"*/5 1-3 L jan 5L", "0 0 0 ? * MON#2,6-7", "@every 1h", "@daily", "TZ=UTC", ", * * * *"} {
+	for _, seed := range []string{"*/5 1-3 L jan 5L", "0 0 0 ? * MON#2,6-7", "0 0 LW,1W * *", "cron(0 9 ? * 2-6 *)", "@every 1d1h", "@daily", "TZ=UTC", ", * * * *"} {
 		f.Add(seed, uint32(1_743_296_000))
 	}
 	f.Fuzz(func(t *testing.T, text string, from uint32) {

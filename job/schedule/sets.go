@@ -119,17 +119,9 @@ func periodSets(period int64) Sets {
 
 // sets covers every minute in which the pattern matches, and more where sets cannot be exact.
 func (p *pattern) sets() Sets {
-	mdays, wdays := p.mdays, p.lastWeek
+	mdays, wdays := p.possibleDates(), p.lastWeek
 	for _, week := range p.weeks {
 		wdays |= week
-	}
-	if p.lastDay {
-		for _, number := range p.months.values() {
-			mdays |= 1 << monthLengths[number]
-		}
-		if p.months.has(2) {
-			mdays |= 1 << 29
-		}
 	}
 	sets := Sets{
 		Minutes: minuteField.setOf(p.minutes), Hours: hourField.setOf(p.hours), Months: monthField.setOf(p.months),
@@ -168,10 +160,11 @@ func (s *Schedule) Load(now int64) float64 {
 }
 
 func (p *pattern) daysPerMonth() float64 {
-	byDate := float64(p.mdays.size())
-	if p.lastDay && !p.mdays.has(31) {
-		byDate++
+	dates := 0
+	for weekday := range 7 {
+		dates += p.dates(31, weekday).size()
 	}
+	byDate := float64(dates) / 7
 	turns := (p.weeks[3] | p.lastWeek).size() + p.weeks[0].size() + p.weeks[1].size() + p.weeks[2].size()
 	byWeekday := float64(turns) + float64(p.weeks[4].size())*3/7 // 31 days hold a fifth turn 3 times in 7.
 	if p.eitherDay {

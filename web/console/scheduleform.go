@@ -172,10 +172,10 @@ type preview struct {
 const previewTimes = 5
 
 func previewOf(j job.Job, now time.Time) preview {
-	compiled, err := schedule.Compile(j.Schedule)
-	if err != nil {
-		return preview{Problem: job.AsError(job.CheckSchedule(j.Schedule)).Message}
+	if err := job.CheckNewSchedule(j.Schedule); err != nil {
+		return preview{Problem: job.AsError(err).Message}
 	}
+	compiled, _ := schedule.Compile(j.Schedule) // It has just been checked.
 	if j.ID == 0 {
 		j.Spread = 0 // Its effect depends on the id, which a new job lacks.
 	}

@@ -25,8 +25,11 @@ func scheduleCommand() *cobra.Command {
 			return err
 		}
 		compiled, err := schedule.Compile(schedule.Spec{Cron: args[0], Zone: zone})
-		if err != nil {
+		if err = job.First(err, schedule.CheckDialect(args[0])); err != nil {
 			return fail(exitInvalid, "%v", err)
+		}
+		if doubt := schedule.Doubt(args[0]); doubt != "" {
+			s.note("Note: the schedule %s", doubt)
 		}
 		times := []time.Time{}
 		for at, ok := compiled.Next(after.Unix()); ok && len(times) < n; at, ok = compiled.Next(at) {

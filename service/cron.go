@@ -1,0 +1,17 @@
+package service
+
+import (
+	"carillon/fsm"
+	"carillon/job"
+	"carillon/job/schedule"
+)
+
+// checkCron judges only text that is new, so that a job keeps the text that it was stored with.
+func (s *Service) checkCron(old, j *job.Job) error {
+	if j.Schedule.Cron == old.Schedule.Cron {
+		return nil
+	}
+	// A node of an older release could not compile the text, and would never fire the job.
+	version := fsm.Get(s.parts.Machine, (*fsm.State).Version)
+	return job.First(job.CheckNewSchedule(j.Schedule), fsm.CheckVersion(schedule.Since(j.Schedule.Cron), version))
+}
