@@ -28,6 +28,8 @@ type call struct {
 
 	// attempt belongs to the owner of an active call.
 	*attempt
+	// So does said, which lasts from one request of a run to the next.
+	said said
 
 	// The rest is guarded by f.mu.
 	watcher   job.Watcher

@@ -72,7 +72,7 @@ func New(config Config) *Fetcher {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
 	f := &Fetcher{
-		userAgent: headerValue(config.UserAgent),
+		userAgent: job.HeaderValue(config.UserAgent),
 		dialer:    newDialer(config),
 		budget:    newBudget(),
 		excerpts:  newAllowance(),
@@ -153,6 +153,8 @@ type Options struct {
 	ForwardedFor string
 	// Trace, if set, records the exchange.
 	Trace *Trace
+	// Test marks a test run, which must not pass for one of the job's firings.
+	Test bool
 }
 
 // Do runs one task at once, whatever its At, and always returns a Response. If ctx ends first, the

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"carillon/job"
 )
 
 // An idle connection ties up a single-threaded server, so a call connects no earlier than it must.
@@ -43,7 +41,7 @@ func (f *Fetcher) plan(calls []*call, left time.Duration) []booking {
 	leads := make(map[endpoint]time.Duration)
 	for _, c := range calls {
 		j := c.task.Job
-		target, err := job.ParseURL(expandTime(expandFixed(j.URL, c.task.Planned), c.task.Planned))
+		target, err := c.task.Target()
 		if err != nil || j.NoConnectAhead {
 			continue
 		}

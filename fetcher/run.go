@@ -60,7 +60,7 @@ func (c *call) connect() error {
 	}
 	c.attempt = &attempt{}
 	var err error
-	if c.request, err = newRequest(c); err != nil {
+	if c.request, err = newRequest(c, c.firstHop()); err != nil {
 		return err
 	}
 	for giveUp := time.Now().Add(shortageLimit); ; time.Sleep(shortagePause) {
@@ -108,9 +108,8 @@ func (c *call) send() bool {
 	}
 	c.sent = time.Now()
 	c.request.refresh(c, c.sent)
-	wire := c.request.wire
-	c.request.wire = nil
-	c.trace().sending(wire, c.request.headSize)
+	c.trace().sending(&c.request)
+	wire := c.request.http1()
 	if len(wire) > smallRequest {
 		c.writeErr = c.link.tcp.SetWriteDeadline(c.deadline())
 	}

@@ -82,10 +82,12 @@ func (t *Trace) enter(s State) { t.record(func() { t.state = s }) }
 
 func (t *Trace) connected(peer netip.AddrPort) { t.record(func() { t.peer = peer }) }
 
-func (t *Trace) sending(wire []byte, headSize int) {
+// sending is called just before each request of a run leaves.
+func (t *Trace) sending(r *request) {
 	t.record(func() {
-		t.state, t.out, t.headOut = SendingHeaders, appendBounded(nil, wire), headSize
-		if len(wire) > headSize {
+		head, body := r.shown()
+		t.state, t.out, t.headOut = SendingHeaders, appendBounded(nil, append(head, body...)), len(head)
+		if len(body) > 0 {
 			t.state = SendingData
 		}
 	})

@@ -41,6 +41,8 @@ func explain(r *job.Result, err error, reason string) {
 	switch {
 	case errors.Is(err, errNotPublic):
 		r.Status, r.Outcome = job.FailedConnect, job.Refused
+	case errors.As(err, new(*job.Refusal)):
+		r.Status, r.Outcome = job.FailedOther, job.Refused
 	case isShortage(err):
 		r.Status, r.Outcome = job.FailedInternal, job.Refused
 		text = "this node is out of sockets: " + text

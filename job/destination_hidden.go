@@ -27,7 +27,7 @@ func (d *Destination) ForViewer() Destination {
 }
 
 // isReference reports whether the whole text is one %secret:NAME%.
-func isReference(text string) bool { return text != "" && secretUse.FindString(text) == text }
+func isReference(text string) bool { return soleSecret(text) != "" }
 
 // leftOut reports whether a value that cannot be read back was not given.
 func leftOut(value string) bool { return value == "" || value == Hidden }

@@ -76,9 +76,37 @@ func (headerList) restore(j, stored *Job) bool {
 // IsReservedHeader reports whether a job may not set a header. With a length or an encoding of its own,
 // a job could pass off its body as a second request.
 func IsReservedHeader(name string) bool {
-	switch strings.ToLower(name) {
-	case "user-agent", "connection", "x-forwarded-for", "content-length", "transfer-encoding":
-		return true
-	}
-	return false
+	return isOneOf(name, "Connection", "X-Forwarded-For", "Content-Length", "Transfer-Encoding")
+}
+
+// isForOwnOrigin reports whether a header stays behind when a redirect leads to another origin.
+func isForOwnOrigin(name string) bool { return isOneOf(name, "Authorization", "Cookie", "Host") }
+
+func isOneOf(name string, names ...string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
+}
+
+// SendsHeader reports whether one of the job's own headers is sent, going by its name.
+func (j *Job) SendsHeader(name string) bool {
+	return name != "" && !IsReservedHeader(name) && (j.OwnAgent || !isOneOf(name, "User-Agent"))
+}
+
+// HasHeader reports whether the job has a header of that name, in any case.
+func (j *Job) HasHeader(name string) bool {
+	return slices.ContainsFunc(j.Headers, func(h Header) bool { return strings.EqualFold(h.Name, name) })
+}
+
+// HeaderName drops from a header's name what HTTP does not allow there, as chronos does.
+func HeaderName(typed string) string {
+	return strings.Map(func(r rune) rune {
+		if r <= ' ' || r == 0x7f || strings.ContainsRune(`()<>@,;:\"/[]?={}`, r) {
+			return -1
+		}
+		return r
+	}, typed)
+}
+
+// HeaderValue drops the line breaks from a header's value, and the blanks around it.
+func HeaderValue(typed string) string {
+	return strings.Trim(strings.ReplaceAll(strings.ReplaceAll(typed, "\r", ""), "\n", ""), " \t")
 }

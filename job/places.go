@@ -98,13 +98,11 @@ func nameInPair(item string) (string, bool) {
 
 // placesInBody are the values of JSON or of a form. Any other body is one value.
 func placesInBody(body string) []place {
-	if start := strings.TrimSpace(body); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
-		if text := variablesAsDigits.Replace(body); json.Valid([]byte(text)) {
-			scan := jsonScan{text: text, tokens: json.NewDecoder(strings.NewReader(text))}
-			scan.tokens.UseNumber()
-			scan.value(inJSON)
-			return scan.places
-		}
+	if text := variablesAsDigits(body); isJSON(text) {
+		scan := jsonScan{text: text, tokens: json.NewDecoder(strings.NewReader(text))}
+		scan.tokens.UseNumber()
+		scan.value(inJSON)
+		return scan.places
 	}
 	first, _, _ := strings.Cut(body, "&")
 	if _, isForm := nameInPair(first); isForm {
@@ -112,18 +110,6 @@ func placesInBody(body string) []place {
 	}
 	return wholeText(body)
 }
-
-// variables are filled in as a request is made.
-var variables = []string{"%cjo:unixtime%", "%cjo:uuid4%", "%carillon:planned%"}
-
-// variablesAsDigits makes JSON of a body that has a variable for a number, and moves nothing in it.
-var variablesAsDigits = func() *strings.Replacer {
-	var pairs []string
-	for _, v := range variables {
-		pairs = append(pairs, v, strings.Repeat("1", len(v)))
-	}
-	return strings.NewReplacer(pairs...)
-}()
 
 // jsonScan collects the places in valid JSON, of which no token can fail.
 type jsonScan struct {

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -25,33 +24,37 @@ func (s *Secret) Heading() Heading[string] {
 // Compare orders secrets by name.
 func (s *Secret) Compare(other *Secret) int { return strings.Compare(s.Name, other.Name) }
 
-// MaxSecret bounds a secret's value, in bytes.
-const MaxSecret = 16 << 10
-
-// Validate returns an Error for the first field that is not fit to store. It never quotes the value.
-func (s *Secret) Validate() error {
-	if s.Value == "" {
-		return Invalid("value", "is empty")
-	}
-	return First(CheckThingName(s.Name), checkBytes("value", len(s.Value), MaxSecret), CheckText("value", s.Value, MaxSecret))
-}
-
 // NoSecret is the answer for a secret that its user does not have.
 func NoSecret(name string) *Error { return Errorf(CodeNotFound, "there is no secret named %s", name) }
 
-// thingName is how secrets and destinations are named.
-const thingName = `[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}`
+// MaxSecret bounds a secret's value, in bytes. There is no least length: a short value is blanked like any other.
+const MaxSecret = 64 << 10
 
-const secretMark = "%secret:"
+// Validate returns an Error for the first field that is not fit to store. It never quotes the value.
+func (s *Secret) Validate() error {
+	if err := First(CheckThingName(s.Name), checkBytes("value", len(s.Value), MaxSecret), CheckText("value", s.Value, MaxSecret)); err != nil {
+		return err
+	}
+	switch {
+	case strings.TrimSpace(s.Value) == "":
+		return Invalid("value", "is empty")
+	case len(s.Hosts) == 0:
+		return Invalid("hosts", "needs at least one host, since a secret goes only to its hosts")
+	}
+	return nil
+}
 
-var (
-	validThingName = regexp.MustCompile(`^` + thingName + `$`)
-	secretUse      = regexp.MustCompile(secretMark + `(` + thingName + `)%`)
-)
+// isThingName reports whether a secret or a destination can have the name.
+func isThingName(name string) bool {
+	const longest = 64
+	return name != "" && len(name) <= longest && name[0] != '.' && name[0] != '-' && !strings.ContainsFunc(name, func(c rune) bool {
+		return (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && c != '_' && c != '.' && c != '-'
+	})
+}
 
 // CheckThingName refuses what cannot be the name of a secret or a destination.
 func CheckThingName(name string) error {
-	if !validThingName.MatchString(name) {
+	if !isThingName(name) {
 		return Invalid("name", "must be 1 to 64 letters, digits, '_', '.' or '-', and start with none of the last two")
 	}
 	return nil
@@ -74,9 +77,9 @@ func (j *Job) SecretsUsed() []string {
 
 func appendSecrets(names []string, texts ...string) []string {
 	for _, text := range texts {
-		if strings.Contains(text, secretMark) {
-			for _, match := range secretUse.FindAllStringSubmatch(text, -1) {
-				names = append(names, match[1])
+		for v := range variablesIn(text) {
+			if v.secret != "" {
+				names = append(names, v.secret)
 			}
 		}
 	}

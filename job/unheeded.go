@@ -2,7 +2,6 @@ package job
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -38,8 +37,8 @@ func (j *Job) Unheeded(limits Limits) []Unheeded {
 	case j.Timeout == 0:
 		list.oddity("requestTimeout", "0 stands for the group's default, which is "+limits.DefaultTimeout.Brief())
 	}
-	if strings.TrimSpace(j.Body) != "" && !j.Method.SendsBody() {
-		list.mistake("extendedData.body", "is not sent with %s; only POST, PUT, PATCH and DELETE carry a body", j.Method)
+	if strings.TrimSpace(j.Body) != "" && !j.SendsBody() {
+		list.mistake("extendedData.body", "is not sent with %s; only POST, PUT, PATCH and DELETE carry a body, unless forceBody (force_body, --force-body) is on", j.Method)
 	}
 	if j.Method == Head && j.Success.BodyLacks != "" {
 		list.mistake("success.bodyLacks", "is never found, since the answer to HEAD has no body")
@@ -47,7 +46,7 @@ func (j *Job) Unheeded(limits Limits) []Unheeded {
 	if doubt := schedule.Doubt(j.Schedule.Cron); doubt != "" {
 		list.oddity("schedule.cron", doubt)
 	}
-	list.addHeaders(j.Headers)
+	list.addHeaders(j)
 	list.addLogin(j)
 	if j.Notify.FailureCount < 1 {
 		list.oddity("notification.onFailureCount", "is below 1, and counts as 1")
@@ -58,12 +57,14 @@ func (j *Job) Unheeded(limits Limits) []Unheeded {
 	return list
 }
 
-func (l *unheededList) addHeaders(headers []Header) {
+func (l *unheededList) addHeaders(j *Job) {
 	const field = "extendedData.headers"
-	for _, h := range headers {
+	for _, h := range j.Headers {
 		switch {
 		case IsReservedHeader(h.Name):
 			l.mistake(field, "%s is not sent: the node sets it, and a job cannot", h.Name)
+		case isOneOf(h.Name, "User-Agent") && !j.OwnAgent:
+			l.mistake(field, "%s is not sent until the job is edited here, with the cluster's upgrade finished", h.Name)
 		case !httpguts.ValidHeaderFieldName(h.Name):
 			l.mistake(field, "a name with blanks or separators in it is not sent as it is written")
 		case strings.ContainsAny(h.Value, "\r\n"):
@@ -74,7 +75,7 @@ func (l *unheededList) addHeaders(headers []Header) {
 
 // addLogin only points things out, since a login may be kept for later.
 func (l *unheededList) addLogin(j *Job) {
-	ownHeader := slices.ContainsFunc(j.Headers, func(h Header) bool { return strings.EqualFold(h.Name, "Authorization") })
+	ownHeader := j.HasHeader("Authorization")
 	inURL := len(splitURL(j.URL).login) > len("@")
 	switch {
 	case !j.Auth.Enable && (j.Auth.User != "" || j.Auth.Password != ""):

@@ -53,8 +53,11 @@ func splitURL(raw string) (p urlParts) {
 
 // userAndPassword are as written. A user without a password is likely a token, so keep it as secret as one.
 func (p urlParts) userAndPassword() (user, password string) {
-	user, password, _ = strings.Cut(strings.TrimSuffix(p.login, "@"), ":")
-	return user, password
+	login := strings.TrimSuffix(p.login, "@")
+	if colon := strings.IndexByte(variablesAsDigits(login), ':'); colon >= 0 { // A variable has a colon of its own.
+		return login[:colon], login[colon+1:]
+	}
+	return login, ""
 }
 
 // ParseURL reads a URL whose variables have been expanded. With no scheme it is http. Its errors never
@@ -217,16 +220,39 @@ func unescape(text string) string {
 	return plain.String()
 }
 
+// Origin is the scheme, the host and any port that is not the scheme's own, as a URL starts.
+func (t Target) Origin() string {
+	if t.TLS {
+		return "https://" + t.HostHeader
+	}
+	return "http://" + t.HostHeader
+}
+
 var sampleVariables = strings.NewReplacer(
-	"%cjo:unixtime%", "1700000000",
-	"%carillon:planned%", "1700000000",
-	"%cjo:uuid4%", "00000000-0000-4000-8000-000000000000",
+	varTime, "1700000000",
+	varPlanned, "1700000000",
+	varUUID, "00000000-0000-4000-8000-000000000000",
 )
 
 // CheckURL refuses a job's URL if no request could be made from it, whatever its variables expand to.
 func CheckURL(raw string) error {
+	if soleSecret(raw) != "" {
+		return nil
+	}
+	if err := checkSecretsInURL(raw); err != nil {
+		return err
+	}
 	_, err := ParseURL(sampleVariables.Replace(raw))
 	return err
+}
+
+// checkSecretsInURL keeps secrets out of the host, which is told to name servers and shown in errors.
+func checkSecretsInURL(raw string) error {
+	p := splitURL(strings.TrimSpace(raw))
+	if soleSecret(raw) == "" && strings.Contains(p.scheme+p.host, secretMark) || strings.Contains(p.host, varToken) {
+		return Invalid("url", "has a secret in its scheme or host; one can stand in the path, the query or the login, or be the whole URL")
+	}
+	return nil
 }
 
 // RedactURL drops the password, or a user who has none, from a URL, which need not be valid.

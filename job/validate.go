@@ -142,6 +142,9 @@ func checkCodes(codes string) error {
 }
 
 func checkSigningSecret(secret string) error {
+	if soleSecret(strings.TrimPrefix(secret, "whsec_")) != "" {
+		return nil
+	}
 	_, err := SigningKey(secret)
 	return err
 }

@@ -147,7 +147,7 @@ func (s *Service) listed(c Caller, e fsm.Entry, want job.Job, group job.GroupID,
 	if toBeMade {
 		want.Folder = 0
 	}
-	j, err := s.edited(c, old, e.Exists(), func(j *job.Job) error {
+	j, err := s.edited(c, old, e.Exists(), byFile, func(j *job.Job) error {
 		*j = want
 		if c.ReadOnly() {
 			j.AssumeUnseen(old)
@@ -234,7 +234,7 @@ func (s *Service) Import(ctx context.Context, c Caller, jobs []job.Job, dryRun b
 		if e.Exists() {
 			old = e.Job
 		}
-		j, err := s.edited(c.Tolerant().about(want.Key()), old, e.Exists(), func(j *job.Job) error {
+		j, err := s.edited(c.Tolerant().about(want.Key()), old, e.Exists(), byChronos, func(j *job.Job) error {
 			j.TakeChronosFields(want)
 			return job.First(checkID(want.ID), checkOwner(want.User))
 		})

@@ -20,7 +20,7 @@ func (s *Service) CreateJob(ctx context.Context, c Caller, edit Edit) (job.ID, e
 		owner, start := s.ownerOf(c.User), job.New()
 		start.User, start.Group = c.User, owner.group
 		var err error
-		if made, err = s.edited(c, &start, false, edit); err != nil {
+		if made, err = s.edited(c, &start, false, byCall, edit); err != nil {
 			return nil, err
 		}
 		return []fsm.Put{owner.put(fsm.Entry{}, made)}, job.CheckURL(made.URL)
@@ -74,7 +74,7 @@ func (s *Service) save(ctx context.Context, c Caller, action fsm.Action, id job.
 		if err != nil {
 			return nil, err
 		}
-		j, err := s.edited(c, old, e.Exists(), edit)
+		j, err := s.edited(c, old, e.Exists(), byCall, edit)
 		if err == nil && !c.trusted && j.URL != old.URL {
 			err = job.CheckURL(j.URL)
 		}
@@ -104,8 +104,22 @@ func (o owner) put(e fsm.Entry, j *job.Job) fsm.Put {
 	return put
 }
 
+// source is where an edit comes from.
+type source uint8
+
+const (
+	byCall    source = iota
+	byFile           // An export that is applied again must change nothing.
+	byChronos        // An import, whose jobs are to send what they sent there.
+)
+
+// takesOwnAgent is job.Job.OwnAgent for a job that does not come from chronos or its clients.
+func (s *Service) takesOwnAgent(j *job.Job) bool {
+	return j.HasHeader("User-Agent") && fsm.Get(s.parts.Machine, (*fsm.State).Version) >= 2
+}
+
 // edited returns a valid copy of old with the edit made. old is a stored job, or what a new one starts as.
-func (s *Service) edited(c Caller, old *job.Job, stored bool, edit Edit) (*job.Job, error) {
+func (s *Service) edited(c Caller, old *job.Job, stored bool, from source, edit Edit) (*job.Job, error) {
 	j := *old
 	if err := edit(&j); err != nil {
 		return nil, err
@@ -124,6 +138,11 @@ func (s *Service) edited(c Caller, old *job.Job, stored bool, edit Edit) (*job.J
 	if err := job.First(j.Validate(), checkOneOff(old, &j), s.checkCron(old, &j)); err != nil {
 		return nil, err
 	}
+	j.OwnAgent = old.OwnAgent
+	if asBefore := from == byFile && stored && j.Equal(old); !c.trusted && from != byChronos && !asBefore {
+		j.OwnAgent = s.takesOwnAgent(&j)
+	}
+	asked.OwnAgent = j.OwnAgent
 	if !stored {
 		old = nil
 	}

@@ -85,7 +85,7 @@ func (s *Service) StartTest(ctx context.Context, c Caller, j job.Job, forwardedF
 		if err != nil {
 			return "", err
 		}
-		j.Group = group
+		j.Group, j.OwnAgent = group, s.takesOwnAgent(&j)
 	}
 	j.Schedule, j.User = job.New().Schedule, c.User
 	j.Tidy()
@@ -107,7 +107,7 @@ func (s *Service) StartTest(ctx context.Context, c Caller, j job.Job, forwardedF
 		return job.Task{Job: &j, Limits: st.Limits(j.Group), Planned: now.Unix(), At: now, Access: st.AccessOf(&j)}
 	})
 	s.tests.going.Go(func() {
-		result, response := s.parts.Fetcher.Do(s.tests.ctx, task, fetcher.Options{ForwardedFor: forwardedFor, Trace: &run.trace})
+		result, response := s.parts.Fetcher.Do(s.tests.ctx, task, fetcher.Options{ForwardedFor: forwardedFor, Trace: &run.trace, Test: true})
 		final := TestRun{Done: true, Exchange: run.trace.Snapshot(), Result: result}
 		if response != nil {
 			final.Response = *response

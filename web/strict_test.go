@@ -33,7 +33,7 @@ func TestASettingThatWouldNotBeObeyedIsRefusedOrWarnedOf(t *testing.T) {
 		{`"requestTimeout":3601`, "requestTimeout", true},
 		{`"requestTimeout":-5`, "requestTimeout", true},
 		{`"extendedData":{"body":"a=1"}`, "extendedData.body", true},
-		{`"extendedData":{"headers":{"User-Agent":"me"}}`, "extendedData.headers", true},
+		{`"extendedData":{"headers":{"Connection":"me"}}`, "extendedData.headers", true},
 		{`"extendedData":{"headers":{"X Y":"1"}}`, "extendedData.headers", true},
 		{`"requestMethod":3,"success":{"bodyLacks":"Fatal"}`, "success.bodyLacks", true},
 		{`"folderId":9`, "folderId", true},

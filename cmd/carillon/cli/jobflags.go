@@ -180,9 +180,9 @@ func (f *jobFlags) apply(s *session, d *details) error {
 	if f.refused != nil {
 		return f.refused
 	}
-	if (given("body") || given("body-file")) && d.ExtendedData.Body != "" && !d.RequestMethod.SendsBody() {
+	if (given("body") || given("body-file")) && d.ExtendedData.Body != "" && !j.SendsBody() {
 		if given("method") || d.JobID != 0 {
-			return fail(exitInvalid, "a %s request carries no body; give --method POST, PUT, PATCH or DELETE", d.RequestMethod)
+			return fail(exitInvalid, "a %s request carries no body; give --method POST, PUT, PATCH or DELETE, or --force-body", d.RequestMethod)
 		}
 		d.RequestMethod = job.Post
 	}

@@ -1,0 +1,127 @@
+package job
+
+import (
+	"fmt"
+)
+
+// Refusal is the error for a request that is not made, because it lacks a secret or would give one away.
+type Refusal struct {
+	Field   string // The REST name of the setting at fault.
+	Message string // It quotes no secret's value.
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+func refusal(format string, args ...any) *Refusal {
+	return &Refusal{Message: fmt.Sprintf(format, args...)}
+}
+
+// in names the setting at fault. r may be nil.
+func (r *Refusal) in(field string) error {
+	if r == nil {
+		return nil
+	}
+	r.Field = field
+	return r
+}
+
+// route is all that decides who can read a request.
+type route struct {
+	target Target
+	// hostHeaders are the job's own. A server that many sites share picks the site by them.
+	hostHeaders []string
+	skipVerify  bool
+	downgraded  bool // A redirect has led from https to http.
+	secretURL   bool // The target is a secret's value, and so is not to be named.
+}
+
+// need finds a secret that a text names.
+func (a *Access) need(name string) (*Secret, *Refusal) {
+	if secret := a.Secret(name); secret != nil {
+		return secret, nil
+	}
+	return nil, refusal("%s; `carillon secret set %s --host HOST` makes it", NoSecret(name).Message, name)
+}
+
+// release hands out a secret, provided that everybody who could read the request is among its hosts.
+func (a *Access) release(name string, r route) (*Secret, *Refusal) {
+	secret, refused := a.need(name)
+	if refused != nil {
+		return nil, refused
+	}
+	if r.downgraded {
+		return nil, refusal("the secret %s is not sent after a redirect from https to http", name)
+	}
+	if stranger := r.stranger(secret.Hosts, a.Via()); stranger != "" {
+		return nil, refusal("the secret %s may not go to %s: it is only for %s", name, stranger, secret.Hosts)
+	}
+	return secret, nil
+}
+
+// stranger describes a reader of the request who is not among the hosts. It is empty if there is none.
+func (r route) stranger(hosts Hosts, via *Destination) string {
+	switch covered := hosts.Cover(r.target); {
+	case !covered && r.secretURL:
+		return "the host in the URL"
+	case !covered:
+		return r.target.address()
+	case !hosts.coverHeaders(r):
+		return "the host in the job's Host header"
+	}
+	if proxy, reads := via.readingProxy(r); reads && !hosts.Cover(proxy) {
+		return "the proxy " + proxy.address() + ", which could read the request"
+	}
+	return ""
+}
+
+func (t Target) address() string { return hostPattern{host: t.Host, port: t.Port}.String() }
+
+// coverHeaders takes a Host header with no port to mean the URL's.
+func (h Hosts) coverHeaders(r route) bool {
+	for _, value := range r.hostHeaders {
+		if named := (Target{Port: r.target.Port}); named.setHost(value) != nil || !h.Cover(named) {
+			return false
+		}
+	}
+	return true
+}
+
+// readingProxy is the destination's proxy, if it could read a request: because that is not encrypted, or because
+// the proxy could pass for the server. d may be nil.
+func (d *Destination) readingProxy(r route) (proxy Target, reads bool) {
+	if d == nil || d.Proxy == "" || r.target.TLS && !r.skipVerify && d.TLS.CA == "" {
+		return proxy, false
+	}
+	proxy, _ = ParseURL(d.Proxy) // No hosts cover one that cannot be read.
+	return proxy, true
+}
+
+// Fill puts the secrets' values into a plain text that is sent to the target, through the destination if
+// there is one. Its error is a *Refusal.
+func (a *Access) Fill(text string, to Target) (string, error) {
+	filled, refused := a.fill(text, route{target: to})
+	return filled, refused.in("")
+}
+
+func (a *Access) fill(text string, r route) (string, *Refusal) {
+	var filled []byte
+	done := 0
+	for v := range variablesIn(text) {
+		if v.secret == "" {
+			continue
+		}
+		secret, refused := a.release(v.secret, r)
+		if refused != nil {
+			return "", refused
+		}
+		filled = append(append(filled, text[done:v.at]...), secret.Value...)
+		if done = v.end(); len(filled) > MaxFilled {
+			return "", tooMuchFilled()
+		}
+	}
+	return string(filled) + text[done:], nil
+}
+
+func tooMuchFilled() *Refusal {
+	return refusal("the secrets would add more than %d bytes to the request", MaxFilled)
+}
