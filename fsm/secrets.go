@@ -1,9 +1,7 @@
 package fsm
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"carillon/job"
 )
@@ -17,27 +15,9 @@ func (s *State) Secret(user job.UserID, name string) *job.Secret {
 	return secret
 }
 
-// Uses counts what names a secret or a destination.
-type Uses struct{ Jobs, Channels, Destinations int }
-
-func (u Uses) String() string {
-	var parts []string
-	add := func(n int, noun string) {
-		if n == 1 {
-			parts = append(parts, "1 "+noun)
-		} else if n > 1 {
-			parts = append(parts, fmt.Sprintf("%d %ss", n, noun))
-		}
-	}
-	add(u.Jobs, "job")
-	add(u.Channels, "channel")
-	add(u.Destinations, "destination")
-	return strings.Join(parts, ", ")
-}
-
 // UsesOfSecret counts what names one of a user's secrets.
-func (s *State) UsesOfSecret(user job.UserID, name string) Uses {
-	return Uses{
+func (s *State) UsesOfSecret(user job.UserID, name string) job.Uses {
+	return job.Uses{
 		Jobs:         s.secretJobs[ownedName{user, name}],
 		Channels:     countNaming(s.t.Channels[user], name),
 		Destinations: countNaming(s.t.Destinations[user], name),
@@ -94,7 +74,7 @@ func (op DeleteSecret) apply(st *step) Reply {
 	if st.Secret(op.User, op.Name) == nil {
 		return Reply{Err: job.NoSecret(op.Name)}
 	}
-	if uses := st.UsesOfSecret(op.User, op.Name); uses != (Uses{}) {
+	if uses := st.UsesOfSecret(op.User, op.Name); uses != (job.Uses{}) {
 		return refuse(job.CodeConflict, "the secret %s is still used by %s", op.Name, uses)
 	}
 	st.t.Secrets.remove(op.User, op.Name)

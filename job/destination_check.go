@@ -21,7 +21,8 @@ const (
 func (d *Destination) Settle(stored *Destination) error {
 	d.Proxy = strings.TrimSpace(d.Proxy)
 	d.OAuth2.tidy()
-	if err := First(CheckThingName(d.Name), d.checkReferences(), d.checkLimits(), checkProxy(d.Proxy)); err != nil {
+	if err := First(CheckThingName(d.Name), d.checkReferences(), checkProxy(d.Proxy),
+		CheckRange("concurrency", d.Concurrency, 0, MaxConcurrency), CheckRate(d.Rate)); err != nil {
 		return err
 	}
 	hosts, err := ParseHosts(d.Hosts)
@@ -37,11 +38,12 @@ func (d *Destination) Settle(stored *Destination) error {
 	return First(d.OAuth2.checkSecret(), d.TLS.tidyKey())
 }
 
-func (d *Destination) checkLimits() error {
-	if inRange := d.Rate >= MinRate && d.Rate <= MaxRate; !inRange && d.Rate != 0 {
-		return Invalid("rate", "is %v; it must be from %v to %d starts a second, or 0 for no limit", d.Rate, MinRate, MaxRate)
+// CheckRate refuses a destination's rate if it is out of range, or not a number.
+func CheckRate(rate float64) error {
+	if rate == 0 || rate >= MinRate && rate <= MaxRate {
+		return nil
 	}
-	return CheckRange("concurrency", d.Concurrency, 0, MaxConcurrency)
+	return Invalid("rate", "is %v; it must be from %v to %d starts a second, or 0 for no limit", rate, MinRate, MaxRate)
 }
 
 // checkReferences refuses %secret:NAME% wherever it would be taken as it stands.

@@ -18,6 +18,8 @@ type Job struct {
 	Health job.Health
 	// Running and Waiting count its attempts that are under way, and that wait for their turn.
 	Running, Waiting int32
+	// Queued is how many of the waiting ones are in the queue of its destination.
+	Queued int32
 	// Stopped is why no node runs a script, if none does.
 	Stopped string
 }
@@ -31,12 +33,23 @@ func (j Job) Upcoming(n int) []int64 {
 	return timetable.Upcoming(time.Now().Unix(), n)
 }
 
+// WaitingFor is the destination in whose queue some of the job's runs wait, or empty.
+func (j Job) WaitingFor() string {
+	if j.Queued == 0 {
+		return ""
+	}
+	return j.Destination
+}
+
 // Failing reports whether the job's last run went badly.
 func (j Job) Failing() bool { return j.Health.LastStatus > job.OK }
 
 func view(st *fsm.State, e fsm.Entry) Job {
 	activity := st.Activity(e.Job.ID)
-	return Job{Job: e.Job, Ref: e.Ref, Health: e.Health, Running: activity.Running, Waiting: activity.Waiting, Stopped: st.Obstacle(e.Job.ID).Why}
+	return Job{
+		Job: e.Job, Ref: e.Ref, Health: e.Health, Stopped: st.Obstacle(e.Job.ID).Why,
+		Running: activity.Running, Waiting: activity.Waiting, Queued: activity.Queued,
+	}
 }
 
 // shown hides the job's secrets from a read-only key. A large body makes that slow, so it must not be
@@ -217,6 +230,8 @@ type Attempt struct {
 	Node    job.NodeID // Empty while it waits.
 	Attempt int32
 	Trigger job.Trigger
+	// WaitingFor is the destination in whose queue it waits, or empty.
+	WaitingFor string
 }
 
 // Attempts lists a job's runs that are under way or waiting, oldest first.
@@ -227,9 +242,14 @@ func (s *Service) Attempts(ctx context.Context, c Caller, id job.ID) ([]Attempt,
 			return nil, err
 		}
 		for _, f := range st.FlightsOf(id) {
-			if f.User == c.User {
-				attempts = append(attempts, Attempt{f.ID, f.Planned, f.Due, f.Node, f.Attempt, f.Trigger})
+			if f.User != c.User {
+				continue
 			}
+			attempt := Attempt{ID: f.ID, Planned: f.Planned, Due: f.Due, Node: f.Node, Attempt: f.Attempt, Trigger: f.Trigger}
+			if f.Queued() {
+				attempt.WaitingFor = f.Destination
+			}
+			attempts = append(attempts, attempt)
 		}
 		return attempts, nil
 	})

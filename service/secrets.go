@@ -14,7 +14,7 @@ type Secret struct {
 	Name    string
 	Hosts   job.Hosts
 	Changed int64 // When the value was set, in Unix seconds.
-	Uses    fsm.Uses
+	Uses    job.Uses
 }
 
 func secretOf(st *fsm.State, secret *job.Secret) Secret {
@@ -96,12 +96,12 @@ func (s *Service) warnOfLostSecret(c Caller, old, secret *job.Secret) {
 	s.parts.Machine.Read(func(st *fsm.State) {
 		for _, channel := range st.ChannelsOf(c.User) {
 			if loses(channel.SecretsUsed(), channel.Target) {
-				c.warn("hosts", "no longer cover channel %d, whose alerts will not be sent", channel.ID)
+				c.warn("hosts", "now leaves out channel %d, whose alerts will not be sent", channel.ID)
 			}
 		}
 		for _, d := range st.DestinationsOf(c.User) {
 			if loses(d.SecretsUsed(), d.OAuth2.TokenURL) {
-				c.warn("hosts", "no longer cover the token URL of the destination %s, whose jobs will fail", d.Name)
+				c.warn("hosts", "now leaves out the token URL of the destination %s, whose jobs will fail", d.Name)
 			}
 		}
 	})
@@ -127,9 +127,9 @@ func (s *Service) warnOfStrandedJobs(c Caller, stranded func(*job.Job) bool) {
 		}
 	}
 	if count == 1 {
-		c.warn("hosts", "no longer cover %s, whose runs will fail", first)
+		c.warn("hosts", "now leaves out %s, whose runs will fail", first)
 	} else if count > 1 {
-		c.warn("hosts", "no longer cover %s and %d more, whose runs will fail", first, count-1)
+		c.warn("hosts", "now leaves out %s and %d more, whose runs will fail", first, count-1)
 	}
 }
 

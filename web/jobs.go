@@ -64,7 +64,7 @@ func detailsOf(j service.Job) api.JobDetails {
 func addState(shown *api.Job, j service.Job) {
 	shown.LastStatus, shown.LastDuration, shown.LastExecution = j.Health.LastStatus, j.Health.LastDuration, j.Health.LastStarted
 	shown.SSLCertExpiry, shown.Failures = api.TimeOrNull(j.Health.CertExpiry), j.Health.Streak
-	shown.Running, shown.Waiting = j.Running, j.Waiting
+	shown.Running, shown.Waiting, shown.WaitingFor = j.Running, j.Waiting, j.WaitingFor()
 	if next := j.Upcoming(1); len(next) > 0 {
 		shown.NextExecution = &next[0]
 	}

@@ -33,7 +33,10 @@ func (s *rest) runRoutes() {
 }
 
 func (s *rest) attemptOf(a service.Attempt) api.Attempt {
-	return api.Attempt{JobLogID: a.ID, DatePlanned: a.Planned, Due: a.Due / 1000, Node: s.nodeName(a.Node), Attempt: a.Attempt, Manual: a.Trigger == job.Manual}
+	return api.Attempt{
+		JobLogID: a.ID, DatePlanned: a.Planned, Due: a.Due / 1000, Node: s.nodeName(a.Node), Attempt: a.Attempt,
+		Manual: a.Trigger == job.Manual, WaitingFor: a.WaitingFor,
+	}
 }
 
 func (s *rest) startTest(c *call, _ *none, body *api.TestRequest) (api.TestStarted, error) {

@@ -22,7 +22,7 @@ func TestASecretIsRotatedAndNarrowedButWidenedOnlyWithItsValue(t *testing.T) {
 	id := s.create(`{"url":"https://example.org/?t=%secret:token%","name":"nightly"}`)
 	s.create(`{"url":"https://a.example.com/?t=%secret:token%"}`)
 	s.holds(s.ok("PUT /secrets/token", `{"secret":{"hosts":["a.example.com"]}}`),
-		fmt.Sprintf(`{"warnings":[{"field":"hosts","message":"no longer cover job %d (nightly), whose runs will fail"}]}`, id))
+		fmt.Sprintf(`{"warnings":[{"field":"hosts","message":"now leaves out job %d (nightly), whose runs will fail"}]}`, id))
 	s.refused("PUT /secrets/token", `{"secret":{"hosts":["*.example.com"]}}`, 400, "value")
 	s.refused("PUT /secrets/token", `{"secret":{"value":"classified","hosts":[]}}`, 400, "hosts")
 	s.ok("PUT /secrets/token", `{"secret":{"value":"classified","hosts":["*.example.com"]}}`)
@@ -83,7 +83,7 @@ func TestADestinationIsReplacedOrPatchedAndKeepsItsSecrets(t *testing.T) {
 	s.holds(s.ok("GET /destinations/api", ""), `{"destination":{"rate":0.5,"concurrency":3,"jobs":1,"oauth2":{"audience":"x","scopes":["write"]}}}`)
 	s.refused("DELETE /destinations/api", "", http.StatusConflict, "")
 	s.holds(s.ok("PUT /destinations/api", `{"destination":{"hosts":["b.example.com"]}}`),
-		fmt.Sprintf(`{"warnings":[{"field":"hosts","message":"no longer cover job %d, whose runs will fail"}]}`, id))
+		fmt.Sprintf(`{"warnings":[{"field":"hosts","message":"now leaves out job %d, whose runs will fail"}]}`, id))
 	s.holds(s.ok("GET /destinations", ""), `{"destinations":[{"name":"api","hosts":["b.example.com"],"concurrency":0,"rate":0,"jobs":1,"waiting":0,"running":0}]}`)
 }
 
@@ -97,5 +97,5 @@ func TestAClientSecretNamesOnlyASecretThatMayGoToTheTokenURL(t *testing.T) {
 	s.ok("PUT /destinations/api", body)
 	s.holds(s.ok("GET /destinations/api", ""), `{"destination":{"oauth2":{"clientSecret":"%secret:client%"}}}`)
 	s.holds(s.ok("PUT /secrets/client", `{"secret":{"hosts":["a"]}}`),
-		`{"warnings":[{"field":"hosts","message":"no longer cover the token URL of the destination api, whose jobs will fail"}]}`)
+		`{"warnings":[{"field":"hosts","message":"now leaves out the token URL of the destination api, whose jobs will fail"}]}`)
 }

@@ -134,6 +134,7 @@ type Attempt struct {
 	Node        string    `json:"node" doc:"Empty while it waits"`
 	Attempt     int32     `json:"attempt"`
 	Manual      bool      `json:"manual"`
+	WaitingFor  string    `json:"waitingFor,omitempty" doc:"The destination in whose queue it waits"`
 }
 
 // AttemptList is a job's attempts, oldest first.

@@ -33,6 +33,7 @@ type Job struct {
 	Failures      int32      `json:"failures" readOnly:"true" doc:"Failures in a row"`
 	Running       int32      `json:"running" readOnly:"true" doc:"Attempts under way"`
 	Waiting       int32      `json:"waiting" readOnly:"true" doc:"Attempts that wait for their turn"`
+	WaitingFor    string     `json:"waitingFor,omitempty" readOnly:"true" doc:"The destination in whose queue some of them wait"`
 }
 
 // JobDetails is a job with all its settings. Its fields are cron-job.org's members, which are mapped by

@@ -48,8 +48,18 @@ func PatchOf[T any](before, after *T) Patch[T] {
 }
 
 func patchOf(before, after reflect.Value) []byte {
-	patch, _ := json.Marshal(changedMembers(before, after))
-	return patch // This package's types always encode.
+	return encodeMembers(after, changes(before, after))
+}
+
+// PatchOfMembers is the patch with the named members of value, such as "oauth2.scopes". The name of an object
+// stands for all its members.
+func PatchOfMembers[T any](value *T, names ...string) Patch[T] {
+	whole := membersOf(value)
+	named := slices.DeleteFunc(slices.Clone(leavesOf(whole.Type())), func(m leaf) bool {
+		path := strings.Join(m.path, ".") + "."
+		return !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(path, name+".") })
+	})
+	return encodeMembers(whole, slices.Values(named))
 }
 
 // membersOf is a struct with a field for each member of value.
@@ -60,19 +70,20 @@ func membersOf[T any](value *T) reflect.Value {
 	return reflect.ValueOf(value).Elem()
 }
 
-func changedMembers(before, after reflect.Value) map[string]any {
-	changed := map[string]any{}
-	for m := range changes(before, after) {
-		object := changed
+func encodeMembers(whole reflect.Value, members iter.Seq[leaf]) []byte {
+	top := map[string]any{}
+	for m := range members {
+		object := top
 		for _, name := range m.path[:len(m.path)-1] {
 			if object[name] == nil {
 				object[name] = map[string]any{}
 			}
 			object = object[name].(map[string]any)
 		}
-		object[m.path[len(m.path)-1]] = after.FieldByIndex(m.index).Interface()
+		object[m.path[len(m.path)-1]] = whole.FieldByIndex(m.index).Interface()
 	}
-	return changed
+	patch, _ := json.Marshal(top)
+	return patch // This package's types always encode.
 }
 
 // leaf is a member that is not an object: its path in JSON, and the index of its field.

@@ -73,7 +73,9 @@ func (v *visit) addAttempts(page *jobPage) error {
 		row := attemptRow{ID: a.ID, Planned: v.clock.at(a.Planned), State: verdict{Tone: toneBusy, Label: "Running"}}
 		if a.Node == "" {
 			row.State.Label = "Waiting"
-			if a.Attempt > 0 {
+			if a.WaitingFor != "" {
+				row.State.Detail = "Waiting for " + a.WaitingFor
+			} else if a.Attempt > 0 {
 				row.State.Detail = fmt.Sprintf("Retry %d is due at %s", a.Attempt, v.clock.at(a.Due/1000).Short())
 			}
 		} else {

@@ -22,6 +22,7 @@ type jobRow struct {
 	Title, Href, Target string
 	Schedule, Folder    string
 	State               verdict
+	WaitingFor          string
 	Last, Next          *moment
 	Strip               strip
 }
@@ -53,7 +54,7 @@ func (v *visit) rowOf(j service.Job) jobRow {
 	row := jobRow{
 		ID: j.ID, Title: cmp.Or(strings.TrimSpace(j.Title), j.Name, "Job "+decimal(j.ID)), Href: v.jobLink(j.ID),
 		Target: job.URLWithoutSecrets(j.URL), Schedule: describe(j.Schedule),
-		State: stateOf(j.Enabled, j.Health), Last: v.clock.at(j.Health.LastStarted),
+		State: stateOf(j.Enabled, j.Health), WaitingFor: j.WaitingFor(), Last: v.clock.at(j.Health.LastStarted),
 	}
 	if next := j.Upcoming(1); j.Enabled && len(next) > 0 {
 		row.Next = v.clock.at(next[0])

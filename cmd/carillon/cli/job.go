@@ -200,6 +200,8 @@ func stateOf(j *api.Job) string {
 	switch {
 	case j.Running > 0:
 		return "running"
+	case j.WaitingFor != "":
+		return "waiting for " + j.WaitingFor
 	case !j.Enabled:
 		return "paused"
 	case j.NextExecution == nil:

@@ -157,7 +157,7 @@ func (l *detailLines) addState(j *api.Job) {
 	l.add(true, "State", "%s", stateOf(j))
 	l.add(j.LastExecution != 0, "Last run", "%s at %s, in %d ms", lastOf(j.LastStatus, j.LastExecution), when(j.LastExecution), j.LastDuration)
 	l.add(j.Failures > 0, "Failures", "%d in a row", j.Failures)
-	l.add(j.Running+j.Waiting > 0, "Attempts", "%d running, %d waiting", j.Running, j.Waiting)
+	l.add(j.Running+j.Waiting > 0, "Attempts", "%d running, %d waiting%s", j.Running, j.Waiting, choose(j.WaitingFor == "", "", " for "+j.WaitingFor))
 	l.add(j.SSLCertExpiry != nil, "Certificate", "expires %s", when(orZero(j.SSLCertExpiry)))
 }
 

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -38,22 +37,6 @@ func runCommand(arg string, find finder) *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the result, and fail if the run does")
 	return cmd
-}
-
-// awaitRun shows a run when it ends. For a run of 0, whose id is not known, the next manual one counts.
-func (s *session) awaitRun(history *follower, run job.RunID) error {
-	return s.poll(waitEvery, func() (bool, error) {
-		items, err := history.fresh(s)
-		at := slices.IndexFunc(items, func(item api.HistoryItem) bool { return item.JobLogID == run || run == 0 && item.Manual })
-		if at < 0 {
-			return false, err
-		}
-		item, err := s.node.HistoryItem(s, history.job, items[at].Identifier)
-		if err != nil {
-			return true, err
-		}
-		return true, job.First(s.printEntry(&item), verdict(&item.Result))
-	})
 }
 
 func verdict(r *api.Result) error {

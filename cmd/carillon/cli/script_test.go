@@ -22,6 +22,7 @@ import (
 	"carillon/cmd/carillon/cli"
 	"carillon/node"
 	"carillon/service/servicetest"
+	"carillon/testenv"
 	"carillon/web"
 )
 
@@ -74,11 +75,12 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
 			scripts := filepath.Join(env.WorkDir, "scripts")
+			env.Values[testKey{}] = env.T()
 			addr, dataDir := startNode(env.T().(testing.TB), scripts)
 			env.Vars = append(env.Vars, "CARILLON_ADDR="+addr, "CARILLON_DATA_DIR="+dataDir, "TARGET="+server.URL, "TZ=UTC")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "mode": mode},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "mode": mode, "need": need},
 	})
 }
 
@@ -96,6 +98,13 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 		}
 	}
 }
+
+// need PROGRAM... ends a script that cannot run without them.
+func need(ts *testscript.TestScript, _ bool, programs []string) {
+	testenv.Need(ts.Value(testKey{}).(testing.TB), programs...)
+}
+
+type testKey struct{}
 
 // mode FILE OCTAL checks a file's permissions.
 func mode(ts *testscript.TestScript, _ bool, args []string) {

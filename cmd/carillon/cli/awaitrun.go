@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"slices"
+
+	"carillon/job"
+	"carillon/web/api"
+	"carillon/web/client"
+)
+
+// awaitedRun is a run that was started by hand, and has yet to be found in history.
+type awaitedRun struct {
+	// id is 0 for an ordinary script, whose runs get theirs when they end. The next manual one then counts.
+	id      job.RunID
+	history *follower
+	// planned is known once the run has been seen under way.
+	planned    int64
+	waitingFor string
+}
+
+// awaitRun shows a run when it ends, however long it has to wait for its turn.
+func (s *session) awaitRun(history *follower, id job.RunID) error {
+	run := awaitedRun{id: id, history: history}
+	var entry *api.HistoryItem
+	err := s.poll(waitEvery, func() (_ bool, err error) {
+		if entry, err = run.look(s); client.Is(err, api.Unavailable) { // The run outlasts an election.
+			s.note("%v", err)
+			return false, nil
+		}
+		return entry != nil, err
+	})
+	if err != nil {
+		return err
+	}
+	item, err := s.node.HistoryItem(s, history.job, entry.Identifier)
+	if err != nil {
+		return err
+	}
+	return job.First(s.printEntry(&item), verdict(&item.Result))
+}
+
+// look returns the run's entry, or nil if it has none yet.
+func (r *awaitedRun) look(s *session) (*api.HistoryItem, error) {
+	if r.id == 0 {
+		items, err := r.history.fresh(s)
+		return entryWhere(items, func(item api.HistoryItem) bool { return item.Manual }), err
+	}
+	attempts, err := s.node.Attempts(s, r.history.job)
+	if err != nil {
+		return nil, err
+	}
+	at := slices.IndexFunc(attempts, func(a api.Attempt) bool { return a.JobLogID == r.id })
+	if at < 0 {
+		return r.search(s)
+	}
+	now := attempts[at]
+	if now.WaitingFor != r.waitingFor && now.WaitingFor != "" {
+		s.note("The run is waiting for %s.", now.WaitingFor)
+	}
+	r.planned, r.waitingFor = now.DatePlanned, now.WaitingFor
+	return nil, nil
+}
+
+// search reads history back to the run's planned time, since many later firings may have ended while it waited.
+func (r *awaitedRun) search(s *session) (*api.HistoryItem, error) {
+	for query := (api.HistoryQuery{Limit: followPage, AllDays: true}); ; {
+		page, err := s.node.History(s, r.history.job, query)
+		entry := entryWhere(page.History, func(item api.HistoryItem) bool { return item.JobLogID == r.id })
+		if entry != nil || page.Next == "" || r.planned == 0 || page.History[len(page.History)-1].DatePlanned < r.planned {
+			return entry, err
+		}
+		query.Before = page.Next
+	}
+}
+
+func entryWhere(items []api.HistoryItem, fits func(api.HistoryItem) bool) *api.HistoryItem {
+	if at := slices.IndexFunc(items, fits); at >= 0 {
+		return &items[at]
+	}
+	return nil
+}

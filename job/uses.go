@@ -1,0 +1,24 @@
+package job
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Uses counts what names a secret or a destination.
+type Uses struct{ Jobs, Channels, Destinations int }
+
+func (u Uses) String() string {
+	var parts []string
+	add := func(n int, noun string) {
+		if n == 1 {
+			parts = append(parts, "1 "+noun)
+		} else if n > 1 {
+			parts = append(parts, fmt.Sprintf("%d %ss", n, noun))
+		}
+	}
+	add(u.Jobs, "job")
+	add(u.Channels, "channel")
+	add(u.Destinations, "destination")
+	return strings.Join(parts, ", ")
+}
