@@ -1,11 +1,13 @@
 // Package crontab turns crontab files, and curl and wget commands, into HTTP jobs and .godoit scripts, and
-// says what it cannot carry over. It does no I/O and runs nothing: saving the results is the caller's work.
+// says what it cannot carry over. It runs nothing, and sees the machine only through a Host: saving the results
+// is the caller's work. Where crons differ it follows Debian's, and says so.
 package crontab
 
 import (
 	"cmp"
-	"crypto/sha256"
+	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 	"unicode"
@@ -30,6 +32,11 @@ type Options struct {
 	Zone string
 	// System is for /etc/crontab and /etc/cron.d, where a user's name comes before the command.
 	System bool
+	// Owner is the user whose crontab it is, unless System is set. Empty means root.
+	Owner string
+	Host  Host
+	// Earlier is the jobs and scripts that are there already, so that no line comes to fire twice.
+	Earlier []Existing
 }
 
 // Line is what became of one line. At most one of Job, Script and Skipped is set; a line with none of
@@ -38,7 +45,7 @@ type Line struct {
 	Number int // From 1; 0 stands for the whole file.
 	// Source is the line as written, so it may hold secrets and control characters.
 	Source string
-	// Job is switched on, with its alerts. Its Name comes from the line's schedule, user and command, and is unique in the file.
+	// Job is switched on, with its alerts. Its Name comes from the line's schedule, zone, user and command, and is unique in the file.
 	Job    *job.Job
 	Script *Script
 	// Skipped means that the line could not be carried over. The notes say why.
@@ -62,14 +69,25 @@ func Parse(text []byte, opts Options) []Line {
 	if len(text) > MaxSize {
 		return refuseFile("it has %d bytes; the limit is %d", len(text), MaxSize)
 	}
-	text, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), text)
+	text, err := decode(text)
 	if err != nil {
 		return refuseFile("%v", err)
 	}
-	r := reader{opts: opts, names: map[string]int{}}
+	opts.Zone, opts.Owner = cmp.Or(opts.Zone, "UTC"), cmp.Or(opts.Owner, "root")
+	r := newReader(opts)
+	lines := r.readAll(string(text))
+	if r.namesUsers { // Lines that left a doubt are now likely to name users too.
+		r = newReader(opts)
+		r.namesUsers = true
+		lines = r.readAll(string(text))
+	}
+	return lines
+}
+
+func (r *reader) readAll(text string) []Line {
 	var lines []Line
 	number, used := 0, 0
-	for source := range strings.SplitSeq(job.LineFeeds(string(text)), "\n") {
+	for source := range strings.SplitSeq(job.LineFeeds(text), "\n") {
 		number++
 		content := strings.TrimLeftFunc(source, unicode.IsSpace)
 		if content == "" || content[0] == '#' {
@@ -87,6 +105,7 @@ func Parse(text []byte, opts Options) []Line {
 			lines = append(lines, line)
 		}
 	}
+	r.names.noteOtherZones(lines)
 	return lines
 }
 
@@ -100,15 +119,13 @@ func refuseFile(format string, args ...any) []Line {
 type reader struct {
 	opts  Options
 	env   environment
-	names map[string]int // How often each name has been given out.
+	names *namer
+	// namesUsers is set if the file seems to be a system crontab, though it is not read as one.
+	namesUsers bool
 }
 
-// entry is a line that runs a command.
-type entry struct {
-	when    schedule.Spec
-	user    string
-	command string
-	input   []string // The lines of its standard input.
+func newReader(opts Options) *reader {
+	return &reader{opts: opts, env: opts.Host.variables(), names: newNamer(opts.Earlier)}
 }
 
 func (r *reader) read(line *Line, content string) {
@@ -117,7 +134,7 @@ func (r *reader) read(line *Line, content string) {
 		return
 	}
 	if v, ok := parseVariable(content); ok {
-		r.env.set(line, v)
+		r.setVariable(line, v)
 		return
 	}
 	e, ok := r.parseEntry(line, content)
@@ -125,8 +142,9 @@ func (r *reader) read(line *Line, content string) {
 		return
 	}
 	if mentionsClient.MatchString(e.command) {
-		err := r.addJob(line, e)
+		request, err := r.requestOf(e)
 		if err == nil {
+			r.addJob(line, e, request)
 			return
 		}
 		line.notef("kept as a script, since it cannot be an HTTP job: %v", err)
@@ -136,99 +154,56 @@ func (r *reader) read(line *Line, content string) {
 
 var mentionsClient = regexp.MustCompile(`\b(curl|wget)\b`)
 
-func (r *reader) parseEntry(line *Line, content string) (e entry, ok bool) {
-	rest := strings.TrimPrefix(content, "-") // cronie's mark for "do not log".
-	fields := make([]string, 5)
-	if strings.HasPrefix(rest, "@") {
-		fields = fields[:1]
-	}
-	for i := range fields {
-		fields[i], rest = cutWord(rest)
-	}
-	if r.opts.System {
-		e.user, rest = cutWord(rest)
-	}
-	e.when = schedule.Spec{Cron: strings.Join(fields, " "), Zone: cmp.Or(r.env.get("CRON_TZ"), r.opts.Zone, "UTC")}
-	e.command, e.input = splitPercent(strings.TrimSpace(rest))
-	switch err := job.CheckSchedule(e.when); {
-	case strings.EqualFold(e.when.Cron, "@reboot"):
-		line.skipf("@reboot has no schedule; start the command from the host's init system")
-	case e.command == "":
-		line.skipf("it is neither a variable nor a schedule followed by a command")
-	case err != nil:
-		line.skipf("%v", err)
-	case scheduleField.MatchString(e.command) || scheduleField.MatchString(e.user):
-		line.skipf("its schedule seems to have six fields, where a crontab has five")
-	}
-	return e, !line.Skipped
+// MayHoldJobs is false for a crontab of which no import can have made an HTTP job.
+func MayHoldJobs(text []byte) bool {
+	text, _ = decode(text) // Parse reports the error.
+	return mentionsClient.Match(text)
 }
 
-var scheduleField = regexp.MustCompile(`^[*?][\d/]*(\s|$)`)
-
-func cutWord(text string) (word, rest string) {
-	text = strings.TrimSpace(text)
-	if i := strings.IndexFunc(text, unicode.IsSpace); i >= 0 {
-		return text[:i], text[i:]
-	}
-	return text, ""
+func decode(text []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), text)
+	return text, err
 }
 
-// splitPercent applies cron's rule: a % ends the command or a line of its input, and \% is a plain %.
-func splitPercent(text string) (command string, input []string) {
-	var parts []string
-	var part strings.Builder
-	for i := 0; i < len(text); i++ {
-		switch {
-		case text[i] == '%':
-			parts = append(parts, part.String())
-			part.Reset()
-		case text[i] == '\\' && i+1 < len(text):
-			if i++; text[i] != '%' {
-				part.WriteByte('\\')
-			}
-			fallthrough
-		default:
-			part.WriteByte(text[i])
-		}
-	}
-	if part.Len() > 0 || len(parts) == 0 {
-		parts = append(parts, part.String())
-	}
-	return parts[0], parts[1:]
-}
-
-func (r *reader) addJob(line *Line, e entry) error {
-	if len(e.input) > 0 {
-		return fmt.Errorf(`cron ends the command at a %% with no \ before it, and makes the rest its input`)
+// requestOf fails unless any node could send what the line sent.
+func (r *reader) requestOf(e entry) (*request, error) {
+	if e.input != "" {
+		return nil, errors.New(`cron ends the command at a % with no \ before it, and makes the rest its input`)
 	}
 	if e.when.Zone == schedule.Local {
-		return fmt.Errorf("the zone %s differs from node to node", schedule.Local)
+		return nil, fmt.Errorf("the zone %s differs from node to node", schedule.Local)
 	}
-	if name := r.env.clientSetting(); name != "" {
-		return fmt.Errorf("it depends on the variable %s", name)
+	sh, err := r.env.shell()
+	if err = job.First(err, r.env.checkClientSettings()); err != nil {
+		return nil, err
 	}
-	j, notes, err := ParseCurl(e.command)
+	request, err := parseRequest(e.command, sh)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	target, _ := job.ParseURL(j.URL)
-	j.Name, j.Title, j.Schedule = r.name(target.Host, e), target.Host, e.when
-	j.SwitchOn()
-	line.Job, line.Notes = &j, notes
-	return nil
+	if variable := request.variable(); variable != "" {
+		return nil, fmt.Errorf("a job would fill in %s, which the command sent as written", variable)
+	}
+	if host := request.host(); isPerMachine(host) {
+		return nil, fmt.Errorf("%s is another server on each machine, and any node may fire a job", host)
+	}
+	home, _ := r.homeOf(e)
+	for _, name := range request.client.settingsFiles {
+		if file := path.Join(home, name); r.opts.Host.has(file) {
+			return nil, fmt.Errorf("%s takes settings from %s", request.client.name, file)
+		}
+	}
+	return request, nil
 }
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
-
-// name does not depend on the line's place, zone or variables, so that an edit elsewhere in the file
-// does not make a second job of it. It is safe as a file's name.
-func (r *reader) name(hint string, e entry) string {
-	hint = notInName.ReplaceAllString(strings.ToLower(hint), "-")
-	hint = strings.Trim(hint[:min(len(hint), 40)], "-")
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", strings.ToLower(e.when.Cron), e.user, e.command, e.input))
-	name := fmt.Sprintf("%s-%x", cmp.Or(hint, "cron"), sum[:5])
-	if r.names[name]++; r.names[name] > 1 {
-		return fmt.Sprintf("%s-%d", name, r.names[name])
+func (r *reader) addJob(line *Line, e entry, request *request) {
+	j := request.job
+	name, err := r.names.name(request.host(), e, job.HTTP)
+	if err != nil {
+		line.skipf("%v", err)
+		return
 	}
-	return name
+	j.Name, j.Title, j.Schedule = name, request.host(), e.when
+	j.SwitchOn()
+	line.Job, line.Notes = &j, append(line.Notes, request.notes...)
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -25,7 +26,7 @@ CRON_TZ=Europe/Berlin
 @reboot start-things
 0 0 30 2 * never
 0 0 12 * * * six-fields
-0 * * * * curl -m 10 https://a.test/a%20b
+0 * * * * curl -m 10 https://a.test/a%20b%
 @hourly curl -m 10 https://a.test/
 https_proxy=http://proxy.test
 @hourly curl -m 10 https://a.test/
@@ -34,6 +35,13 @@ CRON_TZ=Mars/Olympus
 @daily true
 nonsense
 `
+
+var machine = Host{
+	Files: fstest.MapFS{"usr/bin/git": {}, "usr/bin/php": {}, "opt/backup": {}, "home/bob/.curlrc": {}},
+	HomeOf: func(user string) string {
+		return map[string]string{"ann": "/home/ann", "bob": "/home/bob", "git": "/srv/git", "backup": "/var/backups"}[user]
+	},
+}
 
 func (l *Line) result() string {
 	switch {
@@ -48,16 +56,6 @@ func (l *Line) result() string {
 	return "variable"
 }
 
-func (l *Line) name() string {
-	if l.Script != nil {
-		return strings.TrimSuffix(l.Script.FileName, ".godoit")
-	}
-	if l.Job != nil {
-		return l.Job.Name
-	}
-	return ""
-}
-
 func TestParse(t *testing.T) {
 	want := []struct {
 		number int
@@ -66,19 +64,21 @@ func TestParse(t *testing.T) {
 	}{
 		{2, "variable", []string{"MAILTO"}},
 		{3, "job */5 * * * * Asia/Tokyo https://a.test/ping?x=%20", nil},
-		{6, "cronspec 0 30 2 * * mon timezone Europe/Berlin", nil},
-		{7, "cronspec @daily timezone Europe/Berlin", []string{"| joins"}},
+		{5, "variable", []string{"Debian's and Ubuntu's cron ignore it, and ran them in Asia/Tokyo"}},
+		{6, "cronspec 0 30 2 * * mon timezone Europe/Berlin", []string{"starts in /home/ann"}},
+		{7, "cronspec @daily timezone Europe/Berlin", []string{"| joins", "starts in"}},
 		{8, "skipped", []string{"@reboot"}},
 		{9, "skipped", []string{"never fire"}},
-		{10, "skipped", []string{"six fields"}},
-		{11, "cronspec 0 0 * * * * timezone Europe/Berlin", []string{"at a %", "input"}},
+		{10, "skipped", []string{`extra fields "*"`}},
+		{11, "cronspec 0 0 * * * * timezone Europe/Berlin", []string{"at a %", "starts in", "input"}},
 		{12, "job @hourly Europe/Berlin https://a.test/", nil},
-		{14, "cronspec @hourly timezone Europe/Berlin", []string{"https_proxy"}},
+		{14, "cronspec @hourly timezone Europe/Berlin", []string{"https_proxy, and a proxy belongs in a destination", "starts in"}},
 		{15, "skipped", []string{"A-B"}},
+		{16, "variable", []string{"cronie"}},
 		{17, "skipped", []string{"Mars/Olympus"}},
 		{18, "skipped", []string{"neither"}},
 	}
-	lines := Parse([]byte(sample), Options{Zone: "Asia/Tokyo"})
+	lines := Parse([]byte(sample), Options{Zone: "Asia/Tokyo", Owner: "ann", Host: machine})
 	if len(lines) != len(want) {
 		t.Fatalf("got %d lines, want %d", len(lines), len(want))
 	}
@@ -91,11 +91,81 @@ func TestParse(t *testing.T) {
 	}
 }
 
-func TestSystemCrontab(t *testing.T) {
-	lines := Parse([]byte("17 * * * *\troot ~/tidy\n@daily www curl -m9 a.test\n@daily root"), Options{System: true})
-	checkNotes(t, "script", lines[0].Notes, `"root"`, "home folder")
-	if lines[1].result() != "job @daily UTC a.test" || !lines[2].Skipped {
-		t.Errorf("got %+v", lines)
+// TestWhatBecomesOfALine looks at the last line of each crontab.
+func TestWhatBecomesOfALine(t *testing.T) {
+	for _, c := range []struct {
+		text, result, note string
+		system             bool
+	}{
+		{text: "0 0 9 * * 1-5 * echo x", result: "skipped", note: `extra fields "1-5 *"`},
+		{text: "0 0 9 * * Mon-Fri echo x", result: "skipped", note: `extra fields "Mon-Fri"`},
+		{text: "0 0 12 * * ? 2030 echo x", result: "skipped", note: `extra fields "? 2030"`},
+		{text: "0 18 ? * 6L * echo x", result: "skipped", note: `extra fields "*"`},
+		{text: "0 0 9 * * 5 ann echo x", system: true, result: "skipped", note: `extra fields "5"`},
+		{text: "0 9 * * * 7z a b", result: "cronspec 0 0 9"},
+		{text: "0 9 * * * 2>&1 /bin/true", result: "cronspec 0 0 9"},
+		{text: "@every 7d /bin/true", result: "cronspec @every 7d"},
+		{text: "0 9 * * * -n /bin/true", result: "skipped", note: "option of cronie's"},
+		{text: "0 9 * * 1#2 /bin/true", result: "cronspec", note: "ran it every week"},
+		{text: "0 9 * * fri-sun curl a.test", result: "job", note: "is empty"},
+		{text: `@daily sed 's/\\./-/'`, result: "cronspec", note: "cronie keeps both"},
+
+		{text: "@daily root /bin/true", result: "skipped", note: "--system"},
+		{text: "@daily www-data php cron.php", result: "skipped", note: "--system"},
+		{text: "@daily ann curl a.test", result: "skipped", note: "--system"},
+		{text: "@daily deploy /srv/run", result: "cronspec", note: "--system"},
+		{text: "@daily root true\n@daily deploy /srv/run", result: "skipped", note: "--system"},
+		{text: "@daily git pull", result: "cronspec", note: "--system"},
+		{text: "@daily backup --all", result: "cronspec"},
+		{text: "PATH=/opt\n@daily backup all", result: "cronspec"},
+		{text: "@daily root true\n@daily php cron.php", result: "cronspec"},
+		{text: "@daily ann ./run", system: true, result: "cronspec", note: "starts in /home/ann"},
+		{text: "@daily deploy ./run", system: true, result: "cronspec", note: "no user here"},
+		{text: "@daily\tdeploy curl a.test", system: true, result: "job"},
+		{text: "@daily php cron.php", system: true, result: "skipped", note: "leave out --system"},
+		{text: "@daily /bin/echo x", system: true, result: "skipped", note: "leave out --system"},
+		{text: "@daily root", system: true, result: "skipped", note: "leave out --system"},
+
+		{text: "@daily curl http://localhost/flush", result: "cronspec", note: "each machine"},
+		{text: "@daily wget -qO- 127.0.1.1:81", result: "cronspec", note: "each machine"},
+		{text: "@daily curl 'http://[::1]/'", result: "cronspec", note: "each machine"},
+		{text: "@daily curl 0.0.0.0:81", result: "cronspec", note: "each machine"},
+		{text: "@daily curl http://App.localhost./", result: "cronspec", note: "each machine"},
+		{text: "@daily curl http://127.1/", result: "cronspec", note: "four decimal"},
+		{text: "@daily curl http://localhost.a.test/", result: "job"},
+		{text: "@daily curl http://10.0.0.1/", result: "job", note: "address guard"},
+		{text: `@daily curl a.test -d t=\%cjo:unixtime\%`, result: "cronspec", note: "fill in %cjo:unixtime%"},
+		{text: `@daily curl a.test -u me:\%secret:a.b\%`, result: "cronspec", note: "fill in %secret:a.b%"},
+		{text: "@daily curl a.test -d $'a'", result: "cronspec", note: "SHELL is not bash"},
+		{text: "SHELL=/bin/bash\n@daily curl a.test -d $'a'", result: "job"},
+		{text: "SHELL=/bin/zsh\n@daily curl a.test", result: "cronspec", note: "SHELL is zsh"},
+		{text: "@daily bob curl a.test", system: true, result: "cronspec", note: "/home/bob/.curlrc"},
+		{text: "LOGNAME=x", result: "variable", note: "no effect"},
+	} {
+		lines := Parse([]byte(c.text), Options{System: c.system, Owner: "ann", Host: machine})
+		if last := lines[len(lines)-1]; !strings.HasPrefix(last.result(), c.result) || !strings.Contains(strings.Join(last.Notes, "\n"), c.note) {
+			t.Errorf("%q gave %q with the notes %q", c.text, last.result(), last.Notes)
+		}
+	}
+}
+
+func TestCronReadsACommandBeforeTheShellDoes(t *testing.T) {
+	j := Parse([]byte(`@daily curl a.test -d 'a\\b\c\%\\\%'`), Options{})[0].Job
+	if want := `a\b\c%\%`; j.Body != want {
+		t.Errorf("the body is %s, want %s", j.Body, want)
+	}
+}
+
+func TestScriptsGetTheHostsVariables(t *testing.T) {
+	host := Host{Files: fstest.MapFS{
+		"etc/environment":    {Data: []byte("# A=0\nPATH=\"/sbin\"\nexport A=1\nB=1\n")},
+		"etc/default/locale": {Data: []byte("LANG=\"C.UTF-8\"\n")},
+	}}
+	script := Parse([]byte("B=2\n@daily true"), Options{Host: host})[0].Script.Content
+	for _, want := range []string{"PATH='/usr/bin:/bin'", "A='1'", "B='2'", "LANG='C.UTF-8'"} {
+		if !strings.Contains(script, "export "+want) {
+			t.Errorf("%s is missing from:\n%s", want, script)
+		}
 	}
 }
 
@@ -122,7 +192,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"CR":             strings.ReplaceAll(sample, "\n", "\r"),
 		"BOM":            "\ufeff" + sample,
 		"UTF-16":         utf16,
-		"blanks":         strings.ReplaceAll(sample, "\n", " \t\n  "),
+		"blanks":         regexp.MustCompile(`([^%])\n`).ReplaceAllString(sample, "$1 \t\n  "), // Cron keeps those in a command's input.
 		"tabs":           strings.ReplaceAll(sample, "* ", "*\t "),
 		"no last break":  strings.TrimSpace(sample),
 		"spaced, quoted": strings.ReplaceAll(sample, "=Europe/Berlin", ` = "Europe/Berlin"`),
@@ -130,16 +200,6 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		if !reflect.DeepEqual(parse(text), parse(sample)) {
 			t.Errorf("%s changes the result", name)
 		}
-	}
-}
-
-func TestNamesAreStableAndUnique(t *testing.T) {
-	const ping = "@daily curl https://a.test/secret\n"
-	alone := Parse([]byte(ping), Options{})[0].name()
-	lines := Parse([]byte("A=1\n@hourly curl https://a.test/secret\n"+ping+ping), Options{Zone: "Asia/Tokyo"})
-	if !regexp.MustCompile(`^a-test-[0-9a-f]{10}$`).MatchString(alone) ||
-		lines[0].name() == alone || lines[1].name() != alone || lines[2].name() != alone+"-2" {
-		t.Errorf("%q alone, but %q, %q and %q together", alone, lines[0].name(), lines[1].name(), lines[2].name())
 	}
 }
 
@@ -164,7 +224,7 @@ func TestScriptsRunAsCronWould(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"@daily pwd": home + "\n",
-		"A=old\nA = \" it's $(id) `id`\t$HOME \"\n@daily echo \"$A\"": " it's $(id) `id`\t$HOME \n",
+		"A=old\nA = \" it's $(id) `id`\t$HOME \"\n@daily echo \"$A\"": " it's $(id) `id`\t$HOME\n",
 		`@daily printf '\%s|' a\ b 'c\d' # note`:                      `a b|c\d|`,
 		`@daily cat%it's 5\%%%$A\n`:                                   "it's 5%\n\n$A\\n\n",
 		`@daily cat%one%`:                                             "one\n",

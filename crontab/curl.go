@@ -2,44 +2,61 @@ package crontab
 
 import (
 	"errors"
-	"net/url"
-	"regexp"
+	"fmt"
 	"strings"
 
 	"carillon/job"
 )
 
-const connectTimeoutNote = "the limit on connecting is dropped: a job has one timeout for the whole request"
+// curlOptions is what only curl's options set.
+type curlOptions struct {
+	json, bodyInQuery, noGlob, pathAsIs      bool
+	follows, trustsHops, autoReferer, hasJar bool
 
-var curl = client{name: "curl", finish: finishCurl, options: []option{
-	{names: "-s --silent -S --show-error -f --fail --fail-with-body -v --verbose -i --include --show-headers " +
-		"-# --progress-bar --no-progress-meter -N --no-buffer -q --disable --compressed --basic --http1.1 " +
-		"--no-keepalive --retry-all-errors --retry-connrefused"},
+	cookies, query []string
+	form           []formField
+	retryDelay     job.Seconds
+}
+
+// Where versions of curl differ, this follows 7.88, which Debian 12 has.
+var curl = client{name: "curl", finish: finishCurl, settingsFiles: []string{".curlrc", ".config/curlrc"}, options: []option{
+	{names: "-s --silent -S --show-error -f --fail --fail-with-body --fail-early -v --verbose -i --include --show-headers " +
+		"-# --progress-bar --no-progress-meter -N --no-buffer -q --disable --basic --http1.1 " +
+		"--no-keepalive --tcp-nodelay --retry-all-errors --retry-connrefused"},
+	{names: "--noproxy --keepalive-time", apply: func(*request, string) error { return nil }},
 	{names: "-4 --ipv4 -6 --ipv6", set: noteIPVersion},
 	{names: "--http2 -0 --http1.0", set: func(r *request) { r.note("the choice of HTTP version is dropped") }},
 	{names: "-k --insecure", set: func(r *request) { r.job.SkipVerify = true }},
 	{names: "-I --head", set: func(r *request) { r.head = true }},
-	{names: "-G --get", set: func(r *request) { r.bodyInQuery = true }},
-	{names: "-g --globoff", set: func(r *request) { r.noGlob = true }},
-	{names: "-L --location --location-trusted", set: func(r *request) { r.follows = true }},
-	{names: "--max-redirs", apply: func(*request, string) error { return nil }}, // -L has the note.
+	{names: "-G --get", set: func(r *request) { r.curl.bodyInQuery = true }},
+	{names: "-g --globoff", set: func(r *request) { r.curl.noGlob = true }},
+	{names: "--path-as-is", set: func(r *request) { r.curl.pathAsIs = true }},
+	{names: "-L --location", set: func(r *request) { r.curl.follows = true }},
+	{names: "--location-trusted", set: func(r *request) { r.curl.follows, r.curl.trustsHops = true, true }},
+	{names: "--max-redirs", apply: (*request).setMaxHops},
 	{names: "-X --request", apply: (*request).setMethod},
 	{names: "--url", apply: func(r *request, value string) error {
 		r.urls = append(r.urls, value)
 		return nil
 	}},
-	{names: "-H --header", apply: inline((*request).addHeader)},
-	{names: "-A --user-agent", apply: header("User-Agent", "")},
+	{names: "--url-query", apply: (*request).addQuery},
+	{names: "-H --header", apply: inline((*request).addCurlHeader)},
+	{names: "-A --user-agent", apply: implies("User-Agent", "")},
 	{names: "-e --referer", apply: func(r *request, value string) error {
-		return r.addHeader("Referer: " + strings.TrimSuffix(value, ";auto"))
+		value, _, r.curl.autoReferer = strings.Cut(value, ";auto")
+		r.implied.set("Referer", value)
+		return nil
 	}},
-	{names: "--oauth2-bearer", apply: header("Authorization", "Bearer ")},
-	{names: "-b --cookie", apply: func(r *request, value string) error {
-		if value != "" && !strings.Contains(value, "=") {
-			return needsFile(value)
+	{names: "-r --range", apply: func(r *request, value string) error {
+		if !strings.Contains(value, "-") {
+			value += "-"
 		}
-		return r.addHeader("Cookie: " + value)
+		r.implied.set("Range", "bytes="+value)
+		return nil
 	}},
+	{names: "--compressed", set: func(r *request) { r.implied.set("Accept-Encoding", "deflate, gzip, br, zstd") }},
+	{names: "--oauth2-bearer", apply: implies("Authorization", "Bearer ")},
+	{names: "-b --cookie", apply: (*request).addCookie},
 	{names: "-u --user", apply: func(r *request, value string) error {
 		user, password, ok := strings.Cut(value, ":")
 		if !ok {
@@ -52,9 +69,11 @@ var curl = client{name: "curl", finish: finishCurl, options: []option{
 	{names: "--data-raw", apply: (*request).addData},
 	{names: "--data-urlencode", apply: (*request).addEncodedData},
 	{names: "--json", apply: inline(func(r *request, value string) error {
-		r.body, r.hasBody, r.json = append(r.body, value...), true, true
+		r.body, r.hasBody, r.curl.json = append(r.body, value...), true, true
 		return nil
 	})},
+	{names: "-F --form", apply: (*request).addFormField},
+	{names: "--form-string", apply: (*request).addFormString},
 	{names: "-m --max-time", apply: (*request).setTimeout},
 	{names: "--connect-timeout", apply: dropped(connectTimeoutNote)},
 	{names: "--retry-max-time", apply: dropped("the limit on the time of all retries is dropped")},
@@ -63,7 +82,10 @@ var curl = client{name: "curl", finish: finishCurl, options: []option{
 		r.setRetries(count)
 		return err
 	}},
-	{names: "--retry-delay", apply: (*request).setBackoff},
+	{names: "--retry-delay", apply: func(r *request, value string) (err error) {
+		r.curl.retryDelay, err = r.parseSeconds(value)
+		return err
+	}},
 	{names: "-o --output -D --dump-header --stderr", apply: discard},
 	{names: "-w --write-out", apply: inline(func(_ *request, format string) error {
 		if strings.Contains(format, "%output{") {
@@ -71,9 +93,11 @@ var curl = client{name: "curl", finish: finishCurl, options: []option{
 		}
 		return nil
 	})},
+	{names: "-T --upload-file -K --config -c --cookie-jar --netrc-file", apply: readsFile},
+	{names: "-E --cert --key --cert-type --key-type --pass", apply: needsDestination("a client certificate")},
+	{names: "--cacert --capath", apply: needsDestination("a private authority")},
+	{names: "-x --proxy -U --proxy-user --proxy-cacert --socks5 --socks5-hostname", apply: needsDestination("a proxy")},
 }}
-
-func noteIPVersion(r *request) { r.note("the choice of IP version is dropped") }
 
 // inline guards an option for which curl reads "@name" as a file.
 func inline(apply func(*request, string) error) func(*request, string) error {
@@ -85,54 +109,70 @@ func inline(apply func(*request, string) error) func(*request, string) error {
 	}
 }
 
-func (r *request) addData(value string) error {
-	if len(r.body) > 0 {
-		r.body = append(r.body, '&')
+func (r *request) addCurlHeader(line string) error {
+	if line == "" {
+		return nil
 	}
-	r.body, r.hasBody = append(r.body, value...), true
+	if name, ok := strings.CutSuffix(line, ";"); ok && !strings.Contains(name, ":") {
+		return errEmptyHeader(job.Printable(name))
+	}
+	name, value, err := cutHeader(line)
+	switch earlier, _ := r.spelt.get(name); {
+	case err != nil:
+		return err
+	case earlier == "":
+		r.spelt.set(name, value)
+	case value != "" && !strings.EqualFold(name, "Host"): // Of Host, curl sends only the first.
+		return fmt.Errorf("a job cannot send the header %s twice; give it once, with all its values", name)
+	}
 	return nil
 }
 
-func (r *request) addEncodedData(value string) error {
-	name, content, named := strings.Cut(value, "=")
-	if !named {
-		if _, file, ok := strings.Cut(value, "@"); ok {
-			return needsFile(file)
-		}
-		name, content = "", value
+func (r *request) addCookie(value string) error {
+	switch {
+	case value == "":
+		r.curl.hasJar = true
+	case !strings.Contains(value, "=") || value[0] == '@':
+		return needsFile(value)
+	default:
+		r.curl.cookies = append(r.curl.cookies, value)
+		r.implied.set("Cookie", strings.Join(r.curl.cookies, ";"))
 	}
-	if name != "" {
-		name += "="
-	}
-	return r.addData(name + url.QueryEscape(content))
-}
-
-func (r *request) setBackoff(text string) error {
-	seconds, err := parseSeconds(text)
-	r.job.Retry.Backoff = min(max(seconds, 1), job.MaxBackoff)
-	return err
-}
-
-// urlGlob finds curl's {a,b} and [1-9], but not an IPv6 address.
-var urlGlob = regexp.MustCompile(`[{}]|\[\w+-\w+(:\d+)?\]`)
-
-func finishCurl(r *request) error {
-	if !r.noGlob && urlGlob.MatchString(r.job.URL) {
-		return errors.New("curl makes several URLs of one with {} or []; add -g if they are meant as written")
-	}
-	if r.json {
-		r.defaultHeader("Content-Type", "application/json")
-		r.defaultHeader("Accept", "application/json")
-	}
-	if r.bodyInQuery && len(r.body) > 0 {
-		base, _, _ := strings.Cut(r.job.URL, "#")
-		if !strings.Contains(base, "?") {
-			base += "?"
-		} else if !strings.HasSuffix(base, "?") && !strings.HasSuffix(base, "&") {
-			base += "&"
-		}
-		r.job.URL, r.body = base+string(r.body), nil
-	}
-	r.hasBody = r.hasBody && !r.bodyInQuery
 	return nil
+}
+
+func finishCurl(r *request, u *urlParts) error {
+	if err := job.First(r.finishCurlURL(u), r.finishForm()); err != nil {
+		return err
+	}
+	if r.head && r.hasBody {
+		return errors.New("curl refuses -I together with data")
+	}
+	if r.curl.json {
+		r.implied.set("Content-Type", "application/json")
+		r.implied.set("Accept", "application/json")
+	}
+	r.setBackoff(r.curl.retryDelay)
+	if r.curl.follows {
+		r.follow()
+	}
+	if r.job.FollowRedirects {
+		r.noteCurlRedirects()
+	}
+	return nil
+}
+
+func (r *request) noteCurlRedirects() {
+	if r.method != "" && (r.hasBody || r.method != "GET" && r.method != "HEAD") {
+		r.note("after a 301, 302 or 303, curl kept the method of -X and sent no body; the job goes on as a browser does")
+	}
+	if r.curl.trustsHops {
+		r.note("no login goes along a redirect to another host")
+	}
+	if r.curl.autoReferer {
+		r.note("a redirect does not change the Referer")
+	}
+	if r.curl.hasJar {
+		r.note(cookieNote)
+	}
 }

@@ -1,6 +1,9 @@
 package crontab
 
 import (
+	"cmp"
+	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -8,20 +11,28 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
+// What cron gives a command unless the crontab says otherwise.
+const (
+	cronShell = "/bin/sh"
+	cronPath  = "/usr/bin:/bin"
+)
+
 type variable struct{ name, value string }
 
-// environment is the crontab's variables so far, in the order in which they were first set.
+// environment is the host's and the crontab's variables so far, in the order in which they were first set.
 type environment []variable
 
 var assignment = regexp.MustCompile(`^([^\s=]+)\s*=(.*)$`)
 
-// parseVariable follows cron, which takes off one pair of quotes and expands nothing.
+// parseVariable follows Debian's cron, which expands nothing. It takes off up to two pairs of quotes, and
+// drops blanks at the end even from inside the first.
 func parseVariable(content string) (variable, bool) {
 	match := assignment.FindStringSubmatch(content)
 	if match == nil {
 		return variable{}, false
 	}
-	return variable{unquote(match[1]), unquote(strings.TrimSpace(match[2]))}, true
+	value := strings.TrimRight(unquote(strings.TrimSpace(match[2])), asciiSpace)
+	return variable{unquote(match[1]), unquote(value)}, true
 }
 
 func unquote(text string) string {
@@ -31,14 +42,21 @@ func unquote(text string) string {
 	return text
 }
 
-func (env *environment) set(line *Line, v variable) {
-	if !syntax.ValidName(v.name) {
+func (r *reader) setVariable(line *Line, v variable) {
+	switch note, noted := variableNotes[v.name]; {
+	case !syntax.ValidName(v.name):
 		line.skipf("%q is not a name that a script can export", v.name)
 		return
-	}
-	if note, ok := variableNotes[v.name]; ok && v.value != "" {
+	case v.name == "CRON_TZ" && v.value != "" && v.value != r.opts.Zone:
+		line.notef("CRON_TZ moves the schedules below to %s, as cronie does. Debian's and Ubuntu's cron ignore it, and ran them in %s: "+
+			"if that was your cron, take this line out before you import", v.value, r.opts.Zone)
+	case noted && v.value != "":
 		line.notef("%s %s", v.name, note)
 	}
+	r.env.set(v)
+}
+
+func (env *environment) set(v variable) {
 	if i := env.index(v.name); i >= 0 {
 		(*env)[i] = v
 	} else {
@@ -50,7 +68,8 @@ var variableNotes = map[string]string{
 	"MAILTO":       "has no effect: output goes to the job's history, and alerts to your channels",
 	"MAILFROM":     "has no effect: output goes to the job's history, and alerts to your channels",
 	"RANDOM_DELAY": "has no effect: jobs start on time unless you give them a spread",
-	"TZ":           "reaches scripts but, as in most crons, does not move schedules; CRON_TZ does",
+	"TZ":           "reaches scripts but, as in most crons, does not move schedules; --tz does",
+	"LOGNAME":      "has no effect, as in cron: it is always the user's name",
 }
 
 func (env *environment) index(name string) int {
@@ -71,15 +90,35 @@ func (env *environment) size() (bytes int) {
 	return bytes
 }
 
-// clientSetting names a variable that changes what curl or wget sends, if one is set.
-func (env *environment) clientSetting() string {
-	for _, name := range []string{
-		"http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY",
-		"CURL_CA_BUNDLE", "CURL_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR", "WGETRC",
-	} {
-		if env.get(name) != "" {
-			return name
+// checkClientSettings fails if a variable changes what curl or wget sends.
+func (env *environment) checkClientSettings() error {
+	for _, v := range *env {
+		switch what, known := clientVariables[v.name]; {
+		case !known || v.value == "":
+		case what == "":
+			return fmt.Errorf("it depends on the variable %s", v.name)
+		default:
+			return fmt.Errorf("it depends on the variable %s, and %w", v.name, errDestination(what))
 		}
 	}
-	return ""
+	return nil
+}
+
+// clientVariables says of each what a destination would have in its place, if anything.
+var clientVariables = map[string]string{
+	"http_proxy": "a proxy", "https_proxy": "a proxy", "HTTPS_PROXY": "a proxy", "all_proxy": "a proxy", "ALL_PROXY": "a proxy",
+	"CURL_CA_BUNDLE": "a private authority", "SSL_CERT_FILE": "a private authority", "SSL_CERT_DIR": "a private authority",
+	"CURL_HOME": "", "WGETRC": "", "SYSTEM_WGETRC": "", "BASH_ENV": "", "HOSTALIASES": "",
+}
+
+// shell fails for one whose rules we do not know.
+func (env *environment) shell() (shell, error) {
+	switch name := path.Base(cmp.Or(env.get("SHELL"), cronShell)); name {
+	case "bash":
+		return bash, nil
+	case "sh", "dash", "ash":
+		return plainSh, nil
+	default:
+		return 0, fmt.Errorf("SHELL is %s, which may read the command otherwise than sh", name)
+	}
 }

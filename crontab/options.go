@@ -19,9 +19,10 @@ type option struct {
 type client struct {
 	name    string
 	options []option
-	follows bool // It follows redirects unless told not to.
+	// settingsFiles, in the home folder, add to every command.
+	settingsFiles []string
 	// finish adds what depends on several options, or on the lack of one.
-	finish func(r *request) error
+	finish func(r *request, u *urlParts) error
 }
 
 func (c *client) find(name string) (option, bool) {
@@ -89,10 +90,15 @@ func (c *client) use(r *request, name, value string, attached bool, rest []strin
 	return rest, nil
 }
 
-// header makes an option that sets a header.
-func header(name, prefix string) func(*request, string) error {
-	return func(r *request, value string) error { return r.addHeader(name + ": " + prefix + value) }
+func (r *request) setMethod(name string) error {
+	if name == "" {
+		return errors.New("needs a method")
+	}
+	r.method = name
+	return nil
 }
+
+func noteIPVersion(r *request) { r.note("the choice of IP version is dropped") }
 
 // dropped makes an option whose value is lost.
 func dropped(note string) func(*request, string) error {
@@ -111,3 +117,14 @@ func discard(_ *request, file string) error {
 }
 
 func needsFile(file string) error { return fmt.Errorf("needs the file %q", file) }
+
+func readsFile(_ *request, file string) error { return needsFile(file) }
+
+// needsDestination makes an option for something that a job gets from its destination.
+func needsDestination(what string) func(*request, string) error {
+	return func(*request, string) error { return errDestination(what) }
+}
+
+func errDestination(what string) error {
+	return fmt.Errorf("%s belongs in a destination: make one with `carillon destination set`, and give the job --destination", what)
+}

@@ -3,59 +3,74 @@ package crontab
 import (
 	"errors"
 	"fmt"
-	"math"
-	"net/netip"
 	"path"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	"golang.org/x/net/http/httpguts"
+	"unicode/utf8"
 
 	"carillon/job"
 )
 
-// ParseCurl reads one curl or wget command, as a POSIX shell or bash would. The job is job.New() with the
-// request filled in, so it is switched off and has no schedule. The notes name what the job does differently.
-// Whatever needs a file, a variable, another command or an unknown option is an error.
+// ParseCurl reads one curl or wget command, as bash would. The job is job.New() with the request filled in, so
+// it is switched off and has no schedule. It sends the request that the command sent, and the notes name what it
+// does differently around that. A request that no job can send, or that needs a file, a variable, another command
+// or an unknown option, is an error.
 func ParseCurl(command string) (job.Job, []string, error) {
-	args, err := splitCommand(command)
+	r, err := parseRequest(command, bash)
 	if err != nil {
 		return job.Job{}, nil, err
 	}
-	var c *client
-	switch program := path.Base(args[0]); program {
-	case "curl", "curl.exe":
-		c = &curl
-	case "wget":
-		c = &wget
-	default:
-		return job.Job{}, nil, fmt.Errorf("the command is %q, not curl or wget", program)
-	}
-	r := request{job: job.New(), follows: c.follows}
-	if err = c.read(&r, args[1:]); err == nil {
-		err = r.finish(c)
-	}
-	if err != nil {
-		return job.Job{}, nil, err
+	if variable := r.variable(); variable != "" {
+		r.note(variable + " is filled in, where the command sent it as written")
 	}
 	return r.job, r.notes, nil
 }
 
+func parseRequest(command string, sh shell) (*request, error) {
+	args, err := splitCommand(command, sh)
+	if err != nil {
+		return nil, err
+	}
+	r := &request{job: job.New()}
+	switch program := path.Base(args[0]); program {
+	case "curl", "curl.exe":
+		r.client = &curl
+	case "wget":
+		r.client = &wget
+	default:
+		return nil, fmt.Errorf("the command is %q, not curl or wget", program)
+	}
+	if strings.Contains(command, "\r\n") && slices.ContainsFunc(args, hasBareLineFeed) {
+		r.note(`a line break inside quotes is sent as LF; write $'\r\n' for CRLF`)
+	}
+	if err := r.client.read(r, args[1:]); err != nil {
+		return nil, err
+	}
+	return r, r.finish()
+}
+
+func hasBareLineFeed(text string) bool {
+	return strings.Count(text, "\n") > strings.Count(text, "\r\n")
+}
+
 // request gathers a command's options, some of which mean nothing until all are known.
 type request struct {
-	job   job.Job
-	notes []string
-	urls  []string
+	client *client
+	job    job.Job
+	notes  []string
+	urls   []string
 
 	method        string
 	body          []byte
 	hasBody, head bool
-	follows       bool // The client follows redirects.
+	// The headers that the command spells out win over those that its other options imply.
+	spelt, implied headerList
+	// maxHops is nil unless the command limits its redirects.
+	maxHops *int64
 
-	json, bodyInQuery, noGlob bool // Only curl's options set these,
-
-	discards, triesGiven, hasPassword, eagerAuth bool // and only wget's these.
+	curl curlOptions
+	wget wgetOptions
 }
 
 func (r *request) note(text string) {
@@ -64,140 +79,94 @@ func (r *request) note(text string) {
 	}
 }
 
-func (r *request) finish(c *client) error {
+func (r *request) finish() error {
 	if len(r.urls) != 1 {
 		return fmt.Errorf("a job has one URL, and the command has %d", len(r.urls))
 	}
-	r.job.URL = r.urls[0]
-	if err := job.First(c.finish(r), r.chooseMethod(), job.CheckURL(r.job.URL)); err != nil {
+	u := splitURL(r.urls[0])
+	if err := r.client.finish(r, &u); err != nil {
 		return err
 	}
-	r.job.Body = string(r.body)
-	r.job.Tidy()
-	if r.job.Body != string(r.body) {
-		r.note("a body of nothing but blanks is sent as an empty one")
+	if err := job.First(r.chooseMethod(), r.setBody(), r.setHeaders(), u.check()); err != nil {
+		return err
 	}
-	r.noteDifferences()
+	r.keepOneLogin(&u)
+	r.job.URL = u.String()
+	r.job.Tidy()
+	if r.job.Timeout < 1 {
+		r.note("the command had no time limit; the job has the default timeout")
+	}
+	if isInternal(r.host()) {
+		r.note("the address is local or private: any node may send the request, and its address guard must allow it")
+	}
 	return r.job.Validate()
 }
 
 func (r *request) chooseMethod() (err error) {
 	switch {
 	case r.method != "":
-		r.job.Method, err = job.ParseMethod(r.method)
+		if r.job.Method, err = job.ParseMethod(r.method); err == nil && r.job.Method.String() != r.method {
+			err = fmt.Errorf("the command sends the method as %q, and a job only as %s", r.method, r.job.Method)
+		}
 	case r.head:
 		r.job.Method = job.Head
 	case r.hasBody:
 		r.job.Method = job.Post
 	}
-	if err == nil && len(r.body) > 0 && !r.job.Method.SendsBody() {
-		return fmt.Errorf("a job sends no body with %s", r.job.Method)
-	}
 	return err
 }
 
-func (r *request) noteDifferences() {
-	if r.follows {
-		r.note("redirects are not followed and count as failures; give the final URL")
+func (r *request) setBody() error {
+	r.job.Body, r.job.ForceBody = string(r.body), r.hasBody && !r.job.Method.SendsBody()
+	switch {
+	case !utf8.Valid(r.body):
+		return errors.New("its body is not UTF-8 text")
+	case r.job.Body != "" && strings.TrimSpace(r.job.Body) == "":
+		return errors.New("a job cannot send a body of nothing but blanks")
 	}
-	if r.job.Timeout < 1 {
-		r.note("the command had no time limit; the job has the default timeout")
+	return nil
+}
+
+// keepOneLogin drops the logins that the command did not send: a header wins over an option, and that over the URL.
+func (r *request) keepOneLogin(u *urlParts) {
+	_, spelt := r.spelt.get("Authorization")
+	if _, implied := r.implied.get("Authorization"); spelt || implied {
+		r.job.Auth, u.login = job.Auth{}, ""
 	}
-	if target, err := job.ParseURL(r.job.URL); err == nil && isInternal(target.Host) {
-		r.note("the address is local or private: any node may send the request, and its address guard must allow it")
+	if r.job.Auth.Enable {
+		u.login = ""
 	}
-	texts := []string{r.job.URL, r.job.Body}
+}
+
+// maxRedirects is how many a job follows.
+const maxRedirects = 10
+
+// follow has the job follow redirects, unless the command allows none.
+func (r *request) follow() {
+	r.job.FollowRedirects = r.maxHops == nil || *r.maxHops != 0
+	if r.job.FollowRedirects && r.maxHops != nil && *r.maxHops != maxRedirects {
+		r.note(fmt.Sprintf("the job follows up to %d redirects, in place of the command's limit", maxRedirects))
+	}
+}
+
+const cookieNote = "cookies that a redirect sets are not sent on"
+
+// host is empty if the URL has a variable there.
+func (r *request) host() string {
+	target, _ := job.ParseURL(r.job.URL)
+	return target.Host
+}
+
+// variable is the first text in the request that a job fills in, and a client sends as it stands.
+func (r *request) variable() string {
+	if names := r.job.SecretsUsed(); len(names) > 0 {
+		return "%secret:" + names[0] + "%"
+	}
+	texts := []string{r.job.URL, r.job.Body, r.job.Auth.User, r.job.Auth.Password}
 	for _, h := range r.job.Headers {
 		texts = append(texts, h.Value)
 	}
-	if all := strings.Join(texts, "\n"); strings.Contains(all, "%cjo:") || strings.Contains(all, "%carillon:") {
-		r.note("variables such as %cjo:unixtime% are filled in, where the command sent them as written")
-	}
+	return jobVariable.FindString(strings.Join(texts, "\n"))
 }
 
-func isInternal(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return job.IsLoopback(host) || err == nil && (!addr.IsGlobalUnicast() || addr.IsPrivate())
-}
-
-func (r *request) headerIndex(name string) int {
-	return slices.IndexFunc(r.job.Headers, func(h job.Header) bool { return strings.EqualFold(h.Name, name) })
-}
-
-func (r *request) defaultHeader(name, value string) {
-	if r.headerIndex(name) < 0 {
-		r.job.Headers = append(r.job.Headers, job.Header{Name: name, Value: value})
-	}
-}
-
-// addHeader takes "Name: value". With no value, curl and a job alike leave the header out.
-func (r *request) addHeader(line string) error {
-	name, value, ok := strings.Cut(line, ":")
-	if !ok {
-		name, ok = strings.CutSuffix(line, ";")
-		r.note(fmt.Sprintf("the empty header %q is not sent", name))
-	}
-	value = strings.Trim(value, " \t")
-	if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-		return errors.New(`needs a header of the form "Name: value", on one line`)
-	}
-	if job.IsReservedHeader(name) {
-		r.note("the header " + name + " is dropped: a job cannot set it")
-		return nil
-	}
-	separator := ", "
-	if strings.EqualFold(name, "cookie") {
-		separator = "; "
-	}
-	switch i := r.headerIndex(name); {
-	case len(r.job.Headers) > job.MaxHeaders:
-		return fmt.Errorf("a job has at most %d headers", job.MaxHeaders)
-	case i < 0:
-		r.defaultHeader(name, value)
-	case r.job.Headers[i].Value == "":
-		r.job.Headers[i].Value = value
-	case value != "":
-		r.job.Headers[i].Value += separator + value
-		r.note("the " + r.job.Headers[i].Name + " headers are joined into one")
-	}
-	return nil
-}
-
-func (r *request) setMethod(name string) error {
-	r.method = name
-	return nil
-}
-
-func (r *request) setTimeout(text string) (err error) {
-	if r.job.Timeout, err = parseSeconds(text); r.job.Timeout == 0 {
-		r.job.Timeout = job.New().Timeout
-	}
-	return err
-}
-
-func (r *request) setRetries(count uint64) {
-	r.job.Retry.Count = int32(min(count, job.MaxRetries))
-	if count > job.MaxRetries {
-		r.note(fmt.Sprintf("a job retries at most %d times", job.MaxRetries))
-	}
-	if count > 0 {
-		r.note("any failure is retried, not only a passing one, and each wait is twice the last")
-	}
-}
-
-// parseSeconds rounds up.
-func parseSeconds(text string) (job.Seconds, error) {
-	seconds, err := strconv.ParseFloat(text, 64)
-	if err != nil || math.IsNaN(seconds) || seconds < 0 || seconds > math.MaxInt32 {
-		return 0, fmt.Errorf("%q is not a number of seconds", text)
-	}
-	return job.Seconds(math.Ceil(seconds)), nil
-}
-
-func parseCount(text string) (uint64, error) {
-	count, err := strconv.ParseUint(text, 10, 32)
-	if err != nil {
-		return 0, fmt.Errorf("%q is not a count", text)
-	}
-	return count, nil
-}
+var jobVariable = regexp.MustCompile(`%(cjo|carillon):\w+%`)

@@ -6,6 +6,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"carillon/job"
 )
 
 // Script is a .godoit file. It holds the crontab's variables, so only the node's user should be able to read it.
@@ -14,19 +16,38 @@ type Script struct {
 	Content  string
 }
 
-var usesHome = regexp.MustCompile(`\$\{?HOME\b|(^|[\s=:>])~(/|\s|$)`)
+// ScriptExtension ends the name of a script's file.
+const ScriptExtension = ".godoit"
+
+var zoneHeader = regexp.MustCompile(`(?m)^#:godoit timezone (\S+)`)
+
+// ScriptZone is the zone in the text of a script that an import wrote.
+func ScriptZone(content []byte) string {
+	if match := zoneHeader.FindSubmatch(content); match != nil {
+		return string(match[1])
+	}
+	return "UTC"
+}
 
 func (r *reader) addScript(line *Line, e entry) {
-	if e.user != "" {
-		line.notef("cron ran it as %q; the script runs as the node's own user", e.user)
+	name, err := r.names.name(programOf(e.command), e, job.Script)
+	if err != nil {
+		line.skipf("%v", err)
+		return
 	}
-	if r.env.get("HOME") == "" && usesHome.MatchString(e.command) {
-		line.notef("its home folder is now that of the node's own user")
+	home, known := r.homeOf(e)
+	if known {
+		line.notef("it starts in %s, as cron started it for %q, but has the rights of the node's own user", home, r.userOf(e))
+	} else {
+		line.notef("cron ran it as %q, who is no user here: it starts in /, with the rights of the node's own user", r.userOf(e))
 	}
-	if len(e.input) > 0 {
+	if user, _ := r.userIn(e.command); user != "" && !r.opts.System {
+		line.notef("%q is a user here, or is no program in cron's PATH; if it is a user's name, import the file with --system", user)
+	}
+	if e.input != "" {
 		line.notef(`as in cron, what follows the first %% is the command's input; write \%% for a plain %%`)
 	}
-	line.Script = &Script{FileName: r.name(programOf(e.command), e) + ".godoit", Content: r.scriptText(e)}
+	line.Script = &Script{FileName: name + ScriptExtension, Content: r.scriptText(e, home)}
 }
 
 // programOf passes over leading assignments, whose values may be secrets.
@@ -38,27 +59,43 @@ func programOf(command string) string {
 	return path.Base(word)
 }
 
+const (
+	// The script starts itself again, since giving env the variables would show them to ps.
+	dropVariables = `[ "$1" = afresh ] || exec /usr/bin/env -i /bin/sh "$0" afresh # Drops the node's variables.
+`
+	// Cron also runs the commands of a user whose home folder does not exist.
+	enterHome = `umask 022
+if [ -d "$HOME" ]; then cd "$HOME" || exit; else cd /; fi
+unset OLDPWD
+`
+)
+
+// forPrintf keeps a text on one line, for printf's %b.
+var forPrintf = strings.NewReplacer(`\`, `\\`, "\n", `\n`)
+
 // scriptText keeps the user's text inside quotes and off the start of any line, where it could pass for a header.
-func (r *reader) scriptText(e entry) string {
+func (r *reader) scriptText(e entry, home string) string {
 	spec := "0 " + e.when.Cron
 	if strings.HasPrefix(e.when.Cron, "@") {
 		spec = strings.ToLower(e.when.Cron)
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "#!/bin/sh\n#:godoit cronspec %s\n#:godoit timezone %s\n\n", spec, e.when.Zone)
-	fmt.Fprintf(&text, "export SHELL=%s\n", quote(cmp.Or(r.env.get("SHELL"), "/bin/sh")))
+	fmt.Fprintf(&text, "#!/bin/sh\n#:godoit cronspec %s\n#:godoit timezone %s\n\n%s", spec, e.when.Zone, dropVariables)
+	variables := environment{
+		{"SHELL", cmp.Or(r.env.get("SHELL"), cronShell)}, {"PATH", cmp.Or(r.env.get("PATH"), cronPath)},
+		{"HOME", home}, {"LOGNAME", r.userOf(e)},
+	}
 	for _, v := range r.env {
-		if v.name != "SHELL" {
-			fmt.Fprintf(&text, "export %s=%s\n", v.name, quote(v.value))
+		if !isCronsOwn(v.name) {
+			variables = append(variables, v)
 		}
 	}
-	text.WriteString(`cd "${HOME:-/}" || exit` + "\n")
-	if len(e.input) > 0 {
-		text.WriteString(`printf '%s\n'`)
-		for _, line := range e.input {
-			text.WriteString(" " + quote(line))
-		}
-		text.WriteString(" | ")
+	for _, v := range variables {
+		fmt.Fprintf(&text, "export %s=%s\n", v.name, quote(v.value))
+	}
+	text.WriteString(enterHome)
+	if e.input != "" {
+		fmt.Fprintf(&text, "printf %%b %s | ", quote(forPrintf.Replace(e.input)))
 	}
 	fmt.Fprintf(&text, "exec \"$SHELL\" -c %s\n", quote(e.command))
 	return text.String()

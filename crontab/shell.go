@@ -18,21 +18,33 @@ const maxBrackets = 1000
 
 var errEmpty = errors.New("the command is empty")
 
+// shell is what reads a command.
+type shell uint8
+
+const (
+	bash shell = iota
+	// plainSh is /bin/sh, which is bash on some systems and dash on others.
+	plainSh
+)
+
 // splitCommand gives the arguments of one plain command, whose meaning must not depend on where it runs.
-func splitCommand(command string) ([]string, error) {
+func splitCommand(command string, sh shell) ([]string, error) {
 	switch {
 	case len(command) > MaxCommand:
 		return nil, fmt.Errorf("the command has %d bytes; the limit is %d", len(command), MaxCommand)
 	case strings.Count(command, "(")+strings.Count(command, "${")+strings.Count(command, "$[") > maxBrackets:
 		return nil, fmt.Errorf("the command opens more than %d brackets", maxBrackets)
-	case strings.HasSuffix(strings.TrimSpace(command), `^"`), strings.Contains(command, `curl ^"`):
-		return nil, errors.New("the command is quoted for Windows's cmd; copy it for bash instead")
+	case startsForCmd.MatchString(command):
+		return nil, errCmd
 	}
 	command = strings.TrimSpace(strings.TrimPrefix(command, "\ufeff"))
 	command = strings.TrimPrefix(strings.ReplaceAll(command, "\r\n", "\n"), "$ ") // A prompt, copied along.
 	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
 	if err != nil {
 		return nil, fmt.Errorf("the shell could not read the command: %w", err)
+	}
+	if err := checkQuoting(file, sh); err != nil {
+		return nil, err
 	}
 	call, err := onlyCall(file)
 	if err != nil {
@@ -86,11 +98,14 @@ func checkRedirect(redirect *syntax.Redirect) error {
 	return fmt.Errorf("the redirection %s %q needs a file", redirect.Op, target)
 }
 
-// literals takes off quotes and escapes. A * or ? stays as it is, as it does when it matches no file.
+// literals takes off quotes and escapes. A * or ? in a URL, a header or a pair stays as it is, since it matches no file.
 func literals(words ...*syntax.Word) ([]string, error) {
 	for _, word := range words {
-		if lit, ok := word.Parts[0].(*syntax.Lit); ok && strings.HasPrefix(lit.Value, "~") {
+		if lit, ok := word.Parts[0].(*syntax.Lit); ok && homeFolder.MatchString(lit.Value) {
 			return nil, errors.New("~ needs a home folder")
+		}
+		if fileNames.MatchString(word.Lit()) {
+			return nil, errors.New("the shell puts the names of files in place of a * outside quotes")
 		}
 		if err := checkLiteral(word.Parts, false); err != nil {
 			return nil, err
@@ -99,7 +114,11 @@ func literals(words ...*syntax.Word) ([]string, error) {
 	return expand.Fields(&expand.Config{}, words...)
 }
 
-var bareBrace = regexp.MustCompile(`^(\\.|[^\\])*\{`)
+var (
+	bareBrace  = regexp.MustCompile(`^(\\.|[^\\])*\{`)
+	homeFolder = regexp.MustCompile(`^(\w+=(.*:)?)?~`)
+	fileNames  = regexp.MustCompile(`^[^:=\\]*\*[^:=]*$`)
+)
 
 func checkLiteral(parts []syntax.WordPart, quoted bool) error {
 	for _, part := range parts {

@@ -124,9 +124,9 @@ func TestSwitchingOverFromACrontab(t *testing.T) {
 	dir, target := t.TempDir(), newTarget(t)
 	scripts, file, proof := filepath.Join(dir, "jobs"), filepath.Join(dir, "crontab"), filepath.Join(dir, "proof")
 	check(t, os.WriteFile(file, fmt.Appendf(nil, "GREETING=it's me\r\n"+
-		"5 4 29 2 * curl -fsS -u ann:hunter2 -d a=1 %s/hook >/dev/null\r\n"+
+		"5 4 29 2 * curl -fsS -u ann:hunter2 -d a=1 http://shop.test/hook >/dev/null\r\n"+
 		"5 4 29 2 * echo \"$GREETING\" >%s\r\n"+
-		"@reboot \x1b[2J\r\n@\x1b[2J x\r\n", target.URL, proof), 0o600))
+		"@reboot \x1b[2J\r\n@\x1b[2J x\r\n", proof), 0o600))
 	n := newNode(t, "a", "--include", scripts).start()
 	importing := func(flags ...string) string {
 		return tryImport(t, n, append([]string{"crontab", file, "--tz", "Asia/Tokyo", "--scripts-dir", scripts}, flags...)...)
@@ -150,6 +150,7 @@ func TestSwitchingOverFromACrontab(t *testing.T) {
 	if len(jobs) != 1 || !jobs[0].Enabled || jobs[0].Schedule.Timezone != "Asia/Tokyo" || len(files) != 1 || must(os.Stat(files[0]))(t).Mode() != 0o700 {
 		t.Fatalf("after the switch: %v and %v", jobs, files)
 	}
+	n.cli("job", "edit", jobs[0].Name, "--url", target.URL+"/hook")
 	n.cli("job", "run", "--wait", jobs[0].Name)
 	if got := target.at("/hook"); len(got) != 1 || got[0].body != "a=1" || got[0].header.Get("Authorization") == "" {
 		t.Errorf("the target got %+v", got)
@@ -172,4 +173,10 @@ func TestSwitchingOverFromACrontab(t *testing.T) {
 	importing("--overwrite")
 	wantParts(t, string(must(os.ReadFile(files[0]))(t)), "0 5 4 29 2 *")
 	wantParts(t, tryImport(t, n, "crontab", file, "--tz", "UTC", "--dry-run"), "--scripts-dir")
+
+	wantParts(t, importing("--tz", "Europe/Berlin"), "Created 2 ", "fires the same line in Asia/Tokyo")
+	if jobs, files := state(); len(jobs) != 2 || len(files) != 2 {
+		t.Errorf("after an import under another zone: %v and %v", jobs, files)
+	}
+	wantParts(t, tryImport(t, n, "crontab", "/etc/cron.d/any", "--tz", "UTC"), "--system")
 }

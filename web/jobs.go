@@ -156,7 +156,7 @@ func (c *call) edit(patch api.Patch[api.JobDetails]) service.Edit {
 			return missing("job")
 		}
 		stored := *j
-		sent, err := api.Edit(j, patch)
+		sent, err := api.Edit(j, patch, c.strict)
 		if err != nil {
 			return err
 		}

@@ -31,7 +31,7 @@ func FuzzEdit(f *testing.F) {
 	f.Add(`{"extendedData":{"headers":[]},"requestMethod":300}`)
 	f.Fuzz(func(t *testing.T, patch string) {
 		j := job.New()
-		_, err := api.Edit(&j, []byte(patch))
+		_, err := api.Edit(&j, []byte(patch), false)
 		if err = job.First(err, j.Validate()); err != nil {
 			if e := job.AsError(err); e.Code != job.CodeInvalid || e.Field == "" {
 				t.Fatalf("the error names no field: %v", err)
@@ -41,7 +41,7 @@ func FuzzEdit(f *testing.F) {
 		again := j
 		shown, err := json.Marshal(api.DetailsOf(&j))
 		if err == nil {
-			_, err = api.Edit(&again, shown)
+			_, err = api.Edit(&again, shown, false)
 		}
 		if err != nil || !again.Equal(&j) {
 			t.Fatalf("%+v became %+v: %v", j, again, err)

@@ -170,8 +170,9 @@ func (d *JobDetails) Store(j *job.Job) (err error) {
 }
 
 // Edit applies a patch to j with cron-job.org's trimming. What is sent back as it was shown stays as it is.
-// It also returns the job as patched, with the members that cannot be changed.
-func Edit(j *job.Job, patch Patch[JobDetails]) (*JobDetails, error) {
+// A header with no value is dropped, as there, unless the call is strict; it then takes the job's default away.
+// Edit also returns the job as patched, with the members that cannot be changed.
+func Edit(j *job.Job, patch Patch[JobDetails], strict bool) (*JobDetails, error) {
 	d := newDetails(j)
 	shown := *d
 	if err := patch.Onto(d); err != nil {
@@ -182,7 +183,7 @@ func Edit(j *job.Job, patch Patch[JobDetails]) (*JobDetails, error) {
 	trim(&d.URL, shown.URL)
 	d.Schedule.tidy(&shown.Schedule)
 	var err error
-	if d.ExtendedData.Headers, err = d.ExtendedData.Headers.tidied(shown.ExtendedData.Headers); err != nil {
+	if d.ExtendedData.Headers, err = d.ExtendedData.Headers.tidied(shown.ExtendedData.Headers, strict); err != nil {
 		return nil, err
 	}
 	return d, d.Store(j)
@@ -196,12 +197,12 @@ func trim(text *string, shown string) {
 
 var lineBreaks = strings.NewReplacer("\r", "", "\n", "")
 
-func (h Headers) tidied(shown Headers) (Headers, error) {
+func (h Headers) tidied(shown Headers, keepEmpty bool) (Headers, error) {
 	tidy := make(Headers, len(h))
 	for name, value := range h {
 		if old, had := shown[name]; !had || old != value {
 			name, value = strings.TrimSpace(lineBreaks.Replace(name)), strings.TrimSpace(lineBreaks.Replace(value))
-			if name == "" || value == "" {
+			if name == "" || value == "" && !keepEmpty {
 				continue
 			}
 		}

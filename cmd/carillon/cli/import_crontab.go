@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"carillon/crontab"
+	"carillon/job"
 	"carillon/job/schedule"
 	"carillon/web/api"
 	"carillon/web/client"
@@ -49,13 +50,15 @@ func importCrontabCommand() *cobra.Command {
 	im.addFlags(cmd)
 	cmd.Flags().StringVar(&im.parsing.Zone, "tz", "", "time `ZONE` of the machine that ran the crontab; needed unless this one is on UTC")
 	cmd.Flags().BoolVar(&im.parsing.System, "system", false, "each line names a user, as in /etc/crontab and /etc/cron.d")
+	cmd.Flags().StringVar(&im.parsing.Owner, "owner", "", "the `USER` whose crontab it is, in whose home folder scripts start (default you, also under sudo)")
+	cmd.MarkFlagsMutuallyExclusive("system", "owner")
 	cmd.Flags().StringVar(&im.scripts.dir, "scripts-dir", "", "write the scripts to this `DIR`, which a node should include")
 	cmd.Flags().BoolVar(&im.scripts.overwrite, "overwrite", false, "replace a script that differs from what its line gives")
 	return cmd
 }
 
 func (im *crontabImport) run(s *session, path string) error {
-	if err := im.checkZone(); err != nil {
+	if err := job.First(im.checkZone(), im.chooseOwner(path)); err != nil {
 		return err
 	}
 	text, err := s.readInput(path, crontab.MaxSize)
@@ -64,6 +67,9 @@ func (im *crontabImport) run(s *session, path string) error {
 	}
 	if len(text) > crontab.MaxSize {
 		return fail(exitInvalid, "a crontab may hold at most 1 MiB")
+	}
+	if err := im.survey(s, text); err != nil {
+		return err
 	}
 	lines := crontab.Parse(text, im.parsing)
 	if len(lines) == 0 {
@@ -149,6 +155,9 @@ func (im *crontabImport) explain(s *session, report *crontabReport, left int) {
 		for _, note := range l.Notes {
 			s.say("    ! %s", note)
 		}
+	}
+	if slices.ContainsFunc(report.Lines, func(l lineReport) bool { return l.Job != "" && !l.LeftBehind }) {
+		s.say("A job sends the node's User-Agent unless its line gave one, and fails on any final status but 2xx.")
 	}
 	report.say(s, im.dryRun, left)
 	if im.paused && !im.dryRun {

@@ -6,11 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/google/renameio/v2"
 
 	"carillon/crontab"
+	"carillon/job"
 )
 
 // pausedMark in front of a file's name disables its job.
@@ -20,6 +22,22 @@ const pausedMark = "--"
 type scriptFolder struct {
 	dir       string
 	overwrite bool
+}
+
+// existing lists the scripts that are there. What it cannot read, store reports if it matters.
+func (f scriptFolder) existing() (scripts []crontab.Existing) {
+	files, _ := os.ReadDir(f.dir)
+	for _, file := range files {
+		name, isScript := strings.CutSuffix(file.Name(), crontab.ScriptExtension)
+		if !isScript || !file.Type().IsRegular() {
+			continue
+		}
+		if text, err := os.ReadFile(filepath.Join(f.dir, file.Name())); err == nil {
+			name, paused := strings.CutPrefix(name, pausedMark)
+			scripts = append(scripts, crontab.Existing{Name: name, Kind: job.Script, Zone: crontab.ScriptZone(text), Enabled: !paused})
+		}
+	}
+	return scripts
 }
 
 // store leaves one file for the script, under its paused name or its live one, and returns the path.

@@ -156,11 +156,6 @@ func (f *jobFlags) start(s *session, args []string) (details, error) {
 			return details{}, fail(exitInvalid, "--curl: %v", err)
 		}
 	}
-	for _, h := range j.Headers {
-		if h.Value == "" {
-			notes = append(notes, "the header "+h.Name+" keeps its default; only a jobs file can take one away")
-		}
-	}
 	for _, text := range notes {
 		s.note("Note: %s", text)
 	}
