@@ -43,6 +43,9 @@ func (s *State) countUses(j *job.Job, n int) {
 	}
 }
 
+// CheckUses is checkUses for a job that is not stored.
+func (s *State) CheckUses(j *job.Job) *job.Error { return s.checkUses(j, nil) }
+
 // checkUses refuses a job that names a secret or a destination which its owner does not have. old is the
 // stored job, or nil. What it holds from before there were secrets does not keep it from being paused or mended.
 func (s *State) checkUses(j *job.Job, old *entry) *job.Error {

@@ -124,7 +124,7 @@ func (o *OAuth2) checkSecret() error {
 	switch {
 	case o.TokenURL != "" && o.ClientSecret == "":
 		return Invalid(field, "is missing")
-	case strings.Contains(o.ClientSecret, secretMark) && !isReference(o.ClientSecret):
+	case strings.Contains(o.ClientSecret, secretMark) && !IsSecretReference(o.ClientSecret):
 		return Invalid(field, "must be either the secret itself or one %%secret:NAME%% and nothing else")
 	}
 	return checkLine(field, o.ClientSecret, MaxClientSecret)

@@ -12,7 +12,7 @@ import (
 func (d *Destination) WithoutSecrets() Destination {
 	shown := *d
 	shown.Proxy = hideProxyPassword(d.Proxy)
-	if secret := d.OAuth2.ClientSecret; secret != "" && !isReference(secret) {
+	if secret := d.OAuth2.ClientSecret; secret != "" && !IsSecretReference(secret) {
 		shown.OAuth2.ClientSecret = Hidden
 	}
 	if d.TLS.Key != "" {
@@ -26,8 +26,8 @@ func (d *Destination) ForViewer() Destination {
 	return Destination{User: d.User, Name: d.Name, Hosts: d.Hosts, Concurrency: d.Concurrency, Rate: d.Rate}
 }
 
-// isReference reports whether the whole text is one %secret:NAME%.
-func isReference(text string) bool { return soleSecret(text) != "" }
+// IsSecretReference reports whether the whole text is one %secret:NAME%.
+func IsSecretReference(text string) bool { return soleSecret(text) != "" }
 
 // leftOut reports whether a value that cannot be read back was not given.
 func leftOut(value string) bool { return value == "" || value == Hidden }
@@ -53,7 +53,7 @@ func (d *Destination) keepSecrets(stored *Destination) error {
 		if old == "" {
 			return Invalid(field, "holds %s, but nothing is stored that could be kept; give the value itself", Hidden)
 		}
-		if *value = old; !isReference(old) { // Anybody could type a reference again.
+		if *value = old; !IsSecretReference(old) { // Anybody could type a reference again.
 			kept = append(kept, field)
 		}
 		return nil

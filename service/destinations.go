@@ -65,10 +65,8 @@ func (s *Service) SetDestination(ctx context.Context, c Caller, name string, edi
 	for _, u := range d.TLS.OutOfDate(time.Now()) {
 		c.warn(u.Field, "%s", u.Message)
 	}
-	if old != nil && len(d.Hosts) > 0 && !slices.Equal(old.Hosts, d.Hosts) {
-		s.warnOfStrandedJobs(c, func(j *job.Job) bool {
-			return j.Destination == name && (len(old.Hosts) == 0 || covers(old.Hosts, j.URL)) && !covers(d.Hosts, j.URL)
-		})
+	if old != nil {
+		s.warnOfChangedDestination(c, old)
 	}
 	return old == nil, nil
 }
@@ -92,8 +90,11 @@ func editedDestination(user job.UserID, name string, stored *job.Destination, ed
 func (s *Service) checkClientSecret(d *job.Destination) error {
 	for _, name := range d.SecretsUsed() {
 		secret := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Secret { return st.Secret(d.User, name) })
-		if secret != nil && !covers(secret.Hosts, d.OAuth2.TokenURL) {
-			return job.Invalid("oauth2.clientSecret", "the secret %s goes only to %s, and the token URL is not there", name, secret.Hosts)
+		if secret == nil {
+			continue
+		}
+		if why := clientSecretObstacle(d, secret); why != nil {
+			return job.Invalid("oauth2.clientSecret", "%v", why)
 		}
 	}
 	return nil

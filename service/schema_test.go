@@ -15,5 +15,6 @@ func TestGoldenSchema(t *testing.T) {
 		codectest.Root{Key: "ordinary-runs/response", Type: reflect.TypeFor[[]RunUnderWay](), Since: 2},
 		codectest.Root{Key: "test-alert/request", Type: reflect.TypeFor[job.Channel](), Since: 2},
 		codectest.Root{Key: "session/request", Type: reflect.TypeFor[sessionOrder](), Since: 2},
+		codectest.Root{Key: "start-test-run/request", Type: reflect.TypeFor[newTest](), Since: 2},
 		codectest.RootOf[scriptOrder]("script/request"), codectest.RootOf[[]job.Key](adminsFile))
 }

@@ -2,8 +2,8 @@ package service
 
 import (
 	"context"
-	"fmt"
-	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"carillon/fsm"
 	"carillon/job"
@@ -45,6 +45,8 @@ func (s *Service) Secret(ctx context.Context, c Caller, name string) (Secret, er
 type SecretChange struct {
 	Value *string
 	Hosts []string
+	// OnlyNew refuses a name that is in use.
+	OnlyNew bool
 }
 
 // SetSecret makes or changes one of the caller's secrets, and reports whether it is new.
@@ -59,8 +61,8 @@ func (s *Service) SetSecret(ctx context.Context, c Caller, name string, change S
 			err = change.applyTo(&secret)
 			return fsm.PutSecret{Secret: secret}, err
 		})
-	if err == nil && old != nil && !old.Hosts.Within(secret.Hosts) {
-		s.warnOfLostSecret(c, old, &secret)
+	if err == nil && old != nil {
+		s.warnOfChangedSecret(c, old, &secret)
 	}
 	return err == nil && old == nil, err
 }
@@ -71,6 +73,10 @@ func (change SecretChange) applyTo(secret *job.Secret) error {
 	switch isNew := secret.Revision == 0; {
 	case err != nil:
 		return err
+	case change.Value != nil && strings.ContainsRune(*change.Value, utf8.RuneError): // JSON has put it for the bytes that were meant.
+		return job.Invalid("value", "is not valid UTF-8")
+	case change.OnlyNew && !isNew:
+		return job.Clash("name", "there is a secret named %s already", secret.Name)
 	case change.Value == nil && (isNew || change.Hosts == nil):
 		return job.Invalid("value", "is missing")
 	case len(hosts) == 0 && (isNew || change.Hosts != nil):
@@ -85,52 +91,6 @@ func (change SecretChange) applyTo(secret *job.Secret) error {
 		secret.Value, secret.Changed = *change.Value, 0 // The state fills in the time.
 	}
 	return secret.Validate()
-}
-
-// warnOfLostSecret names what uses the secret at a host that it no longer goes to.
-func (s *Service) warnOfLostSecret(c Caller, old, secret *job.Secret) {
-	loses := func(names []string, url string) bool {
-		return slices.Contains(names, secret.Name) && covers(old.Hosts, url) && !covers(secret.Hosts, url)
-	}
-	s.warnOfStrandedJobs(c, func(j *job.Job) bool { return loses(j.SecretsUsed(), j.URL) })
-	s.parts.Machine.Read(func(st *fsm.State) {
-		for _, channel := range st.ChannelsOf(c.User) {
-			if loses(channel.SecretsUsed(), channel.Target) {
-				c.warn("hosts", "now leaves out channel %d, whose alerts will not be sent", channel.ID)
-			}
-		}
-		for _, d := range st.DestinationsOf(c.User) {
-			if loses(d.SecretsUsed(), d.OAuth2.TokenURL) {
-				c.warn("hosts", "now leaves out the token URL of the destination %s, whose jobs will fail", d.Name)
-			}
-		}
-	})
-}
-
-func covers(hosts job.Hosts, url string) bool {
-	target, err := job.ParseURL(url)
-	return err == nil && hosts.Cover(target)
-}
-
-// warnOfStrandedJobs warns, after a change of hosts, of the caller's jobs that it has left out.
-func (s *Service) warnOfStrandedJobs(c Caller, stranded func(*job.Job) bool) {
-	var first string
-	count := 0
-	for j := range s.walk(c, 0) {
-		if !stranded(j.Job) {
-			continue
-		}
-		if count++; count == 1 {
-			if first = fmt.Sprint("job ", j.ID); j.Name != "" {
-				first += " (" + j.Name + ")"
-			}
-		}
-	}
-	if count == 1 {
-		c.warn("hosts", "now leaves out %s, whose runs will fail", first)
-	} else if count > 1 {
-		c.warn("hosts", "now leaves out %s and %d more, whose runs will fail", first, count-1)
-	}
 }
 
 // DeleteSecret removes one of the caller's secrets, unless something uses it.

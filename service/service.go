@@ -58,6 +58,7 @@ func New(parts Parts) *Service {
 	askMailServer.Handle(parts.Cluster, s.localMailServer)
 	askSession.Handle(parts.Cluster, s.localSession)
 	askTest.Handle(parts.Cluster, s.localTest)
+	forwardTest.Handle(parts.Cluster, s.forwardedTest)
 	listFiles.Handle(parts.Cluster, s.localFiles)
 	listOrdinaryRuns.Handle(parts.Cluster, s.localOrdinaryRuns)
 	controlScript.Handle(parts.Cluster, s.localScript)

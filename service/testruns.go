@@ -95,19 +95,54 @@ func (s *Service) StartTest(ctx context.Context, c Caller, j job.Job, forwardedF
 	if err := s.heedTest(c, j); err != nil {
 		return "", err
 	}
+	order := newTest{Job: &j, Owner: c.testOwner(), ForwardedFor: forwardedFor}
+	if !c.trusted {
+		if err := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Error { return st.CheckUses(&j) }); err != nil {
+			return "", err
+		}
+	}
+	// The node that fires a destination's jobs has its token and its connections, and counts its requests.
+	node := fsm.Get(s.parts.Machine, func(st *fsm.State) job.NodeID { return st.OwnerOf(&j) })
+	if j.Destination == "" || node == "" || node == s.parts.Cluster.ID() {
+		return s.startTest(order)
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return forwardTest.Call(ctx, s.parts.Cluster, node, order)
+}
+
+// newTest is a test run that has been checked.
+type newTest struct {
+	Job          *job.Job   `cbor:"1,keyasint,omitzero" since:"2"`
+	Owner        job.UserID `cbor:"2,keyasint,omitzero" since:"2"`
+	ForwardedFor string     `cbor:"3,keyasint,omitzero" since:"2"`
+}
+
+const forwardTest cluster.Method[newTest, string] = "start-test-run"
+
+// forwardedTest first catches up, since the user may have changed the destination a moment ago.
+func (s *Service) forwardedTest(ctx context.Context, order newTest) (string, error) {
+	if err := s.barrier(ctx); err != nil {
+		return "", err
+	}
+	return s.startTest(order)
+}
+
+func (s *Service) startTest(order newTest) (string, error) {
+	j := order.Job
 	var random [24]byte
 	rand.Read(random[:])
 	handle := handlePrefix(s.parts.Cluster.ID()) + hex.EncodeToString(random[:])
-	run := &testRun{owner: c.testOwner()}
+	run := &testRun{owner: order.Owner}
 	if err := s.tests.add(handle, run); err != nil {
 		return "", err
 	}
 	now := time.Now()
 	task := fsm.Get(s.parts.Machine, func(st *fsm.State) job.Task {
-		return job.Task{Job: &j, Limits: st.Limits(j.Group), Planned: now.Unix(), At: now, Access: st.AccessOf(&j)}
+		return job.Task{Job: j, Limits: st.Limits(j.Group), Planned: now.Unix(), At: now, Access: st.AccessOf(j)}
 	})
 	s.tests.going.Go(func() {
-		result, response := s.parts.Fetcher.Do(s.tests.ctx, task, fetcher.Options{ForwardedFor: forwardedFor, Trace: &run.trace, Test: true})
+		result, response := s.parts.Fetcher.Do(s.tests.ctx, task, fetcher.Options{ForwardedFor: order.ForwardedFor, Trace: &run.trace, Test: true})
 		final := TestRun{Done: true, Exchange: run.trace.Snapshot(), Result: result}
 		if response != nil {
 			final.Response = *response

@@ -30,7 +30,7 @@ func (s *rest) secretRoutes() {
 			if err := body.Secret.Onto(&change); err != nil {
 				return api.Saved{}, err
 			}
-			return c.saved(s.svc.SetSecret(c, c.who, p.Name, service.SecretChange(change)))
+			return c.saved(s.svc.SetSecret(c, c.who, p.Name, service.SecretChange{Value: change.Value, Hosts: change.Hosts}))
 		})
 	serve(s, route{pattern: "DELETE /secrets/{name}", id: "deleteSecret", summary: "Delete a secret that nothing uses"},
 		func(c *call, p *ofName) (api.Empty, error) { return done(s.svc.DeleteSecret(c, c.who, p.Name)) })

@@ -22,7 +22,8 @@ func TestASecretIsRotatedAndNarrowedButWidenedOnlyWithItsValue(t *testing.T) {
 	id := s.create(`{"url":"https://example.org/?t=%secret:token%","name":"nightly"}`)
 	s.create(`{"url":"https://a.example.com/?t=%secret:token%"}`)
 	s.holds(s.ok("PUT /secrets/token", `{"secret":{"hosts":["a.example.com"]}}`),
-		fmt.Sprintf(`{"warnings":[{"field":"hosts","message":"now leaves out job %d (nightly), whose runs will fail"}]}`, id))
+		fmt.Sprintf(`{"warnings":[{"message":"job %d (nightly) can no longer be sent: %s"}]}`, id,
+			"the secret token may not go to example.org:443: it is only for a.example.com"))
 	s.refused("PUT /secrets/token", `{"secret":{"hosts":["*.example.com"]}}`, 400, "value")
 	s.refused("PUT /secrets/token", `{"secret":{"value":"classified","hosts":[]}}`, 400, "hosts")
 	s.ok("PUT /secrets/token", `{"secret":{"value":"classified","hosts":["*.example.com"]}}`)
@@ -32,12 +33,26 @@ func TestASecretIsRotatedAndNarrowedButWidenedOnlyWithItsValue(t *testing.T) {
 	s.refused("GET /secrets/other", "", http.StatusNotFound, "")
 }
 
+func TestARotationNamesWhatItStrands(t *testing.T) {
+	s := newSite(t, web.Config{})
+	s.ok("PUT /secrets/hook", `{"secret":{"value":"https://a/classified","hosts":["a"]}}`)
+	s.create(`{"url":"%secret:hook%"}`)
+	s.create(`{"url":"%secret:hook%"}`)
+	s.ok("PUT /channels", `{"channel":{"kind":"webhook","target":"https://a/?t=%secret:hook%"}}`)
+	s.holds(s.ok("PUT /secrets/hook", `{"secret":{"value":"https://a/classified-2"}}`), `{"created":false}`)
+	got := s.ok("PUT /secrets/hook", `{"secret":{"value":"https://classified/","hosts":["b"]}}`)
+	if !strings.Contains(got, "and 1 more can no longer be sent") || !strings.Contains(got, "can no longer get alerts") || strings.Contains(got, "classified") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestNoRefusalQuotesASecret(t *testing.T) {
 	s := newSite(t, web.Config{})
 	for _, body := range []string{
 		`{"secret":{"value":ZZZ}}`, `{"secret":{"value":"a"ZZZ"}}`, `{"secret":{"value":"\ZZZ"}}`, `{"secret":"ZZZ"}`, `ZZZ`,
 		`{"secret":{"value":["ZZZ"]}}`, `{"secret":{"value":777}}`, `{"secret":{"valeu":"ZZZ"}}`, `{"value":"ZZZ"}`,
 		`{"secret":{"value":"ZZZ\u0000","hosts":["a"]}}`, `{"secret":{"value":"ZZZ","hosts":["https://u:ZZZ@a/?ZZZ"]}}`,
+		"{\"secret\":{\"value\":\"ZZZ\xe4\",\"hosts\":[\"a\"]}}",
 		`{"secret":{"value":"` + strings.Repeat("Z", 1<<20) + `","hosts":["a"]}}`,
 	} {
 		if got := s.send(s.node.AdminKey, "PUT /secrets/token", body); got.status != 400 || strings.ContainsAny(got.body, "Z") || strings.Contains(got.body, "777") {
@@ -83,7 +98,7 @@ func TestADestinationIsReplacedOrPatchedAndKeepsItsSecrets(t *testing.T) {
 	s.holds(s.ok("GET /destinations/api", ""), `{"destination":{"rate":0.5,"concurrency":3,"jobs":1,"oauth2":{"audience":"x","scopes":["write"]}}}`)
 	s.refused("DELETE /destinations/api", "", http.StatusConflict, "")
 	s.holds(s.ok("PUT /destinations/api", `{"destination":{"hosts":["b.example.com"]}}`),
-		fmt.Sprintf(`{"warnings":[{"field":"hosts","message":"now leaves out job %d, whose runs will fail"}]}`, id))
+		fmt.Sprintf(`{"warnings":[{"message":"job %d can no longer be sent: the destination api is only for b.example.com"}]}`, id))
 	s.holds(s.ok("GET /destinations", ""), `{"destinations":[{"name":"api","hosts":["b.example.com"],"concurrency":0,"rate":0,"jobs":1,"waiting":0,"running":0}]}`)
 }
 
@@ -97,5 +112,5 @@ func TestAClientSecretNamesOnlyASecretThatMayGoToTheTokenURL(t *testing.T) {
 	s.ok("PUT /destinations/api", body)
 	s.holds(s.ok("GET /destinations/api", ""), `{"destination":{"oauth2":{"clientSecret":"%secret:client%"}}}`)
 	s.holds(s.ok("PUT /secrets/client", `{"secret":{"hosts":["a"]}}`),
-		`{"warnings":[{"field":"hosts","message":"now leaves out the token URL of the destination api, whose jobs will fail"}]}`)
+		`{"warnings":[{"message":"the destination api can no longer log in: the secret client may not go to login:443: it is only for a"}]}`)
 }

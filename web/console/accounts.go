@@ -104,7 +104,7 @@ func changeUser(v *visit) error {
 		if v.confirmed() {
 			return v.finish(v.svc.DeleteUser(v.ctx, v.caller, u.ID), home+"/settings/users", "The user was deleted.")
 		}
-		detail := "Their keys, folders, alert channels and " + plural(u.Jobs, "job") + " are deleted too. This cannot be undone."
+		detail := "Their keys, secrets, destinations, folders, alert channels and " + plural(u.Jobs, "job") + " are deleted too. This cannot be undone."
 		return v.ask("settings", question{"Delete “" + u.Name + "”?", detail, "Delete user", back})
 	}
 	f, edited := v.submitted(), u.User

@@ -99,6 +99,12 @@ func (p editorPage) Controls(name job.Section) (laid section) {
 			continue
 		}
 		f, half := p.control(s), s.Form.Place == job.PlaceHalf
+		if s.Member == "destination" {
+			if len(p.destinations) == 0 && f.Value == "" {
+				continue
+			}
+			f = withOptions(p.destinations, f)
+		}
 		laid.Unusual = laid.Unusual || p.isUnusual(f.Name)
 		if at := slices.IndexFunc(laid.Rows, func(r controlRow) bool { return r.Halves }); half && at >= 0 {
 			laid.Rows[at].Fields = append(laid.Rows[at].Fields, f)

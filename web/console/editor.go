@@ -15,6 +15,7 @@ type editorPage struct {
 	Back            string
 	New             bool
 	Folders, Groups []option
+	destinations    []option
 	Preview         preview
 	Test            *testView
 	usual           *form
@@ -94,6 +95,9 @@ func (e *editor) loadOptions() error {
 		return err
 	}
 	e.page.Folders = folderOptions(folders)
+	if e.page.destinations, err = e.destinationOptions(); err != nil {
+		return err
+	}
 	if e.caller.Admin() && !e.page.New {
 		e.page.Groups, err = e.groupOptions()
 	}
@@ -106,7 +110,7 @@ func showEditor(v *visit) error {
 		return err
 	}
 	if e.page.New && v.caller.ReadOnly() {
-		return job.Errorf(job.CodeForbidden, "this key is read-only")
+		return errReadOnly
 	}
 	// What is put in here differs from the fingerprints, so it is stored as if it had been typed.
 	f := jobForm(e.start)

@@ -107,7 +107,7 @@ func (f *form) Marked() bool { return len(f.errors) > 0 }
 type field struct {
 	Name, Label, Value, Shown string
 	Hint, Example, Error      string
-	Kind                      string // text, code, secret, area, tick, select, radio or time.
+	Kind                      string // text, code, secret, area, hush (an area for a secret), tick, select, radio or time.
 	Options                   []option
 }
 

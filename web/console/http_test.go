@@ -120,6 +120,8 @@ func TestReadOnlyKeySeesNoButtonsOrSecrets(t *testing.T) {
 	s.check(err)
 	_, err = s.Service.CreateFolder(t.Context(), s.admin, "Shop")
 	s.check(err)
+	s.addSecret("token", "127.0.0.1")
+	s.addDestination("shop", func(d *job.Destination) { d.Proxy = "http://hunter2:hunter2@hunter2" })
 	_, key := s.addKey(s.admin, job.Key{ReadOnly: true})
 	a := s.agentWith(key)
 	forbidden := regexp.MustCompile(`name="do"|/new\b|hunter2`)
@@ -129,6 +131,8 @@ func TestReadOnlyKeySeesNoButtonsOrSecrets(t *testing.T) {
 		}
 	}
 	a.get("/ui/jobs/new").expect(t, http.StatusForbidden)
+	a.get("/ui/settings/destinations/shop/edit").expect(t, http.StatusForbidden)
+	a.post("/ui/settings/destinations/shop/edit", "rate", "x").expect(t, http.StatusForbidden)
 	a.post(jobPath(id), "do", "pause").expect(t, http.StatusForbidden, "read-only")
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -289,8 +290,13 @@ func TestBrowserPagesFitSmallScreens(t *testing.T) {
 	s.check(err)
 	id := s.addJob(s.admin, long, s.target(answering(long))+"/"+long, func(j *job.Job) { j.Folder, j.Name = folder, long })
 	s.addUser(long)
+	s.addSecret(long[:64], long[:60]+"."+long[:60])
+	s.addDestination(long[:64], func(d *job.Destination) {
+		d.Hosts, d.Proxy = job.Hosts{long[:60] + "." + long[:60]}, "http://"+long[:60]
+	})
 	b := s.tabWith(s.AdminKey)
-	for _, path := range append(plainPages(), jobPath(id), jobPath(id)+"/edit", s.run(s.admin, id)) {
+	forms := []string{"/ui/settings/secrets/new", "/ui/settings/secrets/" + long[:64] + "/edit", "/ui/settings/destinations/" + long[:64] + "/edit"}
+	for _, path := range append(slices.Concat(plainPages(), forms), jobPath(id), jobPath(id)+"/edit", s.run(s.admin, id)) {
 		b.open(path)
 		for _, width := range []int64{360, 740, 1000} {
 			b.do(chromedp.EmulateViewport(width, 740))
@@ -310,5 +316,6 @@ func plainPages() []string {
 	return []string{
 		"/ui/", "/ui/problems", "/ui/jobs", "/ui/files", "/ui/cluster", "/ui/settings/keys", "/ui/settings/channels", "/ui/settings/folders",
 		"/ui/settings/users", "/ui/settings/users/1", "/ui/settings/groups", "/ui/settings/groups/1",
+		"/ui/settings/secrets", "/ui/settings/destinations",
 	}
 }

@@ -18,13 +18,16 @@ type settingsFrame struct {
 func (v *visit) settingsLink(tab string) string { return v.root + "/settings/" + tab }
 
 func (v *visit) settingsFrame(title string, f *form) settingsFrame {
-	tabs := []option{{"keys", "API keys"}, {"channels", "Channels"}, {"folders", "Folders"}, {"groups", "Groups"}}
+	tabs := []option{
+		{"keys", "API keys"}, {"secrets", "Secrets"}, {"destinations", "Destinations"},
+		{"channels", "Channels"}, {"folders", "Folders"}, {"groups", "Groups"},
+	}
 	if v.caller.Admin() {
 		tabs = append(tabs, option{"users", "Users"})
 	}
 	s := settingsFrame{frame: v.frame("settings", title), Form: f}
 	for _, tab := range tabs {
-		s.Tabs = append(s.Tabs, link{tab.Label, v.settingsLink(tab.Value), strings.Contains(v.r.URL.Path, "/settings/"+tab.Value)})
+		s.Tabs = append(s.Tabs, link{tab.Label, v.settingsLink(tab.Value), strings.Contains(v.r.Pattern, "/settings/"+tab.Value)})
 	}
 	return s
 }

@@ -146,7 +146,7 @@ func (v *visit) finish(err error, to, notice string) error {
 		return err
 	}
 	for _, w := range v.warnings.List {
-		notice += " Warning: " + w.Field + ": " + w.Message + "."
+		notice += " Warning: " + (&job.Error{Field: w.Field, Message: w.Message}).Error() + "."
 	}
 	v.setCookie(noticeCookie, job.Clip(notice, maxNotice), time.Minute)
 	return v.redirect(to)

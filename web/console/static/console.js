@@ -141,13 +141,8 @@ function assistEditor(form) {
   const zones = new Set(["UTC", ...Intl.supportedValuesOf("timeZone")]);
   one("#zones").append(...[...zones].map((zone) => new Option(zone)));
 
-  let saving = false;
   form.addEventListener("submit", async (event) => {
-    if (event.submitter?.value !== "test") {
-      if (saving) event.preventDefault(); // A second click would make a second job.
-      saving = true;
-      return;
-    }
+    if (event.submitter?.value !== "test") return;
     event.preventDefault();
     const panel = one("#test");
     if (panel.ariaBusy) return;
@@ -162,12 +157,26 @@ function assistEditor(form) {
     }
     panel.ariaBusy = null;
   });
-  addEventListener("pageshow", () => (saving = false));
+}
+
+// A second click would make a second job, or be told that the first has taken the name.
+function submitOnce(form) {
+  let sent = false;
+  form.addEventListener("submit", (event) => {
+    if (event.defaultPrevented) return;
+    if (sent) event.preventDefault();
+    sent = true;
+  });
+  addEventListener("pageshow", () => (sent = false));
 }
 
 tellZone();
 all("[data-filter]").forEach(filterAsTyped);
 all("#editor").forEach(assistEditor);
+all("#editor, [data-once]").forEach(submitOnce);
+// A browser may keep a page as it was left, and the Back button must not bring a secret back.
+addEventListener("pagehide", () => all("[data-once]:has(.hush)").forEach((form) => form.reset()));
+one(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 one("[data-select]")?.select();
 document.addEventListener("change", ({ target }) => {
   if (!target.matches("[data-all]")) return;

@@ -1,0 +1,98 @@
+package service
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// A change to a secret or a destination can leave what uses it unable to make its request. The change is still
+// made, since a leaked value must be stopped at once, but its answer names what it has stranded.
+
+// undo turns an Access as it is after a change, which is the caller's own copy, into the one before.
+type undo func(*job.Access)
+
+// strandedBy is why j's request cannot be made, provided that it could be before the change. Otherwise it is nil.
+func (s *Service) strandedBy(change undo, j *job.Job) error {
+	access := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Access { return st.AccessOf(j) })
+	why := obstacle(j, access)
+	if why == nil || access == nil {
+		return nil
+	}
+	if change(access); obstacle(j, access) != nil {
+		return nil
+	}
+	return why
+}
+
+func obstacle(j *job.Job, access *job.Access) error {
+	filled, err := j.Fill(job.Filling{Access: access, UUIDs: new(job.UUIDs)})
+	if d := access.Via(); err == nil && d != nil && len(d.Hosts) > 0 && !d.Hosts.Cover(filled.Target) {
+		return errors.New("the destination " + d.Name + " is only for " + d.Hosts.String())
+	}
+	return err
+}
+
+// warnOfStrandedJobs names the first of the caller's jobs that the change has stranded, and counts the others.
+func (s *Service) warnOfStrandedJobs(c Caller, change undo, uses func(*job.Job) bool) {
+	var first string
+	var reason error
+	others := 0
+	for j := range s.walk(c, 0) {
+		if !uses(j.Job) {
+			continue
+		}
+		switch why := s.strandedBy(change, j.Job); {
+		case why == nil:
+		case reason != nil:
+			others++
+		case j.Name != "":
+			first, reason = fmt.Sprintf("job %d (%s)", j.ID, j.Name), why
+		default:
+			first, reason = fmt.Sprint("job ", j.ID), why
+		}
+	}
+	if others > 0 {
+		first += fmt.Sprintf(" and %d more", others)
+	}
+	if reason != nil {
+		c.warn("", "%s can no longer be sent: %v", first, reason)
+	}
+}
+
+func (s *Service) warnOfChangedDestination(c Caller, old *job.Destination) {
+	s.warnOfStrandedJobs(c, func(a *job.Access) { a.Destination = old }, func(j *job.Job) bool { return j.Destination == old.Name })
+}
+
+func (s *Service) warnOfChangedSecret(c Caller, old, secret *job.Secret) {
+	change := func(a *job.Access) { a.Secrets = append([]*job.Secret{old}, a.Secrets...) } // The first of a name counts.
+	s.warnOfStrandedJobs(c, change, func(j *job.Job) bool { return slices.Contains(j.SecretsUsed(), old.Name) })
+	for _, channel := range fsm.Get(s.parts.Machine, func(st *fsm.State) []job.Channel { return st.ChannelsOf(c.User) }) {
+		if !slices.Contains(channel.SecretsUsed(), old.Name) {
+			continue
+		}
+		if why := s.strandedBy(change, &job.Job{StoredKind: job.HTTP, User: c.User, URL: channel.Target}); why != nil {
+			c.warn("", "channel %d can no longer get alerts: %v", channel.ID, why)
+		}
+	}
+	for _, d := range fsm.Get(s.parts.Machine, func(st *fsm.State) []job.Destination { return st.DestinationsOf(c.User) }) {
+		if !slices.Contains(d.SecretsUsed(), old.Name) || clientSecretObstacle(&d, old) != nil {
+			continue
+		}
+		if why := clientSecretObstacle(&d, secret); why != nil {
+			c.warn("", "the destination %s can no longer log in: %v", d.Name, why)
+		}
+	}
+}
+
+// clientSecretObstacle is why the secret that d names may not go to its token URL, or nil.
+func clientSecretObstacle(d *job.Destination, secret *job.Secret) error {
+	target, err := job.ParseURL(d.OAuth2.TokenURL)
+	if err == nil {
+		_, err = (&job.Access{Destination: d, Secrets: []*job.Secret{secret}}).Fill(d.OAuth2.ClientSecret, target)
+	}
+	return err
+}
