@@ -3,6 +3,7 @@ package crontab
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"carillon/job"
@@ -44,16 +45,9 @@ var curl = client{name: "curl", finish: finishCurl, settingsFiles: []string{".cu
 	{names: "-A --user-agent", apply: implies("User-Agent", "")},
 	{names: "-e --referer", apply: func(r *request, value string) error {
 		value, _, r.curl.autoReferer = strings.Cut(value, ";auto")
-		r.implied.set("Referer", value)
-		return nil
+		return implies("Referer", "")(r, value)
 	}},
-	{names: "-r --range", apply: func(r *request, value string) error {
-		if !strings.Contains(value, "-") {
-			value += "-"
-		}
-		r.implied.set("Range", "bytes="+value)
-		return nil
-	}},
+	{names: "-r --range", apply: (*request).setRange},
 	{names: "--compressed", set: func(r *request) { r.implied.set("Accept-Encoding", "deflate, gzip, br, zstd") }},
 	{names: "--oauth2-bearer", apply: implies("Authorization", "Bearer ")},
 	{names: "-b --cookie", apply: (*request).addCookie},
@@ -120,6 +114,8 @@ func (r *request) addCurlHeader(line string) error {
 	switch earlier, _ := r.spelt.get(name); {
 	case err != nil:
 		return err
+	case value == "" && strings.EqualFold(name, "Host") && line != name+":": // Here alone, blanks count as a value.
+		return errEmptyHeader(name)
 	case earlier == "":
 		r.spelt.set(name, value)
 	case value != "" && !strings.EqualFold(name, "Host"): // Of Host, curl sends only the first.
@@ -141,12 +137,28 @@ func (r *request) addCookie(value string) error {
 	return nil
 }
 
+var byteRanges = regexp.MustCompile(`^(\d+-\d*|-\d+)(,(\d+-\d*|-\d+))*$`)
+
+func (r *request) setRange(value string) error {
+	if !byteRanges.MatchString(value) {
+		return errors.New("needs ranges of bytes, such as 0-499")
+	}
+	r.implied.set("Range", "bytes="+value)
+	return nil
+}
+
 func finishCurl(r *request, u *urlParts) error {
+	if len(r.curl.form) > 0 && r.hasBody {
+		return errors.New("curl refuses a form together with other data")
+	}
 	if err := job.First(r.finishCurlURL(u), r.finishForm()); err != nil {
 		return err
 	}
 	if r.head && r.hasBody {
 		return errors.New("curl refuses -I together with data")
+	}
+	if _, ranged := r.implied.get("Range"); ranged && r.hasBody {
+		return errors.New("with data, curl makes a Content-Range of -r; give that header with -H")
 	}
 	if r.curl.json {
 		r.implied.set("Content-Type", "application/json")

@@ -100,8 +100,6 @@ func (r *request) finishForm() (err error) {
 	switch given, there := r.spelt.get("Content-Type"); {
 	case len(r.curl.form) == 0:
 		return nil
-	case r.hasBody:
-		return errors.New("curl refuses a form together with other data")
 	case there && given != mediaType:
 		return errors.New("a job sends a form only as " + mediaType + "; take out the Content-Type header")
 	}

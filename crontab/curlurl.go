@@ -42,6 +42,9 @@ func (r *request) finishCurlURL(u *urlParts) error {
 	if len(added) > 0 {
 		u.addToQuery(percentEscape.ReplaceAllStringFunc(strings.Join(added, "&"), strings.ToLower))
 	}
+	if strings.ContainsAny(r.urls[0]+u.query, asciiSpace) {
+		return errors.New("curl refuses a URL with a blank or a line break in it; write a space as %20")
+	}
 	return nil
 }
 

@@ -55,7 +55,10 @@ func errEmptyHeader(name string) error {
 // implies makes an option that sets a header. The last such option counts.
 func implies(name, prefix string) func(*request, string) error {
 	return func(r *request, value string) error {
-		r.implied.set(name, prefix+value)
+		if value = prefix + value; value != "" && strings.TrimSpace(value) == "" {
+			return errEmptyHeader(name)
+		}
+		r.implied.set(name, value)
 		return nil
 	}
 }

@@ -15,6 +15,8 @@ var (
 	startsForCmd = regexp.MustCompile(`^\s*curl(\.exe)?\s+\^"`)
 	// caretEscape finds cmd's escapes as browsers write them inside double quotes. It spares the ^ of a regular expression.
 	caretEscape = regexp.MustCompile(`\^([]&%}|<>\n]|\\\^|$)`)
+	// oddEscape finds \c, an octal number that is too large or runs into an 8 or 9, and half of a UTF-16 pair.
+	oddEscape = regexp.MustCompile(`(?s)^(\\.|[^\\])*\\(c|[4-7][0-7]{2}|[0-7]{1,2}[89]|(u|U0000)[dD][89a-fA-F])`)
 )
 
 // checkQuoting refuses quotes that the shell would read otherwise than their writer meant.
@@ -27,6 +29,9 @@ func checkQuoting(file *syntax.File, sh shell) error {
 		for i, part := range word.Parts {
 			if isForCmd(word, i) {
 				return errCmd
+			}
+			if quoted, ok := part.(*syntax.SglQuoted); ok && quoted.Dollar && oddEscape.MatchString(quoted.Value) {
+				return errors.New(`$'...' has an escape that shells read differently; write its bytes as \xHH`)
 			}
 			if sh != bash && isForBash(part) {
 				return errors.New("$'...' and $\"...\" are bash's quotes, and SHELL is not bash")
