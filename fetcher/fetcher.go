@@ -35,6 +35,8 @@ const defaultDescriptors = 512
 type Config struct {
 	Guard     Guard
 	UserAgent string
+	// PublicURL, if set, is the issuer of signed tokens.
+	PublicURL string
 	// Descriptors is how many sockets the fetcher may hold, those for DNS included. Zero means 512.
 	Descriptors int
 	// DNSServer, if set, is the host:port to ask in place of the system's name servers.
@@ -47,6 +49,7 @@ type Config struct {
 // Fetcher runs HTTP tasks. It is safe for concurrent use.
 type Fetcher struct {
 	userAgent string
+	publicURL string
 	dialer    *dialer
 	budget    *budget
 	excerpts  *allowance
@@ -73,6 +76,7 @@ func New(config Config) *Fetcher {
 	}
 	f := &Fetcher{
 		userAgent: job.HeaderValue(config.UserAgent),
+		publicURL: config.PublicURL,
 		dialer:    newDialer(config),
 		budget:    newBudget(),
 		excerpts:  newAllowance(),
@@ -176,7 +180,7 @@ func (f *Fetcher) Do(ctx context.Context, task job.Task, opts Options) (job.Resu
 	w := &waiter{done: make(chan struct{}), response: &job.Response{}}
 	c.Start(w)
 	<-w.done
-	opts.Trace.enter(Done)
+	opts.Trace.end(w.response)
 	return w.result, w.response
 }
 

@@ -22,7 +22,7 @@ type field struct {
 type fields []field
 
 // fieldsOf lists a request's headers: the defaults that the job leaves alone, and then its own.
-func fieldsOf(c *call, h hop, filled *job.Filled, second int64) (list fields, err error) {
+func fieldsOf(c *call, h hop, filled *job.Filled, signedToken string, second int64) (list fields, err error) {
 	const usual = 4
 	j := c.task.Job
 	list = make(fields, 0, usual+len(filled.Headers))
@@ -32,7 +32,10 @@ func fieldsOf(c *call, h hop, filled *job.Filled, second int64) (list fields, er
 		}
 	}
 	byDefault(field{Name: "Host", Value: filled.Target.HostHeader})
-	byDefault(authorization(h, filled))
+	if signedToken != "" && j.PlacesToken() {
+		signedToken = ""
+	}
+	byDefault(authorization(cmp.Or(h.bearer, signedToken), filled.Login))
 	byDefault(field{"Proxy-Authorization", h.proxyLogin, job.Hidden})
 	byDefault(field{Name: "User-Agent", Value: c.f.userAgent})
 	byDefault(field{Name: "Accept", Value: "*/*"})
@@ -61,19 +64,21 @@ func fieldsOf(c *call, h hop, filled *job.Filled, second int64) (list fields, er
 }
 
 // authorization is the header for a job that has none of its own. Its value is empty if there is no login.
-func authorization(h hop, filled *job.Filled) field {
+func authorization(bearer string, login job.Said) field {
 	f := field{Name: "Authorization"}
 	switch {
-	case h.bearer != "":
-		f.Value, f.standIn = "Bearer "+h.bearer, "Bearer "+job.Hidden
-	case filled.Login.Sent != "":
-		f.Value = "Basic " + base64.StdEncoding.EncodeToString([]byte(filled.Login.Sent))
-		if filled.Login.Confidential() {
+	case bearer != "":
+		f.Value, f.standIn = "Bearer "+bearer, "Bearer "+job.Hidden
+	case login.Sent != "":
+		f.Value = "Basic " + basic(login.Sent)
+		if login.Confidential() {
 			f.standIn = "Basic " + job.Hidden
 		}
 	}
 	return f
 }
+
+func basic(login string) string { return base64.StdEncoding.EncodeToString([]byte(login)) }
 
 // firingKey is the same for every attempt at a firing. A manual run or a test run has one of its own, or the
 // target would drop the firing that is planned for the same second.

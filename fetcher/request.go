@@ -26,11 +26,6 @@ type hop struct {
 // firstHop is the job's own request, sent straight to its target on a connection of its own.
 func (c *call) firstHop() hop { return hop{method: c.task.Job.Method, body: true} }
 
-// said is what a run's requests have said so far.
-type said struct {
-	uuids job.UUIDs
-}
-
 // request is one hop, rendered ahead for the second in which it is expected to leave.
 type request struct {
 	hop hop
@@ -41,7 +36,8 @@ type request struct {
 	fields fields // All that are sent, with Host and any Connection, which HTTP/2 has no place for.
 	body   string
 
-	shownPath, shownBody string // Empty unless they differ from what is sent.
+	shownPath, shownBody string      // Empty unless they differ from what is sent.
+	hidden               job.Blanker // All that a server could repeat and nobody may see, also from earlier hops.
 	wire                 []byte
 	second               int64
 	timed                bool // The bytes depend on second.
@@ -63,12 +59,28 @@ func (r *request) refresh(c *call, now time.Time) {
 
 func (r *request) render(c *call, second int64) error {
 	h := r.hop
+	signed, err := c.signToken(h, second)
+	if err == nil {
+		err = c.said.checkRedirect(h)
+	}
+	c.said.tokens, c.said.logins = c.said.tokens.With(signed, h.bearer), c.said.logins.With(proxyLogins(h.proxyLogin)...)
+	if r.hidden = c.blanker(); err != nil {
+		r.url = r.hidden.BlankString(cmp.Or(h.url, c.task.Job.URL))
+		return err
+	}
 	filled, err := c.task.Job.Fill(job.Filling{
-		Access: c.task.Access, Planned: c.task.Planned, Now: second, UUIDs: &c.said.uuids,
+		Access: c.task.Access, Planned: c.task.Planned, Now: second, UUIDs: &c.said.uuids, Token: signed,
 		Redirect: h.url, Foreign: h.foreign, Downgraded: h.downgraded, NoBody: !h.body,
 	})
+	if filled.Login.Confidential() { // A short secret would not be found in its base64.
+		c.said.logins = c.said.logins.With(basic(filled.Login.Sent))
+		r.hidden = c.blanker()
+	}
 	r.url, r.target, r.body = filled.URL.Shown, filled.Target, filled.Body.Sent
-	r.second, r.timed = second, filled.Timed || filled.SigningSecret != ""
+	if h.url != "" {
+		r.url = r.hidden.BlankString(h.url)
+	}
+	r.second, r.timed = second, filled.Timed || filled.SigningSecret != "" || signed != ""
 	if err != nil {
 		if !errors.As(err, new(*job.Refusal)) {
 			err = failure{job.FailedURL, err}
@@ -82,7 +94,7 @@ func (r *request) render(c *call, second int64) error {
 	if filled.Body.Confidential() {
 		r.shownBody = filled.Body.Shown
 	}
-	if r.fields, err = fieldsOf(c, h, &filled, second); err != nil {
+	if r.fields, err = fieldsOf(c, h, &filled, signed, second); err != nil {
 		return failure{job.FailedOther, err}
 	}
 	r.wire = append(r.head(r.target.Path, r.fields, len(r.body)), r.body...)
@@ -101,7 +113,11 @@ func (r *request) http1() []byte {
 
 // shown is the request in HTTP/1.1, with no secret or token.
 func (r *request) shown() (head []byte, body string) {
-	return r.head(cmp.Or(r.shownPath, r.target.Path), r.fields.shown(), 0), cmp.Or(r.shownBody, r.body)
+	head = r.head(cmp.Or(r.shownPath, r.target.Path), r.fields.shown(), 0)
+	if r.hop.url != "" {
+		head = r.hidden.Blank(head)
+	}
+	return head, cmp.Or(r.shownBody, r.body)
 }
 
 // head leaves room for a body of the given size.

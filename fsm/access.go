@@ -6,16 +6,20 @@ import (
 	"carillon/job"
 )
 
-// AccessOf gathers the destination and the secrets that a request of j needs. It is nil if j names none.
+// AccessOf gathers the destination, the secrets and the token key that a request of j needs. It is nil if j names none.
 func (s *State) AccessOf(j *job.Job) *job.Access {
-	if j.Destination == "" && len(s.t.Secrets[j.User]) == 0 {
+	onlySecrets := j.Destination == "" && j.TokenAudience == ""
+	if onlySecrets && len(s.t.Secrets[j.User]) == 0 {
 		return nil
 	}
 	names := j.SecretsUsed()
-	if j.Destination == "" && len(names) == 0 {
+	if onlySecrets && len(names) == 0 {
 		return nil
 	}
 	access := &job.Access{Destination: s.Destination(j.User, j.Destination)}
+	if j.TokenAudience != "" {
+		access.TokenKey = s.TokenKey()
+	}
 	if access.Destination != nil {
 		names = append(names, access.Destination.SecretsUsed()...)
 	}

@@ -55,6 +55,7 @@ const (
 	kindDeleteSecret
 	kindPutDestination
 	kindDeleteDestination
+	kindPutTokenKey
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -104,6 +105,7 @@ var kinds = map[Kind]struct {
 	kindDeleteSecret:      {2, decode[DeleteSecret]},
 	kindPutDestination:    {2, decode[PutDestination]},
 	kindDeleteDestination: {2, decode[DeleteDestination]},
+	kindPutTokenKey:       {2, decode[PutTokenKey]},
 }
 
 func decode[T Op](body []byte) (Op, error) {

@@ -231,6 +231,9 @@ var draws = map[Kind]struct {
 	}},
 	kindDeleteDestination: {1, func(d *dice) Op { return DeleteDestination{User: d.user(), Name: d.thing()} }},
 	kindSetSite:           {1, func(d *dice) Op { return SetSite{On: !d.oneIn(3)} }},
+	kindPutTokenKey: {1, func(d *dice) Op {
+		return PutTokenKey{Key: job.TokenKey{ID: d.name(), Private: []byte{1}}, First: d.oneIn(2)}
+	}},
 	kindSeal: {2, func(d *dice) Op {
 		return Seal{Mailboxes: []Address{d.address(), d.address()}, Topics: d.DueTopics(d.now)}
 	}},

@@ -49,7 +49,9 @@ type tables struct {
 
 	Secrets      owned[string, *job.Secret]      `cbor:"31,keyasint,omitempty" since:"2"`
 	Destinations owned[string, *job.Destination] `cbor:"32,keyasint,omitempty" since:"2"`
-	Traffic      table[QueueID, traffic]         `cbor:"40,keyasint,omitempty" since:"2"`
+	// TokenKeys are newest first. The list is replaced, never changed in place.
+	TokenKeys []*job.TokenKey         `cbor:"33,keyasint,omitempty" since:"2"`
+	Traffic   table[QueueID, traffic] `cbor:"40,keyasint,omitempty" since:"2"`
 }
 
 // counters holds the last value handed out of each series.

@@ -1,6 +1,10 @@
 package job
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // Access is what a request needs of its owner's things, as they stood at one moment. A nil one holds nothing.
 type Access struct {
@@ -8,6 +12,8 @@ type Access struct {
 	Destination *Destination
 	// Secrets are those that the job or its destination names, as far as they exist.
 	Secrets []*Secret
+	// TokenKey is set if the job has an audience.
+	TokenKey *TokenKey
 }
 
 // Secret finds one of the secrets, or nil.
@@ -18,6 +24,24 @@ func (a *Access) Secret(name string) *Secret {
 		}
 	}
 	return nil
+}
+
+// Hide adds the secrets' values and the destination's logins to b.
+func (a *Access) Hide(b Blanker) Blanker {
+	if a == nil {
+		return b
+	}
+	for _, s := range a.Secrets {
+		b = b.With(s.Value)
+	}
+	if d := a.Destination; d != nil && !IsSecretReference(d.OAuth2.ClientSecret) {
+		b = b.With(d.OAuth2.ClientSecret)
+	}
+	if d := a.Destination; d != nil && strings.Contains(d.Proxy, "@") {
+		proxy, _ := ParseURL(d.Proxy) // It was checked as it was stored.
+		b = b.With(cmp.Or(proxy.Password, proxy.User))
+	}
+	return b
 }
 
 // Via is the destination, or nil.
@@ -35,6 +59,9 @@ func (a *Access) Revision() (newest Revision) {
 	}
 	if a.Destination != nil {
 		newest = a.Destination.Revision
+	}
+	if a.TokenKey != nil {
+		newest = max(newest, a.TokenKey.Revision)
 	}
 	for _, s := range a.Secrets {
 		newest = max(newest, s.Revision)

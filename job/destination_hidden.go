@@ -26,9 +26,6 @@ func (d *Destination) ForViewer() Destination {
 	return Destination{User: d.User, Name: d.Name, Hosts: d.Hosts, Concurrency: d.Concurrency, Rate: d.Rate}
 }
 
-// IsSecretReference reports whether the whole text is one %secret:NAME%.
-func IsSecretReference(text string) bool { return soleSecret(text) != "" }
-
 // leftOut reports whether a value that cannot be read back was not given.
 func leftOut(value string) bool { return value == "" || value == Hidden }
 

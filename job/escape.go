@@ -21,7 +21,7 @@ func escaperForURL(template string) escaper {
 	tail := len(template) - len(p.tail)
 	return func(at int, value string) string {
 		switch {
-		case soleSecret(template) != "":
+		case IsSecretReference(template):
 			return value
 		case at >= tail-len(p.path) && at < tail:
 			return strings.ReplaceAll(url.PathEscape(value), "%2F", "/")

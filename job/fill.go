@@ -8,8 +8,11 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// MaxFilled bounds what secrets and tokens may add to one request, in bytes.
-const MaxFilled = 1 << 20
+// Limits on the secrets of one request. Its answer is searched for each of them.
+const (
+	MaxSecretsUsed = 50
+	MaxFilled      = 1 << 20 // The bytes that secrets and tokens may add to it.
+)
 
 // The REST names of the settings that can hold variables.
 const (
@@ -89,6 +92,9 @@ func (f *filler) fillAll() (err error) {
 	if err := First(f.fillURL(), f.noteHostHeaders()); err != nil {
 		return err
 	}
+	if f.Access != nil && len(f.Access.Secrets) > MaxSecretsUsed {
+		return refusal("the job names %d secrets; the limit is %d", len(f.Access.Secrets), MaxSecretsUsed)
+	}
 	if err := f.releaseURL(); err != nil {
 		return err
 	}
@@ -115,7 +121,7 @@ func (f *filler) fillURL() error {
 	template, escape := f.job.URL, escaper(asItIs)
 	f.filled.URL.Shown = cmp.Or(f.Redirect, template)
 	if strings.Contains(template, secretMark) {
-		if err := checkSecretsInURL(template); err != nil {
+		if err := CheckSecretsInURL(template); err != nil {
 			return err
 		}
 		escape = escaperForURL(template)
@@ -144,7 +150,7 @@ func (f *filler) fillURL() error {
 		}
 	}
 	f.filled.Target, f.route.target = target, target
-	f.route.secretURL = f.Redirect == "" && soleSecret(template) != ""
+	f.route.secretURL = f.Redirect == "" && IsSecretReference(template)
 	return err
 }
 
@@ -175,10 +181,22 @@ func (f *filler) noteHostHeaders() error {
 	return nil
 }
 
-// releaseURL also judges a redirect, in which a server may have repeated a secret.
+// releaseURL judges the job's own URL, or else the secrets that a server has repeated in a redirect.
 func (f *filler) releaseURL() error {
 	if f.Redirect == "" {
-		return f.release(f.job.URL).in(fieldURL)
+		return First(f.release(f.job.URL).in(fieldURL), f.Access.Via().admit(f.route).in("destination"))
+	}
+	if f.Access == nil {
+		return nil
+	}
+	for _, secret := range f.Access.Secrets {
+		// A short value could be there by chance.
+		if len(secret.Value) < leastEncoded || (Blanker{}).With(secret.Value).BlankString(f.Redirect) == f.Redirect {
+			continue
+		}
+		if _, refused := f.Access.release(secret.Name, f.route); refused != nil {
+			return refusal("a redirect repeats a secret, and %s", refused.Message)
+		}
 	}
 	return nil
 }

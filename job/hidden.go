@@ -24,7 +24,22 @@ const (
 
 func harmless(value string) bool {
 	value = strings.Trim(value, `"`)
-	return value == "" || value == "true" || value == "false" || value == "null" || slices.Contains(variables, value)
+	return value == "" || value == "true" || value == "false" || value == "null" || slices.Contains(variables, value) ||
+		onlyNames(value)
+}
+
+// aroundNames is what may stand around variables, each written as a NUL: a scheme such as Bearer, names and separators.
+var aroundNames = regexp.MustCompile(`^(?:[A-Za-z-]{1,16} |whsec_)?(?:(?:[\w.-]+=)?"?\x00"?[ ,;:&]*)+$`)
+
+// onlyNames reports whether a value names secrets or the token, and has no room for a secret of its own.
+func onlyNames(value string) bool {
+	var shape []byte
+	done, named := 0, false
+	for v := range variablesIn(value) {
+		shape = append(append(shape, value[done:v.at]...), 0)
+		done, named = v.end(), named || v.secret != "" || v.text == varToken
+	}
+	return named && aroundNames.Match(append(shape, strings.TrimSpace(value[done:])...))
 }
 
 // mask puts Hidden in the places of text that the audience is not to see.
@@ -60,7 +75,7 @@ var secretiveValues = valuesThatAre[secretive]()
 
 func (t *Text) hide(j *Job, to audience) {
 	switch value := t.In(j); {
-	case t.places == nil || *value == "":
+	case t.places == nil || *value == "" || to == owner && onlyNames(*value):
 	case t.Secret || t.private && to == viewer:
 		*value = Hidden
 	default:

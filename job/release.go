@@ -74,6 +74,18 @@ func (r route) stranger(hosts Hosts, via *Destination) string {
 	return ""
 }
 
+// admit refuses a job's own request if it is not for one of the destination's hosts. d may be nil.
+func (d *Destination) admit(r route) *Refusal {
+	switch {
+	case d == nil || len(d.Hosts) == 0:
+	case !d.Hosts.Cover(r.target):
+		return refusal("the destination %s is not for %s: its hosts are %s", d.Name, r.target.HostHeader, d.Hosts)
+	case (d.OAuth2.TokenURL != "" || d.TLS.Cert != "") && !d.Hosts.coverHeaders(r):
+		return refusal("the login of the destination %s is not for the host in the job's Host header: its hosts are %s", d.Name, d.Hosts)
+	}
+	return nil
+}
+
 func (t Target) address() string { return hostPattern{host: t.Host, port: t.Port}.String() }
 
 // coverHeaders takes a Host header with no port to mean the URL's.

@@ -26,8 +26,8 @@ func (l *unheededList) oddity(field, message string) {
 	*l = append(*l, Unheeded{Field: field, Message: message, Plausible: true})
 }
 
-// Unheeded lists what would not be obeyed of j under the given limits. No message quotes a secret.
-func (j *Job) Unheeded(limits Limits) []Unheeded {
+// Unheeded lists what would not be obeyed of j under the given limits, and with the given access. No message quotes a secret.
+func (j *Job) Unheeded(limits Limits, access *Access) []Unheeded {
 	var list unheededList
 	switch {
 	case j.Timeout > limits.MaxTimeout:
@@ -48,6 +48,12 @@ func (j *Job) Unheeded(limits Limits) []Unheeded {
 	}
 	list.addHeaders(j)
 	list.addLogin(j)
+	list.addPlaceholders(j)
+	list.addTokens(j, access.Via())
+	list.addAccess(j, access)
+	if j.RedirectSuccess && j.FollowRedirects {
+		list.mistake("redirectSuccess", "has no effect, since redirects are followed and the last answer is judged")
+	}
 	if j.Notify.FailureCount < 1 {
 		list.oddity("notification.onFailureCount", "is below 1, and counts as 1")
 	}

@@ -236,20 +236,20 @@ var sampleVariables = strings.NewReplacer(
 
 // CheckURL refuses a job's URL if no request could be made from it, whatever its variables expand to.
 func CheckURL(raw string) error {
-	if soleSecret(raw) != "" {
+	if IsSecretReference(raw) {
 		return nil
 	}
-	if err := checkSecretsInURL(raw); err != nil {
+	if err := CheckSecretsInURL(raw); err != nil {
 		return err
 	}
 	_, err := ParseURL(sampleVariables.Replace(raw))
 	return err
 }
 
-// checkSecretsInURL keeps secrets out of the host, which is told to name servers and shown in errors.
-func checkSecretsInURL(raw string) error {
+// CheckSecretsInURL keeps secrets out of the host, which is told to name servers and shown in errors.
+func CheckSecretsInURL(raw string) error {
 	p := splitURL(strings.TrimSpace(raw))
-	if soleSecret(raw) == "" && strings.Contains(p.scheme+p.host, secretMark) || strings.Contains(p.host, varToken) {
+	if !IsSecretReference(raw) && strings.Contains(p.scheme+p.host, secretMark) || strings.Contains(p.host, varToken) {
 		return Invalid("url", "has a secret in its scheme or host; one can stand in the path, the query or the login, or be the whole URL")
 	}
 	return nil

@@ -142,7 +142,7 @@ func checkCodes(codes string) error {
 }
 
 func checkSigningSecret(secret string) error {
-	if soleSecret(strings.TrimPrefix(secret, "whsec_")) != "" {
+	if IsSecretReference(strings.TrimPrefix(secret, "whsec_")) {
 		return nil
 	}
 	_, err := SigningKey(secret)

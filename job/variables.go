@@ -71,6 +71,9 @@ func soleSecret(text string) string {
 	return ""
 }
 
+// IsSecretReference reports whether the text is one %secret:NAME% and no more than blanks.
+func IsSecretReference(text string) bool { return soleSecret(text) != "" }
+
 // variablesAsDigits makes JSON of a body that has a variable for a number, and moves nothing in it.
 func variablesAsDigits(text string) string {
 	var plain []byte

@@ -87,7 +87,7 @@ func Open(config Config) (_ *Node, err error) {
 	}, n.Cluster)
 	n.Service = service.New(service.Parts{
 		DataDir: config.Cluster.DataDir, Machine: n.machine, Cluster: n.Cluster, History: n.history,
-		Fetcher: n.fetcher, Files: n.files, Sender: n.sender, Log: n.log,
+		Fetcher: n.fetcher, Files: n.files, Sender: n.sender, PublicURL: config.Notify.PublicURL, Log: n.log,
 	})
 	n.closers = append(n.closers, func() error { n.Service.Close(); return nil })
 	n.metrics = newMetrics(n)
@@ -110,7 +110,7 @@ func (n *Node) openParts() (err error) {
 	}
 	n.closers = append(n.closers, n.history.Close)
 
-	config.Fetcher.Log = n.log
+	config.Fetcher.PublicURL, config.Fetcher.Log = config.Notify.PublicURL, n.log
 	n.fetcher = fetcher.New(config.Fetcher)
 	n.closers = append(n.closers, func() error { n.fetcher.Close(); return nil })
 

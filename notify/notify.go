@@ -124,7 +124,7 @@ func CheckChannel(c job.Channel) error {
 		}
 		return nil
 	case job.Webhook, job.Slack:
-		return checkWebURL("target", c.Target)
+		return checkWebhookURL(c.Target)
 	}
 	return job.Invalid("kind", "%q is none of %s, %s, %s", c.Kind, job.Mail, job.Webhook, job.Slack)
 }

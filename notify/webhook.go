@@ -132,14 +132,7 @@ func (s *Sender) post(ctx context.Context, letter job.Letter, payload any) error
 	if outcome.Succeeded() {
 		return nil
 	}
-	u, err := url.Parse(request.URL)
-	if err != nil {
-		return permanent("the webhook's URL is malformed")
-	}
-	password, _ := u.User.Password()
-	reason := redact(result(job.Run{Result: outcome}), request.URL, password,
-		ifSecret(u.RawQuery), ifSecret(strings.TrimPrefix(u.EscapedPath(), "/")), ifSecret(strings.TrimPrefix(u.Path, "/")))
-	failure := fmt.Errorf("webhook at %s: %s", u.Host, reason)
+	failure := webhookFailure(request.URL, outcome)
 	if pause, asked := askedPause(response, time.Now()); asked {
 		return busyError{failure, pause}
 	}
@@ -147,6 +140,19 @@ func (s *Sender) post(ctx context.Context, letter job.Letter, payload any) error
 		return permanentError{failure}
 	}
 	return failure
+}
+
+// webhookFailure tells no more of the URL than its host. The fetcher has blanked the secrets that the URL names.
+func webhookFailure(target string, outcome job.Result) error {
+	reason := result(job.Run{Result: outcome})
+	t, err := job.ParseURL(target)
+	if err != nil { // A secret stands for all of it.
+		return fmt.Errorf("webhook at %s: %s", target, reason)
+	}
+	path, query, _ := strings.Cut(strings.TrimPrefix(t.Path, "/"), "?")
+	plainPath, _ := url.PathUnescape(path)
+	reason = redact(reason, target, t.Password, ifSecret(query), ifSecret(path), ifSecret(plainPath))
+	return fmt.Errorf("webhook at %s: %s", t.HostHeader, reason)
 }
 
 var retryAfterLine = regexp.MustCompile(`(?im)^Retry-After:(.*)$`)
@@ -198,4 +204,19 @@ func checkWebURL(field, text string) error {
 		return job.Invalid(field, "must be a URL without blanks that starts with https:// or http://")
 	}
 	return nil
+}
+
+// checkWebhookURL is checkWebURL for a URL that may name secrets.
+func checkWebhookURL(text string) error {
+	const field = "target"
+	if job.IsSecretReference(text) {
+		return nil
+	}
+	if err := job.CheckSecretsInURL(text); err != nil {
+		return job.Invalid(field, "%s", job.AsError(err).Message)
+	}
+	for _, name := range job.SecretsIn(text) {
+		text = strings.ReplaceAll(text, "%secret:"+name+"%", name)
+	}
+	return checkWebURL(field, text)
 }

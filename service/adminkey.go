@@ -48,6 +48,9 @@ func (s *Service) Found(ctx context.Context) error {
 	if job.Is(err, job.CodeConflict) {
 		return os.Remove(s.path(AdminKeyFile))
 	}
+	if err == nil {
+		_ = s.needTokenKey(ctx) // The first job that needs it tries again.
+	}
 	return err
 }
 

@@ -31,7 +31,7 @@ func (s *Service) Channels(ctx context.Context, c Caller) ([]Channel, error) {
 			if box := st.Mailbox(fsm.Address{User: c.User, Channel: stored.ID}); box != nil {
 				channel.Pending, channel.Problem = box.Pending(), box.Problem
 			}
-			if c.ReadOnly() && stored.Kind != job.Mail {
+			if c.ReadOnly() && stored.Kind != job.Mail && !job.IsSecretReference(stored.Target) {
 				target, _ := job.ParseURL(stored.Target)
 				channel.Target = target.Host + "/" + job.Hidden
 			}
@@ -47,7 +47,20 @@ func (s *Service) CreateChannel(ctx context.Context, c Caller, kind job.ChannelK
 	if err := job.First(job.CheckText("target", channel.Target, job.MaxURL), notify.CheckChannel(channel)); err != nil {
 		return 0, err
 	}
-	return madeID[job.ChannelID](s.write(ctx, c, fsm.Edit, fsm.PutChannel{Channel: channel}))
+	refused, err := read(ctx, s, &c, fsm.Edit, func(st *fsm.State) (*job.Refusal, error) {
+		if len(channel.SecretsUsed()) == 0 {
+			return nil, nil
+		}
+		request := &job.Job{User: c.User, URL: channel.Target}
+		return request.CheckAccess(st.AccessOf(request)), nil
+	})
+	if refused != nil {
+		err = job.Invalid("target", "%s", refused.Message)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return madeID[job.ChannelID](s.commit(ctx, c, fsm.PutChannel{Channel: channel}))
 }
 
 // DeleteChannel removes one of the caller's channels.

@@ -110,7 +110,9 @@ func (s *Service) Pause(ctx context.Context, c Caller, on bool) error {
 // FinishUpgrade raises the cluster's format version to the one that all members know, and returns it.
 func (s *Service) FinishUpgrade(ctx context.Context, c Caller) (version int, err error) {
 	err = s.operate(ctx, c, func(ctx context.Context) (err error) {
-		version, err = s.parts.Cluster.FinishUpgrade(ctx, c.actor())
+		if version, err = s.parts.Cluster.FinishUpgrade(ctx, c.actor()); err == nil {
+			_ = s.needTokenKey(ctx) // The first job that needs it tries again.
+		}
 		return err
 	})
 	return version, err

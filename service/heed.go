@@ -80,7 +80,8 @@ func (s *Service) heed(c Caller, old, j *job.Job) error {
 	return nil
 }
 
-// Unheeded lists the settings of a job that are not obeyed, as its group's limits and its folder are now.
+// Unheeded lists the settings of a job that are not obeyed, as its group's limits, its folder, its secrets and its
+// destination are now.
 func (s *Service) Unheeded(j Job) []job.Unheeded {
 	if j.Kind() != job.HTTP {
 		return nil
@@ -90,9 +91,12 @@ func (s *Service) Unheeded(j Job) []job.Unheeded {
 
 func (s *Service) unheeded(j *job.Job) []job.Unheeded {
 	var limits job.Limits
+	var access *job.Access
 	var folderKnown bool
-	s.parts.Machine.Read(func(st *fsm.State) { limits, folderKnown = st.Limits(j.Group), knowsFolder(st, j) })
-	list := j.Unheeded(limits)
+	s.parts.Machine.Read(func(st *fsm.State) {
+		limits, access, folderKnown = st.Limits(j.Group), st.AccessOf(j), knowsFolder(st, j)
+	})
+	list := j.Unheeded(limits, access)
 	if !folderKnown {
 		list = append(list, job.Unheeded{Field: "folderId", Message: job.NoFolder(j.Folder).Message})
 	}

@@ -27,13 +27,15 @@ const patience = 7 * time.Second
 // Parts are what a Service works with.
 type Parts struct {
 	DataDir string
-	Machine *fsm.Machine
-	Cluster *cluster.Node
-	History *history.Store
-	Fetcher *fetcher.Fetcher
-	Files   *filejobs.Daemon
-	Sender  *notify.Sender
-	Log     *slog.Logger
+	// PublicURL is where users reach the HTTP port, or empty.
+	PublicURL string
+	Machine   *fsm.Machine
+	Cluster   *cluster.Node
+	History   *history.Store
+	Fetcher   *fetcher.Fetcher
+	Files     *filejobs.Daemon
+	Sender    *notify.Sender
+	Log       *slog.Logger
 }
 
 // Service is Carillon's operations.

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -18,22 +17,14 @@ type undo func(*job.Access)
 // strandedBy is why j's request cannot be made, provided that it could be before the change. Otherwise it is nil.
 func (s *Service) strandedBy(change undo, j *job.Job) error {
 	access := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Access { return st.AccessOf(j) })
-	why := obstacle(j, access)
+	why := j.CheckAccess(access)
 	if why == nil || access == nil {
 		return nil
 	}
-	if change(access); obstacle(j, access) != nil {
+	if change(access); j.CheckAccess(access) != nil {
 		return nil
 	}
 	return why
-}
-
-func obstacle(j *job.Job, access *job.Access) error {
-	filled, err := j.Fill(job.Filling{Access: access, UUIDs: new(job.UUIDs)})
-	if d := access.Via(); err == nil && d != nil && len(d.Hosts) > 0 && !d.Hosts.Cover(filled.Target) {
-		return errors.New("the destination " + d.Name + " is only for " + d.Hosts.String())
-	}
-	return err
 }
 
 // warnOfStrandedJobs names the first of the caller's jobs that the change has stranded, and counts the others.

@@ -95,6 +95,11 @@ func (s *Service) StartTest(ctx context.Context, c Caller, j job.Job, forwardedF
 	if err := s.heedTest(c, j); err != nil {
 		return "", err
 	}
+	if j.TokenAudience != "" {
+		if err := s.needTokenKey(ctx); err != nil {
+			return "", err
+		}
+	}
 	order := newTest{Job: &j, Owner: c.testOwner(), ForwardedFor: forwardedFor}
 	if !c.trusted {
 		if err := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Error { return st.CheckUses(&j) }); err != nil {

@@ -88,7 +88,7 @@ var access = map[string]struct {
 	"createGroup": {adminOnly, `{"group":{"title":"new"}}`}, "updateGroup": {adminOnly, `{"group":{"maxJobs":1}}`}, "deleteGroup": {adminOnly, ""},
 	"getCluster": {adminOnly, ""}, "pauseCluster": {adminOnly, ""}, "resumeCluster": {adminOnly, ""},
 	"drainMember": {adminOnly, ""}, "listMemberRuns": {adminOnly, ""}, "resumeMember": {adminOnly, ""}, "removeMember": {adminOnly, ""},
-	"finishUpgrade": {adminOnly, ""}, "rotateClusterKey": {adminOnly, ""}, "getBackup": {adminOnly, ""}, "listFiles": {adminOnly, ""},
+	"finishUpgrade": {adminOnly, ""}, "rotateClusterKey": {adminOnly, ""}, "rotateTokenKey": {adminOnly, ""}, "getBackup": {adminOnly, ""}, "listFiles": {adminOnly, ""},
 
 	"recoverAdmin": {noKey, `{"token":"wrong"}`},
 }

@@ -43,6 +43,11 @@ func (s *rest) clusterRoutes() {
 			key, err := s.svc.RotateKey(c, c.who)
 			return api.ClusterKey{Key: key}, err
 		})
+	serve(s, route{pattern: "POST /cluster/rotate-token-key", id: "rotateTokenKey", summary: "Replace the key that signs jobs' tokens (administrator)"},
+		func(c *call, _ *none) (api.TokenKey, error) {
+			id, err := s.svc.RotateTokenKey(c, c.who)
+			return api.TokenKey{KeyID: id}, err
+		})
 	register(s, route{pattern: "GET /backup", id: "getBackup", summary: "Download a backup (administrator)", long: true},
 		nil, content{backupType: {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}}, s.backup)
 	serve(s, route{pattern: "GET /files", id: "listFiles", summary: "List every node's file jobs (administrator)"},

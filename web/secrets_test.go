@@ -98,7 +98,7 @@ func TestADestinationIsReplacedOrPatchedAndKeepsItsSecrets(t *testing.T) {
 	s.holds(s.ok("GET /destinations/api", ""), `{"destination":{"rate":0.5,"concurrency":3,"jobs":1,"oauth2":{"audience":"x","scopes":["write"]}}}`)
 	s.refused("DELETE /destinations/api", "", http.StatusConflict, "")
 	s.holds(s.ok("PUT /destinations/api", `{"destination":{"hosts":["b.example.com"]}}`),
-		fmt.Sprintf(`{"warnings":[{"message":"job %d can no longer be sent: the destination api is only for b.example.com"}]}`, id))
+		fmt.Sprintf(`{"warnings":[{"message":"job %d can no longer be sent: the destination api is not for a.example.com: its hosts are b.example.com"}]}`, id))
 	s.holds(s.ok("GET /destinations", ""), `{"destinations":[{"name":"api","hosts":["b.example.com"],"concurrency":0,"rate":0,"jobs":1,"waiting":0,"running":0}]}`)
 }
 

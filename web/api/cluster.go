@@ -97,3 +97,8 @@ type FileProblem struct {
 	Text    string `json:"text"`
 	IsError bool   `json:"error"`
 }
+
+// TokenKey names the key that signs jobs' tokens, as their kid does.
+type TokenKey struct {
+	KeyID string `json:"keyId"`
+}

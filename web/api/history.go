@@ -211,7 +211,7 @@ type TestRun struct {
 	HeadersOut string  `json:"headersOut"`
 	DataOut    string  `json:"dataOut"`
 	HeadersIn  string  `json:"headersIn"`
-	DataIn     string  `json:"dataIn" doc:"As it arrived, with any chunk framing, up to 256 KiB"`
+	DataIn     string  `json:"dataIn" doc:"As it arrived, with any chunk framing, up to 256 KiB. If the run has secrets it is the blanked body, and empty until done"`
 	Body       string  `json:"body" doc:"Unpacked and in UTF-8. Empty until done"`
 	Result     *Result `json:"result,omitempty" doc:"Absent until done"`
 	Truncation

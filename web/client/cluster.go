@@ -75,6 +75,11 @@ func (c *Client) RotateKey(ctx context.Context) (string, error) {
 	return answer.Key, err
 }
 
+// RotateTokenKey replaces the key that signs jobs' tokens.
+func (c *Client) RotateTokenKey(ctx context.Context) (api.TokenKey, error) {
+	return call[api.TokenKey](ctx, c, at("POST", "/cluster/rotate-token-key"))
+}
+
 // Files lists every node's file jobs.
 func (c *Client) Files(ctx context.Context) (api.Files, error) {
 	return call[api.Files](ctx, c, at("GET", "/files"))

@@ -42,6 +42,13 @@ func clusterCommand() *cobra.Command {
 			s.note("All members have the new key. A node that joins from now on needs it.")
 			return tell(s, api.ClusterKey{Key: key}, "%s", key)
 		}),
+		remote("rotate-token-key", "Replace the key that signs jobs' tokens", func(s *session, _ []string) error {
+			key, err := s.node.RotateTokenKey(s)
+			if err != nil {
+				return err
+			}
+			return tell(s, key, "The key %s signs tokens from now on. The old one stays published until its tokens have expired.", key.KeyID)
+		}),
 		onDataDir("recover", "After a majority is lost for good, make a stopped node a cluster of its own", func(s *session, dir string, _ []string) error {
 			return s.done(node.Recover(dir), "Start this node with `carillon serve`. Then join the others to it, each with an empty data folder.")
 		}),

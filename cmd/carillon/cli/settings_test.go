@@ -25,6 +25,7 @@ import (
 // A new row of job.Settings is tried here with no edit, unless it needs a text that unusual lacks.
 func TestEveryPlainSettingWorksInEveryInterface(t *testing.T) {
 	in := startInterfaces(t)
+	in.run(nil, "destination", "set", "other", "--concurrency", "1")
 	usual := job.Usual()
 	usual.Name, usual.URL, usual.Schedule.Cron = "a", "http://127.0.0.1:1/", "0 0 29 2 *"
 	usual.Method = job.Put // It carries a body.

@@ -1,0 +1,55 @@
+package fetcher
+
+import (
+	"cmp"
+	"encoding/base64"
+	"strings"
+
+	"carillon/job"
+	"carillon/job/token"
+)
+
+// said is what a run's requests have said so far.
+type said struct {
+	uuids  job.UUIDs
+	tokens job.Blanker
+	logins job.Blanker // Those of proxies, and those that hold a secret.
+}
+
+// blanker hides all that the run has been trusted with so far.
+func (c *call) blanker() job.Blanker { return c.task.Access.Hide(c.said.tokens.And(c.said.logins)) }
+
+// checkRedirect keeps a token from another origin, if a server has repeated it in a redirect's URL.
+func (s *said) checkRedirect(h hop) error {
+	if h.foreign && s.tokens.BlankString(h.url) != h.url {
+		return &job.Refusal{Message: "a redirect repeats a token, which may not go to another host"}
+	}
+	return nil
+}
+
+// proxyLogins lists the forms of the login in a Proxy-Authorization header.
+func proxyLogins(header string) []string {
+	encoded, ok := strings.CutPrefix(header, "Basic ")
+	if !ok {
+		return nil
+	}
+	login, _ := base64.StdEncoding.DecodeString(encoded) // We have encoded it ourselves.
+	user, password, _ := strings.Cut(string(login), ":")
+	return []string{encoded, cmp.Or(password, user)}
+}
+
+// signToken returns the token for a request that leaves in the given second, if it is to carry one.
+func (c *call) signToken(h hop, second int64) (string, error) {
+	j, access := c.task.Job, c.task.Access
+	if j.TokenAudience == "" || h.foreign {
+		return "", nil
+	}
+	if access == nil || access.TokenKey == nil {
+		return "", &job.Refusal{Message: "the cluster has no key to sign the token with; `carillon cluster rotate-token-key` makes one"}
+	}
+	issuer := token.Issuer(c.f.publicURL, access.TokenKey)
+	if c.isTest() {
+		return token.Sign(access.TokenKey, token.ForTest(j, issuer, second))
+	}
+	return token.Sign(access.TokenKey, token.ForRun(&c.task, issuer, second))
+}
