@@ -3,11 +3,9 @@ package fetcher
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
-	"net"
-	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -27,13 +25,13 @@ var (
 	errTooLarge = errors.New("the answer is too large")
 	errNoAnswer = errors.New("the server closed the connection without an answer")
 	errNotHTTP  = failure{job.FailedURL, errors.New("the answer is not HTTP")}
-
-	headRequest = &http.Request{Method: http.MethodHead}
+	errH2C      = failure{job.FailedURL, errors.New("the server speaks only HTTP/2, which needs an https:// URL")}
 )
 
 // expectation says how to read an answer.
 type expectation struct {
 	job    *job.Job
+	method job.Method // The job's, unless a redirect has changed it.
 	limits job.Limits
 	save   bool // The answer is wanted even if the run succeeds.
 	trace  *Trace
@@ -43,29 +41,37 @@ type expectation struct {
 // answer is what came back, or as much of it as did.
 type answer struct {
 	firstByte time.Time
-	status    int
-	reason    string
+	head
+	// idle is how long the connection may wait for another request, or 0 if it must not get one.
+	idle      time.Duration
 	objection string  // Why the body fails the job's rules, if it does.
 	sample    *sample // Nil if nothing came, or if the run succeeded and need not be saved.
 }
 
-// reader lets net/http parse an answer, and keeps and bounds the raw bytes of its head.
+// source is a connection, or one stream of it.
+type source interface {
+	io.Reader
+	SetReadDeadline(time.Time) error
+}
+
+// reader reads one answer, and keeps and bounds the raw bytes of its head.
 type reader struct {
 	expectation
-	conn net.Conn
+	conn source
 	buf  *bufio.Reader // Reads from this reader.
 	raw  []byte
 	// headers is the part of raw after the final status line, with the closing blank line.
 	headers []byte
+	framing framing
 	body    body
 	inBody  bool
-	err     error // The last from Read. net/http may report a cut line as malformed instead.
+	err     error // What ended the reading. It is repeated, since a bufio.Reader drops an error that it has peeked at.
 }
 
 var readers = sync.Pool{New: func() any { return &reader{buf: bufio.NewReaderSize(nil, bufferSize)} }}
 
 // readAnswer reads an answer to its end, since a server may stop its work when the client hangs up.
-func readAnswer(conn net.Conn, want expectation) (a answer, err error) {
+func readAnswer(conn source, want expectation) (a answer, err error) {
 	if err := conn.SetReadDeadline(want.effort.deadline); err != nil {
 		return a, err
 	}
@@ -74,15 +80,19 @@ func readAnswer(conn net.Conn, want expectation) (a answer, err error) {
 	r.buf.Reset(r)
 	defer r.recycle()
 
-	var header http.Header
-	response, err := r.readHead(&a) //nolint:bodyclose // Closing a body would read all of it.
-	if err == nil {
-		header = response.Header
-		a.objection, err = r.readBody(response)
+	switch err = r.readHead(&a); {
+	case err != nil:
+	case want.job.FollowRedirects && a.redirects():
+		err = r.skipBody(&a.head)
+	default:
+		a.objection, err = r.readBody(&a.head)
+	}
+	if errors.Is(r.body.err, io.EOF) && r.buf.Buffered() == 0 && !r.framing.odd {
+		a.idle = a.idleLimit()
 	}
 	failed := err != nil || !want.job.Accepts(a.status) || a.objection != ""
 	if len(r.headers) > 0 && (want.save || failed) {
-		a.sample = r.sample(header, errors.Is(err, errTooLarge))
+		a.sample = r.sample(a.form, errors.Is(err, errTooLarge))
 	}
 	return a, err
 }
@@ -96,6 +106,9 @@ func (r *reader) recycle() {
 }
 
 func (r *reader) Read(p []byte) (n int, err error) {
+	if r.err != nil {
+		return 0, r.err
+	}
 	limit := int(r.limits.MaxSize)
 	if r.limits.Truncate {
 		limit = max(limit, truncatedHead)
@@ -116,57 +129,96 @@ func (r *reader) Read(p []byte) (n int, err error) {
 }
 
 // readHead reads past interim answers to the final one.
-func (r *reader) readHead(a *answer) (*http.Response, error) {
-	const protocol = "HTTP/"
+func (r *reader) readHead(a *answer) error {
+	for {
+		if err := r.expectHTTP(a); err != nil {
+			return err
+		}
+		line, err := r.line()
+		h, invalid := parseStatusLine(line)
+		a.head = h
+		if err = cmp.Or(err, invalid); err != nil {
+			return err
+		}
+		from := r.consumed()
+		if err := r.readFields(&a.head); err != nil {
+			r.headers = r.raw[from:]
+			return err
+		}
+		if !a.interim() {
+			r.headers, r.inBody = r.raw[from:r.consumed()], true
+			r.trace.headEnded(r.consumed())
+			return a.settle(r.method)
+		}
+	}
+}
+
+// expectHTTP waits for the start of a status line.
+func (r *reader) expectHTTP(a *answer) error {
+	const protocol, settingsFrame = "HTTP/", 4
 	start, err := r.buf.Peek(len(protocol))
-	if len(start) > 0 {
+	if len(start) > 0 && a.firstByte.IsZero() {
 		a.firstByte = time.Now()
 	}
 	switch {
-	case !strings.HasPrefix(protocol, string(start)):
-		return nil, errNotHTTP
+	case len(start) == len(protocol) && start[0] == 0 && start[3] == settingsFrame:
+		return errH2C
+	case !bytes.EqualFold(start, []byte(protocol[:len(start)])):
+		return errNotHTTP
 	case errors.Is(err, io.EOF):
-		return nil, errNoAnswer
-	case err != nil:
-		return nil, err
+		return errNoAnswer
 	}
+	return err
+}
 
-	var request *http.Request
-	if r.job.Method == job.Head {
-		request = headRequest
-	}
-	for from := 0; ; {
-		response, err := http.ReadResponse(r.buf, request)
-		end := len(r.raw) - r.buf.Buffered()
+// readFields reads header lines, and the empty line after them. For curl any line that starts with CR is that.
+func (r *reader) readFields(h *head) error {
+	for {
+		next, err := r.buf.Peek(1)
 		if err != nil {
-			r.noteHead(a, r.raw[from:])
-			return nil, r.cause(err)
+			return cutShort(err)
 		}
-		if code := response.StatusCode; code/100 != 1 || code == http.StatusSwitchingProtocols {
-			a.status, r.inBody = code, true
-			r.trace.headEnded(end)
-			r.noteHead(a, r.raw[from:end])
-			return response, nil
+		if next[0] == '\r' || next[0] == '\n' {
+			h.odd = !r.skip('\r') || h.odd
+			h.odd = !r.skip('\n') || h.odd
+			return nil
 		}
-		from = end
+		line, err := r.line()
+		if err == nil {
+			err = h.addLine(line)
+		}
+		if err != nil {
+			return err
+		}
 	}
 }
 
-// cause prefers what stopped the reading to what the parser made of the remains.
-func (r *reader) cause(parsing error) error {
-	switch {
-	case errors.Is(r.err, io.EOF):
+// skip passes over the next byte if it is b, and reports whether it was.
+func (r *reader) skip(b byte) bool {
+	if next, _ := r.buf.Peek(1); len(next) == 0 || next[0] != b {
+		return false
+	}
+	_, _ = r.buf.Discard(1) // It is in the buffer.
+	return true
+}
+
+// line returns the next line of a head, with its end.
+func (r *reader) line() ([]byte, error) {
+	from := r.consumed()
+	for {
+		if _, err := r.buf.ReadSlice('\n'); !errors.Is(err, bufio.ErrBufferFull) {
+			return r.raw[from:r.consumed()], cutShort(err)
+		}
+	}
+}
+
+// consumed is how much of raw has been parsed.
+func (r *reader) consumed() int { return len(r.raw) - r.buf.Buffered() }
+
+// cutShort says why reading stopped where more was due. It is nil if err is.
+func cutShort(err error) error {
+	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
-	case r.err != nil:
-		return r.err
 	}
-	return parsing
-}
-
-// noteHead takes the reason phrase and headers from a head that may be incomplete.
-func (r *reader) noteHead(a *answer, head []byte) {
-	line, headers, _ := bytes.Cut(head, []byte("\n"))
-	_, status, _ := bytes.Cut(line, []byte(" "))
-	_, reason, _ := bytes.Cut(bytes.TrimSpace(status), []byte(" "))
-	a.reason, r.headers = string(bytes.TrimSpace(reason)), headers
+	return err
 }

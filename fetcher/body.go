@@ -2,12 +2,10 @@ package fetcher
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"math"
-	"net/http"
 	"time"
-
-	"carillon/job"
 )
 
 // excerptWait is how long we wait for the start of a body that is announced as too large.
@@ -38,15 +36,35 @@ func (b *body) Read(p []byte) (n int, err error) {
 // drain reads what is left. Its outcome is in b.err.
 func (b *body) drain() { _, _ = io.Copy(io.Discard, b) }
 
-// readBody reads the body to its end, and says why it fails the job's rules if it does.
-func (r *reader) readBody(response *http.Response) (objection string, err error) {
-	b, form := &r.body, formOf(response.Header)
+func (r *reader) openBody(h *head) *body {
+	r.framing = framingOf(h, r.buf)
+	if _, ownEnd := r.conn.(*stream); ownEnd {
+		r.framing = framing{from: r.buf, left: unknownLength}
+	}
 	_, keep := r.room()
-	b.from, b.limit, b.keep = response.Body, math.MaxInt64, keep+form.slack()
+	r.body.from, r.body.limit, r.body.keep = &r.framing, math.MaxInt64, keep+h.form.slack()
+	return &r.body
+}
+
+// skipBody passes over the body of a redirect. Like curl, it does not wait for one if the connection ends with it.
+func (r *reader) skipBody(h *head) error {
+	if _, ownEnd := r.conn.(*stream); !ownEnd && h.idleLimit() == 0 {
+		return nil
+	}
+	b := r.openBody(h)
+	if b.drain(); errors.Is(b.err, io.EOF) {
+		return nil
+	}
+	return b.err
+}
+
+// readBody reads the body to its end, and says why it fails the job's rules if it does.
+func (r *reader) readBody(h *head) (objection string, err error) {
+	b, form := r.openBody(h), h.form
 	if !r.limits.Truncate {
 		b.limit = int64(r.limits.MaxSize) - int64(len(r.headers))
 	}
-	if b.limit < 0 || r.job.Method != job.Head && response.ContentLength > b.limit {
+	if b.limit < 0 || h.length > b.limit {
 		// The verdict is in, but the start of an error page tells the user what went wrong.
 		if r.conn.SetReadDeadline(time.Now().Add(min(excerptWait, time.Until(r.effort.deadline)))) == nil {
 			b.limit = min(b.limit, int64(b.keep))
@@ -56,13 +74,14 @@ func (r *reader) readBody(response *http.Response) (objection string, err error)
 	}
 
 	rules := r.job.Success
-	// If only hanging up ends the body, then only its compression can show that it broke off.
-	unframed := response.ContentLength < 0 && len(response.TransferEncoding) == 0
 	switch {
-	case !r.job.Accepts(response.StatusCode):
+	case !r.job.Accepts(h.status):
 	case rules.BodyContains != "" || rules.BodyLacks != "":
 		objection, err = applyRules(b, form, rules, &r.effort)
-	case unframed && form.packed() && !form.wide(): // That is not worth a wait for a seat.
+	case h.transfer.packed():
+		err = checkTransfer(b, h.transfer, &r.effort)
+	case !h.framed() && form.packed() && !form.wide():
+		// Only its compression can show that such a body broke off. That is not worth a wait for a seat.
 		err = checkEnd(b, form, &r.effort)
 	}
 	r.effort.leaveSeat()
@@ -73,7 +92,19 @@ func (r *reader) readBody(response *http.Response) (objection string, err error)
 	case errors.Is(b.err, errTooLarge):
 		return "", errTooLarge
 	}
-	return "", r.cause(b.err)
+	return "", b.err
+}
+
+// checkTransfer reports a body that is not in its Transfer-Encoding.
+func checkTransfer(b io.Reader, transfer form, e *effort) error {
+	text, err := transfer.unpack(b, e)
+	if err == nil {
+		_, err = io.Copy(io.Discard, text)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot undo the answer's Transfer-Encoding: %w", err)
+	}
+	return nil
 }
 
 // checkEnd reports a compressed body that stops short. Nothing else about it matters to a job without rules.

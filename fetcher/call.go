@@ -3,7 +3,7 @@ package fetcher
 import (
 	"context"
 	"errors"
-	"net"
+	"io"
 
 	"carillon/job"
 )
@@ -13,6 +13,7 @@ type stage uint8
 
 const (
 	idle   stage = iota // It holds nothing, and waits for its time or for Start.
+	gated               // It is due and started, and waits for its turn at its destination.
 	queued              // It is due and started, and waits for a slot.
 	active              // One goroutine owns it, or it is in the pool's ready queue.
 	warm                // It is connected, and waits for its time or for Start.
@@ -26,6 +27,8 @@ type call struct {
 	task job.Task
 	opts *Options // Nil for a scheduled run.
 
+	gate *gate // Nil without a destination.
+
 	// attempt belongs to the owner of an active call.
 	*attempt
 	// So does said, which lasts from one request of a run to the next.
@@ -34,9 +37,11 @@ type call struct {
 	// The rest is guarded by f.mu.
 	watcher   job.Watcher
 	slot      *share
+	route     *route // Set while it has a place at its gate. Its owner may read it freely.
 	stopDial  context.CancelFunc
-	inUse     net.Conn // Set once the request may have left.
+	inUse     io.Closer // What to close to break the request off.
 	stage     stage
+	begun     bool // The request may have left.
 	due       bool // Its time has come.
 	early     bool // Its slot was taken to connect ahead.
 	overdue   bool // Start is so late that a connection should not wait for it.
@@ -55,7 +60,7 @@ func (c *call) Start(w job.Watcher) {
 func (c *call) Withdraw() bool {
 	c.f.mu.Lock()
 	defer c.f.mu.Unlock()
-	if c.inUse != nil || c.stage == ended {
+	if c.begun || c.stage == ended {
 		return c.withdrawn
 	}
 	c.withdrawn = true
@@ -79,7 +84,8 @@ var _ job.Queuer = (*call)(nil)
 func (c *call) Queued() bool {
 	c.f.mu.Lock()
 	defer c.f.mu.Unlock()
-	return c.stage == queued
+	// At a destination with no limit, it can only be waiting for the token endpoint.
+	return c.stage == queued || c.stage == gated && c.gate.route.Limited()
 }
 
 // The methods from here to setStage need f.mu.
@@ -97,11 +103,18 @@ func (c *call) advance() {
 	case c.stage != idle && c.stage != warm:
 	case c.cancelled, c.released() && c.stage == warm:
 		c.handOver()
+	case c.released() && c.gate != nil:
+		c.gate.enter(c)
 	case c.released():
-		c.setStage(queued)
-		c.f.slots.enqueue(c)
-		c.f.wake()
+		c.queue()
 	}
+}
+
+// queue puts the call in line for a slot.
+func (c *call) queue() {
+	c.setStage(queued)
+	c.f.slots.enqueue(c)
+	c.f.wake()
 }
 
 // interrupt makes a stopped call end soon.
@@ -141,6 +154,9 @@ func (c *call) setStage(next stage) {
 		c.f.waiting++
 	case ended:
 		delete(c.f.live, c)
+		if c.gate != nil {
+			c.gate.leave(c)
+		}
 	}
 }
 
@@ -190,17 +206,46 @@ func (c *call) begin() job.Watcher {
 	if c.stopped() {
 		return nil
 	}
-	c.inUse = c.link.tcp
-	c.f.inFlight++
+	if c.inUse = c.link.tcp; c.stream != nil {
+		c.inUse = c.stream
+	}
+	if !c.begun {
+		c.begun = true
+		c.f.inFlight++
+	}
 	c.f.slots.settle(c)
 	return c.watcher
+}
+
+// visitDock returns the dock that the request's connection comes from, and goes back to.
+func (c *call) visitDock() *dock {
+	c.f.mu.Lock()
+	defer c.f.mu.Unlock()
+	if c.dock == nil {
+		c.dock = c.gate.visit(dockKey{c.route, c.to})
+	}
+	return c.dock
+}
+
+// leaveDock gives the call's connection, if it has one, back to its destination, and reports whether it is kept.
+func (c *call) leaveDock(sound bool) (kept bool) {
+	c.f.mu.Lock()
+	defer c.f.mu.Unlock()
+	if c.link.tcp != nil {
+		// Cancel may be about to close what the call was using.
+		closing := c.cancelled && c.inUse != nil && c.link.h2 == nil
+		kept = c.dock.giveBack(&c.link, sound && !closing)
+	}
+	c.dock.visitors--
+	c.dock, c.inUse = nil, nil
+	return kept
 }
 
 // end frees what the call holds. It returns the Watcher that is owed a result, if any.
 func (c *call) end() (w job.Watcher, cancelled bool) {
 	c.f.mu.Lock()
 	defer c.f.mu.Unlock()
-	if c.inUse != nil {
+	if c.begun {
 		c.f.inFlight--
 	}
 	c.attempt, c.inUse, c.stopDial = nil, nil, nil

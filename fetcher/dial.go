@@ -2,13 +2,12 @@ package fetcher
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/netip"
-	"strings"
 	"syscall"
 	"time"
 
@@ -24,6 +23,12 @@ type endpoint struct {
 	port       uint16
 	tls        bool
 	skipVerify bool
+	kept       bool // The connection is for more than one run.
+	relay      bool // It is a proxy.
+	operators  bool // It is the node's proxy, to which the guard does not apply.
+	// These are a destination's, or nil.
+	trust *trust
+	via   *proxy
 }
 
 func endpointOf(t job.Target, j *job.Job) endpoint {
@@ -42,41 +47,62 @@ type dialer struct {
 	resolver *resolver
 	hosts    hosts
 	tcp      net.Dialer
+	log      *slog.Logger
+
+	proxy         *proxy // The node's, or nil.
+	proxyResolves bool
 }
 
 func newDialer(config Config) *dialer {
-	return &dialer{
+	d := &dialer{
 		guard:    config.Guard,
 		roots:    config.RootCAs,
 		resolver: newResolver(config.DNSServer),
 		hosts:    newHosts(),
 		tcp:      net.Dialer{KeepAlive: -1}, // The job's timeout finds a dead peer, and this saves four system calls.
+		log:      config.Log,
+
+		proxyResolves: config.ProxyResolves,
 	}
+	if config.Proxy != nil {
+		d.proxy = newProxy(*config.Proxy, true)
+	}
+	return d
 }
 
 // dial fills in l, as far as it gets. With learn, it notes for the next plan how long that took.
 func (d *dialer) dial(ctx context.Context, l *link, to endpoint, learn bool) error {
-	var err error
-	if addr, ok := to.literal(); ok {
-		err = d.connect(ctx, l, netip.AddrPortFrom(addr, to.port))
-	} else {
-		err = d.connectByName(ctx, l, to)
-	}
-	if err == nil && to.tls {
-		err = d.secure(ctx, l, to)
-	}
+	err := d.open(ctx, l, to)
 	if err == nil && learn {
 		d.hosts.noteSetup(to, l.setup())
 	}
 	return err
 }
 
+func (d *dialer) open(ctx context.Context, l *link, to endpoint) error {
+	if to.tls {
+		return d.connectSecurely(ctx, l, to)
+	}
+	return d.connectTo(ctx, l, to)
+}
+
+// connectTo does all that comes before any TLS with the endpoint.
+func (d *dialer) connectTo(ctx context.Context, l *link, to endpoint) error {
+	if via := d.proxyFor(to); via != nil {
+		return d.connectThrough(ctx, l, via, to)
+	}
+	if addr, ok := to.literal(); ok {
+		return d.connect(ctx, l, to, addr)
+	}
+	return d.connectByName(ctx, l, to)
+}
+
 // connect is the only place that opens a connection to a target, so nothing gets past the guard.
-func (d *dialer) connect(ctx context.Context, l *link, peer netip.AddrPort) error {
-	if err := d.guard.Check(peer.Addr()); err != nil {
+func (d *dialer) connect(ctx context.Context, l *link, to endpoint, addr netip.Addr) error {
+	if err := d.guard.Check(addr); err != nil && !to.operators {
 		return err
 	}
-	peer = netip.AddrPortFrom(peer.Addr().Unmap(), peer.Port())
+	peer := netip.AddrPortFrom(addr.Unmap(), to.port)
 	// Dialer.DialTCP would bind first, and a bound port cannot be shared between targets.
 	conn, err := d.tcp.DialContext(ctx, "tcp", peer.String())
 	if err != nil {
@@ -107,7 +133,7 @@ func (d *dialer) lacksSourceFor(ctx context.Context, peer netip.AddrPort) bool {
 // for IPv6 addresses only when IPv4 leads nowhere, which halves the look-ups.
 func (d *dialer) connectByName(ctx context.Context, l *link, to endpoint) error {
 	var worst error
-	var silent netip.AddrPort
+	var silent netip.Addr
 	for _, family := range []string{"ip4", "ip6"} {
 		addrs, err := d.lookUp(ctx, family, to.host, l.resolved > 0)
 		worst = moreTelling(worst, err)
@@ -115,21 +141,20 @@ func (d *dialer) connectByName(ctx context.Context, l *link, to endpoint) error 
 			l.resolved = time.Since(l.began)
 		}
 		for _, addr := range addrs {
-			peer := netip.AddrPortFrom(addr, to.port)
 			brief, stop := briefly(ctx)
-			err := d.connect(brief, l, peer)
+			err := d.connect(brief, l, to, addr)
 			stop()
 			if err == nil {
 				return nil
 			}
 			if isTimeout(err) && !silent.IsValid() {
-				silent = peer
+				silent = addr
 			}
 			worst = moreTelling(worst, err)
 		}
 	}
 	if silent.IsValid() { // It may only be slow, so it gets the time that is left.
-		return d.connect(ctx, l, silent)
+		return d.connect(ctx, l, to, silent)
 	}
 	return worst
 }
@@ -169,39 +194,6 @@ func moreTelling(first, second error) error {
 		return second
 	}
 	return first
-}
-
-// curves leaves out the post-quantum hybrids, for their cost in a burst. Only the first gets a key
-// share; a server that wants another asks for it.
-var curves = []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521}
-
-var protocols = []string{"http/1.1"}
-
-func (d *dialer) secure(ctx context.Context, l *link, to endpoint) error {
-	host := d.hosts.get(to)
-	conn := tls.Client(l.tcp, &tls.Config{
-		ServerName:         strings.TrimSuffix(to.host, "."),
-		RootCAs:            d.roots,
-		InsecureSkipVerify: to.skipVerify,
-		CurvePreferences:   curves,
-		NextProtos:         protocols,
-		ClientSessionCache: host,
-	})
-	if err := conn.HandshakeContext(ctx); err != nil {
-		l.abort()
-		var rejected *tls.CertificateVerificationError
-		if errors.As(err, &rejected) {
-			l.certExpiry = rejected.UnverifiedCertificates[0].NotAfter.Unix()
-		}
-		return failure{job.FailedOther, fmt.Errorf("TLS handshake: %w", err)}
-	}
-	state := conn.ConnectionState()
-	if !state.DidResume {
-		host.sawCertificate(time.Now())
-	}
-	l.stream, l.secured = conn, time.Since(l.began)
-	l.certExpiry = state.PeerCertificates[0].NotAfter.Unix()
-	return nil
 }
 
 // isShortage reports whether err comes from this machine's lack of descriptors, ports or memory.

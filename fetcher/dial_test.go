@@ -84,7 +84,7 @@ func TestTLSSessions(t *testing.T) {
 		{CurvePreferences: []tls.CurveID{tls.CurveP256}},
 		{CurvePreferences: []tls.CurveID{tls.CurveP384}, MaxVersion: tls.VersionTLS12},
 	} {
-		config.Certificates = []tls.Certificate{ca.issue("127.0.0.1", expiry)}
+		config.Certificates, config.NextProtos = []tls.Certificate{ca.issue("127.0.0.1", expiry)}, onlyHTTP1
 		resumed := make(chan bool, 1)
 		s := serveTLS(t, config, func(s *server, conn net.Conn) {
 			reply(okAnswer)(s, conn)

@@ -2,14 +2,18 @@
 // name look-up to result, and the connections and limits behind many. It knows nothing of
 // schedules, claims or history.
 //
-// Every run has a connection of its own, and no request is ever sent twice. To be punctual, a
-// batch of calls that share a time (a wave) goes through three phases:
+// No request is ever sent twice. A job with no destination has a connection of its own for each run.
+// To be punctual, a batch of such calls that share a time (a wave) goes through three phases:
 //
 //  1. Shortly before its time each call resolves, connects and renders its request (plan.go says
 //     when). It then waits as a bare socket, with no goroutine or buffer.
 //  2. At its time a few goroutines write all the requests, and read nothing (wave.go).
 //  3. A pool of workers reads the answers, and serves from start to end the calls that could not
 //     connect ahead (pool.go), as fast as descriptors come free (slots.go).
+//
+// The calls of a destination hold nothing until they are due. They then pass its gate, which keeps its
+// concurrency (gate.go) and rate (pace.go), and go to the same pool. Their connections belong to the
+// destination (dock.go), and are made ahead for it (warmup.go).
 //
 // An answer is read to its end as a stream (body.go), unpacked and searched on the way if the job has
 // rules (rules.go), and only its start is kept (sample.go). Long answers take turns (budget.go).
@@ -20,6 +24,7 @@ package fetcher
 import (
 	"context"
 	"crypto/x509"
+	"iter"
 	"log/slog"
 	"maps"
 	"slices"
@@ -43,7 +48,11 @@ type Config struct {
 	DNSServer string
 	// RootCAs are the trusted authorities. Nil means the system's.
 	RootCAs *x509.CertPool
-	Log     *slog.Logger
+	// Proxy, if set, carries every request. The guard applies to the targets, and not to it.
+	Proxy *job.Target
+	// ProxyResolves lets a proxy be asked for a name that does not resolve here, and so cannot be judged.
+	ProxyResolves bool
+	Log           *slog.Logger
 }
 
 // Fetcher runs HTTP tasks. It is safe for concurrent use.
@@ -54,11 +63,13 @@ type Fetcher struct {
 	budget    *budget
 	excerpts  *allowance
 	log       *slog.Logger
-	closing   chan struct{}
+	life      context.Context // It ends on Close.
+	endLife   context.CancelFunc
 	waves     sync.WaitGroup
 
 	mu       sync.Mutex
 	live     map[*call]struct{} // Calls that have not ended.
+	gates    map[gateKey]*gate
 	slots    slots
 	pool     pool
 	waiting  int
@@ -81,10 +92,11 @@ func New(config Config) *Fetcher {
 		budget:    newBudget(),
 		excerpts:  newAllowance(),
 		log:       config.Log,
-		closing:   make(chan struct{}),
+		gates:     make(map[gateKey]*gate),
 		live:      make(map[*call]struct{}),
-		slots:     slots{capacity: config.Descriptors, users: make(map[job.UserID]*share)},
+		slots:     slots{capacity: config.Descriptors, users: make(map[job.UserID]*share), keptFor: make(map[job.UserID]int)},
 	}
+	f.life, f.endLife = context.WithCancel(context.Background())
 	f.pool.work.L, f.pool.gone.L = &f.mu, &f.mu
 	return f
 }
@@ -93,10 +105,8 @@ func New(config Config) *Fetcher {
 // A call that is started later is cancelled too.
 func (f *Fetcher) Close() {
 	f.mu.Lock()
-	if !f.closed {
-		f.closed = true
-		close(f.closing)
-	}
+	f.closed = true
+	f.endLife()
 	calls := slices.Collect(maps.Keys(f.live))
 	f.mu.Unlock()
 	for _, c := range calls {
@@ -104,11 +114,17 @@ func (f *Fetcher) Close() {
 	}
 	f.waves.Wait()
 	f.stopWorkers()
+	f.mu.Lock()
+	gates := slices.Collect(maps.Values(f.gates))
+	f.mu.Unlock()
+	for _, g := range gates {
+		g.sweep()
+	}
 }
 
 // Stats is a Fetcher's load at one moment.
 type Stats struct {
-	Open     int // Sockets held, or being opened.
+	Open     int // Sockets held, or being opened. A run on a shared HTTP/2 connection counts as one more.
 	Waiting  int // Calls that are due and wait for a descriptor or a worker.
 	InFlight int // Requests that were sent and have no result yet.
 }
@@ -123,32 +139,68 @@ func (f *Fetcher) Stats() Stats {
 // Prepare announces tasks, in the order in which they should start, and returns a Call for each.
 // Tasks that share an At should be adjacent, and come about 3 s before it.
 func (f *Fetcher) Prepare(tasks []job.Task) []job.Call {
-	calls := make([]*call, len(tasks))
+	calls := make([]*call, 0, len(tasks))
+	var routed []*call
 	handles := make([]job.Call, len(tasks))
 	for i, task := range tasks {
 		task.At = task.At.Round(0) // "Never early" is meant by the wall clock.
-		calls[i] = &call{f: f, task: task}
-		handles[i] = calls[i]
+		c := &call{f: f, task: task}
+		if handles[i] = c; task.Job.Destination == "" {
+			calls = append(calls, c)
+		} else {
+			routed = append(routed, c)
+		}
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, c := range calls {
 		f.register(c)
 	}
-	for len(calls) > 0 && !f.closed {
-		w := wave{f: f, at: calls[0].task.At, calls: calls}
-		if n := slices.IndexFunc(calls, func(c *call) bool { return !c.task.At.Equal(w.at) }); n >= 0 {
-			w.calls = calls[:n]
+	for _, c := range routed {
+		f.register(c)
+	}
+	if f.closed {
+		return handles
+	}
+	for at, calls := range byTime(calls) {
+		f.waves.Go(wave{f: f, at: at, calls: calls}.run)
+	}
+	for at, calls := range byTime(routed) {
+		if time.Now().Before(at) {
+			f.waves.Go(convoy{f: f, at: at, calls: calls}.run)
+			continue
 		}
-		calls = calls[len(w.calls):]
-		f.waves.Go(w.run)
+		for _, c := range calls { // Being due at once, they line up in the order of Start.
+			c.due = true
+		}
 	}
 	return handles
+}
+
+// byTime yields each stretch of calls that share a time.
+func byTime(calls []*call) iter.Seq2[time.Time, []*call] {
+	return func(yield func(time.Time, []*call) bool) {
+		for rest := calls; len(rest) > 0; {
+			at := rest[0].task.At
+			n := slices.IndexFunc(rest, func(c *call) bool { return !c.task.At.Equal(at) })
+			if n < 0 {
+				n = len(rest)
+			}
+			if !yield(at, rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
 }
 
 func (f *Fetcher) register(c *call) {
 	c.cancelled = f.closed
 	f.live[c] = struct{}{}
+	if c.gate = f.gateFor(&c.task); c.gate != nil {
+		c.gate.calls++
+		c.gate.expected = later(c.gate.expected, c.task.At)
+	}
 }
 
 // Options are the extras of a run made with Do.
@@ -159,6 +211,8 @@ type Options struct {
 	Trace *Trace
 	// Test marks a test run, which must not pass for one of the job's firings.
 	Test bool
+
+	tokenFor *route // Set if the run asks for that destination's OAuth2 token.
 }
 
 // Do runs one task at once, whatever its At, and always returns a Response. If ctx ends first, the

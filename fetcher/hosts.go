@@ -65,6 +65,25 @@ type host struct {
 	setup    time.Duration
 	session  *tls.ClientSessionState
 	certSeen time.Time
+	known    quirks
+}
+
+// quirks are what a server has shown that it needs of a handshake.
+type quirks struct {
+	mayLackHTTP1    bool // It did not agree to HTTP/1.1 when that was all we offered.
+	lateCertificate bool // It asks for a client certificate after it has seen the request.
+}
+
+func (h *host) quirks() quirks {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.known
+}
+
+func (h *host) setQuirks(q quirks) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.known = q
 }
 
 func (h *host) sawCertificate(now time.Time) {

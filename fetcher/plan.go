@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"carillon/job"
 )
 
 // An idle connection ties up a single-threaded server, so a call connects no earlier than it must.
@@ -40,19 +42,18 @@ func (f *Fetcher) plan(calls []*call, left time.Duration) []booking {
 	var total time.Duration
 	leads := make(map[endpoint]time.Duration)
 	for _, c := range calls {
-		j := c.task.Job
-		target, err := c.task.Target()
-		if err != nil || j.NoConnectAhead {
+		target, ok := c.targetAhead()
+		if !ok {
 			continue
 		}
-		to := endpointOf(target, j)
+		to := endpointOf(target, c.task.Job)
 		b := booking{call: c, lead: leads[to], cost: to.cost()}
 		total += b.cost
 		if b.lead > 0 {
 			crowd = append(crowd, b)
 			continue
 		}
-		b.scout, b.lead = true, min(baseLead+2*f.dialer.hosts.lastSetup(to), maxHostLead)
+		b.scout, b.lead = true, f.leadFor(to)
 		leads[to] = b.lead
 		scouts = append(scouts, b)
 	}
@@ -67,6 +68,17 @@ func (f *Fetcher) plan(calls []*call, left time.Duration) []booking {
 	}
 	slices.SortStableFunc(plan, func(a, b booking) int { return cmp.Compare(b.lead, a.lead) })
 	return plan
+}
+
+// targetAhead is where the call will connect to. It reports false if that is not to be done ahead.
+func (c *call) targetAhead() (job.Target, bool) {
+	target, err := c.task.Target()
+	return target, err == nil && !c.task.Job.NoConnectAhead
+}
+
+// leadFor is how long before its time a lone call connects.
+func (f *Fetcher) leadFor(to endpoint) time.Duration {
+	return min(baseLead+2*f.dialer.hosts.lastSetup(to), maxHostLead)
 }
 
 func (e endpoint) cost() time.Duration {

@@ -47,7 +47,7 @@ func newResolver(server string) *resolver {
 	return r
 }
 
-// lookUp returns a name's addresses in the family "ip4" or "ip6". The list must not be changed.
+// lookUp returns a name's addresses in the family "ip4" or "ip6", or with "ip" in both. The list must not be changed.
 func (r *resolver) lookUp(ctx context.Context, family, name string) ([]netip.Addr, error) {
 	q := question{family, name}
 	if known, ok := r.recent.Peek(q); ok && time.Now().Before(known.expires) {
@@ -68,6 +68,9 @@ func (r *resolver) lookUp(ctx context.Context, family, name string) ([]netip.Add
 	cause := err.Error()
 	if dns := (*net.DNSError)(nil); errors.As(err, &dns) {
 		cause = dns.Err // The rest names our name server, which is not the user's business.
+	}
+	if plain := withoutSockets(cause); plain != cause {
+		cause = "no answer from the name server: " + plain
 	}
 	return nil, failure{job.FailedDNS, fmt.Errorf("cannot resolve %s: %s", name, cause)}
 }

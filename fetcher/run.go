@@ -4,29 +4,35 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"carillon/job"
 )
 
 const (
 	// smallRequest fits a fresh socket's send buffer, so writing it cannot block.
 	smallRequest = 8 << 10
-	// readGrace lets us collect an answer that came in time, if we come to it late ourselves.
-	readGrace = 100 * time.Millisecond
 	// A call that finds the machine out of descriptors or ports tries again for shortageLimit.
 	shortageLimit = 10 * time.Second
 	shortagePause = 50 * time.Millisecond
+	// maxStale is how many connections may die under a request before it is written.
+	maxStale = 3
 )
 
-// errPostponed means that a call gave up connecting because it was not wanted yet, or any more.
-var errPostponed = errors.New("postponed")
+var (
+	// errPostponed means that a call gave up connecting because it was not wanted yet, or any more.
+	errPostponed = errors.New("postponed")
+	errDenied    = errors.New("not permitted")
+	errStale     = errors.New("the server closed the connection before the request could be sent")
+)
 
-// attempt is the part of a call that exists only from its dial onwards.
+// attempt is one request of a run. It exists only from its dial onwards.
 type attempt struct {
 	request  request
+	to       endpoint
 	link     link
+	dock     *dock     // Where link belongs, if it is to be kept.
+	stream   *stream   // Set over HTTP/2.
 	sent     time.Time // When the first byte left.
 	writeErr error
+	trail    *trail // Nil until a redirect is followed.
 }
 
 // run takes an active call as far as it can go for now.
@@ -50,7 +56,7 @@ func (c *call) run() {
 	}
 }
 
-// connect replaces the call's connection, if it has one, and waits out a shortage on this machine.
+// connect renders the job's own request and gets a connection for it, in place of any that the call has.
 func (c *call) connect() error {
 	if c.attempt != nil {
 		c.link.abort()
@@ -59,12 +65,17 @@ func (c *call) connect() error {
 		}
 	}
 	c.attempt = &attempt{}
-	var err error
-	if c.request, err = newRequest(c, c.firstHop()); err != nil {
+	if err := c.address(c.firstHop()); err != nil {
 		return err
 	}
+	return c.reach()
+}
+
+// reach gets a connection for the request, and waits out a shortage on this machine.
+func (c *call) reach() error {
 	for giveUp := time.Now().Add(shortageLimit); ; time.Sleep(shortagePause) {
-		if err = c.dial(); !isShortage(err) {
+		err := c.dial()
+		if !isShortage(err) {
 			return err
 		}
 		if !c.wanted() {
@@ -77,15 +88,19 @@ func (c *call) connect() error {
 	}
 }
 
-func (c *call) dial() error {
+func (c *call) dial() (err error) {
 	c.link = link{began: time.Now()}
-	ctx, stop := context.WithDeadline(context.Background(), c.link.began.Add(c.timeout()))
+	ctx, stop := context.WithDeadline(context.Background(), c.deadline())
 	defer stop()
 	if !c.allowDial(stop) {
 		return context.Canceled
 	}
 	c.trace().enter(Connecting)
-	err := c.f.dialer.dial(ctx, &c.link, endpointOf(c.request.target, c.task.Job), c.scout)
+	if c.request.hop.keep {
+		err = c.visitDock().obtain(ctx, &c.link)
+	} else {
+		err = c.f.dialer.dial(ctx, &c.link, c.to, c.scout)
+	}
 	c.trace().connected(c.link.peer)
 	return err
 }
@@ -96,112 +111,112 @@ func (c *call) send() bool {
 	if !c.f.sleepUntil(c.task.At) {
 		c.Cancel()
 	}
+	err := c.write()
+	for tries := 1; errors.Is(err, errStale) && tries < maxStale; tries++ {
+		c.hangUp(false)
+		if err = c.reach(); err == nil {
+			err = c.write()
+		}
+	}
+	switch {
+	case errors.Is(err, errDenied):
+		c.hangUp(true)
+		c.end()
+	case err != nil:
+		c.fail(err)
+	}
+	return err == nil
+}
+
+// write returns an error only if no byte of the request has left.
+func (c *call) write() error {
+	if err := c.awaitTurn(); err != nil {
+		return err
+	}
+	if c.link.h2 != nil {
+		c.stream = newStream()
+	}
+	permitted := c.begun
 	w := c.begin()
 	if w == nil {
-		c.fail(context.Canceled)
-		return false
+		return context.Canceled
 	}
-	if !w.Permit() {
-		c.link.abort()
-		c.end()
-		return false
+	if !permitted && !w.Permit() {
+		return errDenied
 	}
 	c.sent = time.Now()
 	c.request.refresh(c, c.sent)
 	c.trace().sending(&c.request)
+	if c.stream != nil {
+		return c.writeHTTP2()
+	}
 	wire := c.request.http1()
-	if len(wire) > smallRequest {
+	if len(wire) > smallRequest || c.dock != nil {
 		c.writeErr = c.link.tcp.SetWriteDeadline(c.deadline())
 	}
 	if c.writeErr == nil {
 		_, c.writeErr = c.link.stream.Write(wire)
 	}
-	return true
+	return nil
 }
 
-// receive reads the answer and ends the call. It reads even after a failed write, because a server
-// may turn down a large request and hang up without taking all of it.
-func (c *call) receive() {
-	c.trace().enter(ReceivingHeaders)
-	j := c.task.Job
-	save := c.opts != nil || j.SaveResponses
-	a, err := readAnswer(c.link.stream, expectation{
-		job: j, limits: c.task.Limits, save: save, trace: c.trace(),
-		effort: c.effortUntil(later(c.deadline(), time.Now().Add(readGrace))),
-	})
-	if err != nil && a.firstByte.IsZero() && c.writeErr != nil {
-		err = c.writeErr
+func (c *call) writeHTTP2() error {
+	err := c.stream.send(c.link.h2, &c.request, c.deadline())
+	if err == nil || c.stream.written.Load() {
+		c.writeErr = err
+		return nil
 	}
-
-	result := c.measure()
-	if !a.firstByte.IsZero() {
-		result.Stats.StartTransfer = c.elapsed(a.firstByte).Microseconds()
+	if c.stream.ctx.Err() == nil && c.link.dead() {
+		c.sent, err = time.Time{}, errStale
 	}
-	if err != nil {
-		c.link.abort()
-		explain(&result, err, a.reason)
-	} else {
-		c.link.close()
-		judge(&result, j, &a)
-	}
-	var response *job.Response
-	if a.sample != nil && (save || c.f.excerpts.allow(j, a.sample.cost(), time.Now())) {
-		response = a.sample.response(c.effortUntil(time.Now().Add(unpackWait)))
-	}
-	c.report(result, response, err != nil)
+	return err
 }
 
-func (c *call) effortUntil(deadline time.Time) effort {
-	return effort{budget: c.f.budget, user: c.task.Job.User, deadline: deadline, call: c}
-}
-
-// fail ends a call that sent nothing.
-func (c *call) fail(err error) {
-	c.link.abort()
-	result := c.measure()
-	explain(&result, err, "")
-	c.report(result, nil, true)
-}
-
-func (c *call) report(result job.Result, response *job.Response, incomplete bool) {
-	w, cancelled := c.end()
-	if w == nil {
-		return
+// awaitTurn keeps the destination's rate. The wait counts against the timeout only once the run is under way.
+func (c *call) awaitTurn() error {
+	if c.gate == nil || c.route.Rate <= 0 {
+		return nil
 	}
-	if cancelled && incomplete {
-		result.Status, result.Outcome, result.Text = job.StatusUnknown, job.Cancelled, "cancelled"
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	if !c.allowDial(stop) {
+		return context.Canceled
 	}
-	w.Done(result, response)
+	if c.trail != nil {
+		ctx, stop = context.WithDeadline(ctx, c.deadline())
+		defer stop()
+	}
+	return c.gate.takeTurn(ctx, &c.link)
 }
 
-// measure returns a result with everything but the verdict.
-func (c *call) measure() job.Result {
-	now := time.Now()
-	result := job.Result{URL: job.RedactURL(c.request.url), CertExpiry: c.link.certExpiry, Stats: job.Stats{
-		NameLookup: c.link.resolved.Microseconds(),
-		Connect:    c.link.connected.Microseconds(),
-		AppConnect: c.link.secured.Microseconds(),
-	}}
+// hangUp lets go of the connection, if there is one. A sound one is kept, or else closed politely.
+func (c *call) hangUp(sound bool) {
+	if c.stream != nil {
+		c.stream.end()
+		c.stream = nil
+	}
 	switch {
-	case !c.sent.IsZero():
-		result.Started = c.sent.UnixMilli()
-		result.Stats.PreTransfer = c.link.setup().Microseconds()
-		result.Stats.Total = c.elapsed(now).Microseconds()
-	case !c.link.began.IsZero():
-		result.Started = later(c.link.began, c.task.At).UnixMilli()
-		result.Stats.Total = now.Sub(c.link.began).Microseconds()
+	case c.dock != nil && c.leaveDock(sound):
+		c.link.forget()
+	case sound && !c.sent.IsZero():
+		c.link.close()
 	default:
-		result.Started = later(now, c.task.At).UnixMilli()
+		c.link.abort()
 	}
-	return result
 }
 
-// elapsed is the run's time up to t. Like its timeout, it has the connecting but not the wait.
-func (c *call) elapsed(t time.Time) time.Duration { return c.link.setup() + t.Sub(c.sent) }
+// start is when the run's time began. That time has the connecting in it, but not the wait after it.
+func (c *call) start() time.Time {
+	switch {
+	case c.trail != nil:
+		return c.trail.start
+	case c.sent.IsZero():
+		return c.link.began
+	}
+	return c.sent.Add(-c.link.setup())
+}
 
-func (c *call) deadline() time.Time { return c.sent.Add(c.timeout() - c.link.setup()) }
-
-func (c *call) timeout() time.Duration { return c.task.Limits.TimeoutOf(c.task.Job) }
+func (c *call) deadline() time.Time { return c.start().Add(c.task.Limits.TimeoutOf(c.task.Job)) }
 
 func (c *call) trace() *Trace {
 	if c.opts == nil {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"net/http"
 	"time"
 
 	"carillon/job"
@@ -39,11 +38,11 @@ func (r *reader) room() (headers, body int) {
 }
 
 // sample copies out what was read. abandoned says that we hung up before the answer's end.
-func (r *reader) sample(header http.Header, abandoned bool) *sample {
+func (r *reader) sample(form form, abandoned bool) *sample {
 	headers, room := r.room()
 	return &sample{
 		headers: bytes.Clone(r.headers[:headers]), start: bytes.Clone(r.body.start),
-		form: formOf(header), room: room, received: r.body.size,
+		form: form, room: room, received: r.body.size,
 		cut: abandoned || headers < len(r.headers) || int64(len(r.body.start)) < r.body.size,
 	}
 }

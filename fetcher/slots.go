@@ -12,6 +12,8 @@ const (
 	shareFactor = 9
 	// earlyLimit bounds the connections made ahead, and so the memory that waits with them.
 	earlyLimit = 16_000
+	// One slot in keptShare may go to kept connections, so those never make a call wait for good.
+	keptShare = 4
 )
 
 // slots shares out the descriptors. A call holds one slot from its look-up to its end, and never
@@ -20,6 +22,8 @@ type slots struct {
 	capacity int
 	open     int
 	early    int // Held by calls that connected ahead and still wait for their time or for Start.
+	kept     int // Held by destinations' connections, and not by a call.
+	keptFor  map[job.UserID]int
 	users    map[job.UserID]*share
 	turns    turns        // Users with waiting calls.
 	capped   fifo[*share] // Such users who were at their limit when their turn came.
@@ -116,12 +120,37 @@ func (s *slots) release(c *call) {
 	u.held--
 	s.open--
 	s.review(u)
-	// A free slot raises everyone's limit. Looking at one capped user each time keeps this cheap.
+	s.reviewCapped()
+}
+
+// reviewCapped follows the freeing of a slot, which raises everyone's limit. Looking at one user each time keeps it cheap.
+func (s *slots) reviewCapped() {
 	if s.capped.len() > 0 {
 		other := s.capped.pop()
 		other.inCapped = false
 		s.review(other)
 	}
+}
+
+// keep takes a slot for a connection that no call holds, if one can be spared. A user may have as many of
+// those as are left for others.
+func (s *slots) keep(user job.UserID) bool {
+	if s.open >= s.capacity || s.keptFor[user] >= s.capacity/keptShare-s.kept {
+		return false
+	}
+	s.open++
+	s.kept++
+	s.keptFor[user]++
+	return true
+}
+
+func (s *slots) unkeep(user job.UserID) {
+	s.open--
+	s.kept--
+	if s.keptFor[user]--; s.keptFor[user] == 0 {
+		delete(s.keptFor, user)
+	}
+	s.reviewCapped()
 }
 
 // review files a user where it now belongs, or forgets it.

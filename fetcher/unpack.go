@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -36,20 +35,14 @@ type form struct {
 	contentType string
 }
 
-func formOf(header http.Header) form {
-	var f form
-	if types := header["Content-Type"]; len(types) > 0 {
-		f.contentType = types[len(types)-1]
-	}
-	for _, line := range header["Content-Encoding"] {
-		for name := range strings.SplitSeq(strings.ToLower(line), ",") {
-			// Some servers say "none" or "utf-8" of a body that they left as it was.
-			if name = strings.TrimSpace(name); !slices.Contains([]string{"", "identity", "none", "utf-8"}, name) {
-				f.codings = append(f.codings, name)
-			}
+// addCodings takes in the value of a Content-Encoding header.
+func (f *form) addCodings(list string) {
+	for name := range strings.SplitSeq(strings.ToLower(list), ",") {
+		// Some servers say "none" or "utf-8" of a body that they left as it was.
+		if name = strings.TrimSpace(name); !slices.Contains([]string{"", "identity", "none", "utf-8"}, name) {
+			f.codings = append(f.codings, name)
 		}
 	}
-	return f
 }
 
 func (f form) packed() bool { return len(f.codings) > 0 }

@@ -3,8 +3,10 @@ package fetcher
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -18,6 +20,11 @@ type failure struct {
 }
 
 func (f failure) Unwrap() error { return f.error }
+
+// refuse returns an error that keeps a request from being sent, and is no fault of the target's.
+func refuse(format string, args ...any) error {
+	return &job.Refusal{Message: fmt.Sprintf(format, args...)}
+}
 
 // judge gives the verdict on a complete answer.
 func judge(r *job.Result, j *job.Job, a *answer) {
@@ -37,7 +44,7 @@ func judge(r *job.Result, j *job.Job, a *answer) {
 // phrase, if one came.
 func explain(r *job.Result, err error, reason string) {
 	var known failure
-	text := err.Error()
+	text := withoutSockets(err.Error())
 	switch {
 	case errors.Is(err, errNotPublic):
 		r.Status, r.Outcome = job.FailedConnect, job.Refused
@@ -59,6 +66,13 @@ func explain(r *job.Result, err error, reason string) {
 	}
 	r.Text = plainText(text)
 }
+
+// socketInError is how package net starts an error, as in "read udp 10.0.0.5:4321->10.0.0.2:53: read: ".
+var socketInError = regexp.MustCompile(`\b(dial|read|write) (tcp|udp)[46]? \S+: (\w+: )?`)
+
+// withoutSockets keeps the addresses of this node, its name server and its proxy out of what users read.
+// It works on text because the resolver and HTTP/2 keep only the text of such errors.
+func withoutSockets(text string) string { return socketInError.ReplaceAllString(text, "") }
 
 func isTimeout(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)

@@ -22,7 +22,7 @@ const (
 	clockCheck = 500 * time.Millisecond
 )
 
-// wave is the calls of one Prepare that share a time.
+// wave is the calls of one Prepare that share a time and have no destination.
 type wave struct {
 	f     *Fetcher
 	at    time.Time
@@ -31,7 +31,7 @@ type wave struct {
 
 func (w wave) run() {
 	ahead := w.calls[:min(len(w.calls), w.f.slots.maxEarly())]
-	if !w.connectAhead(w.f.plan(ahead, time.Until(w.at))) || !w.sleepExactly() {
+	if !w.connectAhead(w.f.plan(ahead, time.Until(w.at))) || !w.f.sleepExactly(w.at) {
 		return
 	}
 	w.fire()
@@ -90,7 +90,7 @@ func (w wave) fire() {
 func (c *call) fallDue() bool {
 	c.f.mu.Lock()
 	c.due = true
-	quick := c.stage == warm && c.released() && len(c.request.wire) <= smallRequest
+	quick := c.stage == warm && c.released() && c.link.h2 == nil && len(c.request.wire) <= smallRequest
 	if quick {
 		c.setStage(active)
 	} else {
@@ -133,17 +133,17 @@ func (w wave) dropUnstarted(calls []*call) {
 	}
 }
 
-// sleepExactly sleeps until the wave's time. It spends the last stretch in the kernel, whose timers
+// sleepExactly sleeps until t. It spends the last stretch in the kernel, whose timers
 // are ten times finer than the Go runtime's.
-func (w wave) sleepExactly() bool {
-	if !w.f.sleepUntil(w.at.Add(-timerSlack)) {
+func (f *Fetcher) sleepExactly(t time.Time) bool {
+	if !f.sleepUntil(t.Add(-timerSlack)) {
 		return false
 	}
-	if left := time.Until(w.at); left > 0 {
+	if left := time.Until(t); left > 0 {
 		span := unix.NsecToTimeval(min(left, timerSlack).Nanoseconds())
 		_, _ = unix.Select(0, nil, nil, nil, &span) // If a signal cuts it short, the timer below takes over.
 	}
-	return w.f.sleepUntil(w.at)
+	return f.sleepUntil(t)
 }
 
 // sleepUntil waits for the wall clock to reach t. It returns false if the Fetcher is closed first.
@@ -151,7 +151,7 @@ func (f *Fetcher) sleepUntil(t time.Time) bool {
 	for now := time.Now(); now.Before(t); now = time.Now() {
 		select {
 		case <-time.After(min(t.Sub(now), clockCheck)):
-		case <-f.closing:
+		case <-f.life.Done():
 			return false
 		}
 	}

@@ -1,0 +1,211 @@
+package fetcher
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+const (
+	// idleLimit is how long a connection is trusted after the server was last heard on it. A request that crosses
+	// the server's hanging up is lost, so this is less than the shortest common limit, which is gunicorn's 2 s.
+	idleLimit = 1800 * time.Millisecond
+	// maxIdleLimit bounds what a server may promise in its Keep-Alive header.
+	maxIdleLimit = 30 * time.Second
+	// dialPatience is how long a call waits for a connection that is being made, before it makes its own.
+	dialPatience = time.Second
+)
+
+// dockKey keeps connections apart that differ in anything: revision, server, proxy or verification.
+type dockKey struct {
+	route *route
+	to    endpoint
+}
+
+// dock holds a destination's connections to one endpoint. Each counts as kept in the slots. An HTTP/1.1
+// connection leaves the dock while a call uses it, and an HTTP/2 connection stays. It is guarded by Fetcher.mu.
+type dock struct {
+	gate *gate
+	dockKey
+	idle   []link // The most recently used comes last.
+	shared []link // HTTP/2.
+	// single says that the server is known to take one request at a time on a connection.
+	single bool
+
+	visitors int           // Calls and warm-ups that will come back to this dock.
+	dialing  int           // Dials whose connections other calls may get.
+	awaiting int           // Calls that wait for those.
+	news     chan struct{} // Closed when one of them ends. Nil while nobody waits.
+}
+
+// visit returns a dock, which is not forgotten until the visitor has left.
+func (g *gate) visit(key dockKey) *dock {
+	d := g.docks[key]
+	if d == nil {
+		d = &dock{gate: g, dockKey: key, single: !key.to.tls}
+		g.docks[key] = d
+		g.sweeper.set(sweepEvery, g.sweep)
+	}
+	d.visitors++
+	return d
+}
+
+func (d *dock) empty() bool { return d.visitors+len(d.idle)+len(d.shared) == 0 }
+
+func (d *dock) outdated() bool { return d.route != d.gate.route || d.gate.f.closed }
+
+func (d *dock) reserve() bool { return !d.outdated() && d.gate.f.slots.keep(d.gate.key.user) }
+
+func (d *dock) unreserve() {
+	d.gate.f.slots.unkeep(d.gate.key.user)
+	d.gate.f.wake()
+}
+
+// prune takes out the unused connections that will not do at the given time, for the caller to close.
+func (d *dock) prune(at time.Time) (unwanted []link) {
+	spent := func(l link) bool {
+		if l.h2 != nil && l.h2.streams > 0 || !d.outdated() && l.lastsUntil(at) {
+			return false
+		}
+		unwanted = append(unwanted, l)
+		d.unreserve()
+		return true
+	}
+	d.idle, d.shared = slices.DeleteFunc(d.idle, spent), slices.DeleteFunc(d.shared, spent)
+	return unwanted
+}
+
+// take finds a connection for one request. It may have died.
+func (d *dock) take(now time.Time) (l link, ok bool) {
+	for _, l := range d.shared {
+		if l.h2.streams < l.h2.maxStreams && l.lastsUntil(now) {
+			l.h2.join()
+			return l, true
+		}
+	}
+	if len(d.idle) == 0 {
+		return link{}, false
+	}
+	last := len(d.idle) - 1
+	l, d.idle[last], d.idle = d.idle[last], link{}, d.idle[:last]
+	d.unreserve()
+	return l, true
+}
+
+// giveBack ends one request's use of a connection. It reports whether the connection stays open: if not, the
+// caller closes it. A connection that is not sound serves no further request.
+func (d *dock) giveBack(l *link, sound bool) (kept bool) {
+	if l.h2 != nil {
+		i := slices.IndexFunc(d.shared, func(other link) bool { return other.h2 == l.h2 })
+		l.h2.streams--
+		l.h2.retired = l.h2.retired || !sound || d.outdated()
+		if i >= 0 && l.h2.retired && l.h2.streams == 0 {
+			d.shared = slices.Delete(d.shared, i, i+1)
+			d.unreserve()
+			return false
+		}
+		return i >= 0
+	}
+	limit := int(d.route.Concurrency)
+	if !sound || limit > 0 && len(d.idle) >= limit || !d.reserve() {
+		return false
+	}
+	d.rest(*l)
+	return true
+}
+
+// rest adds a connection, for which room is reserved, to the idle ones.
+func (d *dock) rest(l link) {
+	if l.idleUntil.IsZero() {
+		l.idleUntil = time.Now().Add(idleLimit)
+	}
+	d.idle = append(d.idle, l)
+}
+
+// dialEnded wakes the calls that wait for a connection.
+func (d *dock) dialEnded() {
+	if d.dialing--; d.news != nil {
+		close(d.news)
+		d.news = nil
+	}
+}
+
+// obtain fills in l with a kept connection, or else with a new one. Until it is known that the server
+// does not speak HTTP/2, one call dials for all, so that a burst does not open a connection for each.
+func (d *dock) obtain(ctx context.Context, l *link) error {
+	f, began := d.gate.f, l.began
+	for patient := true; ; {
+		f.mu.Lock()
+		now := time.Now()
+		kept, found := d.take(now)
+		wait := !found && patient && d.dialing > 0 && (!d.single || d.awaiting < d.dialing)
+		scout := !found && !wait && patient && !d.single
+		if scout {
+			d.dialing++
+		}
+		if wait {
+			patient = d.awaitDial(ctx, began.Add(dialPatience))
+		}
+		f.mu.Unlock()
+		switch {
+		case wait:
+		case !found:
+			return d.dial(ctx, l, scout)
+		case (kept.h2 != nil || kept.lastsUntil(now)) && !kept.dead():
+			*l = kept
+			l.reusedSince(began)
+			return nil
+		default:
+			d.release(&kept, false)
+		}
+	}
+}
+
+// awaitDial lets go of Fetcher.mu until a dial has ended, and reports whether one did in time.
+func (d *dock) awaitDial(ctx context.Context, until time.Time) (inTime bool) {
+	if d.news == nil {
+		d.news = make(chan struct{})
+	}
+	news := d.news
+	d.awaiting++
+	d.gate.f.mu.Unlock()
+	select {
+	case <-news:
+		inTime = time.Now().Before(until)
+	case <-time.After(time.Until(until)):
+	case <-ctx.Done():
+	}
+	d.gate.f.mu.Lock()
+	d.awaiting--
+	return inTime
+}
+
+// dial makes a connection for one call, and shares it if it can carry more.
+func (d *dock) dial(ctx context.Context, l *link, scout bool) error {
+	f := d.gate.f
+	err := f.dialer.dial(ctx, l, d.to, scout)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if scout {
+		d.dialEnded()
+	}
+	if err != nil {
+		return err
+	}
+	if d.single = l.h2 == nil; !d.single {
+		if l.h2.join(); d.reserve() {
+			d.shared = append(d.shared, *l)
+		}
+	}
+	return nil
+}
+
+// release is giveBack for a caller that does not hold Fetcher.mu.
+func (d *dock) release(l *link, sound bool) {
+	d.gate.f.mu.Lock()
+	kept := d.giveBack(l, sound)
+	d.gate.f.mu.Unlock()
+	if !kept {
+		l.abort()
+	}
+}

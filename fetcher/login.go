@@ -1,0 +1,132 @@
+package fetcher
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"carillon/job"
+)
+
+const (
+	// A token is given up a quarter of its life before it expires, but at most renewalMargin before.
+	renewalMargin = time.Minute
+	// A token is used for at least minTokenUse, so that the calls which waited for it get it.
+	minTokenUse = 250 * time.Millisecond
+	maxTokenUse = 24 * time.Hour
+	// assumedTokenLife is for a token that does not say.
+	assumedTokenLife = time.Hour
+	// After a failure the endpoint is left alone for tokenPause, doubled each time up to maxTokenPause.
+	tokenPause    = time.Second
+	maxTokenPause = 8 * time.Second
+)
+
+// login is the OAuth2 token that a destination's jobs share. Calls wait for it at the gate, where they hold no
+// descriptor that its request could need. All but source is guarded by Fetcher.mu.
+type login struct {
+	source   tokenSource
+	fetching bool
+
+	token           string
+	obtained, until time.Time // It is not handed out from until on.
+	span            time.Duration
+	// rejected is the last token that got a 401, unless a request has succeeded since.
+	rejected string
+
+	err     error // Of the last fetch.
+	pause   time.Duration
+	retryAt time.Time
+}
+
+func (f *Fetcher) newLogin(r *route, access *job.Access) *login {
+	l := &login{source: tokenSource{f: f, route: r}}
+	l.source.configure(access)
+	return l
+}
+
+// settled reports whether a call would now find a token, or a fresh reason why there is none. If not, it has one fetched.
+func (l *login) settled(g *gate, now time.Time) bool {
+	if now.Before(l.until) || now.Before(l.retryAt) {
+		return true
+	}
+	l.renew(g)
+	return false
+}
+
+// prepare has a token fetched if the present one will not last until at, and a new one would.
+func (l *login) prepare(g *gate, at time.Time) {
+	now := time.Now()
+	if l.until.Before(at.Add(paceLead)) && !now.Before(l.retryAt) && (l.span == 0 || now.Add(l.span).After(at.Add(paceLead))) {
+		l.renew(g)
+	}
+}
+
+func (l *login) renew(g *gate) {
+	if l.fetching || g.f.closed {
+		return
+	}
+	l.fetching = true
+	g.f.waves.Go(func() {
+		token, err := l.source.fetch()
+		g.f.mu.Lock()
+		defer g.f.mu.Unlock()
+		l.store(token, err, time.Now())
+		g.admit()
+		g.sweeper.set(sweepEvery, g.sweep)
+	})
+}
+
+func (l *login) store(token *oauth2.Token, err error, now time.Time) {
+	if l.fetching, l.err = false, err; err != nil {
+		l.pause = min(cmp.Or(2*l.pause, tokenPause), maxTokenPause)
+		l.retryAt = now.Add(l.pause)
+		return
+	}
+	life := assumedTokenLife
+	if !token.Expiry.IsZero() {
+		life = token.Expiry.Sub(now)
+	}
+	l.span = min(max(life-min(life/4, renewalMargin), minTokenUse), maxTokenUse)
+	l.token, l.obtained, l.until, l.pause = token.AccessToken, now, now.Add(l.span), 0
+}
+
+// lastsUntil is when the login no longer holds anything worth keeping. l may be nil.
+func (l *login) lastsUntil() time.Time {
+	if l == nil {
+		return time.Time{}
+	}
+	return later(l.until, l.retryAt.Add(l.pause))
+}
+
+// bearer is the token for a call that has passed the gate.
+func (c *call) bearer() (string, error) {
+	c.f.mu.Lock()
+	defer c.f.mu.Unlock()
+	l := c.route.login
+	if l.err != nil && !time.Now().Before(l.until) {
+		return "", l.err
+	}
+	return l.token, nil
+}
+
+// judgeToken takes note of what a server made of the token, if the request carried it. A rejected one is dropped.
+// If its successor is rejected too, that is kept for a moment, or a long queue would fetch one for every run.
+func (c *call) judgeToken(accepted bool) {
+	token := c.request.hop.bearer
+	if token == "" || !accepted && !slices.ContainsFunc(c.request.fields, func(f field) bool { return f.Value == "Bearer "+token }) {
+		return
+	}
+	c.f.mu.Lock()
+	defer c.f.mu.Unlock()
+	switch l := c.route.login; {
+	case token != l.token:
+	case accepted:
+		l.rejected = ""
+	case l.rejected == "":
+		l.rejected, l.until = token, l.obtained
+	case l.until.After(l.obtained.Add(tokenPause)):
+		l.rejected, l.until = token, l.obtained.Add(tokenPause)
+	}
+}
