@@ -11,8 +11,8 @@ import (
 
 // curlOptions is what only curl's options set.
 type curlOptions struct {
-	json, bodyInQuery, noGlob, pathAsIs      bool
-	follows, trustsHops, autoReferer, hasJar bool
+	json, bodyInQuery, noGlob, pathAsIs, onlyHTTP2 bool
+	follows, trustsHops, autoReferer, hasJar       bool
 
 	cookies, query []string
 	form           []formField
@@ -26,7 +26,11 @@ var curl = client{name: "curl", finish: finishCurl, settingsFiles: []string{".cu
 		"--no-keepalive --tcp-nodelay --retry-all-errors --retry-connrefused"},
 	{names: "--noproxy --keepalive-time", apply: func(*request, string) error { return nil }},
 	{names: "-4 --ipv4 -6 --ipv6", set: noteIPVersion},
-	{names: "--http2 -0 --http1.0", set: func(r *request) { r.note("the choice of HTTP version is dropped") }},
+	{names: "--http2 -0 --http1.0", set: noteHTTPVersion},
+	{names: "--http2-prior-knowledge", set: func(r *request) {
+		r.curl.onlyHTTP2 = true
+		noteHTTPVersion(r)
+	}},
 	{names: "-k --insecure", set: func(r *request) { r.job.SkipVerify = true }},
 	{names: "-I --head", set: func(r *request) { r.head = true }},
 	{names: "-G --get", set: func(r *request) { r.curl.bodyInQuery = true }},
@@ -92,6 +96,8 @@ var curl = client{name: "curl", finish: finishCurl, settingsFiles: []string{".cu
 	{names: "--cacert --capath", apply: needsDestination("a private authority")},
 	{names: "-x --proxy -U --proxy-user --proxy-cacert --socks5 --socks5-hostname", apply: needsDestination("a proxy")},
 }}
+
+func noteHTTPVersion(r *request) { r.note("the choice of HTTP version is dropped") }
 
 // inline guards an option for which curl reads "@name" as a file.
 func inline(apply func(*request, string) error) func(*request, string) error {

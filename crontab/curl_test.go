@@ -107,6 +107,7 @@ func TestParseCurlNamesWhatItRefuses(t *testing.T) {
 		`curl a.test -d $'\cA'`:                "read differently",
 		`curl a.test -d $'\ud83d\ude00'`:       "read differently",
 		"curl a.test -A ' '":                   "no value",
+		"curl a.test --http2-prior-knowledge":  "https://",
 		"curl a.test -sn":                      `"-n"`,
 		"curl a.test --proxy p":                "carillon destination set",
 		"curl a.test -E me.pem":                "carillon destination set",

@@ -27,6 +27,8 @@ func (r *request) finishCurlURL(u *urlParts) error {
 	switch guess := otherProtocol.FindStringSubmatch(u.host); {
 	case u.scheme == "" && guess != nil:
 		return fmt.Errorf("curl speaks %s to a host of that name; write http:// if that is meant", strings.ToUpper(guess[1]))
+	case r.curl.onlyHTTP2 && !strings.EqualFold(u.scheme, "https://"):
+		return errors.New("a job speaks HTTP/2 only to an https:// URL")
 	case r.curl.pathAsIs && dotSegment.MatchString(u.path):
 		return errors.New("a job cannot send . or .. in a path")
 	}
