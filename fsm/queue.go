@@ -98,6 +98,14 @@ func (s *State) QueueLength(id QueueID) int {
 	return 0
 }
 
+// TotalQueued is the number of flights that wait in all the queues.
+func (s *State) TotalQueued() (n int) {
+	for _, q := range s.queues {
+		n += q.waiting.Len()
+	}
+	return n
+}
+
 // Serves reports whether the queue is the node's to take runs from.
 func (s *State) Serves(node job.NodeID, id QueueID) bool { return s.ownerOfShard(id.Shard()) == node }
 

@@ -24,6 +24,7 @@ type evidence struct {
 // settings is what a job asks of the cluster.
 type settings struct {
 	atLeastOnce, skipOverlap bool
+	queued                   bool // It names the destination, which has a concurrency.
 	retries                  int
 	// oneOff is the job's only planned time, or 0 if it fires every second.
 	oneOff int64

@@ -35,6 +35,7 @@ func (ev *evidence) judge() *verdict {
 		tr.gather()
 		tr.judgeJob()
 	}
+	ev.judgeConcurrency(v)
 	return v
 }
 
@@ -136,7 +137,9 @@ func (tr *trial) judgeJob() {
 		tr.judgeResults(f)
 		tr.judgeAttempts(f)
 		tr.judgeCancelled(f)
-		if f.owed {
+		if f.owed && tr.queued {
+			tr.judgeQueued(f)
+		} else if f.owed {
 			tr.judgeFate(f)
 			tr.judgeLastAttempt(f)
 			tr.judgeSkipped(f)

@@ -22,6 +22,7 @@ const (
 	atLeastOnce    rule = "at least once"
 	retriedAsAsked rule = "retried as the job asks"
 	neverTogether  rule = "one run at a time, on request"
+	withinLimit    rule = "within a destination's concurrency"
 	skippedByRule  rule = "skipped only for a run under way"
 	cutShortByRule rule = "cut short only by a shutdown, and with an alert"
 )
@@ -35,6 +36,7 @@ const (
 	restartedRuns sight = "restarts"
 	skippedRuns   sight = "skipped firings"
 	cancelledRuns sight = "runs that a shutdown ended"
+	queuedRuns    sight = "runs that went through a queue"
 	oneOffs       sight = "one-offs"
 	heldUpOneOffs sight = "one-offs that were due before their save was acknowledged"
 )

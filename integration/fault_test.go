@@ -42,7 +42,7 @@ func TestFaults(t *testing.T) {
 	v := s.work.conclude(s.nodes()...)
 	s.work.report(v)
 	s.verifyScript()
-	wanted := []sight{failedRuns, retriedRuns, skippedRuns, oneOffs}
+	wanted := []sight{failedRuns, retriedRuns, skippedRuns, oneOffs, queuedRuns}
 	if v.rows[rollingRestart] != nil {
 		wanted = append(wanted, cancelledRuns)
 	}
@@ -106,6 +106,7 @@ func newSite(t *testing.T, jobs int) *site {
 		return m.name, m.clock
 	}
 	s.work.addLongRuns(s.members[0].node)
+	s.work.addQueued(s.nodes()[0])
 	s.work.mix(s.nodes()...)
 	return s
 }

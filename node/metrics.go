@@ -101,6 +101,7 @@ func (n *Node) gauges() []gauge {
 		{"members", "Members of the cluster.", state(func(st *fsm.State) int { return len(st.Members()) })},
 		{"members_down", "Members that the leader has lost touch with.", state(membersDown)},
 		{"alerts_pending", "Alerts in the outbox.", state(alertsPending)},
+		{"runs_queued", "Runs that wait in the queues of the cluster's destinations.", state((*fsm.State).TotalQueued)},
 		{"shards", "Shards that this node owns.", func() float64 { return float64(stats().Shards) }},
 		{"attempts_claimed", "Attempts that this node has claimed and not finished.", func() float64 { return float64(n.scheduler.Load().Granted) }},
 		{"results_unreported", "Results that wait to be committed.", func() float64 { return float64(n.scheduler.Load().Unreported) }},

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"carillon/job"
+	"carillon/web/api"
+	"carillon/web/client"
+)
+
+// limited is one-offs that are all due together, and all go to one destination that has a limit.
+type limited struct {
+	jobs, concurrency int
+	rate              float64
+	delay             time.Duration
+}
+
+func (l limited) run(ctx context.Context, o *options) error {
+	l.jobs = cmp.Or(o.jobs, l.jobs)
+	t, err := startTarget(l.delay, nil)
+	if err != nil {
+		return err
+	}
+	defer t.listener.Close()
+	s, err := startSubject(ctx, o, 0)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	if s.rest == nil {
+		return errors.New("this needs Carillon's REST API, so it cannot be run with -addr")
+	}
+	if _, err := s.rest.SetDestination(ctx, api.Destination{Name: "bench", Concurrency: int32(l.concurrency), Rate: l.rate}); err != nil {
+		return err
+	}
+	for round := 1; round <= o.rounds; round++ {
+		at := time.Now().Add(o.settle + time.Duration(l.jobs*o.nodes)*100*time.Microsecond).Truncate(time.Second)
+		if err := job.First(l.set(ctx, s, t, at), sleepUntil(ctx, at.Add(-lookAhead))); err != nil {
+			return err
+		}
+		before := s.pids.cpu()
+		if err := poll(ctx, "the requests", func() bool { n, _ := t.latest(); return n >= l.jobs }); err != nil {
+			return err
+		}
+		arrivals := t.take()
+		ours := summarize(at, l.jobs, arrivals)
+		ours.cpu = s.pids.cpu() - before
+		fmt.Printf("  round %d  scheduler %v\n", round, ours)
+		l.compare(ctx, t, ours, arrivals)
+	}
+	fmt.Printf("  memory %d MB at the peak\n", s.pids.megabytes("VmHWM"))
+	return nil
+}
+
+func (l limited) set(ctx context.Context, s *subject, t *target, at time.Time) error {
+	list := make([]api.JobDetails, l.jobs)
+	for i := range list {
+		j := job.New()
+		j.Name, j.URL, j.Enabled, j.Schedule.At, j.Destination = fmt.Sprint("job", i), t.url("127.0.0.1", i), true, at.Unix(), "bench"
+		list[i] = api.DetailsOf(&j)
+	}
+	for part := range slices.Chunk(list, 10_000) {
+		if _, err := s.rest.Apply(ctx, part, client.ApplyOptions{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// compare sets a round beside what the limit allows, or if only the processor bounds that, beside net/http.
+func (l limited) compare(ctx context.Context, t *target, ours summary, arrivals []arrival) {
+	allowed := l.rate
+	if l.delay > 0 {
+		allowed = float64(l.concurrency) / l.delay.Seconds()
+	}
+	if allowed > 0 {
+		reached := float64(len(arrivals)) / (arrivals[len(arrivals)-1].at.Sub(arrivals[0].at) + l.delay).Seconds()
+		fmt.Printf("           %.0f a second, %.0f%% of what the limit allows; at most %d within a second\n",
+			reached, 100*reached/allowed, mostWithin(time.Second, arrivals))
+		return
+	}
+	_ = sleepUntil(ctx, time.Now().Add(3*time.Second)) // The nodes are still writing history.
+	sender := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: l.concurrency}}
+	defer sender.CloseIdleConnections()
+	at := time.Now()
+	each(l.jobs, l.concurrency, func(i int) {
+		if response, err := sender.Get(t.url("127.0.0.1", i)); err == nil {
+			_, _ = io.Copy(io.Discard, response.Body)
+			response.Body.Close()
+		}
+	})
+	floor := summarize(at, l.jobs, t.take())
+	fmt.Printf("           net/http  p99 %.1f ms\n           ratio     p99 %.2f\n", millis(floor.p99), float64(ours.p99)/float64(floor.p99))
+}
+
+func mostWithin(span time.Duration, arrivals []arrival) (most int) {
+	slices.SortFunc(arrivals, func(a, b arrival) int { return a.at.Compare(b.at) })
+	first := 0
+	for last, a := range arrivals {
+		for a.at.Sub(arrivals[first].at) >= span {
+			first++
+		}
+		most = max(most, last-first+1)
+	}
+	return most
+}
