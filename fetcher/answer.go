@@ -33,7 +33,8 @@ type expectation struct {
 	job    *job.Job
 	method job.Method // The job's, unless a redirect has changed it.
 	limits job.Limits
-	save   bool // The answer is wanted even if the run succeeds.
+	save   bool        // The answer is wanted even if the run succeeds.
+	hidden job.Blanker // What must not be kept of it.
 	trace  *Trace
 	effort effort
 }

@@ -182,6 +182,7 @@ func FuzzAnswer(f *testing.F) {
 		} else {
 			judge(&result, j, &a)
 		}
+		result.Text = plainText(result.Text)
 		if len(kept.Headers)+len(kept.Body) > int(size) || !utf8.ValidString(result.Text) || len(result.Text) > job.MaxResultText {
 			t.Errorf("kept %q and %q, and says %q", kept.Headers, kept.Body, result.Text)
 		}

@@ -39,7 +39,7 @@ func (c *call) read() (answer, error) {
 	}
 	a, err := readAnswer(from, expectation{
 		job: c.task.Job, method: c.request.method, limits: c.task.Limits, save: c.saves(), trace: c.trace(),
-		effort: c.effortUntil(later(c.deadline(), time.Now().Add(readGrace))),
+		hidden: c.request.hidden, effort: c.effortUntil(later(c.deadline(), time.Now().Add(readGrace))),
 	})
 	if err != nil && a.firstByte.IsZero() && c.writeErr != nil {
 		err = c.writeErr
@@ -97,6 +97,7 @@ func (c *call) report(result job.Result, response *job.Response, incomplete bool
 	if c.trail != nil {
 		result.Outcome = job.Ran // A request has left, whatever kept a later one from leaving.
 	}
+	result.Text = plainText(c.blanker().BlankString(result.Text))
 	w, cancelled := c.end()
 	if w == nil {
 		return

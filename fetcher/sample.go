@@ -21,29 +21,38 @@ const (
 type sample struct {
 	headers, start []byte
 	form           form
+	hidden         job.Blanker
 	room           int   // How many bytes of text may be kept.
 	received       int64 // Of the body.
-	cut            bool
+	cut            bool  // The headers had more than is kept.
+	more           bool  // The body had more than start.
+	broken         bool  // The body did not come to its end.
 }
 
-// room is how many bytes of the headers and of the body may be kept.
+// room is how many bytes of the headers and of the body are needed. Those of the body go beyond what is kept,
+// so that a secret which starts within that can be seen whole.
 func (r *reader) room() (headers, body int) {
 	size := max(int(r.limits.MaxSize), 0)
 	headers = min(len(r.headers), size)
-	if r.save {
-		return headers, size - headers
+	if body = size - headers; !r.save {
+		headers = min(headers, failureExcerpt)
+		body = min(size-headers, failureExcerpt)
 	}
-	headers = min(headers, failureExcerpt)
-	return headers, min(size-headers, failureExcerpt)
+	return headers, body + r.hidden.Reach()
 }
 
 // sample copies out what was read. abandoned says that we hung up before the answer's end.
 func (r *reader) sample(form form, abandoned bool) *sample {
-	headers, room := r.room()
+	kept, room := r.room()
+	headers := r.headers
+	if !r.hidden.Empty() {
+		headers = blankHead(r.hidden, headers, r.inBody)
+	}
 	return &sample{
-		headers: bytes.Clone(r.headers[:headers]), start: bytes.Clone(r.body.start),
-		form: form, room: room, received: r.body.size,
-		cut: abandoned || headers < len(r.headers) || int64(len(r.body.start)) < r.body.size,
+		headers: bytes.Clone(headers[:min(kept, len(headers))]), start: bytes.Clone(r.body.start),
+		form: form, hidden: r.hidden, room: room - r.hidden.Reach(), received: r.body.size,
+		cut: kept < len(r.headers), more: abandoned || int64(len(r.body.start)) < r.body.size,
+		broken: !errors.Is(r.body.err, io.EOF),
 	}
 }
 
@@ -55,22 +64,51 @@ func (s *sample) cost() int {
 	return len(s.headers) + len(s.start)
 }
 
-// response is the sample as people should read it: unpacked and in UTF-8. What cannot be unpacked
-// stays as it came.
+// response is the sample as people should read it: unpacked, in UTF-8 and without secrets. What cannot be
+// unpacked stays as it came, unless the run has secrets.
 func (s *sample) response(e effort) *job.Response {
 	defer e.end()
-	text := s.start
-	if unpacked, ok := s.unpack(&e); ok {
-		text = s.form.inUTF8(unpacked)
+	text, unpacked := s.unpack(&e)
+	room := s.room
+	switch {
+	case !s.hidden.Empty() && len(s.start) > 0:
+		text, room = s.blank(text, unpacked)
+	case unpacked:
+		text = s.form.inUTF8(text)
+	default:
+		text = s.start
 	}
 	r := &job.Response{Headers: s.headers, Body: text}
-	if s.cut || len(text) > s.room {
-		r.Body, r.Cut, r.Received = wholeRunes(text[:min(len(text), s.room)]), true, s.received
+	if s.cut || s.more || len(text) > room {
+		r.Body, r.Cut, r.Received = wholeRunes(text[:min(len(text), room)]), true, s.received
 	}
 	return r
 }
 
-// unpack returns one byte more than there is room for, if the text has that many.
+// blank returns the text in UTF-8 and without secrets, and how much of that may be kept.
+func (s *sample) blank(text []byte, unpacked bool) (_ []byte, room int) {
+	blank := s.hidden.Blank
+	if s.more || s.broken {
+		blank = s.hidden.BlankStart
+	}
+	// The charset that is declared may be wrong, so secrets are looked for before it is applied too.
+	blanked := blank(text)
+	converted := s.form.inUTF8(blanked)
+	if !unpacked || !isText(converted) {
+		return []byte(notText), len(notText)
+	}
+	if !bytes.Equal(converted, blanked) {
+		converted = blank(converted)
+	}
+	// A job's author can choose where we cut. Whether the text there was taken for the start of a secret
+	// must not show, or the secret could be guessed letter by letter.
+	if room = s.room; s.more {
+		room = max(min(room, len(text)-s.hidden.Reach()), 0)
+	}
+	return converted, room
+}
+
+// unpack returns one byte more than is needed, if the text has that many.
 func (s *sample) unpack(e *effort) (text []byte, ok bool) {
 	if !s.form.packed() {
 		return s.start, true
@@ -79,7 +117,9 @@ func (s *sample) unpack(e *effort) (text []byte, ok bool) {
 	if err != nil {
 		return nil, false
 	}
-	text, err = io.ReadAll(io.LimitReader(from, int64(s.room)+1))
-	s.cut = s.cut || len(text) > s.room || len(text) > 0 && err != nil && !errors.Is(err, io.ErrUnexpectedEOF)
+	needed := s.room + s.hidden.Reach()
+	text, err = io.ReadAll(io.LimitReader(from, int64(needed)+1))
+	s.more = s.more || len(text) > needed || len(text) > 0 && err != nil && !errors.Is(err, io.ErrUnexpectedEOF)
+	s.broken = s.broken || err != nil
 	return text, len(text) > 0 || err == nil
 }

@@ -37,7 +37,7 @@ func judge(r *job.Result, j *job.Job, a *answer) {
 	default:
 		r.Status = job.OK
 	}
-	r.Text = plainText(text)
+	r.Text = text
 }
 
 // explain gives the verdict on a run that got no complete answer. reason is the server's reason
@@ -64,7 +64,7 @@ func explain(r *job.Result, err error, reason string) {
 	default:
 		r.Status = job.FailedOther
 	}
-	r.Text = plainText(text)
+	r.Text = text
 }
 
 // socketInError is how package net starts an error, as in "read udp 10.0.0.5:4321->10.0.0.2:53: read: ".
