@@ -133,21 +133,30 @@ func subjectOf(cert *x509.Certificate) string {
 	return "a certificate with no subject"
 }
 
-// OutOfDate points out, for each of the two texts, the first certificate that is not valid now.
+// OutOfDate points out a client's certificate that is not valid now, and the authorities if none of them is.
+// A bundle often holds an old one beside its successor.
 func (t DestinationTLS) OutOfDate(now time.Time) []Unheeded {
 	var list unheededList
-	check := func(field, text string) {
-		for _, cert := range certificatesIn(text) {
-			if now.After(cert.NotAfter) {
-				list.oddity(field, subjectOf(cert)+" expired at "+cert.NotAfter.UTC().Format(time.RFC3339))
-				return
-			} else if now.Before(cert.NotBefore) {
-				list.oddity(field, subjectOf(cert)+" is not valid before "+cert.NotBefore.UTC().Format(time.RFC3339))
-				return
-			}
+	if lapsed, valid := lapsesIn(t.CA, now); len(lapsed) > 0 && valid == 0 {
+		list.oddity("tls.ca", lapsed[0])
+	}
+	if lapsed, _ := lapsesIn(t.Cert, now); len(lapsed) > 0 {
+		list.oddity("tls.cert", lapsed[0])
+	}
+	return list
+}
+
+// lapsesIn describes each certificate that is not valid now, and counts the others.
+func lapsesIn(text string, now time.Time) (lapsed []string, valid int) {
+	for _, cert := range certificatesIn(text) {
+		switch {
+		case now.After(cert.NotAfter):
+			lapsed = append(lapsed, subjectOf(cert)+" expired at "+cert.NotAfter.UTC().Format(time.RFC3339))
+		case now.Before(cert.NotBefore):
+			lapsed = append(lapsed, subjectOf(cert)+" is not valid before "+cert.NotBefore.UTC().Format(time.RFC3339))
+		default:
+			valid++
 		}
 	}
-	check("tls.ca", t.CA)
-	check("tls.cert", t.Cert)
-	return list
+	return lapsed, valid
 }

@@ -127,6 +127,9 @@ func controlJob(v *visit) error {
 	switch v.param("do") {
 	case "run":
 		_, err := v.svc.RunNow(v.ctx, v.caller, j.ID)
+		if j.Destination != "" {
+			return v.finish(err, back, "A run was asked for. It starts as soon as "+j.Destination+" has room.")
+		}
 		return v.finish(err, back, "A run was started.")
 	case "cancel":
 		run, err := id[job.RunID](v.param("run"))

@@ -33,10 +33,19 @@ func runCommand(arg string, find finder) *cobra.Command {
 		if wait {
 			return s.awaitRun(&earlier, run)
 		}
-		return tell(s, api.RunStarted{JobLogID: run}, "Started. `%s history %s` will show the result.", s.cmd.Parent().CommandPath(), args[0])
+		return tell(s, api.RunStarted{JobLogID: run}, "%s. `%s history %s` will show the result.", s.startedWords(id), s.cmd.Parent().CommandPath(), args[0])
 	})
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the result, and fail if the run does")
 	return cmd
+}
+
+// startedWords does not say that a run has started if it may have to wait its turn.
+func (s *session) startedWords(id job.ID) string {
+	d, _ := s.node.Job(s, id) // The run has been accepted, so nothing may fail now.
+	if d.Own.Destination != "" {
+		return "It starts as soon as " + d.Own.Destination + " has room"
+	}
+	return "Started"
 }
 
 func verdict(r *api.Result) error {

@@ -176,7 +176,7 @@ all("#editor").forEach(assistEditor);
 all("#editor, [data-once]").forEach(submitOnce);
 // A browser may keep a page as it was left, and the Back button must not bring a secret back.
 addEventListener("pagehide", () => all("[data-once]:has(.hush)").forEach((form) => form.reset()));
-one(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+for (const tab of all(".tabs [aria-current]")) tab.parentNode.scrollLeft = tab.offsetLeft - innerWidth / 2;
 one("[data-select]")?.select();
 document.addEventListener("change", ({ target }) => {
   if (!target.matches("[data-all]")) return;
