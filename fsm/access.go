@@ -31,10 +31,13 @@ func (s *State) AccessOf(j *job.Job) *job.Access {
 	return access
 }
 
-// countUses keeps track of the secrets and destinations that jobs name, which then cannot be deleted.
+// countUses keeps track of the secrets, calendars and destinations that jobs name, which then cannot be deleted.
 func (s *State) countUses(j *job.Job, n int) {
 	for _, name := range j.SecretsUsed() {
 		s.secretJobs.add(ownedName{j.User, name}, n)
+	}
+	for _, name := range j.Except {
+		s.calendarJobs.add(ownedName{j.User, name}, n)
 	}
 	if j.Destination == "" {
 		return
@@ -50,11 +53,14 @@ func (s *State) countUses(j *job.Job, n int) {
 // CheckUses is checkUses for a job that is not stored.
 func (s *State) CheckUses(j *job.Job) *job.Error { return s.checkUses(j, nil) }
 
-// checkUses refuses a job that names a secret or a destination which its owner does not have. old is the
+// checkUses refuses a job that names a secret, calendar or destination which its owner does not have. old is the
 // stored job, or nil. What it holds from before there were secrets does not keep it from being paused or mended.
 func (s *State) checkUses(j *job.Job, old *entry) *job.Error {
 	if j.Destination != "" && s.Destination(j.User, j.Destination) == nil {
 		return job.Invalid("destination", "%s", job.NoDestination(j.Destination).Message)
+	}
+	if err := s.checkExcept(j); err != nil {
+		return err
 	}
 	names := j.SecretsUsed()
 	if old != nil && len(names) > 0 {

@@ -114,6 +114,12 @@ func (s *State) judge(actor Actor, op Op) *job.Error {
 		return s.Authorise(actor, op.User, Edit)
 	case SwitchJobs:
 		return s.Authorise(actor, op.User, Edit)
+	case PauseJobs:
+		return s.Authorise(actor, op.User, Edit)
+	case PutCalendar:
+		return s.Authorise(actor, op.Calendar.User, Edit)
+	case DeleteCalendar:
+		return s.Authorise(actor, op.User, Edit)
 	case RunNow:
 		return s.Authorise(actor, op.User, Operate)
 	case Cancel:

@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"iter"
+	"slices"
 
 	"carillon/job"
 )
@@ -154,7 +155,11 @@ func (st *step) create(j *job.Job, made origin) {
 func (st *step) update(e entry, j *job.Job) {
 	old := e.Job
 	e.Revision = next(&st.t.Counters.Revision)
-	if old.Enabled != j.Enabled || old.Schedule != j.Schedule || old.Spread != j.Spread {
+	if !j.Enabled {
+		j.Pause = job.Window{}
+	}
+	if old.Enabled != j.Enabled || old.Schedule != j.Schedule || old.Spread != j.Spread ||
+		old.Pause != j.Pause || !slices.Equal(old.Except, j.Except) {
 		outcome, why := st.unclaimed("the job was changed before this firing could start")
 		st.lapse(&e, st.second(), outcome, why)
 		e.Retimed = e.Revision
@@ -179,7 +184,7 @@ func (st *step) update(e entry, j *job.Job) {
 	if st.Version() >= 2 && (!old.Enabled || oneOffTime(old) != oneOffTime(j)) {
 		e.awaitOneOff()
 	}
-	st.effects.SwitchedOff = st.effects.SwitchedOff || !j.Enabled
+	st.effects.SwitchedOff = st.effects.SwitchedOff || !j.Enabled || j.Pause.Holds(st.second())
 	st.store(&e)
 	st.effects.Jobs = append(st.effects.Jobs, j.ID)
 }
@@ -206,7 +211,12 @@ func (st *step) lapse(e *entry, through int64, outcome job.Outcome, why string) 
 	if !e.Job.Enabled || e.Job.Local || e.Ledger.Through >= through {
 		return
 	}
-	run := st.newRun(e, outcome, why)
+	lapse := job.Lapse{Job: e.Job, After: e.Ledger.Through, Through: through, Calendars: st.CalendarsFor(e.Job)}
 	record := &st.effects.Record
-	record.Lapses = append(record.Lapses, job.Lapse{Job: e.Job, After: e.Ledger.Through, Through: through, Entry: run})
+	lapse.Entry = st.newRun(e, outcome, why)
+	record.Lapses = append(record.Lapses, lapse)
+	if len(lapse.Calendars) > 0 || e.Job.PausedUntil(lapse.After) != 0 {
+		lapse.Entry = st.newRun(e, job.Skipped, "a calendar or a timed pause excluded it")
+		record.Lapses = append(record.Lapses, lapse)
+	}
 }

@@ -33,6 +33,8 @@ type Firing struct {
 	Wall     int64 `since:"2"` // That of Planned, for Ledger.Wall.
 	// Crowded says that Missed is down to the load of the job's own user.
 	Crowded bool `since:"2"`
+	// Excluded, if set, is why the firings in Missed are skipped instead.
+	Excluded string `since:"2"`
 }
 
 // Claim asks for the right to start firings and waiting flights.
@@ -44,7 +46,7 @@ type Claim struct {
 	Made    int64      `cbor:"2,keyasint,omitzero"` // By the node's clock, in Unix milliseconds.
 	Firings []Firing   `cbor:"3,keyasint,omitzero"`
 	Resume  []Resume   `cbor:"4,keyasint,omitzero"`
-	// Seen is the LastRevision of the node's state. It is granted no run whose secrets or destination are newer.
+	// Seen is the LastRevision of the node's state. It is granted no run whose secrets, destination or calendars are newer.
 	Seen job.Revision `cbor:"5,keyasint,omitzero" since:"2"`
 }
 
@@ -59,6 +61,8 @@ const (
 type Resume struct {
 	Run      job.RunID
 	Revision uint64
+	// Excluded, if set, is why the flight's planned time is to be skipped.
+	Excluded string `since:"2"`
 }
 
 func (Claim) kind() Kind { return kindClaim }
@@ -86,7 +90,7 @@ func (op Claim) apply(st *step) Reply {
 		answer(st.claimFiring(&op, &op.Firings[i]), op.Firings[i].Revision)
 	}
 	for _, r := range op.Resume {
-		answer(st.claimFlight(&op, st.Flight(r.Run)), r.Revision)
+		answer(st.claimFlight(&op, r), r.Revision)
 	}
 	return reply
 }
@@ -119,8 +123,10 @@ func (f *Flight) StandIn() *job.Job {
 	return &job.Job{ID: f.Job.ID, StoredKind: f.Kind(), User: f.User}
 }
 
-// upToDate reports whether the claiming node knows j's secrets and destination as they are now.
-func (st *step) upToDate(op *Claim, j *job.Job) bool { return st.AccessOf(j).Revision() <= op.Seen }
+// upToDate reports whether the claiming node knows j's secrets, destination and calendars as they are now.
+func (st *step) upToDate(op *Claim, j *job.Job) bool {
+	return st.AccessOf(j).Revision() <= op.Seen && st.knowsCalendars(op, j)
+}
 
 func (st *step) claimFiring(op *Claim, f *Firing) job.RunID {
 	old := st.entry(f.Job)
@@ -129,7 +135,12 @@ func (st *step) claimFiring(op *Claim, f *Firing) job.RunID {
 		return NotGranted
 	}
 	e := *old
-	if f.Missed.Count > 0 {
+	if f.Missed.Count > 0 && f.Excluded != "" {
+		skipped := st.newRun(&e, job.Skipped, f.Excluded)
+		skipped.Cover(f.Missed)
+		st.record(&e, skipped)
+		e.Ledger.Through, e.Ledger.Wall = f.Missed.Last, 0
+	} else if f.Missed.Count > 0 {
 		why := tooLate
 		if f.Crowded {
 			why = crowdedOut
@@ -149,12 +160,18 @@ func (st *step) claimFiring(op *Claim, f *Firing) job.RunID {
 	if claimed := &st.t.Counters.Claimed; f.Planned > *claimed || !st.inReach(*claimed*1000) {
 		*claimed = f.Planned
 	}
-	return st.hold(op.Node, &e, st.newFlight(&e, job.Scheduled, f.Planned))
+	flight := st.newFlight(&e, job.Scheduled, f.Planned)
+	if st.closureOf(&flight, e.Job, st.stamp) != "" {
+		st.shutOut(&flight, e.Job)
+		return NotGranted
+	}
+	return st.hold(op.Node, &e, flight)
 }
 
 func (st *step) inReach(millis int64) bool { return millis <= st.stamp+ClaimReach.Milliseconds() }
 
-func (st *step) claimFlight(op *Claim, f *Flight) job.RunID {
+func (st *step) claimFlight(op *Claim, r Resume) job.RunID {
+	f := st.Flight(r.Run)
 	if !st.MayResume(op.Node, f) || !st.inReach(f.Due) {
 		return NotGranted
 	}
@@ -162,8 +179,14 @@ func (st *step) claimFlight(op *Claim, f *Flight) job.RunID {
 	switch {
 	case !f.wantedBy(e):
 		st.closeFlight(f, job.Cancelled, switchedOff)
+	case (r.Excluded != "" || len(e.Job.Except) > 0) && (r.Revision < e.Retimed || !st.knowsCalendars(op, e.Job)):
+		// The node has judged the planned time by something that has changed since.
+	case r.Excluded != "":
+		st.closeFlight(f, job.Skipped, r.Excluded)
 	case f.tooLate(e, st.stamp):
 		st.closeFlight(f, job.Missed, tooLate)
+	case st.closureOf(f, e.Job, st.stamp) != "":
+		st.shutOut(f, e.Job)
 	case f.Queued() && f.Destination != e.Job.Destination:
 		st.leaveQueue(*f, e.Job)
 	case st.upToDate(op, e.Job) && (!f.Queued() || st.Places(f.Queue(), st.process, st.stamp) > 0):
@@ -179,7 +202,8 @@ func (s *State) CanStart(id job.RunID, now int64) bool {
 		return false
 	}
 	e := s.entryOf(f.Job)
-	return f.wantedBy(e) && !f.tooLate(e, now) && (!f.Queued() || f.Destination == e.Job.Destination)
+	return f.wantedBy(e) && !f.tooLate(e, now) && s.closureOf(f, e.Job, now) == "" &&
+		(!f.Queued() || f.Destination == e.Job.Destination)
 }
 
 func (f *Flight) wantedBy(e *entry) bool {

@@ -56,6 +56,9 @@ const (
 	kindPutDestination
 	kindDeleteDestination
 	kindPutTokenKey
+	kindPutCalendar
+	kindDeleteCalendar
+	kindPauseJobs
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -106,6 +109,10 @@ var kinds = map[Kind]struct {
 	kindPutDestination:    {2, decode[PutDestination]},
 	kindDeleteDestination: {2, decode[DeleteDestination]},
 	kindPutTokenKey:       {2, decode[PutTokenKey]},
+
+	kindPutCalendar:    {2, decode[PutCalendar]},
+	kindDeleteCalendar: {2, decode[DeleteCalendar]},
+	kindPauseJobs:      {2, decode[PauseJobs]},
 }
 
 func decode[T Op](body []byte) (Op, error) {

@@ -65,6 +65,9 @@ func (d *dice) settings(j job.Job) *job.Job {
 	j.Retry, j.Notify.FailureCount = job.Retry{Count: d.Int32N(3), Backoff: 1}, 1+d.Int32N(2)
 	if j.Kind() == job.HTTP && d.Version() >= 2 {
 		j.Destination, j.Body = pick(d, d.DestinationsOf(j.User)...).Name, pick(d, "", "", "", "%secret:p%")
+		if j.Except = nil; d.oneIn(3) {
+			j.Except = []string{cmp.Or(pick(d, d.CalendarsOf(j.User)...).Name, "p")}
+		}
 	}
 	return &j
 }
@@ -95,7 +98,11 @@ func (d *dice) claim() Op {
 		if first := firing.After + 1; first < firing.Planned && d.oneIn(4) {
 			firing.Missed = job.Stretch{First: first, Last: firing.Planned - 1, Count: firing.Planned - first}
 		}
-		op.Firings, op.Resume = append(op.Firings, firing), append(op.Resume, Resume{Run: f.ID})
+		resume := Resume{Run: f.ID}
+		if d.Version() >= 2 && d.oneIn(5) {
+			firing.Excluded, resume.Excluded, resume.Revision = d.thing(), d.thing(), d.Job(f.Job.ID).Revision
+		}
+		op.Firings, op.Resume = append(op.Firings, firing), append(op.Resume, resume)
 	}
 	return op
 }
@@ -152,7 +159,17 @@ var draws = map[Kind]struct {
 		j := d.someJob().Job
 		return SwitchJobs{User: j.User, IDs: slices.Compact([]job.ID{j.ID, pick(d, j.ID, d.someJob().Job.ID)}), On: !d.oneIn(3)}
 	}},
-	kindProceed: {1, func(d *dice) Op { return Proceed{User: d.user()} }},
+	kindPauseJobs: {1, func(d *dice) Op {
+		j := d.someJob().Job
+		return PauseJobs{User: j.User, IDs: []job.ID{j.ID}, Until: d.now/1000 + d.Int64N(20)}
+	}},
+	kindPutCalendar: {3, func(d *dice) Op {
+		user, name, from := d.user(), d.thing(), d.now/1000+d.Int64N(20)
+		old := cmp.Or(d.Calendar(user, name), &job.Calendar{})
+		return PutCalendar{Calendar: job.Calendar{User: user, Name: name, Spans: []job.Window{{From: from, To: from + 30}}, Revision: d.revision(old.Revision)}}
+	}},
+	kindDeleteCalendar: {1, func(d *dice) Op { return DeleteCalendar{User: d.user(), Name: d.thing()} }},
+	kindProceed:        {1, func(d *dice) Op { return Proceed{User: d.user()} }},
 	kindChangeUserJobs: {1, func(d *dice) Op {
 		return ChangeUserJobs{User: d.user(), Disable: d.oneIn(4), Group: pick(d, nil, new(d.group())), Move: pick(d, nil, &Move{To: 5})}
 	}},

@@ -20,7 +20,7 @@ func New() *Machine { return &Machine{state: newState()} }
 type Effects struct {
 	// Jobs were made, changed or deleted. Claims and results alone do not count.
 	Jobs []job.ID
-	// SwitchedOff is set if one of them is now disabled or deleted.
+	// SwitchedOff is set if one of them is now disabled, paused or deleted.
 	SwitchedOff bool
 	// Flights began to wait for a claim, or were cancelled.
 	Flights []job.RunID

@@ -151,7 +151,7 @@ type indexes struct {
 	busy     map[job.ID]Activity
 	waiting  map[job.UserID]int
 	keys     map[[32]byte]job.KeyID
-	uses     [2]tally[ownedName]
+	uses     [3]tally[ownedName]
 	destined int
 	queued   map[QueueID][]*Flight
 	held     map[QueueID]tally[ProcessID]
@@ -160,7 +160,7 @@ type indexes struct {
 func derived(s *State) indexes {
 	all := indexes{
 		s.byUser.Len(), s.byName, s.jobCount, s.groupJobs, s.busy, s.waiting, s.keyByHash,
-		[2]tally[ownedName]{s.secretJobs, s.destinationJobs}, s.destined.Len(), map[QueueID][]*Flight{}, map[QueueID]tally[ProcessID]{},
+		[3]tally[ownedName]{s.secretJobs, s.destinationJobs, s.calendarJobs}, s.destined.Len(), map[QueueID][]*Flight{}, map[QueueID]tally[ProcessID]{},
 	}
 	for id, q := range s.queues {
 		all.queued[id], all.held[id] = slices.Collect(s.InQueue(id)), q.held

@@ -21,6 +21,7 @@ type State struct {
 	keyByHash map[[32]byte]job.KeyID
 	// secretJobs and destinationJobs count the jobs that name each of those.
 	secretJobs, destinationJobs tally[ownedName]
+	calendarJobs                tally[ownedName]
 	destined                    *btree.BTreeG[shardedID] // The jobs that name a destination, by its shard.
 	queues                      map[QueueID]*queue
 }
@@ -52,6 +53,8 @@ type tables struct {
 	// TokenKeys are newest first. The list is replaced, never changed in place.
 	TokenKeys []*job.TokenKey         `cbor:"33,keyasint,omitempty" since:"2"`
 	Traffic   table[QueueID, traffic] `cbor:"40,keyasint,omitempty" since:"2"`
+
+	Calendars owned[string, *job.Calendar] `cbor:"60,keyasint,omitempty" since:"2"`
 }
 
 // counters holds the last value handed out of each series.
@@ -111,7 +114,7 @@ func stateOf(t tables) *State {
 		waiting:   tally[job.UserID]{},
 		keyByHash: map[[32]byte]job.KeyID{},
 
-		secretJobs: tally[ownedName]{}, destinationJobs: tally[ownedName]{},
+		secretJobs: tally[ownedName]{}, destinationJobs: tally[ownedName]{}, calendarJobs: tally[ownedName]{},
 		destined: btree.NewG(treeDegree, shardedID.less), queues: map[QueueID]*queue{},
 	}
 	spare := btree.NewFreeListG[slot](btree.DefaultFreeListSize)

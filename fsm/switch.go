@@ -6,8 +6,8 @@ import (
 	"carillon/job"
 )
 
-// SwitchJobs pauses or resumes all the given jobs of one user, or none. It zeroes the fail counters of
-// those that it changes. No id may be listed twice.
+// SwitchJobs pauses or resumes all the given jobs of one user, or none. Either ends a timed pause.
+// It zeroes the fail counters of those that it changes. No id may be listed twice.
 type SwitchJobs struct {
 	User job.UserID `cbor:"1,keyasint,omitzero"`
 	IDs  []job.ID   `cbor:"2,keyasint,omitzero"`
@@ -23,7 +23,7 @@ func (op SwitchJobs) apply(st *step) Reply {
 	}
 	for _, found := range changing {
 		e, j := *st.entry(found.Job.ID), *found.Job
-		j.Enabled = op.On
+		j.Enabled, j.Pause = op.On, job.Window{}
 		e.Health.Failures, e.Health.Streak = 0, 0
 		st.update(e, &j)
 	}
@@ -38,8 +38,8 @@ func (s *State) Switches(op SwitchJobs, now int64) ([]Entry, *job.Error) {
 		switch {
 		case e == nil || e.Job.User != op.User:
 			return nil, job.NoJob(id)
-		case e.Job.Enabled == op.On:
-		case op.On && e.missedItsTime(now):
+		case e.Job.Enabled == op.On && e.Job.PausedUntil(now) == 0:
+		case op.On && !e.Job.Enabled && e.missedItsTime(now):
 			return nil, job.Invalid("schedule.at", "job %d: %s has passed; give a later time, or leave the job switched off",
 				id, time.Unix(e.Job.Schedule.At, 0).UTC().Format(time.RFC3339))
 		default:

@@ -76,6 +76,11 @@ type Job struct {
 	ForceBody       bool   `cbor:"33,keyasint,omitzero" since:"2"` // Send the body whatever the method.
 	// OwnAgent lets a User-Agent among Headers be sent. chronos drops that header, and its clients count on that.
 	OwnAgent bool `cbor:"34,keyasint,omitzero" since:"2"`
+
+	// Except names the user's calendars whose times are skipped.
+	Except []string `cbor:"45,keyasint,omitzero" since:"2"`
+	// Pause is the latest timed pause, which may be over. It is no setting: only pausing and resuming change it.
+	Pause Window `cbor:"46,keyasint,omitzero" since:"2"`
 }
 
 // SendsBody reports whether the job's requests carry its body.

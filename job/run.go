@@ -36,7 +36,7 @@ type Outcome uint8
 // The outcomes. Skipped, Missed, Unknown and Cancelled go with StatusUnknown.
 const (
 	Ran       Outcome = iota
-	Skipped           // The job's last run was still going.
+	Skipped           // The job's last run was still going, or a calendar or a timed pause excluded it.
 	Missed            // Nobody could start it in time.
 	Unknown           // Its node had claimed it and vanished.
 	Refused           // Our own rules or resources stopped it, such as the address guard.

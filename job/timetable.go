@@ -15,23 +15,26 @@ func (id ID) Hash() uint64 {
 	return xxhash.Sum64(bytes[:])
 }
 
-// Timetable gives a job's planned times: those of its schedule, moved by its spread.
+// Timetable gives a job's planned times: those of its schedule, moved by its spread. Some may be excluded:
+// see exclusion.go.
 type Timetable struct {
-	schedule *schedule.Schedule
-	offset   int64
+	schedule  *schedule.Schedule
+	offset    int64
+	pause     Window
+	calendars []*Calendar
 }
 
 // Timetable compiles the job's schedule. It may read zone data.
 func (j *Job) Timetable() (Timetable, error) {
 	compiled, err := schedule.Compile(j.Schedule)
-	t := Timetable{schedule: compiled}
+	t := Timetable{schedule: compiled, pause: j.Pause}
 	if j.Spread > 0 {
 		t.offset = int64(j.ID.Hash() >> 16 % uint64(j.Spread))
 	}
 	return t, err
 }
 
-// Next is the first planned time after the given Unix second.
+// Next is the first planned time after the given Unix second, excluded or not.
 func (t Timetable) Next(after int64) (planned int64, ok bool) {
 	planned, ok = t.schedule.Next(after - t.offset)
 	return planned + t.offset, ok
@@ -40,11 +43,11 @@ func (t Timetable) Next(after int64) (planned int64, ok bool) {
 // Wall is [schedule.Schedule.Wall] for one of the planned times.
 func (t Timetable) Wall(planned int64) int64 { return t.schedule.Wall(planned - t.offset) }
 
-// Upcoming lists up to n planned times after the given Unix second.
+// Upcoming lists up to n planned times after the given Unix second that are not excluded.
 func (t Timetable) Upcoming(after int64, n int) []int64 {
 	times := make([]int64, 0, n)
 	for range n {
-		next, ok := t.Next(after)
+		next, ok := t.NextIncluded(after)
 		if !ok {
 			break
 		}
@@ -84,6 +87,9 @@ type Lapse struct {
 	Job            *Job
 	After, Through int64
 	Entry          Run // The history entry to make, but for its times.
+	// Calendars are those that the job names. A lapse whose Entry is Skipped stands for the firings that are
+	// excluded, and any other for the rest.
+	Calendars []*Calendar `cbor:",omitzero" since:"2"`
 }
 
 // Resolve returns the history entry for the span, if any firing fell in it.
@@ -92,7 +98,10 @@ func (l *Lapse) Resolve() (Run, bool) {
 	if err != nil {
 		return Run{}, false
 	}
-	stretch := timetable.Between(l.After, l.Through)
+	stretch, excluded := timetable.Except(l.Calendars).Sort(l.After, l.Through)
+	if l.Entry.Outcome == Skipped {
+		stretch = excluded
+	}
 	run := l.Entry
 	run.Cover(stretch)
 	return run, stretch.Count > 0

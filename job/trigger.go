@@ -11,6 +11,9 @@ const (
 	Manual            // Somebody asked for a run now.
 )
 
+// ObeysCalendars reports whether calendars and timed pauses hold such a run back. They do unless somebody asked for it.
+func (t Trigger) ObeysCalendars() bool { return t != Manual }
+
 // Format version 1 had a flag for manual runs where the trigger now stands, so Manual is stored as true.
 var manualFlag = codec.Encode(true)
 

@@ -168,6 +168,7 @@ func (c *core) add(st *fsm.State, cl *claim, t *ticket, take portion) {
 		resume := fsm.Resume{Run: t.flight.ID}
 		if j != nil {
 			t.job, resume.Revision = j, e.Revision
+			resume.Excluded = c.exclusion(st, t)
 		} else if t.flight.Kind() == job.Script {
 			return
 		}
@@ -176,7 +177,7 @@ func (c *core) add(st *fsm.State, cl *claim, t *ticket, take portion) {
 		return
 	}
 	used := false
-	if timetable, ok := c.timetable(j); ok {
+	if timetable, ok := c.timetable(st, j); ok {
 		t.job, t.ref = j, e.Ref
 		first := len(cl.op.Firings)
 		cl.op.Firings = appendDue(cl.op.Firings, &e, j, timetable, cl.made, t.planned, take)

@@ -228,7 +228,7 @@ func (c *core) jobToFire(st *fsm.State, e *fsm.Entry) *job.Job {
 	return nil
 }
 
-func (c *core) timetable(j *job.Job) (job.Timetable, bool) {
+func (c *core) timetable(st *fsm.State, j *job.Job) (job.Timetable, bool) {
 	if j == nil || !j.Enabled {
 		return job.Timetable{}, false
 	}
@@ -236,7 +236,7 @@ func (c *core) timetable(j *job.Job) (job.Timetable, bool) {
 	if err != nil {
 		c.Log.Error("this node cannot read a job's schedule, so the job does not fire", "job", j.ID, "error", err)
 	}
-	return timetable, err == nil
+	return timetable.Except(st.CalendarsFor(j)), err == nil
 }
 
 func (c *core) planJob(st *fsm.State, id job.ID, e fsm.Entry, now time.Time) {
@@ -247,7 +247,7 @@ func (c *core) planJob(st *fsm.State, id job.ID, e fsm.Entry, now time.Time) {
 		}
 		c.discard(t)
 	}
-	if timetable, ok := c.timetable(j); ok {
+	if timetable, ok := c.timetable(st, j); ok {
 		if planned, ok := nextFiring(timetable, ledgerFor(&e, j), e.Ledger.Cursor(now.Unix())); ok {
 			c.jobs.put(id, planned)
 			return

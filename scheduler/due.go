@@ -62,21 +62,28 @@ const (
 	missedOnly
 )
 
+// maxParts bounds the stretches of one job in a claim. A long outage may span thousands of a calendar's entries,
+// and the rest are then left to the next claim.
+const maxParts = 32
+
 // appendDue adds what to claim for one job, up to and including the second through: late beats never.
 // A firing within the grace starts. Of older ones only the latest does, if it is within the job's
-// catch-up time and no newer one is due. The rest are missed.
+// catch-up time and no newer one is due. The rest are missed. An excluded firing is skipped, however
+// old it is, and does not count as a newer one.
 func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timetable, now time.Time, through int64, take portion) []fsm.Firing {
 	first := len(list)
 	after, cursor := e.Ledger.Through, e.Ledger.Through
 	ledger := ledgerFor(e, j)
 	passed := passedOver(timetable, ledger)
-	add := func(missed job.Stretch, planned int64) {
+	add := func(missed job.Stretch, planned int64, excluded string) {
 		if passed.Count > 0 {
-			missed = job.Stretch{First: passed.First, Last: max(passed.Last, missed.Last), Count: passed.Count + missed.Count}
-			passed = job.Stretch{}
+			if timetable.Excludes(passed.First).Why == "" {
+				excluded = "" // What was passed over must not hide among skipped firings.
+			}
+			missed, passed = passed.Plus(missed), job.Stretch{}
 		}
-		firing := fsm.Firing{Job: j.ID, Revision: e.Revision, After: after, Missed: missed, Planned: planned}
-		firing.Crowded = take != allDue && missed.Count > 0
+		firing := fsm.Firing{Job: j.ID, Revision: e.Revision, After: after, Missed: missed, Planned: planned, Excluded: excluded}
+		firing.Crowded = take != allDue && missed.Count > 0 && excluded == ""
 		if planned != 0 && j.Schedule == e.Job.Schedule {
 			firing.Wall = timetable.Wall(planned)
 		}
@@ -93,18 +100,29 @@ func appendDue(list []fsm.Firing, e *fsm.Entry, j *job.Job, timetable job.Timeta
 	}
 	planned, ok := nextFiring(timetable, ledger, cursor)
 	for ok && planned <= lastStale {
+		if len(list)-first == maxParts {
+			ok = false
+			break
+		}
+		exclusion := timetable.Excludes(planned)
 		// After a clock was behind, times that did fire lie ahead of the cursor. They were not missed.
-		stale := timetable.Between(planned-1, min(lastStale, e.Ledger.OpenUntil(planned)))
-		newer, more := timetable.Next(stale.Last)
-		if more && newer <= now.Unix() || now.Sub(time.Unix(stale.Last, 0)) > max(j.CatchUp.Duration(), fsm.Grace) {
-			add(stale, 0)
+		stale := timetable.Between(planned-1, min(lastStale, e.Ledger.OpenUntil(planned), exclusion.Until-1))
+		if exclusion.Why != "" {
+			add(stale, 0, exclusion.Why)
+		} else if newer, more := timetable.NextIncluded(stale.Last); more && newer <= now.Unix() || now.Sub(time.Unix(stale.Last, 0)) > max(j.CatchUp.Duration(), fsm.Grace) {
+			add(stale, 0, "")
 		} else {
-			add(timetable.Between(planned-1, stale.Last-1), stale.Last)
+			add(timetable.Between(planned-1, stale.Last-1), stale.Last, "")
 		}
 		planned, ok = nextFiring(timetable, ledger, cursor)
 	}
 	for through = max(through, now.Unix()); ok && planned <= through; {
-		if add(job.Stretch{}, planned); planned == through {
+		if why := timetable.Excludes(planned).Why; why != "" {
+			add(job.Stretch{First: planned, Last: planned, Count: 1}, 0, why)
+		} else {
+			add(job.Stretch{}, planned, "")
+		}
+		if planned == through {
 			break
 		}
 		planned, ok = nextFiring(timetable, ledger, cursor)

@@ -48,7 +48,7 @@ func (c *core) police(n *news, now time.Time) {
 				t.interrupted.Store(f == nil || !f.Cancelled)
 				t.call.Cancel()
 			}
-		case c.stop == stopStarting || t.stuck(st, now) || t.switchedOff(st):
+		case c.stop == stopStarting || t.stuck(st, now) || t.switchedOff(st) || t.shutOut(st, now):
 			t.withdraw()
 		case t.queue != nil:
 			if t.expired(now) && t.queued() { // It was claimed ahead, and the runs before it are slow.
@@ -98,4 +98,10 @@ func (t *ticket) switchedOff(st *fsm.State) bool {
 	}
 	e := st.Job(t.ref.ID)
 	return !e.Exists() || e.Ref != t.ref || !e.Job.Enabled
+}
+
+// shutOut reports whether a timed pause or a calendar's span has begun since the claim was made.
+func (t *ticket) shutOut(st *fsm.State, now time.Time) bool {
+	e := st.Job(t.ref.ID)
+	return e.Exists() && st.Closure(e.Job, t.trigger(), max(now.Unix(), t.due().Unix())) != ""
 }

@@ -174,7 +174,7 @@ func (c *core) losesFirings(st *fsm.State, t *ticket, now time.Time) bool {
 	}
 	e := st.Job(t.ref.ID)
 	j := c.jobToFire(st, &e)
-	timetable, ok := c.timetable(j)
+	timetable, ok := c.timetable(st, j)
 	return !ok || len(appendDue(nil, &e, j, timetable, now, t.planned, missedOnly)) > 0
 }
 

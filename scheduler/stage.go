@@ -70,7 +70,7 @@ func (c *core) stage(now time.Time) {
 	}
 	for _, w := range c.waves[first:] {
 		if w.order(); w != overdue {
-			c.prepare(slices.DeleteFunc(slices.Clone(w.tickets), func(t *ticket) bool { return !t.job.Enabled }), now)
+			c.prepare(c.likelyToStart(w.tickets), now)
 		}
 	}
 	if len(c.waves) > first {
@@ -104,6 +104,28 @@ func (w *wave) order() {
 			cmp.Compare(a.ref.ID, b.ref.ID),
 		)
 	})
+}
+
+// likelyToStart picks the tickets that are worth a connection ahead of their time.
+func (c *core) likelyToStart(tickets []*ticket) []*ticket {
+	likely := make([]*ticket, 0, len(tickets))
+	inSteps(c.Machine, tickets, func(st *fsm.State, t *ticket) {
+		if t.job.Enabled && c.exclusion(st, t) == "" && st.Closure(t.job, t.trigger(), t.due().Unix()) == "" {
+			likely = append(likely, t)
+		}
+	})
+	return likely
+}
+
+// exclusion is why the ticket's planned time is to be skipped, or is empty.
+func (c *core) exclusion(st *fsm.State, t *ticket) string {
+	if len(t.job.Except) == 0 && t.job.PausedUntil(t.planned) == 0 || !t.trigger().ObeysCalendars() {
+		return ""
+	}
+	if timetable, ok := c.timetable(st, t.job); ok {
+		return timetable.Excludes(t.planned).Why
+	}
+	return ""
 }
 
 // prepare announces the tickets' tasks to the runner.

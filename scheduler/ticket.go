@@ -56,6 +56,13 @@ func (t *ticket) due() time.Time {
 	return time.Unix(t.planned, 0)
 }
 
+func (t *ticket) trigger() job.Trigger {
+	if t.flight != nil {
+		return t.flight.Trigger
+	}
+	return job.Scheduled
+}
+
 func (t *ticket) task(st *fsm.State, at time.Time) job.Task {
 	task := job.Task{Job: t.job, Limits: st.Limits(t.job.Group), Planned: t.planned, At: at, Access: st.AccessOf(t.job)}
 	if t.flight != nil {

@@ -170,7 +170,11 @@ func isOver(j *job.Job) bool {
 		return false
 	}
 	timetable, err := j.Timetable()
-	return err == nil && len(timetable.Upcoming(time.Now().Unix(), 1)) == 0
+	if err != nil {
+		return false
+	}
+	_, more := timetable.Next(time.Now().Unix())
+	return !more
 }
 
 func (p *plan) add(o owner, e fsm.Entry, j *job.Job) {

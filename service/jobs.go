@@ -22,15 +22,18 @@ type Job struct {
 	Queued int32
 	// Stopped is why no node runs a script, if none does.
 	Stopped string
+	// Calendars are those that it names.
+	Calendars []*job.Calendar
 }
 
-// Upcoming lists up to n planned times from now on, in Unix seconds, whether or not the job is enabled.
+// Upcoming lists up to n planned times from now on that are not excluded, in Unix seconds,
+// whether or not the job is enabled.
 func (j Job) Upcoming(n int) []int64 {
 	timetable, err := j.Timetable()
 	if err != nil || j.Stopped != "" {
 		return nil
 	}
-	return timetable.Upcoming(time.Now().Unix(), n)
+	return timetable.Except(j.Calendars).Upcoming(time.Now().Unix(), n)
 }
 
 // WaitingFor is the destination in whose queue some of the job's runs wait, or empty.
@@ -47,7 +50,7 @@ func (j Job) Failing() bool { return j.Health.LastStatus > job.OK }
 func view(st *fsm.State, e fsm.Entry) Job {
 	activity := st.Activity(e.Job.ID)
 	return Job{
-		Job: e.Job, Ref: e.Ref, Health: e.Health, Stopped: st.Obstacle(e.Job.ID).Why,
+		Job: e.Job, Ref: e.Ref, Health: e.Health, Stopped: st.Obstacle(e.Job.ID).Why, Calendars: st.CalendarsFor(e.Job),
 		Running: activity.Running, Waiting: activity.Waiting, Queued: activity.Queued,
 	}
 }

@@ -126,6 +126,7 @@ func (s *Service) edited(c Caller, old *job.Job, stored bool, from source, edit 
 		return nil, err
 	}
 	j.ID, j.User, j.StoredKind, j.Local = old.ID, old.User, job.HTTP, false
+	j.Pause = old.Pause
 	// cron-job.org's API ignores a group or a type from a user who may not choose them, and so do we.
 	if (j.Group != old.Group || j.Type != old.Type) && s.may(c, fsm.Exempt) != nil {
 		c.WarnOfFixed(old, j.Group, j.Type)

@@ -105,6 +105,12 @@ func (s *Schedule) compileExpiry() error {
 // Location is the schedule's zone.
 func (s *Schedule) Location() *time.Location { return s.zone }
 
+// Offset is how many seconds the zone is ahead of UTC at a Unix second, and a later second before which that holds.
+func (s *Schedule) Offset(at int64) (offset, until int64) {
+	e := eraFrom(s.zone, at)
+	return e.offset, e.end
+}
+
 // Expired reports whether the Spec's ExpiresAt has passed at the given Unix second.
 func (s *Schedule) Expired(now int64) bool { return s.spec.ExpiresAt != 0 && now > s.end }
 
