@@ -68,7 +68,7 @@ type Resume struct {
 func (Claim) kind() Kind { return kindClaim }
 
 func (op Claim) apply(st *step) Reply {
-	switch m, _ := st.Member(op.Node); {
+	switch m, _ := st.host(op.Node); {
 	case m.Process != st.process:
 		return refuse(job.CodeForbidden, "this process is not a member")
 	case st.Paused() || st.Detached():
@@ -98,8 +98,8 @@ func (op Claim) apply(st *step) Reply {
 // MayClaim reports whether the job is the node's to fire: it owns the shard, or holds the script.
 func (s *State) MayClaim(node job.NodeID, j *job.Job) bool {
 	if j.Kind() == job.Script {
-		m, _ := s.Member(node)
-		return s.Holds(node, j.ID) && !m.Drained && !m.Leaving
+		m, _ := s.host(node)
+		return s.Holds(node, j.ID) && !m.Drained && !m.Leaving && s.keyAllows(node, j)
 	}
 	return s.OwnerOf(j) == node
 }

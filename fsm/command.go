@@ -56,6 +56,15 @@ const (
 	kindPutDestination
 	kindDeleteDestination
 	kindPutTokenKey
+	kindPutAgentKey
+	kindDeleteAgentKey
+	kindMarkAgents
+	kindRemoveAgent
+	kindAgentHello
+	kindAgentLeave
+	kindAgentScripts
+	kindAgentClaim
+	kindAgentReport
 	kindPutCalendar
 	kindDeleteCalendar
 	kindPauseJobs
@@ -109,6 +118,16 @@ var kinds = map[Kind]struct {
 	kindPutDestination:    {2, decode[PutDestination]},
 	kindDeleteDestination: {2, decode[DeleteDestination]},
 	kindPutTokenKey:       {2, decode[PutTokenKey]},
+
+	kindPutAgentKey:    {2, decode[PutAgentKey]},
+	kindDeleteAgentKey: {2, decode[DeleteAgentKey]},
+	kindMarkAgents:     {2, decode[MarkAgents]},
+	kindRemoveAgent:    {2, decode[RemoveAgent]},
+	kindAgentHello:     {2, decode[AgentHello]},
+	kindAgentLeave:     {2, decode[AgentLeave]},
+	kindAgentScripts:   {2, decode[AgentScripts]},
+	kindAgentClaim:     {2, decode[AgentClaim]},
+	kindAgentReport:    {2, decode[AgentReport]},
 
 	kindPutCalendar:    {2, decode[PutCalendar]},
 	kindDeleteCalendar: {2, decode[DeleteCalendar]},

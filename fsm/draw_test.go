@@ -251,6 +251,15 @@ var draws = map[Kind]struct {
 	kindPutTokenKey: {1, func(d *dice) Op {
 		return PutTokenKey{Key: job.TokenKey{ID: d.name(), Private: []byte{1}}, First: d.oneIn(2)}
 	}},
+	kindPutAgentKey:    {2, (*dice).agentKey},
+	kindDeleteAgentKey: {1, func(d *dice) Op { return DeleteAgentKey{Key: pick(d, 0, 0, d.fromAgent().Key)} }},
+	kindMarkAgents:     {2, (*dice).markAgents},
+	kindRemoveAgent:    {2, (*dice).removeAgent},
+	kindAgentHello:     {3, (*dice).agentHello},
+	kindAgentLeave:     {1, func(d *dice) Op { return AgentLeave{From: pick(d, FromAgent{}, FromAgent{}, d.fromAgent())} }},
+	kindAgentScripts:   {4, (*dice).agentScripts},
+	kindAgentClaim:     {6, (*dice).agentClaim},
+	kindAgentReport:    {5, (*dice).agentReport},
 	kindSeal: {2, func(d *dice) Op {
 		return Seal{Mailboxes: []Address{d.address(), d.address()}, Topics: d.DueTopics(d.now)}
 	}},

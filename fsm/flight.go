@@ -57,6 +57,8 @@ type Flight struct {
 	Destination string `cbor:"16,keyasint,omitzero" since:"2"`
 	// Manual is the id of a manual run's first attempt, which tells it from a firing in the same second.
 	Manual job.RunID `cbor:"17,keyasint,omitzero" since:"2"`
+	// Ticket names the claim by which an agent holds it.
+	Ticket uint64 `cbor:"30,keyasint,omitzero" since:"2"`
 }
 
 // Kind is that of the flight's job, which may be gone by now.
@@ -118,6 +120,7 @@ func (s *State) countFlight(f *Flight, n int32) {
 	if f.Destination != "" {
 		s.countInQueue(f, int(n))
 	}
+	s.agentIndex.countFlight(f, n)
 	if a == (Activity{}) {
 		delete(s.busy, f.Job.ID)
 	} else {
@@ -181,6 +184,7 @@ func (st *step) closeFlight(f *Flight, outcome job.Outcome, why string) {
 func (st *step) loseFlights(why string, match func(*Flight) bool) {
 	for _, f := range st.flightsWhere(func(f *Flight) bool { return !f.Waiting() && match(f) }) {
 		st.keepPlace(f, f.latestEnd())
+		st.awaitLateResult(f)
 		st.closeFlight(f, job.Unknown, why+" before reporting a result")
 		if !st.restart(f, st.entryOf(f.Job)) {
 			st.presumeFailure(f)
@@ -243,7 +247,7 @@ func (st *step) ageInDoubt(f *Flight) bool {
 		return false
 	}
 	e := st.entryOf(f.Job)
-	return e != nil && e.Job.SkipOverlap && st.t.Cluster.Members[f.Node].DownSince == 0
+	return e != nil && e.Job.SkipOverlap && st.downSince(f.Node) == 0
 }
 
 // shifted is a held flight by a clock that has been set so many milliseconds on.
@@ -267,7 +271,7 @@ func (s *State) NeedsSweep(now int64) bool {
 }
 
 func (s *State) overdue(f *Flight, now int64) bool {
-	down := s.t.Cluster.Members[f.Node].DownSince
+	down := s.downSince(f.Node)
 	switch {
 	case f.Waiting() && f.Due > now+(f.longestWait()+Grace).Milliseconds():
 		return true // No wait is that long: it was set by a clock that has since come back.
@@ -333,6 +337,9 @@ func (op Cancel) apply(st *step) (reply Reply) {
 	e := st.entry(op.Job)
 	if e == nil || e.Job.User != op.User {
 		return Reply{Err: job.NoJob(op.Job)}
+	}
+	if op.Run == 0 {
+		st.stopOrdinary(e.Job)
 	}
 	for _, f := range st.FlightsOf(op.Job) {
 		if f.Job != e.ref() || op.Run != 0 && f.ID != op.Run {

@@ -32,6 +32,8 @@ type Effects struct {
 	Cluster bool
 	Outbox  bool
 	Keys    bool // A key or a user changed.
+	// Agents have a new process, other scripts, or an order.
+	Agents []job.NodeID
 	// Restored is set if a snapshot replaced the whole state.
 	Restored bool
 }

@@ -79,9 +79,9 @@ func (s *State) Removed(id job.NodeID) bool {
 	return ok
 }
 
-// NodeName names a present or former member.
+// NodeName names a present or former member or agent.
 func (s *State) NodeName(id job.NodeID) string {
-	if m, ok := s.Member(id); ok {
+	if m, ok := s.host(id); ok {
 		return m.Name
 	}
 	return s.t.Cluster.Departed[id]
@@ -119,7 +119,7 @@ func (op Hello) apply(st *step) Reply {
 		}
 	}
 	if known && old.Process != m.Process {
-		st.noteRestart(old)
+		st.noteRestart(old, st.second())
 	}
 	m.Drained, m.Leaving, m.DownSince = old.Drained, old.Leaving && old.Process == m.Process, 0
 	st.putMember(m)

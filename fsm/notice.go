@@ -33,7 +33,7 @@ func (Notice) kind() Kind { return kindNotice }
 
 // News reports whether the notice is true and has yet to be told, at a time in Unix milliseconds.
 func (s *State) News(op Notice, now int64) bool {
-	m, member := s.Member(op.Node)
+	m, member := s.host(op.Node)
 	told, known := s.t.Notices[op.Node]
 	switch {
 	case !member:
@@ -46,10 +46,16 @@ func (s *State) News(op Notice, now int64) bool {
 	return op.Event == job.EventHistoryDropped && reached(told.Dropped+droppedEvery.Milliseconds(), droppedEvery.Milliseconds(), now)
 }
 
-// MemberNews lists the notices that are due of members that stay down, or are back.
+// MemberNews lists the notices that are due of members and agents that stay down, or are back.
 func (s *State) MemberNews(now int64) []Notice {
 	var notices []Notice
-	for _, m := range s.Members() {
+	hosts := s.Members()
+	for _, a := range s.Agents() {
+		if a.Host.DownSince != 0 {
+			hosts = append(hosts, a.Host)
+		}
+	}
+	for _, m := range hosts {
 		since := time.UnixMilli(m.DownSince).UTC().Format(time.DateTime)
 		notices = append(notices, Notice{Node: m.ID, Event: job.EventMemberDown, Text: "no answer since " + since + " UTC"})
 	}
@@ -60,7 +66,7 @@ func (s *State) MemberNews(now int64) []Notice {
 }
 
 func (op Notice) apply(st *step) Reply {
-	m, member := st.Member(op.Node)
+	m, member := st.host(op.Node)
 	if !member {
 		delete(st.t.Notices, op.Node)
 	}

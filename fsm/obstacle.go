@@ -38,9 +38,9 @@ func (s *State) Obstacle(id job.ID) Obstacle {
 
 func (s *State) obstacleOf(id job.ID, c Copy) Obstacle {
 	missed := func(what string) Obstacle {
-		return Obstacle{Why: "node " + s.NodeName(c.Node) + " " + what, Outcome: job.Missed}
+		return Obstacle{Why: s.hostLabel(c.Node) + " " + what, Outcome: job.Missed}
 	}
-	switch m, member := s.Member(c.Node); {
+	switch m, member := s.host(c.Node); {
 	case !member && c.Heir == c.Node:
 		return missed("has not joined since the cluster was restored or recovered")
 	case !member && c.Heir != "":
@@ -48,11 +48,11 @@ func (s *State) obstacleOf(id job.ID, c Copy) Obstacle {
 	case !member:
 		return missed("was removed, and no other has the file")
 	case c.Fault != "":
-		return Obstacle{Why: fmt.Sprintf("the file on node %s has an error: %s", m.Name, c.Fault), Outcome: job.Missed, Broken: true}
+		return Obstacle{Why: fmt.Sprintf("the file on %s has an error: %s", s.hostLabel(c.Node), c.Fault), Outcome: job.Missed, Broken: true}
 	case m.Leaving:
 		return missed("was shut down")
 	case m.DownSince != 0 && s.entry(id).Job.Local:
-		return Obstacle{Why: "node " + m.Name + " is down, or cut off and still running it", Outcome: job.Unknown}
+		return Obstacle{Why: s.hostLabel(c.Node) + " is down, or cut off and still running it", Outcome: job.Unknown}
 	case m.DownSince != 0:
 		return missed("is down or cut off")
 	case m.Drained && !s.entry(id).Job.Local:
@@ -67,7 +67,7 @@ func (s *State) Difference(id job.ID) string {
 	if len(copies) < 2 {
 		return ""
 	}
-	copies = without(copies, func(c Copy) bool { return s.t.Cluster.Members[c.Node].DownSince != 0 })
+	copies = without(copies, func(c Copy) bool { return s.downSince(c.Node) != 0 })
 	alike := func(a, b Copy) bool { return a.Digest == b.Digest && (a.Fault == "") == (b.Fault == "") }
 	var versions []string
 	for rest := copies; len(rest) > 0; {

@@ -140,7 +140,7 @@ func (st *step) noteRestarted(e entry, script Script, note ScriptNote) {
 		return
 	}
 	tell := !gap.Told && gap.Through-note.Lost.First > int64(RestartTime.Seconds())
-	why := "node " + st.NodeName(script.Copies[0].Node) + " was down, and has started again"
+	why := st.hostLabel(script.Copies[0].Node) + " was down, and has started again"
 	st.recordLost(&e, Obstacle{Why: why, Outcome: gap.Outcome}, note.Lost, tell)
 	if tell {
 		st.awaitRecovery(e)
@@ -221,8 +221,9 @@ func (st *step) handOnAlert(id, successor job.ID) {
 	}
 }
 
-// noteRestart opens a Gap for each ordinary script of a member that has a new process.
-func (st *step) noteRestart(old Member) {
+// noteRestart opens a Gap for each ordinary script of a host that has had a new process since the given Unix
+// second. An agent's may have been running for long before it could say so.
+func (st *step) noteRestart(old Member, started int64) {
 	for _, id := range st.ScriptsOf(old.ID) {
 		e := *st.entry(id)
 		if _, known := st.AnnouncedCopy(old.ID, id); !known || !e.Job.Local || !st.Holds(old.ID, id) {
@@ -236,7 +237,7 @@ func (st *step) noteRestart(old Member) {
 			}
 		}
 		script.Gap.Unfinished, script.Unfinished = cmp.Or(script.Gap.Unfinished, script.Unfinished), 0
-		script.Gap.Through, e.Ledger.Through = st.second(), st.second()
+		script.Gap.Through, e.Ledger.Through = started, min(max(started, e.Ledger.Through), st.second())
 		st.t.Scripts[id] = script
 		st.store(&e)
 		st.endOutage(id)

@@ -136,6 +136,12 @@ func checkStep(replayed, restored *replica, c Command, accepted, refused map[Kin
 	case reply.Err != nil && (!bytes.Equal(replayed.substance(), before) || !reflect.DeepEqual(replayed.effects, Effects{})):
 		return fmt.Errorf("it was refused with %w, and yet changed something", reply.Err)
 	}
+	if !reflect.DeepEqual(a.agentIndex, b.agentIndex) {
+		return fmt.Errorf("the index of agents is %+v, but after a restore %+v", a.agentIndex, b.agentIndex)
+	}
+	if err := checkAgents(a); err != nil {
+		return err
+	}
 	if needed := newestIn(a, &replayed.effects); needed > a.Version() {
 		return fmt.Errorf("it stored something of version %d in a cluster of version %d", needed, a.Version())
 	}

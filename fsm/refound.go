@@ -80,6 +80,7 @@ func (op Refound) apply(st *step) Reply {
 // spendUntilNow closes every flight and every firing up to the coming second as unknown.
 func (st *step) spendUntilNow(why string) {
 	for _, f := range sorted(st.t.Flights) {
+		st.awaitLateResult(f)
 		st.closeFlight(f, job.Unknown, why)
 		st.presumeFailure(f)
 	}

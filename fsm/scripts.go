@@ -48,7 +48,7 @@ type HoldScripts struct {
 func (HoldScripts) kind() Kind { return kindHoldScripts }
 
 func (op HoldScripts) apply(st *step) Reply {
-	if _, ok := st.Member(op.Node); !ok {
+	if _, ok := st.host(op.Node); !ok {
 		return refuse(job.CodeForbidden, "node %s is not a member", op.Node)
 	}
 	for _, j := range op.Hold {
@@ -186,6 +186,9 @@ func (s *State) AllCopies() iter.Seq2[job.ID, Copy] {
 
 // ScriptsOf lists the scripts of which a node has a file, by id.
 func (s *State) ScriptsOf(node job.NodeID) []job.ID {
+	if a := s.Agent(node); a != nil {
+		return slices.Sorted(maps.Keys(a.Files))
+	}
 	var ids []job.ID
 	for id, c := range s.AllCopies() {
 		if c.Node == node {

@@ -24,6 +24,8 @@ type State struct {
 	calendarJobs                tally[ownedName]
 	destined                    *btree.BTreeG[shardedID] // The jobs that name a destination, by its shard.
 	queues                      map[QueueID]*queue
+
+	agentIndex agentIndex
 }
 
 // tables is the stored state but for the jobs, which are too many to copy for a snapshot. Each field is
@@ -47,6 +49,9 @@ type tables struct {
 	Notices  table[job.NodeID, noticed]         `cbor:"21,keyasint,omitempty" since:"2"`
 	Chores   table[job.UserID, []chore]         `cbor:"17,keyasint,omitempty" since:"2"`
 	Logins   table[job.KeyID, []Login]          `cbor:"30,keyasint,omitempty" since:"2"`
+
+	Agents    table[job.NodeID, *Agent]       `cbor:"66,keyasint,omitempty" since:"2"`
+	AgentKeys table[job.KeyID, *job.AgentKey] `cbor:"67,keyasint,omitempty" since:"2"`
 
 	Secrets      owned[string, *job.Secret]      `cbor:"31,keyasint,omitempty" since:"2"`
 	Destinations owned[string, *job.Destination] `cbor:"32,keyasint,omitempty" since:"2"`
@@ -117,6 +122,7 @@ func stateOf(t tables) *State {
 		secretJobs: tally[ownedName]{}, destinationJobs: tally[ownedName]{}, calendarJobs: tally[ownedName]{},
 		destined: btree.NewG(treeDegree, shardedID.less), queues: map[QueueID]*queue{},
 	}
+	s.agentIndex = newAgentIndex(&t)
 	spare := btree.NewFreeListG[slot](btree.DefaultFreeListSize)
 	for shard := range s.jobs {
 		s.jobs[shard] = btree.NewWithFreeListG(treeDegree, slot.less, spare)

@@ -127,7 +127,7 @@ func (r Response) CutNote() string {
 // RunID names a history entry. It is the same on every node, grows with time and fits in 53 bits.
 type RunID int64
 
-// NodeID names a member of the cluster for the life of its data folder.
+// NodeID names a member of the cluster, or an agent, for the life of its data folder.
 type NodeID string
 
 // Ref names a job for good: a deleted job's id may be used again, but never with the same Born.
@@ -158,6 +158,8 @@ type Run struct {
 	// Unfinished is the planned time of the oldest run of the same ordinary script that was still going when
 	// this one ended, or 0. It is for the cluster, which sees no claim for such runs, and is not kept in history.
 	Unfinished int64 `cbor:"14,keyasint,omitzero" since:"2"`
+	// Keeper is the member that keeps the Response in place of Node, which is then an agent.
+	Keeper NodeID `cbor:"24,keyasint,omitzero" since:"2"`
 }
 
 // Punctual reports whether the run was meant to start at its planned time, as a retry or a manual run is not.

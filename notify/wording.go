@@ -62,6 +62,8 @@ func headline(a job.Alert) string {
 	who := "Job"
 	if a.Run.Kind() == job.Script {
 		who = "Script"
+	} else if a.Event.OfNode() && a.Run.Node.OfAgent() {
+		who = "Agent"
 	} else if a.Event.OfNode() {
 		who = "Node"
 	}
