@@ -70,6 +70,7 @@ func (c *Config) settings() []setting {
 		{"scan-time", "30", one(&files.ScanTime, "SECONDS", wait), "Time between scans when no change is noticed"},
 		{"job-executor-script", "", one(&files.Executor, "FILE", text), "Called with each job's name and path; if empty, job files run directly"},
 		{"kill-wait", "5s", one(&files.KillWait, "DURATION", wait), "Time that a script has between SIGTERM and SIGKILL"},
+		{"script-owners", "", many(&files.Owners, "NAME", text), "Users that a script on this machine may name as its owner"},
 		{"log-file", "", one(&files.LogFile, "FILE", text), "Rotating log of file jobs and their output"},
 		{"log-max-size", "100", one(&files.LogMaxSize, "MEGABYTES", atLeast(0)), "Size at which that log is rotated"},
 		{"log-max-age", "14", one(&files.LogMaxAge, "DAYS", atLeast(0)), "Age at which rotated logs are deleted; 0 for never"},

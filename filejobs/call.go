@@ -37,6 +37,8 @@ type call struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	state  atomic.Int32
+	// pausing is set, under the daemon's lock, while a retry of an ordinary job waits out its backoff.
+	pausing bool
 }
 
 // Prepare returns a Call for each task of a cluster-scoped job. Only the job's id is taken on
@@ -138,13 +140,22 @@ func (c *call) execute() (job.Result, *job.Response) {
 		cmd = exec.Command("./" + s.path) // A bare name would be sought on $PATH.
 	}
 	log := d.log.With("job", s.name, "path", s.path)
+	account, err := s.accountNow()
+	if err != nil {
+		log.Error("job refused", "error", err)
+		return notRun(s.Job, job.Refused, shorten(err.Error(), job.MaxResultText)), nil
+	}
+	cmd.Env = append(account.environment(), c.variables()...)
+	if c.task.Attempt > 0 {
+		log = log.With("retry", c.task.Attempt)
+	}
 	log.Info("job started")
-	end := d.spawner.run(c.ctx, cmd, s.name, s.timeout)
+	end := d.spawner.run(c.ctx, process{cmd, account}, s.name, s.timeout)
 
 	result := job.Result{
 		Started:  end.started.UnixMilli(),
 		URL:      s.path,
-		Text:     strings.ToValidUTF8(end.text[:min(len(end.text), job.MaxResultText)], ""),
+		Text:     shorten(end.text, job.MaxResultText),
 		Stats:    job.Stats{Total: end.took.Microseconds()},
 		ExitCode: int16(end.code),
 	}
@@ -167,7 +178,23 @@ func (c *call) execute() (job.Result, *job.Response) {
 	return result, &job.Response{Body: end.output}
 }
 
+// variables tell the script which attempt at which firing it is.
+func (c *call) variables() []string {
+	return []string{
+		"CARILLON_JOB=" + c.script.name,
+		fmt.Sprint("CARILLON_JOB_ID=", c.script.Job.ID),
+		fmt.Sprint("CARILLON_PLANNED=", c.task.Planned),
+		fmt.Sprint("CARILLON_ATTEMPT=", c.task.Attempt),
+		fmt.Sprint("CARILLON_TRIGGER=", c.task.Trigger),
+	}
+}
+
 // notRun is the result of a firing whose script never started.
 func notRun(j *job.Job, outcome job.Outcome, why string) job.Result {
 	return job.Result{Started: time.Now().UnixMilli(), URL: j.URL, Text: why, Outcome: outcome}
+}
+
+// shorten cuts text to so many bytes, and leaves it valid UTF-8.
+func shorten(text string, most int) string {
+	return strings.ToValidUTF8(text[:min(len(text), most)], "")
 }

@@ -25,6 +25,8 @@ type Config struct {
 	Executor string
 	// KillWait is how long a script has between SIGTERM and SIGKILL.
 	KillWait time.Duration
+	// Owners are the users that a file may name as its owner.
+	Owners []string
 
 	LogFile       string // Empty for none.
 	LogMaxSize    int    // Megabytes.
@@ -61,7 +63,7 @@ func Expand(text string, getenv func(string) string) (string, error) {
 }
 
 // isOwnVariable reports whether a name, or a NAME=VALUE pair, is one of Carillon's. Some of those
-// hold keys and passwords, so scripts see none of them.
+// hold keys and passwords, so scripts inherit none of them.
 func isOwnVariable(name string) bool { return strings.HasPrefix(name, "CARILLON_") }
 
 func scriptEnvironment() []string { return slices.DeleteFunc(os.Environ(), isOwnVariable) }

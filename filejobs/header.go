@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -34,6 +35,14 @@ type parameter struct {
 	line        int
 	// mismarked is set if the line only resembles a parameter: its mark is not quite "#:godoit".
 	mismarked bool
+	// runsOn is set if it is below the header's last line, but there have been only parameters since that line.
+	runsOn bool
+}
+
+// counts reports whether the parameter is high enough in its file. There are more parameters than fit into
+// godoit's ten lines, so those that godoit lacks may run on.
+func (p parameter) counts() bool {
+	return p.line <= headerLines || p.runsOn && !slices.Contains(godoitParameters, p.name)
 }
 
 // readHeader returns the parameters near the top of a job file.
@@ -43,6 +52,7 @@ func readHeader(file io.Reader) ([]parameter, error) {
 	lines.Buffer(nil, 4*maxHeader) // Decoding can triple a line.
 	lines.Split(splitLines)
 	var found []parameter
+	unbroken := true
 	for number := 1; number <= lookAhead && lines.Scan(); number++ {
 		counts := number <= headerLines
 		if counts && limited.N == 0 {
@@ -50,16 +60,18 @@ func readHeader(file io.Reader) ([]parameter, error) {
 		}
 		line := bytes.TrimSpace(lines.Bytes())
 		mark := headerMark.Find(line)
+		runsOn := !counts && unbroken
+		unbroken = number < headerLines || unbroken && mark != nil
 		switch {
 		case mark == nil:
-			if p, ok := mismarked(line); ok && counts {
+			if p, ok := mismarked(line); ok && (counts || runsOn) {
 				p.line = number
 				found = append(found, p)
 			}
 		case len(line) <= maxParameter:
 			name, value := cutWord(string(line[len(mark):]))
-			found = append(found, parameter{name: strings.ToLower(name), value: singleBlanks(value), line: number})
-		case counts:
+			found = append(found, parameter{name: strings.ToLower(name), value: singleBlanks(value), line: number, runsOn: runsOn})
+		case counts || runsOn:
 			return nil, errParameterSize
 		}
 	}

@@ -1,6 +1,7 @@
 package filejobs
 
 import (
+	"os/user"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,10 +15,19 @@ import (
 // in such lines and in comments, so a line must be close to a real parameter to count as a slip.
 
 var (
-	// ownParameters are those that godoit lacks, so no file that was written for it can mean anything by them.
-	ownParameters = []string{"scope", "overlap", "alert-after"}
-	parameters    = append([]string{"cronspec", "timeout", "timezone"}, ownParameters...)
-	otherNames    = map[string]string{"tz": "timezone", "zone": "timezone"}
+	godoitParameters = []string{"cronspec", "timeout", "timezone"}
+	// ownParameters are those that godoit lacks, and without which a job does something else than was meant.
+	// Without its owner it does the same, so a slip in that line only ever brings a warning.
+	ownParameters = []string{"scope", "overlap", "alert-after", "retries", "backoff", "user"}
+	parameters    = slices.Concat(godoitParameters, ownParameters, []string{"owner"})
+	otherNames    = map[string]string{
+		"tz": "timezone", "zone": "timezone", "retry": "retries", "maxretries": "retries", "retrycount": "retries",
+		"retrydelay": "backoff", "retrybackoff": "backoff", "runas": "user", "account": "user",
+	}
+	// wordParameters are short words whose values are words too, so that much is two slips away from them.
+	wordParameters = []string{"owner", "user"}
+	// otherWords are near a parameter's name, and are more likely the start of a note.
+	otherWords = []string{"use", "uses", "used", "entries"}
 
 	notLetters = regexp.MustCompile(`\PL+`)
 	// markedLine is a comment with a mark, a name and a value. A second # is how a parameter is commented out.
@@ -30,10 +40,14 @@ func meant(p parameter) string {
 	letters := func(text string) string { return notLetters.ReplaceAllString(strings.ToLower(text), "") }
 	name := letters(p.name)
 	second, _ := cutWord(p.value)
+	if slices.Contains(otherWords, name) {
+		return ""
+	}
 	for _, known := range parameters {
 		right := letters(known)
 		slips := job.EditDistance(name, right)
-		akin := slips == 2 || len(name) >= 4 && strings.HasPrefix(right, name) || strings.HasPrefix(name, right) || otherNames[name] == known
+		twoSlips := slips == 2 && !slices.Contains(wordParameters, known)
+		akin := twoSlips || len(name) >= 4 && strings.HasPrefix(right, name) || strings.HasPrefix(name, right) || otherNames[name] == known
 		if slips <= 1 || name+letters(second) == right || akin && suits(known, p.value) {
 			return known
 		}
@@ -43,9 +57,15 @@ func meant(p parameter) string {
 
 // suits reports whether the value is valid for the named parameter.
 func suits(name, value string) bool {
-	if name == "cronspec" {
+	switch name {
+	case "cronspec":
 		_, err := schedule.Compile(schedule.Spec{Cron: value, Zone: "UTC"})
 		return err == nil
+	case "user":
+		_, err := user.Lookup(value)
+		return err == nil
+	case "owner":
+		return !strings.Contains(value, " ") // It may have blanks, but is then hard to tell from a sentence.
 	}
 	var trial File
 	return trial.apply(parameter{name: name, value: value}) && len(trial.Errors) == 0
@@ -53,9 +73,18 @@ func suits(name, value string) bool {
 
 func (f *File) unknown(p parameter) {
 	if known := meant(p); known != "" {
-		f.fail("Unknown parameter '%s' on line %d: did you mean '%s'?", p.name, p.line, known)
+		f.slip(known, "Unknown parameter '%s' on line %d: did you mean '%s'?", p.name, p.line, known)
 	} else {
 		f.warn("Unknown parameter '%s' on line %d is ignored", p.name, p.line)
+	}
+}
+
+// slip tells of a line that was meant as the named parameter.
+func (f *File) slip(name, format string, args ...any) {
+	if name == "owner" {
+		f.warn(format, args...)
+	} else {
+		f.fail(format, args...)
 	}
 }
 
@@ -81,7 +110,7 @@ func mismarked(line []byte) (parameter, bool) {
 func (f *File) checkMarks(header []parameter, given map[string]bool) {
 	for _, p := range header {
 		if p.mismarked && !given[p.name] {
-			f.fail("Line %d is almost a parameter: write '#:godoit %s %s', or begin it with ## to leave it out", p.line, p.name, p.value)
+			f.slip(p.name, "Line %d is almost a parameter: write '#:godoit %s %s', or begin it with ## to leave it out", p.line, p.name, p.value)
 		}
 	}
 }

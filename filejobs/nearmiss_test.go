@@ -38,7 +38,7 @@ func TestANearMissDisablesTheJob(t *testing.T) {
 
 func TestNotesThatGodoitIgnoredLeaveTheJobOn(t *testing.T) {
 	for _, line := range []string{
-		"#:godoit owner payments", "#:godoit description nightly backup", "#:godoit retries 3", "#:godoit store s3",
+		"#:godoit owner payments", "#:godoit description nightly backup", "#:godoit store s3",
 		"#:godoit alert ops@example.com", "#:godoit time about an hour", "#:godoit zone dmz", "#:godoit env cluster",
 		"# godoit runs this each night", "# godoit timeout is left to the wrapper", "# the scope is the cluster",
 		"##:godoit timeout 5s", "# #:godoit scope cluster", "## godoit timeout 5s", "# timeout 5s",

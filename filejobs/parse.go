@@ -1,6 +1,7 @@
 package filejobs
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"carillon/job"
 	"carillon/job/schedule"
 )
 
@@ -46,9 +48,9 @@ func (s schedules) parse(base string, header []parameter) (File, *schedule.Sched
 	for _, p := range header {
 		switch {
 		case p.mismarked:
-		case p.line > headerLines && slices.Contains(ownParameters, meant(p)):
+		case !p.counts() && slices.Contains(ownParameters, meant(p)):
 			f.fail("Parameter '%s' on line %d is too low: parameters must be in the first %d lines", p.name, p.line, headerLines)
-		case p.line > headerLines:
+		case !p.counts():
 			f.warn("Line %d is ignored: parameters must be in the first %d lines", p.line, headerLines)
 		case p.value == "":
 			f.fail("Invalid parameter '%s'", p.name)
@@ -66,6 +68,7 @@ func (s schedules) parse(base string, header []parameter) (File, *schedule.Sched
 	}
 	given["cronspec"] = len(cronspecs) > 0 || len(name.fields) == 6
 	f.checkMarks(header, given)
+	f.completeRetry(given)
 	if f.Cluster && f.Zone == "Local" {
 		f.warn("With timezone Local, nodes in different zones each run this job at their own time")
 	}
@@ -106,10 +109,42 @@ func (f *File) apply(p parameter) bool {
 		} else {
 			f.AlertAfter = int32(count)
 		}
+	case "retries":
+		count, err := strconv.ParseInt(word, 10, 32)
+		if err != nil || count < 0 || count > job.MaxRetries {
+			f.fail("Invalid retries: '%s' (use a number from 0 to %d)", p.value, job.MaxRetries)
+		} else {
+			f.Retry.Count = int32(count)
+		}
+	case "backoff":
+		wait, err := job.ParseSpan(word)
+		if err != nil || wait < 1 || wait > job.MaxBackoff {
+			f.fail("Invalid backoff: '%s' (use whole seconds from 1s to %s, such as 30s or 5m)", p.value, job.MaxBackoff.Brief())
+		} else {
+			f.Retry.Backoff = wait
+		}
+	case "owner":
+		f.Owner = p.value
+	case "user":
+		if f.Account = p.value; strings.ContainsAny(p.value, " :") {
+			f.fail("Invalid user: '%s' (use the name of one account on this machine)", p.value)
+		}
 	default:
 		return false
 	}
 	return true
+}
+
+// completeRetry gives a job with retries its backoff, and a job without them none.
+func (f *File) completeRetry(given map[string]bool) {
+	if f.Retry.Count > 0 {
+		f.Retry.Backoff = cmp.Or(f.Retry.Backoff, job.DefaultBackoff)
+		return
+	}
+	if given["backoff"] && !given["retries"] {
+		f.warn("Parameter 'backoff' has no effect without 'retries'")
+	}
+	f.Retry = job.Retry{}
 }
 
 // chooseSchedule finds the job's one schedule, in its name or its header.

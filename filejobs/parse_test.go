@@ -118,7 +118,7 @@ func TestUntidyHeadersGiveTheSameJob(t *testing.T) {
 
 func TestDoubtfulHeaderLinesAreReported(t *testing.T) {
 	for content, warning := range map[string]string{
-		"#:godoit owner ops":                            "Unknown parameter 'owner' on line 2",
+		"#:godoit team ops":                             "Unknown parameter 'team' on line 2",
 		strings.Repeat("\n", 9) + "#:godoit timeout 5s": "Line 11 is ignored",
 		"#:godoit timeout 5s\n#:godoit timeout -1s":     "given again on line 3",
 	} {

@@ -21,11 +21,21 @@ type place struct {
 	stat unix.Stat_t
 	// exposed says how any user could make the path lead elsewhere, if that is so.
 	exposed string
+	// via is the directory or symbolic link that the path went through last, and so on back to the root.
+	via *place
 }
 
 func (p *place) is(kind uint32) bool { return uint32(p.stat.Mode)&unix.S_IFMT == kind } //nolint:unconvert // Mode is narrower on macOS.
 
 func (p *place) worldWritable() bool { return p.stat.Mode&unix.S_IWOTH != 0 }
+
+func (p *place) open() (*os.File, error) {
+	if !p.is(unix.S_IFREG) {
+		return nil, errors.New("not a regular file")
+	}
+	// O_NONBLOCK, in case it has just been replaced with a FIFO.
+	return os.OpenFile(p.real, os.O_RDONLY|unix.O_NONBLOCK, 0)
+}
 
 // walker follows paths one name at a time, for the length of one scan. That shows it who could
 // change a path, and which changes on disk would alter the scan's result.
@@ -79,7 +89,7 @@ func (w *walker) directory(path string) (place, error) {
 
 // follow looks up one name in dir. links counts the symbolic links followed so far.
 func (w *walker) follow(dir place, name string, links *int) (place, error) {
-	entry := place{real: filepath.Join(dir.real, name), exposed: dir.exposed}
+	entry := place{real: filepath.Join(dir.real, name), exposed: dir.exposed, via: &dir}
 	w.names[entry.real], w.inodes[dir.real] = true, dir.stat.Ino
 	if err := unix.Lstat(entry.real, &entry.stat); err != nil {
 		return entry, err
@@ -93,17 +103,18 @@ func (w *walker) follow(dir place, name string, links *int) (place, error) {
 	if *links++; *links > maxLinks {
 		return entry, unix.ELOOP
 	}
+	reached := dir // A copy, since entry points at dir.
 	target, err := os.Readlink(entry.real)
 	if err == nil && filepath.IsAbs(target) {
-		dir, err = w.directory("/")
+		reached, err = w.directory("/")
 	}
-	dir.exposed = entry.exposed
+	reached.exposed, reached.via = entry.exposed, &entry
 	for step := range strings.SplitSeq(target, "/") {
 		if err == nil && step != "" {
-			dir, err = w.follow(dir, step, links)
+			reached, err = w.follow(reached, step, links)
 		}
 	}
-	return dir, err
+	return reached, err
 }
 
 // exposure says how any user could have put entry into dir. In a sticky directory such as /tmp,

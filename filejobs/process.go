@@ -34,6 +34,12 @@ type spawner struct {
 	readers sync.WaitGroup
 }
 
+// process is a command, with its environment set, and whom it runs as.
+type process struct {
+	*exec.Cmd
+	account *account // Nil for Carillon's own.
+}
+
 // ending is how a script's run went.
 type ending struct {
 	started     time.Time
@@ -56,7 +62,7 @@ func (s *spawner) close() {
 }
 
 // run runs cmd until it exits, ctx ends or the timeout, if there is one, passes.
-func (s *spawner) run(ctx context.Context, cmd *exec.Cmd, label string, timeout time.Duration) ending {
+func (s *spawner) run(ctx context.Context, cmd process, label string, timeout time.Duration) ending {
 	// The kernel signals a child when the thread that started it ends, so that thread must stay ours.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -96,13 +102,18 @@ func (s *spawner) run(ctx context.Context, cmd *exec.Cmd, label string, timeout 
 	return end
 }
 
-func (s *spawner) start(cmd *exec.Cmd, label string) (*output, error) {
+func (s *spawner) start(cmd process, label string) (*output, error) {
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer writer.Close()
-	cmd.Env, cmd.SysProcAttr = scriptEnvironment(), processAttributes()
+	cmd.SysProcAttr = processAttributes()
+	if a := cmd.account; a != nil {
+		// A session of its own is a process group too, and keeps the account away from root's terminal.
+		cmd.SysProcAttr.Credential, cmd.SysProcAttr.Setsid, cmd.SysProcAttr.Setpgid = &a.Credential, true, false
+		_ = writer.Chown(int(a.Uid), int(a.Gid)) // Linux lets only a pipe's owner open it as /dev/stdout. Others need no such thing.
+	}
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = writer, writer, outputWait
 	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, reader.Close())

@@ -43,6 +43,11 @@ type File struct {
 	Enabled     bool  `cbor:"11,keyasint,omitzero"`
 	Cluster     bool  `cbor:"12,keyasint,omitzero"` // "scope cluster".
 	SkipOverlap bool  `cbor:"13,keyasint,omitzero"` // "overlap skip".
+
+	Retry job.Retry `cbor:"14,keyasint,omitzero" since:"2"`
+	// Owner is empty unless the machine's configuration allows the one that the file names.
+	Owner   string `cbor:"15,keyasint,omitzero" since:"2"`
+	Account string `cbor:"16,keyasint,omitzero" since:"2"` // "user ACCOUNT".
 	// MayNotStart is set if only an executor that does not run it as a program could start it.
 	MayNotStart bool `cbor:"-"`
 }

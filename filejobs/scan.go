@@ -1,7 +1,6 @@
 package filejobs
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -45,6 +44,7 @@ type survey struct {
 	walker    *walker
 	schedules schedules
 	programs  programs
+	accounts  accounts
 	files     map[string]parsed    // By path.
 	dirs      map[string]Directory // By clean path, before the checks that compare files.
 	matched   map[string][]string  // Directories, by include pattern.
@@ -74,6 +74,7 @@ func (s *scanner) scan(now time.Time) survey {
 		walker:    newWalker(),
 		schedules: schedules{},
 		programs:  programs{},
+		accounts:  accounts{},
 		files:     make(map[string]parsed, len(s.last.files)),
 		dirs:      map[string]Directory{},
 		matched:   map[string][]string{},
@@ -184,17 +185,15 @@ func (s *scanner) scanFile(next *survey, dir place, path string, now time.Time) 
 	if err == nil {
 		s.checkPermissions(&f, &at)
 		s.checkStart(&f, p.start, next.programs)
+		s.checkAccount(&f, &at, next)
 	}
+	s.checkOwner(&f)
 	return f, true
 }
 
 // read parses the job file that is at the given place, and goes by the name base.
 func (s schedules) read(base string, at *place) (p parsed, err error) {
-	if !at.is(unix.S_IFREG) {
-		return p, errors.New("not a regular file")
-	}
-	// O_NONBLOCK, in case it has just been replaced with a FIFO.
-	file, err := os.OpenFile(at.real, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	file, err := at.open()
 	if err != nil {
 		return p, err
 	}
@@ -223,6 +222,16 @@ func (s *scanner) checkPermissions(f *File, at *place) {
 	}
 	if s.cfg.Executor == "" && f.Enabled && unix.Access(at.real, unix.X_OK) != nil {
 		f.fail("File is not executable, and no jobExecutorScript is set")
+	}
+}
+
+// checkOwner takes away an owner that this machine does not allow. It is no error: godoit ignores the line, so
+// there are files that have it as a note.
+func (s *scanner) checkOwner(f *File) {
+	allowed := func(name string) bool { return strings.EqualFold(name, f.Owner) }
+	if f.Owner != "" && !slices.ContainsFunc(s.cfg.Owners, allowed) {
+		f.warn("Owner '%s' is not among this machine's script-owners, so the job stays with the administrators", f.Owner)
+		f.Owner = ""
 	}
 }
 

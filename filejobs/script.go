@@ -28,15 +28,25 @@ func (s Script) equal(other Script) bool {
 		(s.Job == other.Job || s.Fault != "" && s.Job.Equal(other.Job))
 }
 
-// Finished is what became of one firing of an ordinary job.
+// Finished is what became of one attempt at a firing of an ordinary job.
 type Finished struct {
 	Job     *job.Job
 	Planned int64 // Unix seconds; for a manual run, when it was asked for.
 	Trigger job.Trigger
-	// Unfinished is the planned time of the job's oldest run that is still going, or 0.
+	Attempt int32
+	Retried bool // It failed, and a further attempt is waiting.
+	// Unfinished is the planned time of the job's oldest run that is still going or waiting, or 0.
 	Unfinished int64
 	Result     job.Result
 	Output     *job.Response // Body is the tail of the output. Nil if there was none.
+}
+
+// Run is the attempt as it is reported to a cluster.
+func (f *Finished) Run() job.Run {
+	return job.Run{
+		Job: job.Ref{ID: f.Job.ID}, User: job.System, Planned: f.Planned, Trigger: f.Trigger, Attempt: f.Attempt,
+		Retried: f.Retried, Unfinished: f.Unfinished, Result: f.Result,
+	}
 }
 
 // script is an enabled job file, ready to run. It does not change.
@@ -52,10 +62,12 @@ type settings struct {
 	timeout                time.Duration
 	alertAfter             int32
 	skipOverlap            bool
+	retry                  job.Retry
+	owner, account         string
 }
 
 func settingsOf(f *File) settings {
-	return settings{f.Name, f.Path, f.Spec, f.Zone, f.Timeout, f.AlertAfter, f.SkipOverlap}
+	return settings{f.Name, f.Path, f.Spec, f.Zone, f.Timeout, f.AlertAfter, f.SkipOverlap, f.Retry, f.Owner, f.Account}
 }
 
 func newScript(f *File, timetable *schedule.Schedule) *script {
@@ -71,6 +83,8 @@ func newScript(f *File, timetable *schedule.Schedule) *script {
 		CatchUp:     job.DefaultCatchUp,
 		Enabled:     true,
 		SkipOverlap: f.SkipOverlap,
+		Retry:       f.Retry,
+		OwnerName:   f.Owner,
 		Notify:      job.Notify{OnFailure: alerts, OnSuccess: alerts, OnMissed: alerts, FailureCount: max(f.AlertAfter, 1)},
 	}
 	return &script{Script{Job: j, Cluster: f.Cluster}, settingsOf(f), timetable}

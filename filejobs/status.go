@@ -77,7 +77,8 @@ func (d *Daemon) sendStatus(ctx context.Context) {
 	for ctx.Err() == nil {
 		cmd := exec.Command(d.cfg.StatusScript)
 		cmd.Stdin = bytes.NewReader(d.Report().Status(d.cfg))
-		end := d.spawner.run(ctx, cmd, "statusScript", max(d.cfg.StatusInterval, minStatusTimeout))
+		cmd.Env = scriptEnvironment()
+		end := d.spawner.run(ctx, process{Cmd: cmd}, "statusScript", max(d.cfg.StatusInterval, minStatusTimeout))
 		if ctx.Err() == nil && (end.code != 0 || end.interrupted != nil) {
 			d.log.Error("status script failed", "script", d.cfg.StatusScript, "exit_code", end.code, "result", end.text)
 		}

@@ -244,12 +244,17 @@ func (st *step) hold(node job.NodeID, e *entry, f Flight) job.RunID {
 
 // deadlineFor is when a run of j that is claimed now counts as lost, or 0 if it has no timeout.
 func (st *step) deadlineFor(j *job.Job) int64 {
-	timeout := j.Timeout.Duration()
-	if j.Kind() == job.HTTP {
-		timeout = st.Limits(j.Group).TimeoutOf(j)
-	}
+	timeout := st.timeoutOf(j)
 	if timeout <= 0 {
 		return 0
 	}
 	return st.stamp + (GrantLife + timeout + reportSlack).Milliseconds()
+}
+
+// timeoutOf is how long a run of j may take, or 0 for no limit. A group's limits bind only requests.
+func (s *State) timeoutOf(j *job.Job) time.Duration {
+	if j.Kind() == job.HTTP {
+		return s.Limits(j.Group).TimeoutOf(j)
+	}
+	return max(j.Timeout.Duration(), 0)
 }

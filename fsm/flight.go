@@ -200,7 +200,11 @@ func (st *step) restart(f *Flight, e *entry) bool {
 	until := (f.Planned + int64(e.Job.CatchUp)) * 1000
 	if st.Version() >= 2 {
 		// A long run is not late for having run. Its catch-up time counts from when it can last have been going.
-		until = lastStart(e.Job, min(st.stamp, f.Claimed+st.Limits(e.Job.Group).TimeoutOf(e.Job).Milliseconds()))
+		ended := st.stamp
+		if timeout := st.timeoutOf(e.Job); timeout > 0 {
+			ended = min(ended, f.Claimed+timeout.Milliseconds())
+		}
+		until = lastStart(e.Job, ended)
 	}
 	if st.stamp > until {
 		return false

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"math"
 	"strings"
 	"time"
 
@@ -88,8 +89,12 @@ func (op NoteScripts) apply(st *step) Reply {
 		switch e := *st.entry(note.Job); note.Finding {
 		case Stopped:
 			st.noteStopped(e, script, note)
+			if st.t.Scripts[note.Job].Outage.Open() {
+				st.giveUpRetries(note.Job, math.MaxInt64)
+			}
 		case Restarted:
 			st.noteRestarted(e, script, note)
+			st.giveUpRetries(note.Job, note.Seen)
 		case Differing, Agreeing:
 			st.noteDifference(&e, script)
 		case Abandoned:

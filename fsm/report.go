@@ -23,7 +23,8 @@ func (op Report) apply(st *step) Reply {
 			run.ID = next(&st.t.Counters.Run)
 		}
 		st.noteResult(&run, op.Kept)
-		run.Unfinished = 0
+		retried := run.Retried
+		run.Unfinished, run.Retried = 0, false
 		f, e := st.Flight(run.ID), st.entryOf(run.Job)
 		if e != nil {
 			run.StoredKind = e.Job.StoredKind
@@ -38,6 +39,8 @@ func (op Report) apply(st *step) Reply {
 			st.record(nil, run)
 		case f != nil && run.Outcome == job.Missed:
 			st.takeBack(f, e)
+		case f == nil && e.Job.Local:
+			st.finishOrdinary(e, run, retried)
 		default:
 			st.finish(f, e, run)
 		}
@@ -73,8 +76,7 @@ func (st *step) finish(f *Flight, old *entry, run job.Run) {
 		return
 	}
 	e := *old
-	e.Health.LastStatus, e.Health.LastStarted = run.Status, run.Started/1000
-	e.Health.LastDuration, e.Health.CertExpiry = run.Millis(), run.CertExpiry
+	e.noteLast(&run)
 	// Only a firing's last attempt counts, so that a retry which succeeds raises no alarm.
 	if run.Outcome == job.Refused || run.Failed() && run.ID == e.Presumed || st.retry(f, &e, &run) {
 		st.store(&e)
@@ -84,6 +86,11 @@ func (st *step) finish(f *Flight, old *entry, run job.Run) {
 	if run.Outcome == job.Refused && f != nil && st.Version() >= 2 {
 		st.countRetried(f)
 	}
+}
+
+func (e *entry) noteLast(run *job.Run) {
+	e.Health.LastStatus, e.Health.LastStarted = run.Status, run.Started/1000
+	e.Health.LastDuration, e.Health.CertExpiry = run.Millis(), run.CertExpiry
 }
 
 // countRetried counts the failure that f was a retry of, if any. It is for an f that ends with nothing to

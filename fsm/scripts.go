@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 
 	"carillon/job"
@@ -18,6 +19,8 @@ type Script struct {
 	DifferenceTold bool `cbor:"4,keyasint,omitzero"`
 	// Unfinished is the planned time of a run that the cursor has passed while it was still going, or 0.
 	Unfinished int64 `cbor:"5,keyasint,omitzero"`
+	// Retried holds the failures of an ordinary script that its host is going to try again, oldest first.
+	Retried []job.Run `cbor:"10,keyasint,omitzero"`
 }
 
 // Copy is one node's file of a script.
@@ -112,6 +115,7 @@ func (st *step) dropCopy(node job.NodeID, id job.ID) {
 		return
 	}
 	if len(rest) == 0 {
+		st.giveUpRetries(id, math.MaxInt64)
 		st.passOver(id, st.second())
 		delete(st.t.Scripts, id)
 		st.remove(st.entry(id))

@@ -33,6 +33,7 @@ func forVersion1(op Op) Op {
 		op.Runs, op.Kept = slices.Clone(op.Runs), false
 		for i := range op.Runs {
 			op.Runs[i].Interrupted, op.Runs[i].Unfinished, op.Runs[i].RetryAfter = false, 0, 0
+			op.Runs[i].Retried = false
 		}
 		return op
 	case Sweep:
@@ -44,7 +45,7 @@ func forVersion1(op Op) Op {
 		op.Hold = slices.Clone(op.Hold)
 		for i, j := range op.Hold {
 			op.Hold[i] = new(*j)
-			op.Hold[i].StoredKind = 0
+			op.Hold[i].StoredKind, op.Hold[i].OwnerName = 0, ""
 		}
 		return op
 	}

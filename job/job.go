@@ -3,6 +3,7 @@
 package job
 
 import (
+	"cmp"
 	"time"
 
 	"carillon/job/schedule"
@@ -81,7 +82,15 @@ type Job struct {
 	Except []string `cbor:"45,keyasint,omitzero" since:"2"`
 	// Pause is the latest timed pause, which may be over. It is no setting: only pausing and resuming change it.
 	Pause Window `cbor:"46,keyasint,omitzero" since:"2"`
+
+	// OwnerName is the user that a script's file names as its owner, if its machine allows that. Owner is that
+	// user's id, which the cluster fills in. A script's User stays System, so nothing that changes a user's jobs meets it.
+	OwnerName string `cbor:"50,keyasint,omitzero" since:"2"`
+	Owner     UserID `cbor:"51,keyasint,omitzero" since:"2"`
 }
+
+// BelongsTo is the user whose history, alerts and pages the job is in.
+func (j *Job) BelongsTo() UserID { return cmp.Or(j.Owner, j.User) }
 
 // SendsBody reports whether the job's requests carry its body.
 func (j *Job) SendsBody() bool { return j.Method.SendsBody() || j.ForceBody }

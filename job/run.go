@@ -160,6 +160,8 @@ type Run struct {
 	Unfinished int64 `cbor:"14,keyasint,omitzero" since:"2"`
 	// Keeper is the member that keeps the Response in place of Node, which is then an agent.
 	Keeper NodeID `cbor:"24,keyasint,omitzero" since:"2"`
+	// Retried says that the host of an ordinary script is going to try this failure again. Like Unfinished, it is for the cluster.
+	Retried bool `cbor:"23,keyasint,omitzero" since:"2"`
 }
 
 // Punctual reports whether the run was meant to start at its planned time, as a retry or a manual run is not.

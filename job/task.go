@@ -8,6 +8,7 @@ type Task struct {
 	Limits  Limits
 	Planned int64 // Unix seconds.
 	Attempt int32
+	Trigger Trigger
 	// At is the earliest start: the planned time, or for a retry the end of its backoff.
 	At time.Time
 	// Manual is, for a run that somebody asked for, the id of its first attempt. It is 0 for a planned firing.

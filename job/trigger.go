@@ -14,6 +14,10 @@ const (
 // ObeysCalendars reports whether calendars and timed pauses hold such a run back. They do unless somebody asked for it.
 func (t Trigger) ObeysCalendars() bool { return t != Manual }
 
+var triggerNames = []string{"schedule", "manual", "replay", "after"}
+
+func (t Trigger) String() string { return nameOf(triggerNames, t) }
+
 // Format version 1 had a flag for manual runs where the trigger now stands, so Manual is stored as true.
 var manualFlag = codec.Encode(true)
 

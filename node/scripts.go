@@ -172,6 +172,5 @@ func cut[T any](list []T, most int) (head, rest []T) {
 
 // recordScript puts an ordinary script's run in history, as soon as a majority takes it.
 func (n *Node) recordScript(f filejobs.Finished) {
-	run := job.Run{Job: job.Ref{ID: f.Job.ID}, User: job.System, Planned: f.Planned, Trigger: f.Trigger, Unfinished: f.Unfinished, Result: f.Result}
-	n.scheduler.Record(run, f.Output)
+	n.scheduler.Record(f.Run(), f.Output)
 }

@@ -66,7 +66,7 @@ func (t *ticket) trigger() job.Trigger {
 func (t *ticket) task(st *fsm.State, at time.Time) job.Task {
 	task := job.Task{Job: t.job, Limits: st.Limits(t.job.Group), Planned: t.planned, At: at, Access: st.AccessOf(t.job)}
 	if t.flight != nil {
-		task.Attempt, task.Manual = t.flight.Attempt, t.flight.Manual
+		task.Attempt, task.Trigger, task.Manual = t.flight.Attempt, t.flight.Trigger, t.flight.Manual
 	}
 	return task
 }

@@ -1,0 +1,56 @@
+package fsm
+
+import (
+	"slices"
+
+	"carillon/job"
+)
+
+// An ordinary script has no flights, so its host makes the retries. The state keeps each failure that is to be
+// retried, as a flight would, and counts it if the retry ends with no result of its own or never reports.
+
+// finishOrdinary records a result of an ordinary script. retried says that its host is going to try again.
+func (st *step) finishOrdinary(e *entry, run job.Run, retried bool) {
+	script, known := st.t.Scripts[run.Job.ID]
+	var before *job.Run
+	follows := func(failure job.Run) bool {
+		return failure.Planned == run.Planned && failure.Trigger == run.Trigger && failure.Attempt == run.Attempt-1
+	}
+	if i := slices.IndexFunc(script.Retried, follows); i >= 0 {
+		before, script.Retried = &script.Retried[i], slices.Concat(script.Retried[:i], script.Retried[i+1:])
+	}
+	put := known && retried && run.Failed() && len(script.Retried) < maxWaiting
+	if put {
+		script.Retried = append(slices.Clip(script.Retried), run)
+	}
+	if known {
+		st.t.Scripts[run.Job.ID] = script
+	}
+	if put {
+		st.record(e, run)
+		noted := *e
+		noted.noteLast(&run)
+		st.store(&noted)
+		return
+	}
+	st.finish(nil, e, run)
+	if byUser := run.Outcome == job.Cancelled && !run.Interrupted; before != nil && run.Outcome != job.Ran && !byUser {
+		st.countRetried(&Flight{Job: run.Job, Failure: before})
+	}
+}
+
+// giveUpRetries counts the failures that began up to the given Unix second, as no retry of them is expected any more.
+func (st *step) giveUpRetries(id job.ID, through int64) {
+	script := st.t.Scripts[id]
+	lost := func(failure job.Run) bool { return failure.Started/1000 <= through }
+	if !slices.ContainsFunc(script.Retried, lost) {
+		return
+	}
+	for _, failure := range script.Retried {
+		if lost(failure) {
+			st.countRetried(&Flight{Job: failure.Job, Failure: &failure})
+		}
+	}
+	script.Retried = without(script.Retried, lost)
+	st.t.Scripts[id] = script
+}
