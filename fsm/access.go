@@ -31,8 +31,9 @@ func (s *State) AccessOf(j *job.Job) *job.Access {
 	return access
 }
 
-// countUses keeps track of the secrets, calendars and destinations that jobs name, which then cannot be deleted.
+// countUses keeps track of the secrets, calendars, destinations and other jobs that jobs name, which then cannot be deleted.
 func (s *State) countUses(j *job.Job, n int) {
+	s.links.count(j, n)
 	for _, name := range j.SecretsUsed() {
 		s.secretJobs.add(ownedName{j.User, name}, n)
 	}

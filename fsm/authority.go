@@ -122,6 +122,8 @@ func (s *State) judge(actor Actor, op Op) *job.Error {
 		return s.Authorise(actor, op.User, Edit)
 	case RunNow:
 		return s.Authorise(actor, op.User, Operate)
+	case Replay:
+		return s.Authorise(actor, op.User, Operate)
 	case Cancel:
 		return s.Authorise(actor, op.User, Operate)
 	case PutKey:

@@ -50,7 +50,7 @@ func (s *State) knowsCalendars(op *Claim, j *job.Job) bool {
 // Closure says why a run of j with the given trigger may not start at a Unix second, or is empty. A run that
 // somebody asked for always may.
 func (s *State) Closure(j *job.Job, trigger job.Trigger, second int64) string {
-	if !trigger.ObeysCalendars() {
+	if trigger.Asked() {
 		return ""
 	}
 	return job.Closure(j.Pause, s.CalendarsFor(j), second).Why
@@ -64,11 +64,12 @@ func (s *State) closureOf(f *Flight, j *job.Job, now int64) string {
 // shutOut closes a flight whose planned time was not excluded, but whose start would be. Where a calendar
 // costs a firing its only attempt, that is work which should have been done, and so it is missed.
 func (st *step) shutOut(f *Flight, j *job.Job) {
-	outcome := job.Missed
+	why := "by the time it could start, " + st.closureOf(f, j, st.stamp)
 	if f.Failure != nil || j.PausedUntil(st.second()) != 0 {
-		outcome = job.Skipped
+		st.skipFlight(f, why)
+	} else {
+		st.closeFlight(f, job.Missed, why)
 	}
-	st.closeFlight(f, outcome, "by the time it could start, "+st.closureOf(f, j, st.stamp))
 }
 
 // PutCalendar makes a calendar, or replaces the one whose revision it has.

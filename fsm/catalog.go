@@ -13,15 +13,17 @@ type entry struct {
 	Job  *job.Job `cbor:"1,keyasint,omitzero"`
 	Born uint64   `cbor:"2,keyasint,omitzero"` // The revision that made it; 0 for a script.
 	// Revision changes with every change to Job, and Retimed with those that move its planned times.
-	Revision uint64     `cbor:"3,keyasint,omitzero"`
-	Retimed  uint64     `cbor:"4,keyasint,omitzero"`
-	Ledger   Ledger     `cbor:"5,keyasint,omitzero"`
-	Health   job.Health `cbor:"6,keyasint,omitzero"`
-	Counted  job.RunID  `cbor:"7,keyasint,omitzero"` // The newest run in Health's counters.
-	CertTold int64      `cbor:"8,keyasint,omitzero"` // The certificate expiry last warned of.
-	Alarmed  bool       `cbor:"9,keyasint,omitzero"` // A failure was told of, and no run has succeeded since.
-	Origin   origin     `cbor:"10,keyasint,omitzero" since:"2"`
-	Presumed job.RunID  `cbor:"11,keyasint,omitzero" since:"2"` // A lost retry that was counted as a failure.
+	Revision  uint64     `cbor:"3,keyasint,omitzero"`
+	Retimed   uint64     `cbor:"4,keyasint,omitzero"`
+	Ledger    Ledger     `cbor:"5,keyasint,omitzero"`
+	Health    job.Health `cbor:"6,keyasint,omitzero"`
+	Counted   job.RunID  `cbor:"7,keyasint,omitzero"` // The newest run in Health's counters.
+	CertTold  int64      `cbor:"8,keyasint,omitzero"` // The certificate expiry last warned of.
+	Alarmed   bool       `cbor:"9,keyasint,omitzero"` // A failure was told of, and no run has succeeded since.
+	Origin    origin     `cbor:"10,keyasint,omitzero" since:"2"`
+	Presumed  job.RunID  `cbor:"11,keyasint,omitzero" since:"2"` // A lost retry that was counted as a failure.
+	FailedFor int64      `cbor:"12,keyasint,omitzero" since:"2"` // The latest planned time among the failures in a row.
+	Relinked  relinking  `cbor:"13,keyasint,omitzero" since:"2"`
 }
 
 func (e *entry) ref() job.Ref { return job.Ref{ID: e.Job.ID, Born: e.Born} }
@@ -124,6 +126,8 @@ func (st *step) remove(e *entry) {
 	st.jobCount.add(j.User, -1)
 	st.groupJobs.add(j.Group, -1)
 	st.countUses(j, -1)
+	st.putRange(j.ID, Range{})
+	delete(st.t.Skips, j.ID)
 	st.effects.SwitchedOff = true
 	st.effects.Jobs = append(st.effects.Jobs, j.ID)
 }
@@ -165,7 +169,11 @@ func (st *step) update(e entry, j *job.Job) {
 		e.Retimed = e.Revision
 		e.Ledger.Through, e.Ledger.Wall = max(e.Ledger.Cursor(st.second()), st.second()), 0
 	}
+	if !slices.Equal(old.After, j.After) {
+		e.Relinked = st.relinking()
+	}
 	if old.Name != j.Name {
+		st.relinkStepsAfter(old)
 		delete(st.byName, ownedName{old.User, old.Name})
 		if j.Name != "" {
 			st.byName[ownedName{j.User, j.Name}] = j.ID
@@ -208,15 +216,23 @@ func (e *entry) awaitOneOff() {
 
 // lapse puts on record any firings of e, up to the given second, that were never claimed.
 func (st *step) lapse(e *entry, through int64, outcome job.Outcome, why string) {
-	if !e.Job.Enabled || e.Job.Local || e.Ledger.Through >= through {
+	if !e.Job.Enabled || e.Job.Local || e.Job.IsStep() || e.Ledger.Through >= through {
 		return
 	}
-	lapse := job.Lapse{Job: e.Job, After: e.Ledger.Through, Through: through, Calendars: st.CalendarsFor(e.Job)}
-	record := &st.effects.Record
-	lapse.Entry = st.newRun(e, outcome, why)
-	record.Lapses = append(record.Lapses, lapse)
-	if len(lapse.Calendars) > 0 || e.Job.PausedUntil(lapse.After) != 0 {
-		lapse.Entry = st.newRun(e, job.Skipped, "a calendar or a timed pause excluded it")
-		record.Lapses = append(record.Lapses, lapse)
+	st.recordLapse(e, e.Ledger.Through, through, st.newRun(e, outcome, why))
+	if len(e.Job.Except) > 0 || e.Job.PausedUntil(e.Ledger.Through) != 0 {
+		excluded := st.newRun(e, job.Skipped, "a calendar or a timed pause excluded it")
+		excluded.Meant = true
+		st.recordLapse(e, e.Ledger.Through, through, excluded)
 	}
+}
+
+// recordLapse has history give run, and an entry for each step after e, the firings of e in the span.
+func (st *step) recordLapse(e *entry, after, through int64, run job.Run) {
+	add := func(_ *entry, run job.Run) {
+		lapse := job.Lapse{Job: e.Job, After: after, Through: through, Entry: run, Calendars: st.CalendarsFor(e.Job)}
+		st.effects.Record.Lapses = append(st.effects.Record.Lapses, lapse)
+	}
+	add(e, run)
+	st.forStepsOf(e, &run, add)
 }

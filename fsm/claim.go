@@ -18,6 +18,8 @@ const (
 	stillQueued  = "the job's last run was still waiting for its destination"
 	byUser       = "a user cancelled it before it began"
 	switchedOff  = "the job was switched off before it began"
+
+	noLongerAwaited = "a user cancelled the wait for its result; the target may still be at work"
 )
 
 func reason(outcome job.Outcome, why string) string { return outcome.String() + ": " + why }
@@ -107,7 +109,7 @@ func (s *State) MayClaim(node job.NodeID, j *job.Job) bool {
 // MayResume reports whether the flight waits, and is the node's to claim.
 func (s *State) MayResume(node job.NodeID, f *Flight) bool {
 	switch {
-	case f == nil || !f.Waiting():
+	case f == nil || !f.Waiting() || f.Join != nil:
 		return false
 	case f.Queued():
 		return s.Serves(node, f.Queue())
@@ -136,9 +138,7 @@ func (st *step) claimFiring(op *Claim, f *Firing) job.RunID {
 	}
 	e := *old
 	if f.Missed.Count > 0 && f.Excluded != "" {
-		skipped := st.newRun(&e, job.Skipped, f.Excluded)
-		skipped.Cover(f.Missed)
-		st.record(&e, skipped)
+		st.skip(&e, f.Missed, f.Excluded)
 		e.Ledger.Through, e.Ledger.Wall = f.Missed.Last, 0
 	} else if f.Missed.Count > 0 {
 		why := tooLate
@@ -148,6 +148,7 @@ func (st *step) claimFiring(op *Claim, f *Firing) job.RunID {
 		missed := st.newRun(&e, job.Missed, why)
 		missed.Cover(f.Missed)
 		st.record(&e, missed)
+		st.neverBegan(&e, &missed)
 		e.Ledger.Through, e.Ledger.Wall = f.Missed.Last, 0
 	}
 	if f.Planned == 0 {
@@ -156,6 +157,7 @@ func (st *step) claimFiring(op *Claim, f *Firing) job.RunID {
 	}
 	e.Ledger = e.Ledger.grant(f.Planned)
 	e.Ledger.Wall = f.Wall
+	delete(st.t.Skips, f.Job)
 	st.store(&e)
 	if claimed := &st.t.Counters.Claimed; f.Planned > *claimed || !st.inReach(*claimed*1000) {
 		*claimed = f.Planned
@@ -182,7 +184,7 @@ func (st *step) claimFlight(op *Claim, r Resume) job.RunID {
 	case (r.Excluded != "" || len(e.Job.Except) > 0) && (r.Revision < e.Retimed || !st.knowsCalendars(op, e.Job)):
 		// The node has judged the planned time by something that has changed since.
 	case r.Excluded != "":
-		st.closeFlight(f, job.Skipped, r.Excluded)
+		st.skipFlight(f, r.Excluded)
 	case f.tooLate(e, st.stamp):
 		st.closeFlight(f, job.Missed, tooLate)
 	case st.closureOf(f, e.Job, st.stamp) != "":
@@ -207,7 +209,7 @@ func (s *State) CanStart(id job.RunID, now int64) bool {
 }
 
 func (f *Flight) wantedBy(e *entry) bool {
-	return e != nil && (e.Job.Enabled || f.Trigger == job.Manual)
+	return e != nil && (e.Job.Enabled || f.Trigger.Asked())
 }
 
 // tooLate reports whether f is past its deadline, or is a firing that was handed back and is now both late
@@ -223,17 +225,24 @@ func (f *Flight) tooLate(e *entry, now int64) bool {
 // hold gives f to the claiming process, unless the job's overlap rule forbids it or it must first queue.
 func (st *step) hold(node job.NodeID, e *entry, f Flight) job.RunID {
 	busy, mustQueue := st.busy[e.Job.ID], !f.Queued() && st.Destination(f.User, e.Job.Destination).Limited()
+	var full *job.Error
+	if e.Job.AwaitResult > 0 {
+		full = st.admitAwaited(e.Job)
+	}
 	switch {
 	case e.Job.SkipOverlap && busy.Running > 0:
 		st.closeFlight(&f, job.Skipped, stillRunning)
 	case e.Job.SkipOverlap && mustQueue && busy.Queued > 0:
 		st.closeFlight(&f, job.Skipped, stillQueued)
+	case full != nil:
+		st.closeFlight(&f, job.Refused, full.Message)
 	case mustQueue:
 		if st.enqueue(f, e.Job) {
 			return InQueue
 		}
 	default:
 		f.Node, f.Process, f.Claimed, f.Deadline = node, st.process, st.stamp, st.deadlineFor(e.Job)
+		f.Await = e.Job.AwaitResult
 		if st.putFlight(&f); f.Destination != "" {
 			st.noteGrant(&f)
 		}

@@ -68,6 +68,8 @@ const (
 	kindPutCalendar
 	kindDeleteCalendar
 	kindPauseJobs
+	kindReplay
+	kindCallBack
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -132,6 +134,9 @@ var kinds = map[Kind]struct {
 	kindPutCalendar:    {2, decode[PutCalendar]},
 	kindDeleteCalendar: {2, decode[DeleteCalendar]},
 	kindPauseJobs:      {2, decode[PauseJobs]},
+
+	kindReplay:   {2, decode[Replay]},
+	kindCallBack: {2, decode[CallBack]},
 }
 
 func decode[T Op](body []byte) (Op, error) {

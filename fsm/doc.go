@@ -11,6 +11,8 @@
 //   - A claim names the point that it planned from, which must be where the ledger stands. So a firing
 //     cannot be stepped over: it is claimed, or listed as missed, or falls in a [job.Lapse].
 //   - A granted firing is a [Flight] until it is closed, and every way of closing one makes a history entry.
+//   - A firing ends once, in the command that closes its last flight. That command gives each step after it a flight
+//     or a history entry.
 //   - From version 2, no command walks all of a user's jobs: a longer change is stored, and goes on by [Proceed].
 //   - A repeated command gets its first answer and changes nothing, and so does a refused one.
 //   - A command names its [Actor], whose rights are judged as it is applied.

@@ -68,15 +68,41 @@ func (d *dice) settings(j job.Job) *job.Job {
 		if j.Except = nil; d.oneIn(3) {
 			j.Except = []string{cmp.Or(pick(d, d.CalendarsOf(j.User)...).Name, "p")}
 		}
+		j.AwaitResult = pick[job.Seconds](d, 0, 0, 0, 20)
+	}
+	if j.After = nil; !j.Local && d.Version() >= 2 && d.oneIn(3) {
+		j.After = slices.Compact([]string{d.awaitable(&j), d.awaitable(&j)})
+		j.Schedule.Cron, j.AfterWhen = "", pick(d, job.AfterSuccess, job.AfterFailure, job.AfterAlways)
 	}
 	return &j
+}
+
+// awaitable is mostly the name of a job that j could wait for.
+func (d *dice) awaitable(j *job.Job) string {
+	names := []string{d.name()}
+	for e := range d.entriesOf(nameFor(j, "").user, FromStart) {
+		if e.Job.Name != "" {
+			names = append(names, e.Job.Name, e.Job.Name, e.Job.Name)
+		}
+	}
+	return pick(d, names...)
+}
+
+func (d *dice) replay() Op {
+	j, step := d.someJob().Job, d.someJob().Job
+	op := Replay{User: j.User, Job: j.ID, Parallel: d.Int32N(3)}
+	for i := range 1 + op.Parallel*2 {
+		given := []Given{{Step: step.ID, Name: pick(d, step.After...), Verdict: pick(d, job.Succeeded, job.Failed)}}
+		op.Times = append(op.Times, ReplayTime{Planned: int64(1_700_000_000 + i), Given: pick(d, nil, given)})
+	}
+	return op
 }
 
 func (d *dice) put() Put {
 	if old := d.someJob(); old.Born != 0 && d.oneIn(2) {
 		return Put{Job: d.settings(*old.Job), Over: old.Revision - pick[uint64](d, 0, 0, 0, 1)}
 	}
-	j := job.Job{ID: pick[job.ID](d, 0, 0, 1, 2, job.OwnIDs, d.t.Counters.Job+1), User: d.user(), Name: pick(d, "", "", d.name())}
+	j := job.Job{ID: pick[job.ID](d, 0, 0, 1, 2, job.OwnIDs, d.t.Counters.Job+1), User: d.user(), Name: pick(d, "", d.name(), d.name())}
 	j.URL, j.Group, j.Folder = "https://u:p@example.com/", pick(d, d.GroupOf(j.User), d.group()), pick(d, d.FoldersOf(j.User)...).ID
 	return Put{Job: d.settings(j), OwnerGroup: pick(d, 0, d.t.Users[j.User].Group, d.t.Users[j.User].Group, d.group())}
 }
@@ -109,7 +135,7 @@ func (d *dice) claim() Op {
 
 func (d *dice) report() Op {
 	f := d.flight()
-	if f.Waiting() {
+	if !f.Held() {
 		f = &Flight{Node: d.node(), Job: job.Ref{ID: d.script()}, Planned: d.now / 1000, Trigger: pick(d, job.Scheduled, job.Manual)}
 	}
 	outcome := pick(d, job.Ran, job.Ran, job.Ran, job.Ran, job.Missed, job.Refused, job.Cancelled)
@@ -175,6 +201,7 @@ var draws = map[Kind]struct {
 	}},
 	kindHoldScripts: {2, func(d *dice) Op {
 		script := d.settings(job.Job{ID: d.script(), StoredKind: job.Script, Local: d.oneIn(3)})
+		script.Title = fmt.Sprint("script", script.ID)
 		op := HoldScripts{Node: pick(d, d.node(), d.spare()), Hold: []*job.Job{script}, Drop: []job.ID{d.script()}}
 		if d.Version() >= 2 {
 			op.Copies = map[job.ID]Copy{script.ID: {Digest: d.Uint64N(2), Fault: pick(d, "", "", "broken")}}
@@ -193,6 +220,11 @@ var draws = map[Kind]struct {
 	kindReport: {20, (*dice).report},
 	kindSweep:  {2, func(d *dice) Op { return Sweep{Jumped: pick[int64](d, 0, 0, 30_000)} }},
 	kindRunNow: {3, func(d *dice) Op { j := d.someJob().Job; return RunNow{User: j.User, Job: j.ID} }},
+	kindReplay: {2, (*dice).replay},
+	kindCallBack: {3, func(d *dice) Op {
+		f := d.flight()
+		return CallBack{Run: job.Callback{Job: f.Job, Planned: f.Planned, Manual: f.Manual, Try: f.Try()}, Answer: Answer{Status: pick(d, job.OK, job.FailedOther)}}
+	}},
 	kindCancel: {2, func(d *dice) Op { f := d.flight(); return Cancel{User: f.User, Job: f.Job.ID, Run: pick(d, 0, f.ID)} }},
 	kindPutAdmin: {1, func(d *dice) Op {
 		return PutAdmin{Key: job.Key{Hash: [32]byte{1, byte(d.IntN(4))}}, Founding: d.oneIn(2)}

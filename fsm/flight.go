@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -29,14 +30,14 @@ const (
 	maxRestarts  = 3
 )
 
-// Flight is an attempt that is not yet in history: either a process holds it, or it waits for a
-// claim. It is replaced, never changed in place.
+// Flight is an attempt that is not yet in history: a process holds it, or it waits for a claim, or its
+// result is awaited. It is replaced, never changed in place.
 type Flight struct {
 	ID      job.RunID  `cbor:"1,keyasint,omitzero"`
 	Job     job.Ref    `cbor:"2,keyasint,omitzero"`
 	User    job.UserID `cbor:"3,keyasint,omitzero"`
 	Planned int64      `cbor:"4,keyasint,omitzero"`
-	// Node and Process hold it. Both are zero while it waits.
+	// Node and Process hold it. Both are zero while it waits or is awaited.
 	Node    job.NodeID `cbor:"5,keyasint,omitzero"`
 	Process ProcessID  `cbor:"6,keyasint,omitzero"`
 	// Due is when it may start, Claimed when it was granted, and Deadline when it counts as lost
@@ -55,8 +56,19 @@ type Flight struct {
 	StoredKind job.Kind `cbor:"15,keyasint,omitzero" since:"2"`
 	// Destination is set while it waits in that destination's queue, and then while it takes up a place there.
 	Destination string `cbor:"16,keyasint,omitzero" since:"2"`
-	// Manual is the id of a manual run's first attempt, which tells it from a firing in the same second.
+	// Manual is the id of the first attempt at a manual run or a replay, which tells it from the firing for the
+	// same second. Asked is when a replay began, in Unix seconds, and Range the job whose range it is part of.
+	// The steps after a run take over all three.
 	Manual job.RunID `cbor:"17,keyasint,omitzero" since:"2"`
+	Asked  int64     `cbor:"18,keyasint,omitzero" since:"2"`
+	Range  job.ID    `cbor:"19,keyasint,omitzero" since:"2"`
+	// Join is set while a step waits for some of the jobs before it. It cannot be claimed until then.
+	Join *Join `cbor:"20,keyasint,omitzero" since:"2"`
+	// Await is how long its result may take, by its job as it was claimed. Sent is its history entry so far, once
+	// it is awaited. Early is a result that came while a process still held it.
+	Await job.Seconds `cbor:"21,keyasint,omitzero" since:"2"`
+	Sent  *job.Run    `cbor:"22,keyasint,omitzero" since:"2"`
+	Early *Answer     `cbor:"23,keyasint,omitzero" since:"2"`
 	// Ticket names the claim by which an agent holds it.
 	Ticket uint64 `cbor:"30,keyasint,omitzero" since:"2"`
 }
@@ -72,14 +84,23 @@ func (st *step) newFlight(e *entry, trigger job.Trigger, planned int64) Flight {
 	}
 }
 
-// Waiting reports whether no process holds the flight.
-func (f *Flight) Waiting() bool { return f.Node == "" }
+// Held reports whether a process holds the flight.
+func (f *Flight) Held() bool { return f.Node != "" }
+
+// Waiting reports whether the flight has yet to be claimed.
+func (f *Flight) Waiting() bool { return !f.Held() && !f.Awaited() }
 
 // Activity counts one job's flights. Queued is how many of the waiting ones are in a destination's queue.
 type Activity struct{ Running, Waiting, Queued int32 }
 
+// jobFlights indexes one job's flights.
+type jobFlights struct {
+	Activity
+	flights []*Flight // By id.
+}
+
 // Activity counts the job's flights.
-func (s *State) Activity(id job.ID) Activity { return s.busy[id] }
+func (s *State) Activity(id job.ID) Activity { return s.busy[id].Activity }
 
 // Flight finds one flight, or nil.
 func (s *State) Flight(id job.RunID) *Flight { return s.t.Flights[id] }
@@ -88,12 +109,7 @@ func (s *State) Flight(id job.RunID) *Flight { return s.t.Flights[id] }
 func (s *State) Flights() iter.Seq[*Flight] { return maps.Values(s.t.Flights) }
 
 // FlightsOf lists one job's flights, oldest first.
-func (s *State) FlightsOf(id job.ID) []*Flight {
-	if s.busy[id] == (Activity{}) {
-		return nil
-	}
-	return s.flightsWhere(func(f *Flight) bool { return f.Job.ID == id })
-}
+func (s *State) FlightsOf(id job.ID) []*Flight { return slices.Clone(s.busy[id].flights) }
 
 func (s *State) flightsWhere(match func(*Flight) bool) []*Flight {
 	var found []*Flight
@@ -102,12 +118,25 @@ func (s *State) flightsWhere(match func(*Flight) bool) []*Flight {
 			found = append(found, f)
 		}
 	}
-	slices.SortFunc(found, func(a, b *Flight) int { return int(a.ID - b.ID) })
+	slices.SortFunc(found, byID)
 	return found
 }
 
+func byID(a, b *Flight) int { return cmp.Compare(a.ID, b.ID) }
+
 func (s *State) countFlight(f *Flight, n int32) {
 	a := s.busy[f.Job.ID]
+	if at, _ := slices.BinarySearchFunc(a.flights, f, byID); n > 0 {
+		a.flights = slices.Insert(a.flights, at, f)
+	} else {
+		a.flights = slices.Delete(a.flights, at, at+1)
+	}
+	if f.Awaited() {
+		s.awaited.add(f.User, int(n))
+	}
+	if f.Range != 0 {
+		s.passFlights.add(f.Manual, int(n))
+	}
 	if f.Waiting() {
 		a.Waiting += n
 		s.waiting.add(f.User, int(n))
@@ -121,7 +150,7 @@ func (s *State) countFlight(f *Flight, n int32) {
 		s.countInQueue(f, int(n))
 	}
 	s.agentIndex.countFlight(f, n)
-	if a == (Activity{}) {
+	if len(a.flights) == 0 {
 		delete(s.busy, f.Job.ID)
 	} else {
 		s.busy[f.Job.ID] = a
@@ -148,7 +177,7 @@ func lastStart(j *job.Job, due int64) int64 {
 
 // wait makes f wait for a claim between the given times.
 func (st *step) wait(f Flight, due, deadline int64) {
-	f.Node, f.Process, f.Claimed = "", 0, 0
+	f.Node, f.Process, f.Claimed, f.Sent, f.Early = "", 0, 0, nil, nil
 	f.Due, f.Deadline = due, deadline
 	st.putFlight(&f)
 	st.effects.Flights = append(st.effects.Flights, f.ID)
@@ -162,32 +191,52 @@ func (st *step) again(f Flight, due, deadline int64) {
 	st.wait(f, due, deadline)
 }
 
-// closeFlight ends a flight that has no result, with an entry that says why.
-func (st *step) closeFlight(f *Flight, outcome job.Outcome, why string) {
-	st.dropFlight(f.ID)
+// runOf is the history entry for a flight that has no result.
+func (st *step) runOf(f *Flight, outcome job.Outcome, why string) job.Run {
 	run := job.Run{
 		ID: f.ID, Job: f.Job, User: f.User, Planned: f.Planned, Node: f.Node, Attempt: f.Attempt,
-		Trigger: f.Trigger, StoredKind: f.StoredKind,
+		Trigger: f.Trigger, Asked: f.Asked, StoredKind: f.StoredKind,
 		Result: job.Result{Started: f.Due, Outcome: outcome, Text: reason(outcome, why)},
 	}
-	e := st.entryOf(f.Job)
-	if e != nil {
+	if f.Awaited() {
+		run.Node, run.Started = f.Sent.Node, f.Sent.Started
+	}
+	if e := st.entryOf(f.Job); e != nil {
 		run.URL = st.urlOf(e.Job)
 	}
-	st.record(e, run)
+	return run
+}
+
+// closeAttempt ends a flight that has no result, with an entry that says why.
+func (st *step) closeAttempt(f *Flight, outcome job.Outcome, why string) job.Run {
+	st.dropFlight(f.ID)
+	run := st.runOf(f, outcome, why)
+	st.record(st.entryOf(f.Job), run)
 	if outcome == job.Skipped || outcome == job.Missed {
 		st.countRetried(f)
 	}
+	return run
+}
+
+// closeFlight is closeAttempt for the last attempt at a firing.
+func (st *step) closeFlight(f *Flight, outcome job.Outcome, why string) {
+	run := st.closeAttempt(f, outcome, why)
+	st.ended(st.entryOf(f.Job), f.Pass(), &run)
 }
 
 // loseFlights closes the matching held flights as unknown, and starts again those that ask for it.
 func (st *step) loseFlights(why string, match func(*Flight) bool) {
-	for _, f := range st.flightsWhere(func(f *Flight) bool { return !f.Waiting() && match(f) }) {
+	why += " before reporting a result"
+	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.Held() && match(f) }) {
 		st.keepPlace(f, f.latestEnd())
+		if st.awaitLost(f, why) {
+			continue
+		}
 		st.awaitLateResult(f)
-		st.closeFlight(f, job.Unknown, why+" before reporting a result")
+		run := st.closeAttempt(f, job.Unknown, why)
 		if !st.restart(f, st.entryOf(f.Job)) {
 			st.presumeFailure(f)
+			st.ended(st.entryOf(f.Job), f.Pass(), &run)
 		}
 	}
 }
@@ -213,151 +262,4 @@ func (st *step) restart(f *Flight, e *entry) bool {
 	further.Restarts++
 	st.again(further, max(st.stamp, f.Due), until)
 	return true
-}
-
-// Sweep closes the flights whose time is up. The leader sends it when NeedsSweep says so.
-type Sweep struct {
-	// Jumped is how many milliseconds the leader's clock has just jumped ahead. No run has aged by that.
-	Jumped int64 `cbor:"1,keyasint,omitzero" since:"2"`
-}
-
-func (Sweep) kind() Kind { return kindSweep }
-
-func (op Sweep) apply(st *step) Reply {
-	// Half the jump parts the claims from before it from those after, however long this command took.
-	for _, f := range st.flightsWhere(func(f *Flight) bool { return op.Jumped > 0 && !f.Waiting() && f.Claimed < st.stamp-op.Jumped/2 }) {
-		st.putFlight(f.shifted(op.Jumped))
-	}
-	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.fromTheFuture(st.stamp) }) {
-		st.putFlight(f.shifted(st.stamp - f.Claimed))
-	}
-	for _, f := range st.flightsWhere(st.ageInDoubt) {
-		renewed := *f
-		renewed.Deadline = st.deadlineFor(st.entryOf(f.Job).Job)
-		st.putFlight(&renewed)
-	}
-	overdue := func(f *Flight) bool { return st.overdue(f, st.stamp) }
-	st.loseFlights("its node fell silent", overdue)
-	for _, f := range st.flightsWhere(overdue) {
-		st.closeFlight(f, job.Missed, tooLate)
-	}
-	return Reply{}
-}
-
-// ageInDoubt reports whether f must not be overlapped, and may only seem overdue. A deadline that passed
-// unwatched may be the work of an earlier leader whose clock was behind, which no later leader can measure.
-func (st *step) ageInDoubt(f *Flight) bool {
-	if st.Version() < 2 || f.Waiting() || f.Deadline == 0 || st.stamp <= f.Deadline+sweepSlack.Milliseconds() {
-		return false
-	}
-	e := st.entryOf(f.Job)
-	return e != nil && e.Job.SkipOverlap && st.downSince(f.Node) == 0
-}
-
-// shifted is a held flight by a clock that has been set so many milliseconds on.
-func (f *Flight) shifted(by int64) *Flight {
-	moved := *f
-	moved.Claimed += by
-	if f.Deadline != 0 {
-		moved.Deadline += by
-	}
-	return &moved
-}
-
-// NeedsSweep reports whether a Sweep at the given time, in Unix milliseconds, would change anything.
-func (s *State) NeedsSweep(now int64) bool {
-	for _, f := range s.t.Flights {
-		if s.overdue(f, now) || f.fromTheFuture(now) {
-			return true
-		}
-	}
-	return false
-}
-
-func (s *State) overdue(f *Flight, now int64) bool {
-	down := s.downSince(f.Node)
-	switch {
-	case f.Waiting() && f.Due > now+(f.longestWait()+Grace).Milliseconds():
-		return true // No wait is that long: it was set by a clock that has since come back.
-	case f.Deadline == 0:
-		return down != 0 && now > down+abandonAfter.Milliseconds()
-	case down != 0 && now > f.Deadline-(GrantLife+reportSlack).Milliseconds():
-		// The job's timeout is over and its node is down. Only overlap must allow for a late start.
-		if e := s.entryOf(f.Job); e == nil || !e.Job.SkipOverlap {
-			return true
-		}
-	}
-	return now > f.Deadline
-}
-
-// longestWait is the most that can have lain between the making of a waiting flight and its time.
-func (f *Flight) longestWait() time.Duration {
-	if f.Failure == nil {
-		return job.MaxBackoff.Duration()
-	}
-	return max(job.MaxBackoff, f.Failure.RetryAfter).Duration()
-}
-
-// fromTheFuture reports whether the clock went back since the claim, which would put off its deadline.
-func (f *Flight) fromTheFuture(now int64) bool { return f.Claimed > now+Grace.Milliseconds() }
-
-// RunNow adds a run of one of a user's jobs, enabled or not. The reply has the run's id.
-type RunNow struct {
-	User job.UserID `cbor:"1,keyasint,omitzero"`
-	Job  job.ID     `cbor:"2,keyasint,omitzero"`
-}
-
-func (RunNow) kind() Kind { return kindRunNow }
-
-func (op RunNow) apply(st *step) Reply {
-	e := st.entry(op.Job)
-	switch {
-	case e == nil || e.Job.User != op.User:
-		return Reply{Err: job.NoJob(op.Job)}
-	case st.Paused():
-		return refuse(job.CodeConflict, "the cluster is paused; `carillon cluster resume` lets jobs run again")
-	}
-	if err := st.admitWaiting(e.Job); err != nil {
-		return Reply{Err: err}
-	}
-	manual := st.newFlight(e, job.Manual, st.second())
-	if st.Version() >= 2 {
-		manual.Manual = manual.ID
-	}
-	st.wait(manual, st.stamp, lastStart(e.Job, st.stamp))
-	return made(manual.ID)
-}
-
-// Cancel ends one flight of a user's job, or with no Run all of them. The reply has their ids.
-type Cancel struct {
-	User job.UserID `cbor:"1,keyasint,omitzero"`
-	Job  job.ID     `cbor:"2,keyasint,omitzero"`
-	Run  job.RunID  `cbor:"3,keyasint,omitzero"`
-}
-
-func (Cancel) kind() Kind { return kindCancel }
-
-func (op Cancel) apply(st *step) (reply Reply) {
-	e := st.entry(op.Job)
-	if e == nil || e.Job.User != op.User {
-		return Reply{Err: job.NoJob(op.Job)}
-	}
-	if op.Run == 0 {
-		st.stopOrdinary(e.Job)
-	}
-	for _, f := range st.FlightsOf(op.Job) {
-		if f.Job != e.ref() || op.Run != 0 && f.ID != op.Run {
-			continue
-		}
-		if f.Waiting() {
-			st.closeFlight(f, job.Cancelled, byUser)
-		} else {
-			marked := *f
-			marked.Cancelled = true
-			st.putFlight(&marked)
-		}
-		st.effects.Flights = append(st.effects.Flights, f.ID)
-		reply.IDs = append(reply.IDs, int64(f.ID))
-	}
-	return reply
 }

@@ -13,6 +13,15 @@ type Put struct {
 	OwnerGroup job.GroupID `cbor:"3,keyasint,omitzero" since:"2"`
 }
 
+// JobsOfPuts lists the jobs that the puts store.
+func JobsOfPuts(puts []Put) []*job.Job {
+	jobs := make([]*job.Job, len(puts))
+	for i, put := range puts {
+		jobs[i] = put.Job
+	}
+	return jobs
+}
+
 // PutJobs stores all the jobs or none, and zeroes their fail counters. The reply has their ids.
 // No id may be listed twice, nor a new job that has an id after one that has none.
 // It answers CodeConflict with no field if one of them has changed since the sender read it.
@@ -24,6 +33,9 @@ func (PutJobs) kind() Kind { return kindPutJobs }
 
 func (op PutJobs) apply(st *step) Reply {
 	if err := NewAdmission(0).Admit(st.State, op.Puts); err != nil {
+		return Reply{Err: err}
+	}
+	if err := st.CheckChains(JobsOfPuts(op.Puts), nil); err != nil {
 		return Reply{Err: err}
 	}
 	ids := make([]int64, len(op.Puts))
@@ -110,6 +122,9 @@ func (op DeleteJobs) apply(st *step) Reply {
 		if e := st.entry(id); e == nil || e.Job.User != op.User {
 			return Reply{Err: job.NoJob(id)}
 		}
+	}
+	if err := st.CheckChains(nil, op.IDs); err != nil {
+		return Reply{Err: err}
 	}
 	for _, id := range op.IDs {
 		if e := st.entry(id); e != nil { // An id may be listed twice.

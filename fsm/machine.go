@@ -72,6 +72,7 @@ func (m *Machine) Apply(index uint64, c *Command) (Reply, error) {
 		if err := st.judge(c.Actor, op); err != nil {
 			return Reply{Err: err}
 		}
+		defer st.advanceRanges()
 		return op.apply(st)
 	})
 	if r := &st.effects.Record; len(r.Runs)+len(r.Lapses)+len(r.Alerts) > 0 {
@@ -96,6 +97,7 @@ type step struct {
 	process ProcessID
 	stamp   int64 // Unix milliseconds.
 	effects Effects
+	ranges  []job.ID // The jobs whose ranges may be able to go on.
 }
 
 func (st *step) second() int64 { return st.stamp / 1000 }

@@ -172,6 +172,9 @@ func (st *step) recordLost(e *entry, obstacle Obstacle, lost job.Stretch, tell b
 	} else {
 		st.effects.Record.Runs = append(st.effects.Record.Runs, run)
 	}
+	if lost.Count > 0 {
+		st.neverBegan(e, &run)
+	}
 }
 
 func (st *step) lostRun(e *entry, obstacle Obstacle) job.Run {
@@ -198,8 +201,7 @@ func (st *step) passOver(id job.ID, through int64) {
 		obstacle = script.Outage.Obstacle
 	}
 	if known && !obstacle.None() {
-		record := &st.effects.Record
-		record.Lapses = append(record.Lapses, job.Lapse{Job: e.Job, After: after, Through: through, Entry: st.lostRun(&e, obstacle)})
+		st.recordLapse(&e, after, through, st.lostRun(&e, obstacle))
 	}
 	e.Ledger.Through = through
 	st.store(&e)

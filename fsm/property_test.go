@@ -150,23 +150,27 @@ func checkStep(replayed, restored *replica, c Command, accepted, refused map[Kin
 
 // indexes is what a State derives from what it stores.
 type indexes struct {
-	jobs     int
-	byName   map[ownedName]job.ID
-	jobCount map[job.UserID]int
-	groups   map[job.GroupID]int
-	busy     map[job.ID]Activity
-	waiting  map[job.UserID]int
-	keys     map[[32]byte]job.KeyID
-	uses     [3]tally[ownedName]
-	destined int
-	queued   map[QueueID][]*Flight
-	held     map[QueueID]tally[ProcessID]
+	jobs                int
+	byName              map[ownedName]job.ID
+	jobCount            map[job.UserID]int
+	groups              map[job.GroupID]int
+	busy                map[job.ID]jobFlights
+	waiting             map[job.UserID]int
+	keys                map[[32]byte]job.KeyID
+	uses                [3]tally[ownedName]
+	destined            int
+	queued              map[QueueID][]*Flight
+	held                map[QueueID]tally[ProcessID]
+	links               links
+	awaited, rangeTimes tally[job.UserID]
+	passFlights         tally[job.RunID]
 }
 
 func derived(s *State) indexes {
 	all := indexes{
 		s.byUser.Len(), s.byName, s.jobCount, s.groupJobs, s.busy, s.waiting, s.keyByHash,
 		[3]tally[ownedName]{s.secretJobs, s.destinationJobs, s.calendarJobs}, s.destined.Len(), map[QueueID][]*Flight{}, map[QueueID]tally[ProcessID]{},
+		s.links, s.awaited, s.rangeTimes, s.passFlights,
 	}
 	for id, q := range s.queues {
 		all.queued[id], all.held[id] = slices.Collect(s.InQueue(id)), q.held

@@ -29,7 +29,7 @@ func (op Report) apply(st *step) Reply {
 		if e != nil {
 			run.StoredKind = e.Job.StoredKind
 		}
-		if f != nil && f.Node != op.Node { // It was handed back before, and is now another's.
+		if f != nil && f.sender() != op.Node { // It was handed back before, and is now another's.
 			continue
 		}
 		st.noteEnd(f, e, &run)
@@ -37,6 +37,12 @@ func (op Report) apply(st *step) Reply {
 		case e == nil:
 			st.dropFlight(run.ID)
 			st.record(nil, run)
+			if f != nil {
+				st.ended(nil, f.Pass(), &run)
+			}
+		case f == nil && e.Job.AwaitResult > 0 && run.Succeeded():
+			// The run is over, and that its request was taken must not pass for its result.
+		case f != nil && f.Await > 0 && st.takeRequest(f, &run):
 		case f != nil && run.Outcome == job.Missed:
 			st.takeBack(f, e)
 		case f == nil && e.Job.Local:
@@ -46,6 +52,14 @@ func (op Report) apply(st *step) Reply {
 		}
 	}
 	return Reply{}
+}
+
+// sender is the node that holds the flight, or did before it came to be awaited.
+func (f *Flight) sender() job.NodeID {
+	if f.Awaited() {
+		return f.Sent.Node
+	}
+	return f.Node
 }
 
 func (st *step) takeBack(f *Flight, e *entry) {
@@ -68,24 +82,46 @@ func (st *step) finish(f *Flight, old *entry, run job.Run) {
 	run.Monitor = old.Job.Type == job.Monitoring
 	st.noteNoRetry(f, old.Job, &run)
 	st.record(old, run)
-	if run.Interrupted && f != nil && !st.restart(f, old) {
+	restarted := run.Interrupted && f != nil && st.restart(f, old)
+	if run.Interrupted && f != nil && !restarted {
 		st.countRetried(f)
 	}
-	if run.ID <= old.Counted || run.Outcome != job.Ran && run.Outcome != job.Refused {
-		st.retry(f, old, &run)
-		return
+	retried := st.weigh(f, old, &run)
+	if f != nil && !restarted && !retried {
+		st.ended(st.entry(run.Job.ID), f.Pass(), &run)
+	}
+}
+
+// weigh has a result retried, or else counted towards its job's health, and reports whether it is retried.
+func (st *step) weigh(f *Flight, old *entry, run *job.Run) (retried bool) {
+	if old.outweighs(f, run) || run.Outcome != job.Ran && run.Outcome != job.Refused {
+		return st.retry(f, old, run)
 	}
 	e := *old
-	e.noteLast(&run)
+	e.noteLast(run)
 	// Only a firing's last attempt counts, so that a retry which succeeds raises no alarm.
-	if run.Outcome == job.Refused || run.Failed() && run.ID == e.Presumed || st.retry(f, &e, &run) {
+	uncounted := run.Outcome == job.Refused || run.Failed() && run.ID == e.Presumed
+	retried = !uncounted && st.retry(f, &e, run)
+	if uncounted || retried {
 		st.store(&e)
 	} else {
-		st.count(e, &run)
+		st.count(e, run)
 	}
 	if run.Outcome == job.Refused && f != nil && st.Version() >= 2 {
 		st.countRetried(f)
 	}
+	return retried
+}
+
+// outweighs reports whether the job's health rests on something newer than run.
+func (e *entry) outweighs(f *Flight, run *job.Run) bool {
+	switch {
+	case f != nil && f.Awaited() && run.Failed():
+		return false // Later runs have usually ended by the time that this one is given up, and would hide it.
+	case run.Asked != 0 && run.Succeeded() && run.Planned < e.FailedFor:
+		return true // That an older time can be replayed does not mend a newer one.
+	}
+	return run.ID <= e.Counted
 }
 
 func (e *entry) noteLast(run *job.Run) {
@@ -116,8 +152,8 @@ func (st *step) retry(f *Flight, e *entry, run *job.Run) bool {
 	if !wantsRetry(f, e.Job, run) || st.admitRetry(e.Job, run) != nil {
 		return false
 	}
-	further, due := *f, st.stamp+max(e.Job.Retry.Wait(f.Attempt-f.Restarts), run.RetryAfter.Duration()).Milliseconds()
-	further.Failure = new(*run)
+	further, due := *f, st.stamp+max(e.Job.Retry.Wait(f.Try()), run.RetryAfter.Duration()).Milliseconds()
+	further.Failure, further.Await = new(*run), 0
 	st.again(further, due, lastStart(e.Job, due))
 	return true
 }
@@ -125,7 +161,12 @@ func (st *step) retry(f *Flight, e *entry, run *job.Run) bool {
 // count applies chronos's rules for fail counters, disabling and notifications, and stores e.
 func (st *step) count(e entry, run *job.Run) {
 	j, before := e.Job, e.Health.Streak
-	e.Counted = run.ID
+	e.Counted = max(e.Counted, run.ID)
+	if run.Succeeded() || st.Version() < 2 {
+		e.FailedFor = 0
+	} else {
+		e.FailedFor = max(e.FailedFor, run.Planned)
+	}
 	switch {
 	case run.Succeeded():
 		e.Health.Failures, e.Health.Streak = 0, 0
@@ -183,6 +224,7 @@ func (st *step) record(e *entry, run job.Run) {
 		return
 	}
 	st.effects.Record.Runs = append(st.effects.Record.Runs, run)
+	delete(st.t.Skips, run.Job.ID)
 	if e == nil || !e.Job.Enabled {
 		return
 	}

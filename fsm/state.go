@@ -16,8 +16,9 @@ type State struct {
 	byName    map[ownedName]job.ID
 	jobCount  tally[job.UserID]
 	groupJobs tally[job.GroupID]
-	busy      map[job.ID]Activity
-	waiting   tally[job.UserID] // Flights that no process holds.
+	busy      map[job.ID]jobFlights
+	waiting   tally[job.UserID] // Flights that have yet to be claimed.
+	awaited   tally[job.UserID]
 	keyByHash map[[32]byte]job.KeyID
 	// secretJobs and destinationJobs count the jobs that name each of those.
 	secretJobs, destinationJobs tally[ownedName]
@@ -26,6 +27,10 @@ type State struct {
 	queues                      map[QueueID]*queue
 
 	agentIndex agentIndex
+	links      links
+	// passFlights counts the flights of each time of a range, by their Manual. rangeTimes counts the times left.
+	passFlights tally[job.RunID]
+	rangeTimes  tally[job.UserID]
 }
 
 // tables is the stored state but for the jobs, which are too many to copy for a snapshot. Each field is
@@ -60,6 +65,9 @@ type tables struct {
 	Traffic   table[QueueID, traffic] `cbor:"40,keyasint,omitempty" since:"2"`
 
 	Calendars owned[string, *job.Calendar] `cbor:"60,keyasint,omitempty" since:"2"`
+
+	Ranges table[job.ID, Range]    `cbor:"50,keyasint,omitempty" since:"2"`
+	Skips  table[job.ID, skipping] `cbor:"51,keyasint,omitempty" since:"2"`
 }
 
 // counters holds the last value handed out of each series.
@@ -115,12 +123,15 @@ func stateOf(t tables) *State {
 		byName:    map[ownedName]job.ID{},
 		jobCount:  tally[job.UserID]{},
 		groupJobs: tally[job.GroupID]{},
-		busy:      map[job.ID]Activity{},
+		busy:      map[job.ID]jobFlights{},
 		waiting:   tally[job.UserID]{},
 		keyByHash: map[[32]byte]job.KeyID{},
 
 		secretJobs: tally[ownedName]{}, destinationJobs: tally[ownedName]{}, calendarJobs: tally[ownedName]{},
 		destined: btree.NewG(treeDegree, shardedID.less), queues: map[QueueID]*queue{},
+
+		links:   links{steps: map[ownedName][]job.ID{}, scripts: map[ownedName]job.ID{}},
+		awaited: tally[job.UserID]{}, passFlights: tally[job.RunID]{}, rangeTimes: tally[job.UserID]{},
 	}
 	s.agentIndex = newAgentIndex(&t)
 	spare := btree.NewFreeListG[slot](btree.DefaultFreeListSize)
@@ -129,6 +140,9 @@ func stateOf(t tables) *State {
 	}
 	for _, f := range t.Flights {
 		s.countFlight(f, 1)
+	}
+	for _, r := range t.Ranges {
+		s.rangeTimes.add(r.User, len(r.Left))
 	}
 	for _, key := range t.Keys {
 		s.keyByHash[key.Hash] = key.ID

@@ -35,7 +35,7 @@ func (s *State) admitRetry(j *job.Job, failure *job.Run) *job.Error {
 
 // wantsRetry reports whether run is a failure of f after which j has attempts left.
 func wantsRetry(f *Flight, j *job.Job, run *job.Run) bool {
-	return f != nil && !f.Cancelled && run.Failed() && f.Attempt-f.Restarts < j.Retry.Count
+	return f != nil && !f.Cancelled && run.Failed() && f.Try() < j.Retry.Count
 }
 
 // noteNoRetry makes a failure's text say so, if a limit is going to keep it from being retried.

@@ -87,6 +87,12 @@ type Job struct {
 	// user's id, which the cluster fills in. A script's User stays System, so nothing that changes a user's jobs meets it.
 	OwnerName string `cbor:"50,keyasint,omitzero" since:"2"`
 	Owner     UserID `cbor:"51,keyasint,omitzero" since:"2"`
+
+	// After names the jobs that this one waits for, which makes it a step of their chain.
+	After     []string  `cbor:"35,keyasint,omitempty" since:"2"`
+	AfterWhen AfterWhen `cbor:"36,keyasint,omitzero" since:"2"`
+	// AwaitResult, if set, is how long after a successful answer the run waits for a callback with its result.
+	AwaitResult Seconds `cbor:"37,keyasint,omitzero" since:"2"`
 }
 
 // BelongsTo is the user whose history, alerts and pages the job is in.

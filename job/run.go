@@ -162,6 +162,10 @@ type Run struct {
 	Keeper NodeID `cbor:"24,keyasint,omitzero" since:"2"`
 	// Retried says that the host of an ordinary script is going to try this failure again. Like Unfinished, it is for the cluster.
 	Retried bool `cbor:"23,keyasint,omitzero" since:"2"`
+	// Asked is, for a replay and the steps after it, the Unix second at which it began. Otherwise it is 0.
+	Asked int64 `cbor:"15,keyasint,omitzero" since:"2"`
+	// Meant goes with Skipped, if that is what the job's owner wanted and so is no problem.
+	Meant bool `cbor:"16,keyasint,omitzero" since:"2"`
 }
 
 // Punctual reports whether the run was meant to start at its planned time, as a retry or a manual run is not.

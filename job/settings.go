@@ -81,6 +81,16 @@ var Settings = []*Setting{
 		Help:  "Fire no later than this time, written as for a one-off job", Default: "never",
 		Flag: Flag{Arg: "TIME", Help: "Fire no later than this time, written as for --at; or never"},
 		Form: Control{Place: PlaceByHand},
+	}, {
+		Key: "after", Member: "after", Section: SectionSchedule,
+		Value: names(func(j *Job) *[]string { return &j.After }, MaxAfter, checkJobName),
+		Help:  "Fire when the jobs with these names have ended, for their planned time, in place of a schedule",
+		Flag:  Flag{Arg: "NAME"}, Form: Control{Place: PlaceByHand},
+	}, {
+		Key: "after_when", Member: "afterWhen", Section: SectionSchedule,
+		Value: choice(func(j *Job) *AfterWhen { return &j.AfterWhen }, "success", "failure", "always"),
+		Help:  "How those jobs must have ended: all with success, at least one with a failure, or in any way",
+		Flag:  Flag{Arg: "WHEN"}, Form: Control{Place: PlaceByHand},
 	},
 
 	{
@@ -187,6 +197,11 @@ var Settings = []*Setting{
 		Help:  "Count 301, 302, 303, 307 and 308 as a success",
 		Show:  Line{Label: "Redirects", Text: says("count as a success"), After: "expect_status"},
 		Form:  Control{Label: "A redirect is a success"},
+	}, {
+		Key: "await_result", Member: "awaitResult", Section: SectionSuccess,
+		Value: span(func(j *Job) *Seconds { return &j.AwaitResult }, 0, MaxAwait),
+		Help:  "After a successful answer, wait this long for the target to bring the result to %carillon:callback%",
+		Form:  Control{Label: "Wait for a late result"},
 	}, {
 		Key: "save_responses", Member: "saveResponses", Section: SectionBasics,
 		Value: onOff(func(j *Job) *bool { return &j.SaveResponses }),

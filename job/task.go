@@ -11,9 +11,20 @@ type Task struct {
 	Trigger Trigger
 	// At is the earliest start: the planned time, or for a retry the end of its backoff.
 	At time.Time
-	// Manual is, for a run that somebody asked for, the id of its first attempt. It is 0 for a planned firing.
+	// Manual is, for a run that somebody asked for and the steps after it, the id of its first attempt. It is 0
+	// for a planned firing.
 	Manual RunID
 	Access *Access
+	// Callback names the run, for a job that awaits its result.
+	Callback Callback
+}
+
+// Callback names one try at a firing by what is known before it is claimed, since its request is made ready by then.
+type Callback struct {
+	Job     Ref   `cbor:"1,keyasint,omitzero" since:"2"`
+	Planned int64 `cbor:"2,keyasint,omitzero" since:"2"`
+	Manual  RunID `cbor:"3,keyasint,omitzero" since:"2"`
+	Try     int32 `cbor:"4,keyasint,omitzero" since:"2"` // The attempts before it that failed.
 }
 
 // Call is a Task that has been announced to a runner, which may get ready for it but starts nothing

@@ -87,7 +87,7 @@ type Lapse struct {
 	Job            *Job
 	After, Through int64
 	Entry          Run // The history entry to make, but for its times.
-	// Calendars are those that the job names. A lapse whose Entry is Skipped stands for the firings that are
+	// Calendars are those that the job names. A lapse whose Entry is Meant stands for the firings that are
 	// excluded, and any other for the rest.
 	Calendars []*Calendar `cbor:",omitzero" since:"2"`
 }
@@ -99,7 +99,7 @@ func (l *Lapse) Resolve() (Run, bool) {
 		return Run{}, false
 	}
 	stretch, excluded := timetable.Except(l.Calendars).Sort(l.After, l.Through)
-	if l.Entry.Outcome == Skipped {
+	if l.Entry.Meant {
 		stretch = excluded
 	}
 	run := l.Entry

@@ -9,10 +9,12 @@ type Trigger uint8
 const (
 	Scheduled Trigger = iota
 	Manual            // Somebody asked for a run now.
+	Replay            // Somebody asked for a run for a past planned time.
+	After             // The jobs that it waits for have ended.
 )
 
-// ObeysCalendars reports whether calendars and timed pauses hold such a run back. They do unless somebody asked for it.
-func (t Trigger) ObeysCalendars() bool { return t != Manual }
+// Asked reports whether somebody asked for the run itself, which then starts even if its job is switched off.
+func (t Trigger) Asked() bool { return t == Manual || t == Replay }
 
 var triggerNames = []string{"schedule", "manual", "replay", "after"}
 

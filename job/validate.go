@@ -26,6 +26,7 @@ const (
 	MaxRetries             = 10
 	MaxBackoff     Seconds = 60 * 60
 	MaxCatchUp     Seconds = 7 * 24 * 60 * 60
+	MaxAwait       Seconds = 7 * 24 * 60 * 60
 	MaxSpread      Seconds = 24 * 60 * 60
 )
 
@@ -56,7 +57,7 @@ func (j *Job) Validate() error {
 			return err
 		}
 	}
-	return CheckSchedule(j.Schedule)
+	return First(j.checkStep(), CheckSchedule(j.Schedule))
 }
 
 // First returns the first error that is not nil.

@@ -93,7 +93,7 @@ func (t *ticket) stuck(st *fsm.State, now time.Time) bool {
 
 // switchedOff reports whether the job has been disabled or deleted since the claim was made.
 func (t *ticket) switchedOff(st *fsm.State) bool {
-	if t.flight != nil && t.flight.Trigger == job.Manual {
+	if t.flight != nil && t.flight.Trigger.Asked() {
 		return !st.Lives(t.ref)
 	}
 	e := st.Job(t.ref.ID)

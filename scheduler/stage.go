@@ -119,7 +119,7 @@ func (c *core) likelyToStart(tickets []*ticket) []*ticket {
 
 // exclusion is why the ticket's planned time is to be skipped, or is empty.
 func (c *core) exclusion(st *fsm.State, t *ticket) string {
-	if len(t.job.Except) == 0 && t.job.PausedUntil(t.planned) == 0 || !t.trigger().ObeysCalendars() {
+	if len(t.job.Except) == 0 && t.job.PausedUntil(t.planned) == 0 || t.trigger().Asked() {
 		return ""
 	}
 	if timetable, ok := c.timetable(st, t.job); ok {

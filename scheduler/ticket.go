@@ -65,8 +65,10 @@ func (t *ticket) trigger() job.Trigger {
 
 func (t *ticket) task(st *fsm.State, at time.Time) job.Task {
 	task := job.Task{Job: t.job, Limits: st.Limits(t.job.Group), Planned: t.planned, At: at, Access: st.AccessOf(t.job)}
-	if t.flight != nil {
-		task.Attempt, task.Trigger, task.Manual = t.flight.Attempt, t.flight.Trigger, t.flight.Manual
+	task.Callback = job.Callback{Job: t.ref, Planned: t.planned}
+	if f := t.flight; f != nil {
+		task.Attempt, task.Manual, task.Trigger = f.Attempt, f.Manual, f.Trigger
+		task.Callback.Manual, task.Callback.Try = f.Manual, f.Try()
 	}
 	return task
 }
@@ -130,7 +132,7 @@ func (t *ticket) Done(result job.Result, response *job.Response) {
 	}
 	run := job.Run{ID: t.run, Job: t.ref, User: t.job.User, Planned: t.planned, Result: result}
 	if t.flight != nil {
-		run.Attempt, run.Trigger = t.flight.Attempt, t.flight.Trigger
+		run.Attempt, run.Trigger, run.Asked = t.flight.Attempt, t.flight.Trigger, t.flight.Asked
 	}
 	t.core.finish(run, response, t.job.SkipOverlap)
 }

@@ -58,11 +58,8 @@ type Claims struct {
 func ForRun(task *job.Task, issuer string, now int64) Claims {
 	j := task.Job
 	c := ForTest(j, issuer, now)
-	c.Subject, c.Trigger = fmt.Sprintf("user:%d:job:%d", j.User, j.ID), "schedule"
+	c.Subject, c.Trigger = fmt.Sprintf("user:%d:job:%d", j.User, j.ID), task.Trigger.String()
 	c.JobID, c.JobName, c.Planned, c.Attempt = j.ID, j.Name, task.Planned, task.Attempt
-	if task.Manual != 0 {
-		c.Trigger = "manual"
-	}
 	return c
 }
 

@@ -1,0 +1,252 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"carillon/job"
+)
+
+// A step is never planned. When a firing ends, the same command gives each step after it a flight, which is
+// then claimed like a retry. A firing ends only once, so a step fires at most once for it, and no crash can
+// come between the two. A step that names several jobs has its flight from when the first of them ends.
+
+// Pass is one way through a chain: a firing, and the steps that follow from it.
+type Pass struct {
+	Planned int64
+	// Manual, Asked and Range are as in a Flight.
+	Manual job.RunID
+	Asked  int64
+	Range  job.ID
+}
+
+// Pass is the one that the flight belongs to.
+func (f *Flight) Pass() Pass { return Pass{f.Planned, f.Manual, f.Asked, f.Range} }
+
+// Join is what a step's flight knows of the jobs before it, until the last of them has ended.
+type Join struct {
+	// Needs names those that have not ended.
+	Needs []string    `cbor:"1,keyasint,omitzero" since:"2"`
+	Seen  job.Verdict `cbor:"2,keyasint,omitzero" since:"2"`
+	// Why tells of the worst that was seen, if that was no success.
+	Why string `cbor:"3,keyasint,omitzero" since:"2"`
+}
+
+// relinking is the moment at which a step last came to wait for other jobs than before. It may have fired
+// for a pass that began earlier, and so must not fire for one now.
+type relinking struct {
+	Second int64     `cbor:"1,keyasint,omitzero" since:"2"`
+	Run    job.RunID `cbor:"2,keyasint,omitzero" since:"2"` // The newest at the time.
+}
+
+func (st *step) relinking() relinking { return relinking{st.second(), st.t.Counters.Run} }
+
+// relinkStepsAfter is for a job whose name passes to another.
+func (st *step) relinkStepsAfter(j *job.Job) {
+	for _, id := range st.links.steps[nameOf(j)] {
+		e := *st.entry(id)
+		e.Relinked = st.relinking()
+		st.store(&e)
+	}
+}
+
+func (st *step) relinkedSince(e *entry, pass Pass) bool {
+	if pass.Manual != 0 {
+		return pass.Manual <= e.Relinked.Run
+	}
+	// A moment that lies ahead was set by a clock that has since come back.
+	return pass.Planned <= e.Relinked.Second && e.Relinked.Second <= st.second()
+}
+
+// flightIn finds a job's flight in a pass, or nil.
+func (s *State) flightIn(id job.ID, pass Pass) *Flight {
+	for _, f := range s.busy[id].flights {
+		if f.Pass() == pass {
+			return f
+		}
+	}
+	return nil
+}
+
+// ended is called once for each firing, when run has gone on record as its last attempt. e may be nil.
+func (st *step) ended(e *entry, pass Pass, run *job.Run) {
+	st.endedAs(e, pass, run.Verdict(), inShort(run))
+}
+
+func inShort(run *job.Run) string {
+	switch run.Outcome {
+	case job.Ran:
+		return "failed"
+	case job.Unknown:
+		return "ended with no known result"
+	}
+	return "was " + run.Outcome.String()
+}
+
+// endedAs tells the steps after e. how says what became of the firing, unless it succeeded.
+func (st *step) endedAs(e *entry, pass Pass, verdict job.Verdict, how string) {
+	st.noteInRange(e, pass, verdict)
+	if e == nil {
+		return
+	}
+	for _, id := range st.StepsAfter(e.Job) {
+		st.arrive(st.entry(id), pass, nameOf(e.Job).name, verdict, how)
+	}
+}
+
+// arrive tells a step that one of the jobs before it has ended.
+func (st *step) arrive(e *entry, pass Pass, name string, verdict job.Verdict, how string) {
+	f, join := st.flightIn(e.Job.ID, pass), Join{Needs: e.Job.After}
+	if f != nil && f.Join != nil {
+		join = *f.Join
+	}
+	if f != nil && f.Join == nil || !slices.Contains(join.Needs, name) {
+		return // The chain was changed while this pass was under way, and the step no longer waits for that job.
+	}
+	join.Needs = without(join.Needs, func(need string) bool { return need == name })
+	if verdict != job.Succeeded && (join.Why == "" || verdict == job.Failed && join.Seen&job.Failed == 0) {
+		join.Why = name + " " + how
+	}
+	join.Seen |= verdict
+	if f == nil {
+		f = new(st.newFlight(e, job.After, pass.Planned))
+		f.Manual, f.Asked, f.Range, f.Due = pass.Manual, pass.Asked, pass.Range, st.stamp
+		if st.relinkedSince(e, pass) {
+			st.closeFlight(f, job.Skipped, "the chain was changed after it had begun for this time")
+			return
+		}
+	}
+	st.advance(e, *f, join)
+}
+
+// advance has a step's flight wait on, or be claimed, or ends it with the reason.
+func (st *step) advance(e *entry, f Flight, join Join) {
+	complete := len(join.Needs) == 0
+	var full *job.Error
+	if st.Flight(f.ID) == nil {
+		full = st.admitWaiting(e.Job)
+	}
+	switch {
+	case complete && (!e.Job.AfterWhen.Allows(join.Seen) || !e.Job.Enabled || f.Cancelled):
+		st.passBy(e, &f, join)
+	case full != nil:
+		st.closeFlight(&f, job.Refused, full.Message)
+	case complete:
+		delete(st.t.Skips, e.Job.ID)
+		f.Join = nil
+		st.wait(f, st.stamp, lastStart(e.Job, st.stamp))
+	default:
+		f.Join = &join
+		st.putFlight(&f)
+	}
+}
+
+// passBy ends the flight of a step that is not to fire.
+func (st *step) passBy(e *entry, f *Flight, join Join) {
+	why, verdict := join.Why, join.Seen.PassedOn()
+	switch {
+	case f.Cancelled:
+		st.closeFlight(f, job.Cancelled, byUser)
+		return
+	case e.Job.AfterWhen.Allows(join.Seen):
+		why = "the job is switched off"
+	case e.Job.AfterWhen == job.AfterFailure && verdict != job.Absent:
+		why = "nothing before it failed"
+	}
+	run := st.runOf(f, job.Skipped, why)
+	run.Meant = verdict == job.Bypassed && join.Seen&job.Absent == 0
+	if verdict == job.Absent && f.Manual == 0 {
+		st.recordSkip(e, &run)
+	} else {
+		st.record(e, run)
+	}
+	st.dropFlight(f.ID)
+	st.endedAs(e, f.Pass(), verdict, "was skipped")
+}
+
+// forsaken lists the jobs that a step's flight still needs, if none of them will end in its pass any more.
+func (s *State) forsaken(f *Flight, now int64) []string {
+	e := s.entryOf(f.Job)
+	if e == nil {
+		return f.Join.Needs
+	}
+	seen := map[job.ID]bool{}
+	if slices.ContainsFunc(f.Join.Needs, func(name string) bool { return s.mayEnd(s.named(nameFor(e.Job, name)), f.Pass(), now, seen) }) {
+		return nil
+	}
+	return f.Join.Needs
+}
+
+// mayEnd reports whether e may still have a firing that ends in the pass. seen has the jobs that were tried.
+func (s *State) mayEnd(e *entry, pass Pass, now int64, seen map[job.ID]bool) bool {
+	if e == nil || seen[e.Job.ID] {
+		return false
+	}
+	seen[e.Job.ID] = true
+	j := e.Job
+	switch {
+	case s.flightIn(j.ID, pass) != nil:
+		return true
+	case j.IsStep():
+		return slices.ContainsFunc(j.After, func(name string) bool { return s.mayEnd(s.named(nameFor(j, name)), pass, now, seen) })
+	}
+	// The state cannot tell whether the job's schedule has this time, so it waits for as long as it could start.
+	return pass.Manual == 0 && j.Enabled && e.Ledger.Through < pass.Planned && now <= lastStart(j, pass.Planned*1000)+2*claimLife.Milliseconds()
+}
+
+// giveUpJoins lets the steps go on that wait for a job which will not fire in their pass.
+func (st *step) giveUpJoins() {
+	for _, old := range st.flightsWhere(func(f *Flight) bool { return f.Join != nil }) {
+		f := st.Flight(old.ID) // An earlier one may have changed it.
+		if f == nil || f.Join == nil || st.forsaken(f, st.stamp) == nil {
+			continue
+		}
+		e, join := st.entryOf(f.Job), *f.Join
+		if e == nil {
+			st.closeFlight(f, job.Cancelled, switchedOff)
+			continue
+		}
+		join.Why = cmp.Or(join.Why, strings.Join(join.Needs, " and ")+" did not fire for this time")
+		join.Needs, join.Seen = nil, join.Seen|job.Absent
+		st.advance(e, *f, join)
+	}
+}
+
+// neverBegan tells the steps after e of firings that have gone on record, as run, without an attempt.
+func (st *step) neverBegan(e *entry, run *job.Run) {
+	if run.Count == 0 {
+		st.endedAs(e, Pass{Planned: run.Planned}, job.Absent, inShort(run))
+		return
+	}
+	st.forStepsOf(e, run, func(step *entry, skipped job.Run) {
+		skipped.Cover(job.Stretch{First: run.First, Last: run.Planned, Count: run.Count})
+		st.recordSkip(step, &skipped)
+	})
+}
+
+// forStepsOf has put make a history entry for every step further down, for firings of e that are not followed
+// one by one. So that a step gets only one, it gets it through the first job that it names. If it is another
+// job whose firings these are, the step's own flights tell of that when they give up.
+func (st *step) forStepsOf(e *entry, cause *job.Run, put func(*entry, job.Run)) {
+	if len(st.StepsAfter(e.Job)) == 0 {
+		return
+	}
+	outcome := job.Skipped
+	if cause.Outcome == job.Unknown {
+		outcome = job.Unknown // They may have run out of this cluster's sight.
+	}
+	seen := map[job.ID]bool{e.Job.ID: true} // Scripts come unchecked from their files, and may form a cycle.
+	for ahead := []*entry{e}; len(ahead) > 0; ahead = ahead[1:] {
+		for _, id := range st.StepsAfter(ahead[0].Job) {
+			step := st.entry(id)
+			if seen[id] || step.Job.After[0] != nameOf(ahead[0].Job).name {
+				continue
+			}
+			run := st.newRun(step, outcome, nameOf(e.Job).name+" "+inShort(cause))
+			run.Trigger, run.Meant = job.After, cause.Meant
+			put(step, run)
+			seen[id], ahead = true, append(ahead, step)
+		}
+	}
+}

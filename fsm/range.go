@@ -1,0 +1,190 @@
+package fsm
+
+import (
+	"slices"
+
+	"carillon/job"
+)
+
+// Limits on replays.
+const (
+	// MaxRange is how many planned times one replay can have.
+	MaxRange = 10_000
+	// MaxParallel is how many of them can be under way at once.
+	MaxParallel = 50
+	// maxRangeTimes bounds the times that one user's ranges have left, which every node holds in memory.
+	maxRangeTimes = 10 * MaxRange
+)
+
+// ReplayTime is one planned time to run again.
+type ReplayTime struct {
+	Planned int64   `cbor:"1,keyasint,omitzero" since:"2"`
+	Given   []Given `cbor:"2,keyasint,omitzero" since:"2"`
+}
+
+// Given is what history says of a job that is not run again, though a step which is waits for it too.
+type Given struct {
+	Step    job.ID      `cbor:"1,keyasint,omitzero" since:"2"`
+	Name    string      `cbor:"2,keyasint,omitzero" since:"2"` // As in the step's After.
+	Verdict job.Verdict `cbor:"3,keyasint,omitzero" since:"2"`
+}
+
+// Range is a replay of several planned times. A job has at most one, which stays after its end so that its
+// outcome can be read. A time is over when the steps after the job have ended for it too.
+type Range struct {
+	ID       job.RunID    `cbor:"1,keyasint,omitzero" since:"2"`
+	User     job.UserID   `cbor:"2,keyasint,omitzero" since:"2"`
+	Times    job.Stretch  `cbor:"3,keyasint,omitzero" since:"2"` // All that was asked for.
+	Parallel int32        `cbor:"4,keyasint,omitzero" since:"2"`
+	Left     []ReplayTime `cbor:"5,keyasint,omitzero" since:"2"`
+	Open     []OpenTime   `cbor:"6,keyasint,omitzero" since:"2"`
+	// These count the times that are over. Dropped are those that were never begun.
+	Succeeded int32 `cbor:"7,keyasint,omitzero" since:"2"`
+	Failed    int32 `cbor:"8,keyasint,omitzero" since:"2"`
+	Dropped   int32 `cbor:"9,keyasint,omitzero" since:"2"`
+}
+
+// OpenTime is a time of a range that is under way.
+type OpenTime struct {
+	Pass    job.RunID `cbor:"1,keyasint,omitzero" since:"2"` // The Manual of its flights.
+	Planned int64     `cbor:"2,keyasint,omitzero" since:"2"`
+	Failed  bool      `cbor:"3,keyasint,omitzero" since:"2"`
+}
+
+// Over reports whether nothing of the range is left or under way. That is so of the zero Range.
+func (r *Range) Over() bool { return len(r.Left)+len(r.Open) == 0 }
+
+// RangeOf is the job's latest range. Its ID is 0 if there is none. Its lists must not be changed.
+func (s *State) RangeOf(id job.ID) Range { return s.t.Ranges[id] }
+
+// Replay runs one of a user's jobs, enabled or not, for past planned times, each with the steps after it.
+// The reply has the id of the run, or with Parallel that of the range.
+type Replay struct {
+	User  job.UserID   `cbor:"1,keyasint,omitzero" since:"2"`
+	Job   job.ID       `cbor:"2,keyasint,omitzero" since:"2"`
+	Times []ReplayTime `cbor:"3,keyasint,omitzero" since:"2"` // In order. There must be at least one.
+	// Parallel is how many may be under way at once. It is 0 for a single time, which makes no Range.
+	Parallel int32 `cbor:"4,keyasint,omitzero" since:"2"`
+}
+
+func (Replay) kind() Kind { return kindReplay }
+
+func (op Replay) apply(st *step) Reply {
+	e, err := st.admitAsked(op.User, op.Job)
+	if err != nil {
+		return Reply{Err: err}
+	}
+	if op.Parallel == 0 {
+		return made(st.replay(e, op.Times[0], 0))
+	}
+	if err := st.admitRange(op); err != nil {
+		return Reply{Err: err}
+	}
+	r := Range{
+		ID: next(&st.t.Counters.Run), User: op.User, Parallel: op.Parallel, Left: op.Times,
+		Times: job.Stretch{First: op.Times[0].Planned, Last: op.Times[len(op.Times)-1].Planned, Count: int64(len(op.Times))},
+	}
+	st.putRange(op.Job, r)
+	st.ranges = append(st.ranges, op.Job)
+	return made(r.ID)
+}
+
+func (s *State) admitRange(op Replay) *job.Error {
+	if old := s.t.Ranges[op.Job]; !old.Over() {
+		return job.Errorf(job.CodeConflict, "a replay of this job is under way, with %d times to go; wait for it or cancel it", len(old.Left)+len(old.Open))
+	}
+	if left := s.rangeTimes[op.User]; left+len(op.Times) > maxRangeTimes {
+		return job.Errorf(job.CodeLimit, "this user's replays have %d times to go; the limit is %d", left, maxRangeTimes)
+	}
+	return nil
+}
+
+// putRange stores r. The zero Range takes the job's away.
+func (s *State) putRange(id job.ID, r Range) {
+	old := s.t.Ranges[id]
+	s.rangeTimes.add(old.User, -len(old.Left))
+	s.rangeTimes.add(r.User, len(r.Left))
+	if s.t.Ranges[id] = r; r.ID == 0 {
+		delete(s.t.Ranges, id)
+	}
+}
+
+// replay starts a pass for one time, and returns its id. It is not late for waiting through a pause or an outage.
+func (st *step) replay(e *entry, at ReplayTime, inRange job.ID) job.RunID {
+	f := st.newFlight(e, job.Replay, at.Planned)
+	f.Manual, f.Asked, f.Range = f.ID, st.second(), inRange
+	st.wait(f, st.stamp, st.stamp+job.MaxCatchUp.Duration().Milliseconds())
+	for _, given := range at.Given {
+		if step := st.entry(given.Step); step != nil && nameFor(step.Job, "") == nameFor(e.Job, "") {
+			st.arrive(step, f.Pass(), given.Name, given.Verdict, "has no success on record for this time")
+		}
+	}
+	return f.ID
+}
+
+// noteInRange has the ranges looked at that the end of a firing of e may let go on.
+func (st *step) noteInRange(e *entry, pass Pass, verdict job.Verdict) {
+	if e != nil && len(st.t.Ranges[e.Job.ID].Left) > 0 {
+		st.ranges = append(st.ranges, e.Job.ID)
+	}
+	r := st.t.Ranges[pass.Range]
+	at := slices.IndexFunc(r.Open, func(open OpenTime) bool { return open.Pass == pass.Manual })
+	if at < 0 {
+		return
+	}
+	st.ranges = append(st.ranges, pass.Range)
+	if verdict == job.Failed || verdict == job.Absent {
+		r.Open = slices.Clone(r.Open)
+		r.Open[at].Failed = true
+		st.putRange(pass.Range, r)
+	}
+}
+
+// advanceRanges ends each command, since only then is it known whether a time's last flight had a successor.
+func (st *step) advanceRanges() {
+	for ; len(st.ranges) > 0; st.ranges = st.ranges[1:] {
+		if id := st.ranges[0]; st.t.Ranges[id].ID != 0 {
+			st.advanceRange(st.entry(id))
+		}
+	}
+}
+
+func (st *step) advanceRange(e *entry) {
+	id := e.Job.ID
+	r := st.t.Ranges[id]
+	var open []OpenTime
+	for _, t := range r.Open {
+		switch {
+		case st.passFlights[t.Pass] > 0:
+			open = append(open, t)
+		case t.Failed:
+			r.Failed++
+		default:
+			r.Succeeded++
+		}
+	}
+	// A job that must not overlap would have each time skipped while another run is going.
+	crowded := func() bool { return e.Job.SkipOverlap && st.busy[id].Running+st.busy[id].Waiting > 0 }
+	for len(r.Left) > 0 && len(open) < int(r.Parallel) && !crowded() {
+		open = append(open, OpenTime{Pass: st.replay(e, r.Left[0], id), Planned: r.Left[0].Planned})
+		r.Left = r.Left[1:]
+	}
+	if r.Open = open; len(r.Left) == 0 {
+		r.Left = nil
+	}
+	st.putRange(id, r)
+}
+
+// dropRest gives up the times of e's range that have not begun, with one entry for them all.
+func (st *step) dropRest(e *entry, outcome job.Outcome, why string) {
+	r := st.t.Ranges[e.Job.ID]
+	if len(r.Left) == 0 {
+		return
+	}
+	run := st.newRun(e, outcome, why)
+	run.Cover(job.Stretch{First: r.Left[0].Planned, Last: r.Left[len(r.Left)-1].Planned, Count: int64(len(r.Left))})
+	run.Trigger, run.Asked, run.Started = job.Replay, st.second(), st.stamp
+	st.record(e, run)
+	r.Dropped, r.Left = int32(len(r.Left)), nil
+	st.putRange(e.Job.ID, r)
+}

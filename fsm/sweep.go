@@ -1,0 +1,100 @@
+package fsm
+
+import (
+	"time"
+
+	"carillon/job"
+)
+
+// Sweep closes the flights whose time is up. The leader sends it when NeedsSweep says so.
+type Sweep struct {
+	// Jumped is how many milliseconds the leader's clock has just jumped ahead. No run has aged by that.
+	Jumped int64 `cbor:"1,keyasint,omitzero" since:"2"`
+}
+
+func (Sweep) kind() Kind { return kindSweep }
+
+func (op Sweep) apply(st *step) Reply {
+	// Half the jump parts the claims from before it from those after, however long this command took.
+	for _, f := range st.flightsWhere(func(f *Flight) bool { return op.Jumped > 0 && !f.Waiting() && f.Claimed < st.stamp-op.Jumped/2 }) {
+		st.putFlight(f.shifted(op.Jumped))
+	}
+	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.fromTheFuture(st.stamp) }) {
+		st.putFlight(f.shifted(st.stamp - f.Claimed))
+	}
+	for _, f := range st.flightsWhere(st.ageInDoubt) {
+		renewed := *f
+		renewed.Deadline = st.deadlineFor(st.entryOf(f.Job).Job)
+		st.putFlight(&renewed)
+	}
+	overdue := func(f *Flight) bool { return st.overdue(f, st.stamp) }
+	st.loseFlights("its node fell silent", overdue)
+	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.Join == nil && overdue(f) }) {
+		if f.Awaited() {
+			st.stopAwaiting(f)
+		} else {
+			st.closeFlight(f, job.Missed, tooLate)
+		}
+	}
+	st.giveUpJoins()
+	return Reply{}
+}
+
+// ageInDoubt reports whether f must not be overlapped, and may only seem overdue. A deadline that passed
+// unwatched may be the work of an earlier leader whose clock was behind, which no later leader can measure.
+func (st *step) ageInDoubt(f *Flight) bool {
+	if st.Version() < 2 || !f.Held() || f.Deadline == 0 || st.stamp <= f.Deadline+sweepSlack.Milliseconds() {
+		return false
+	}
+	e := st.entryOf(f.Job)
+	return e != nil && e.Job.SkipOverlap && st.downSince(f.Node) == 0
+}
+
+// shifted is a running flight by a clock that has been set so many milliseconds on.
+func (f *Flight) shifted(by int64) *Flight {
+	moved := *f
+	moved.Claimed += by
+	if f.Deadline != 0 {
+		moved.Deadline += by
+	}
+	return &moved
+}
+
+// NeedsSweep reports whether a Sweep at the given time, in Unix milliseconds, would change anything.
+func (s *State) NeedsSweep(now int64) bool {
+	for _, f := range s.t.Flights {
+		if s.overdue(f, now) || f.fromTheFuture(now) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *State) overdue(f *Flight, now int64) bool {
+	down := s.downSince(f.Node)
+	switch {
+	case f.Join != nil:
+		return s.forsaken(f, now) != nil
+	case f.Waiting() && f.Due > now+(f.longestWait()+Grace).Milliseconds():
+		return true // No wait is that long: it was set by a clock that has since come back.
+	case f.Deadline == 0:
+		return down != 0 && now > down+abandonAfter.Milliseconds()
+	case down != 0 && now > f.Deadline-(GrantLife+reportSlack).Milliseconds():
+		// The job's timeout is over and its node is down. Only overlap must allow for a late start.
+		if e := s.entryOf(f.Job); e == nil || !e.Job.SkipOverlap {
+			return true
+		}
+	}
+	return now > f.Deadline
+}
+
+// longestWait is the most that can have lain between the making of a waiting flight and its time.
+func (f *Flight) longestWait() time.Duration {
+	if f.Failure == nil {
+		return job.MaxBackoff.Duration()
+	}
+	return max(job.MaxBackoff, f.Failure.RetryAfter).Duration()
+}
+
+// fromTheFuture reports whether the clock went back since the claim, which would put off its deadline.
+func (f *Flight) fromTheFuture(now int64) bool { return f.Claimed > now+Grace.Milliseconds() }

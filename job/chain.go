@@ -1,0 +1,82 @@
+package job
+
+import "carillon/job/schedule"
+
+// Limits on chains.
+const (
+	// MaxAfter is how many jobs one step may wait for.
+	MaxAfter = 100
+	// MaxChain is how many jobs may be joined to each other by After.
+	MaxChain = 1000
+)
+
+// AfterWhen says how the jobs before a step must have ended for it to fire.
+type AfterWhen uint8
+
+// The conditions.
+const (
+	AfterSuccess AfterWhen = iota // All succeeded.
+	AfterFailure                  // At least one failed, or did not run because of a failure further up.
+	AfterAlways
+)
+
+// IsStep reports whether the job fires after others, and so has no schedule.
+func (j *Job) IsStep() bool { return len(j.After) > 0 }
+
+func (j *Job) checkStep() error {
+	when := j.Schedule
+	if j.IsStep() && (when.Cron != "" || when.At != 0 || when.Sets != schedule.Sets{}) {
+		return Invalid("after", "a job that fires after others has no schedule of its own: remove one or the other")
+	}
+	return nil
+}
+
+// Verdict is how a firing ended, as the steps after it see that. Each is a bit, so that those of several
+// jobs can be joined.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Succeeded Verdict = 1 << iota
+	// Failed is also for a step that did not run because of a failure before it.
+	Failed
+	// Bypassed is for a step that was not needed, or is switched off.
+	Bypassed
+	// Absent is for a firing that never began, and for all the steps after it.
+	Absent
+)
+
+// Allows reports whether a step fires after jobs that had, between them, the given verdicts.
+func (w AfterWhen) Allows(before Verdict) bool {
+	switch w {
+	case AfterSuccess:
+		return before == Succeeded
+	case AfterFailure:
+		return before&Failed != 0
+	}
+	return before != Absent
+}
+
+// PassedOn is the verdict on a step that is skipped after jobs with these verdicts.
+func (v Verdict) PassedOn() Verdict {
+	switch {
+	case v&Failed != 0:
+		return Failed
+	case v == Absent:
+		return Absent
+	}
+	return Bypassed
+}
+
+// Verdict is that on a firing of which r is the last attempt.
+func (r *Run) Verdict() Verdict {
+	switch {
+	case r.Succeeded():
+		return Succeeded
+	case r.Meant && r.Trigger == After:
+		return Bypassed
+	case r.Trigger != After && r.Attempt == 0 && (r.Outcome == Skipped || r.Outcome == Missed):
+		return Absent
+	}
+	return Failed
+}
