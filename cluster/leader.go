@@ -80,6 +80,7 @@ func (l *leader) runDuties(t *term) {
 	if err := l.proposer.barrier(t.ctx); err != nil {
 		return
 	}
+	t.caughtUp.Store(true)
 	var duties sync.WaitGroup
 	defer duties.Wait()
 	repeat := func(what string, every time.Duration, wake func() <-chan struct{}, duty func(*term) error) {

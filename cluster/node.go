@@ -6,6 +6,8 @@ import (
 	"errors"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"carillon/cluster/internal/wait"
 	"carillon/cluster/peer"
 	"carillon/cluster/storage"
@@ -26,6 +28,7 @@ type Node struct {
 	leader     *leader
 	joiner     *joiner
 	copies     *copies
+	logEnd     *logEnd
 	close      func() error
 }
 
@@ -66,12 +69,14 @@ func assemble(local *local, net *peer.Network) *Node {
 	admission := &admission{local: local, net: net, consensus: consensus, leader: leader, pending: map[job.NodeID]applicant{}}
 	rotation := &keyRotation{local: local, net: net, consensus: consensus}
 	joiner := &joiner{local: local, net: net, consensus: consensus}
+	logEnd := &logEnd{local: local, consensus: consensus, turn: semaphore.NewWeighted(1)}
 
 	meetMethod.HandleOpen(net, joiner.meet)
 	admitMethod.HandleOpen(net, admission.admit)
 	commitMethod.Handle(net, proposer.commit)
 	heartbeatMethod.Handle(net, heartbeats.receive)
 	reportMethod.Handle(net, membership.report)
+	logEndMethod.Handle(net, logEnd.answer)
 	digestMethod.Handle(net, consensus.digest)
 	removeOperation.handle(leader, leader.removeMember)
 	drainOperation.handle(leader, leader.drainMember)
@@ -87,7 +92,7 @@ func assemble(local *local, net *peer.Network) *Node {
 
 	n := &Node{
 		local: local, net: net, detector: detector, consensus: consensus, election: election, proposer: proposer,
-		membership: membership, heartbeats: heartbeats, leader: leader, joiner: joiner, copies: copies,
+		membership: membership, heartbeats: heartbeats, leader: leader, joiner: joiner, copies: copies, logEnd: logEnd,
 	}
 	n.close = sync.OnceValue(n.shutDown)
 	return n

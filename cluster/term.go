@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"carillon/job"
@@ -17,6 +18,8 @@ type term struct {
 	began  moment
 	ctx    context.Context // Ends with the term.
 	end    context.CancelFunc
+	// caughtUp is set once this node, as the leader, has applied all that earlier leaders committed.
+	caughtUp atomic.Bool
 
 	mu sync.Mutex
 	// followers is used if this node leads, and contact if it follows.

@@ -45,6 +45,7 @@ type Service struct {
 	held     heldSessions
 	failures *limiter[clientKey] // Failed logins.
 	alerts   *limiter[job.UserID]
+	pings    *limiter[pinger]
 }
 
 // New makes the service, and registers its peer calls. The cluster must not be running yet.
@@ -54,6 +55,7 @@ func New(parts Parts) *Service {
 		tests:    newTestRuns(),
 		failures: newLimiter[clientKey](time.Second, MaxFailedLogins),
 		alerts:   newLimiter[job.UserID](10*time.Second, 10),
+		pings:    newLimiter[pinger](pingEvery, pingBurst),
 	}
 	readResponse.Handle(parts.Cluster, s.localResponse)
 	sendTestAlert.Handle(parts.Cluster, s.localTestAlert)

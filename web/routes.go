@@ -44,6 +44,7 @@ func newREST(svc *service.Service, cfg Config) http.Handler {
 	s.alertRoutes()
 	s.clusterRoutes()
 	wellKnownRoutes(mux, svc)
+	pingRoutes(mux, svc)
 
 	document := sync.OnceValue(func() json.RawMessage {
 		encoded, _ := json.Marshal(s.huma.OpenAPI()) // A test reads it.
