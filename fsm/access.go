@@ -34,6 +34,7 @@ func (s *State) AccessOf(j *job.Job) *job.Access {
 // countUses keeps track of the secrets, calendars, destinations and other jobs that jobs name, which then cannot be deleted.
 func (s *State) countUses(j *job.Job, n int) {
 	s.links.count(j, n)
+	s.countOwned(j, n)
 	for _, name := range j.SecretsUsed() {
 		s.secretJobs.add(ownedName{j.User, name}, n)
 	}

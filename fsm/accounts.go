@@ -90,6 +90,7 @@ func (op PutAdmin) apply(st *step) Reply {
 	}
 	admin.Admin, admin.Revision = true, st.nextRevision()
 	st.t.Users[admin.ID] = admin
+	st.settleOwners(admin.Name)
 	op.Key.User = admin.ID
 	return st.addKey(op.Key)
 }
@@ -133,6 +134,9 @@ func (op PutUser) apply(st *step) Reply {
 	u.Revision = st.nextRevision()
 	st.t.Users[u.ID] = u
 	st.effects.Keys = true
+	if old.Name != u.Name {
+		st.settleOwners(old.Name, u.Name)
+	}
 	reply := made(u.ID)
 	if exists && old.Group != u.Group {
 		reply.Unfinished = st.startChore(u.ID, chore{Change: ChangeUserJobs{Group: &u.Group}}).Unfinished
@@ -177,6 +181,7 @@ func (op DeleteUser) apply(st *step) Reply {
 		things.dropOwner(u.ID)
 	}
 	delete(st.t.Users, u.ID)
+	st.settleOwners(u.Name)
 	return st.startChore(u.ID, chore{Delete: true})
 }
 

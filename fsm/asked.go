@@ -6,7 +6,7 @@ import "carillon/job"
 func (s *State) admitAsked(user job.UserID, id job.ID) (*entry, *job.Error) {
 	e := s.entry(id)
 	switch {
-	case e == nil || e.Job.User != user:
+	case e == nil || !e.Job.OperatedBy(user):
 		return nil, job.NoJob(id)
 	case s.Paused():
 		return nil, job.Errorf(job.CodeConflict, "the cluster is paused; `carillon cluster resume` lets jobs run again")
@@ -46,7 +46,7 @@ func (Cancel) kind() Kind { return kindCancel }
 
 func (op Cancel) apply(st *step) (reply Reply) {
 	e := st.entry(op.Job)
-	if e == nil || e.Job.User != op.User {
+	if e == nil || !e.Job.OperatedBy(op.User) {
 		return Reply{Err: job.NoJob(op.Job)}
 	}
 	if op.Run == 0 {

@@ -98,6 +98,8 @@ type step struct {
 	stamp   int64 // Unix milliseconds.
 	effects Effects
 	ranges  []job.ID // The jobs whose ranges may be able to go on.
+	// usersFound is what userNamed has looked up.
+	usersFound map[string]job.UserID
 }
 
 func (st *step) second() int64 { return st.stamp / 1000 }

@@ -118,12 +118,13 @@ func (s *State) FailingChannels(kind job.ChannelKind) (failing int) {
 // Site reports whether alerts also go to the addresses that a cron-job.org master holds.
 func (s *State) Site() bool { return s.t.Site }
 
-// alert tells a job's owner, or for a script every administrator.
+// alert tells a job's owner, or for a script that has none every administrator.
 func (st *step) alert(e *entry, event job.Event, run *job.Run) {
 	alert := job.Alert{
 		ID: next(&st.t.Counters.Alert), Event: event, Time: st.second(),
 		Title: cmp.Or(e.Job.Title, e.Job.Name), Streak: e.Health.Streak, Run: *run,
 	}
+	alert.Run.User = e.Job.BelongsTo()
 	st.raise(alert, st.audience(e, event))
 }
 
@@ -147,6 +148,10 @@ func (s *State) audience(e *entry, event job.Event) (audience []Address) {
 			audience = append(audience, Address{User: owner, Channel: job.SiteChannel})
 		}
 		return append(audience, s.addressesOf(owner)...)
+	}
+	// Naming an owner who has no channel must not silence a script.
+	if own := s.addressesOf(e.Job.Owner); len(own) > 0 {
+		return own
 	}
 	for user := range s.t.Channels {
 		if s.t.Users[user].Admin {

@@ -212,7 +212,7 @@ func (st *step) count(e entry, run *job.Run) {
 // newRun starts a history entry for firings of e that did not run.
 func (st *step) newRun(e *entry, outcome job.Outcome, why string) job.Run {
 	return job.Run{
-		ID: next(&st.t.Counters.Run), Job: e.ref(), StoredKind: e.Job.StoredKind, User: e.Job.User,
+		ID: next(&st.t.Counters.Run), Job: e.ref(), StoredKind: e.Job.StoredKind, User: e.Job.BelongsTo(),
 		Result: job.Result{URL: st.urlOf(e.Job), Outcome: outcome, Text: reason(outcome, why)},
 	}
 }
@@ -222,6 +222,9 @@ func (st *step) newRun(e *entry, outcome job.Outcome, why string) job.Run {
 func (st *step) record(e *entry, run job.Run) {
 	if e == nil && run.Kind() != job.Script {
 		return
+	}
+	if e != nil {
+		run.User = e.Job.BelongsTo()
 	}
 	st.effects.Record.Runs = append(st.effects.Record.Runs, run)
 	delete(st.t.Skips, run.Job.ID)

@@ -35,6 +35,8 @@ type Copy struct {
 	// A node that was lost in a restore or a recovery is its own heir, as it is expected back under its name.
 	Orphaned int64      `cbor:"5,keyasint,omitzero"`
 	Heir     job.NodeID `cbor:"6,keyasint,omitzero"`
+	// Owner is the OwnerName with which the node announced the script.
+	Owner string `cbor:"10,keyasint,omitzero"`
 }
 
 // HoldScripts says which .godoit files a node has gained, changed or lost. The entry that it makes
@@ -55,10 +57,13 @@ func (op HoldScripts) apply(st *step) Reply {
 		return refuse(job.CodeForbidden, "node %s is not a member", op.Node)
 	}
 	for _, j := range op.Hold {
-		c := Copy{Node: op.Node, Path: j.URL, Digest: op.Copies[j.ID].Digest, Fault: op.Copies[j.ID].Fault}
+		c := Copy{Node: op.Node, Path: j.URL, Digest: op.Copies[j.ID].Digest, Fault: op.Copies[j.ID].Fault, Owner: j.OwnerName}
 		st.setHolder(op.Node, j.ID, c.Fault == "")
 		known := st.entry(j.ID) != nil
-		if !known {
+		if known {
+			j.Owner = st.entry(j.ID).Job.Owner
+		} else {
+			j.Owner = 0
 			st.create(j, 0)
 		}
 		if st.Version() >= 2 {
@@ -68,6 +73,7 @@ func (op HoldScripts) apply(st *step) Reply {
 		if known && c.Fault == "" {
 			st.update(*st.entry(j.ID), j)
 		}
+		st.settleOwner(j.ID)
 	}
 	for _, id := range op.Drop {
 		// Mending a file's scope or name gives it another id, and the alert is then answered under that.
@@ -124,6 +130,9 @@ func (st *step) dropCopy(node job.NodeID, id job.ID) {
 		st.t.Scripts[id] = script
 	}
 	st.setHolder(node, id, false)
+	if len(rest) > 0 {
+		st.settleOwner(id)
+	}
 }
 
 // releaseScripts deals with the files of a node that is no member any more. Its ordinary scripts go with

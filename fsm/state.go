@@ -20,6 +20,9 @@ type State struct {
 	waiting   tally[job.UserID] // Flights that have yet to be claimed.
 	awaited   tally[job.UserID]
 	keyByHash map[[32]byte]job.KeyID
+	// byOwner and scriptCount have the scripts that belong to users.
+	byOwner     *btree.BTreeG[ownedID]
+	scriptCount tally[job.UserID]
 	// secretJobs and destinationJobs count the jobs that name each of those.
 	secretJobs, destinationJobs tally[ownedName]
 	calendarJobs                tally[ownedName]
@@ -126,6 +129,8 @@ func stateOf(t tables) *State {
 		busy:      map[job.ID]jobFlights{},
 		waiting:   tally[job.UserID]{},
 		keyByHash: map[[32]byte]job.KeyID{},
+
+		byOwner: btree.NewG(treeDegree, ownedID.less), scriptCount: tally[job.UserID]{},
 
 		secretJobs: tally[ownedName]{}, destinationJobs: tally[ownedName]{}, calendarJobs: tally[ownedName]{},
 		destined: btree.NewG(treeDegree, shardedID.less), queues: map[QueueID]*queue{},

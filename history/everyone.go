@@ -46,11 +46,40 @@ func (s *Store) everyonesProblems(ctx context.Context, q Query, d day, below job
 			}
 		}
 	}
-	for _, f := range s.files.list(func(f folder) bool { return f == runsFolder(d) }) {
+	for _, f := range s.runFiles(d, Anyone) {
 		if err := s.files.read(ctx, f, read); err != nil {
 			return nil, err
 		}
 	}
 	keepNewest()
 	return runs, nil
+}
+
+// anyonesRuns returns the newest n runs of the query's job on one day, with lower ids than below.
+func (s *Store) anyonesRuns(ctx context.Context, q Query, d day, below job.RunID, n int) ([]job.Run, error) {
+	const ofJob = " WHERE job = ? AND born = ? AND id < ?"
+	query := selectRuns + "INDEXED BY job_runs" + ofJob + " ORDER BY id DESC"
+	if q.Problems {
+		query = selectRuns + "INDEXED BY job_problems" + ofJob + " AND kind > 1 ORDER BY id DESC"
+	}
+	var runs []job.Run
+	for _, f := range s.runFiles(d, Anyone) {
+		err := s.files.read(ctx, f, func(c *conn) (err error) {
+			runs, err = q.collect(ctx, c, query, values{int64(q.Job.ID), int64(q.Job.Born), int64(below)}, runs, len(runs)+n)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(runs, func(a, b job.Run) int { return cmp.Compare(b.ID, a.ID) })
+	return runs[:min(len(runs), n)], nil
+}
+
+// runFiles lists the files that may have runs of the user on a day.
+func (s *Store) runFiles(d day, user job.UserID) []file {
+	if user != Anyone {
+		return []file{runsFolder(d).of(user)}
+	}
+	return s.files.list(func(f folder) bool { return f == runsFolder(d) })
 }

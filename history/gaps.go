@@ -137,7 +137,7 @@ func (s *Store) Gaps(q Query, last uint64) (gaps Gaps) {
 	defer s.mu.Unlock()
 	gaps.Behind = s.writeProblem != "" || !s.writing.since.IsZero() && time.Since(s.writing.since) > behindAfter
 	for user, one := range s.holes.Trimmed {
-		if (q.Everyone || user == q.User || user == everyone) && one.Through >= q.Since {
+		if (q.Everyone || q.User == Anyone || user == q.User || user == everyone) && one.Through >= q.Since {
 			gaps.Trimmed = max(gaps.Trimmed, one.Through)
 		}
 	}

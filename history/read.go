@@ -13,6 +13,9 @@ type Cursor struct {
 	ID      job.RunID
 }
 
+// Anyone as the user finds a job's runs whoever they belong to, as a script can change hands.
+const Anyone = everyone
+
 // Query selects runs of one user, or the problems of all.
 type Query struct {
 	User     job.UserID
@@ -43,11 +46,13 @@ func (s *Store) Runs(ctx context.Context, q Query) ([]job.Run, error) {
 			below = q.Before.ID
 		}
 		var err error
-		if q.Everyone {
-			var more []job.Run
+		var more []job.Run
+		switch {
+		case q.Everyone:
 			more, err = s.everyonesProblems(ctx, q, d, below, q.Limit-len(runs))
-			runs = append(runs, more...)
-		} else {
+		case q.User == Anyone:
+			more, err = s.anyonesRuns(ctx, q, d, below, q.Limit-len(runs))
+		default:
 			err = s.files.read(ctx, runsFolder(d).of(q.User), func(c *conn) (err error) {
 				runs, err = q.fill(ctx, c, below, runs)
 				return err
@@ -56,6 +61,7 @@ func (s *Store) Runs(ctx context.Context, q Query) ([]job.Run, error) {
 		if err != nil {
 			return nil, err
 		}
+		runs = append(runs, more...)
 	}
 	return runs, nil
 }
@@ -106,18 +112,20 @@ func (s *Store) Run(ctx context.Context, user job.UserID, mday, month0 int, id j
 		if date := d.time(); date.Day() != mday || int(date.Month())-1 != month0 {
 			continue
 		}
-		err = s.files.read(ctx, runsFolder(d).of(user), func(c *conn) error {
-			return c.scan(ctx, selectRuns+"WHERE id = ? AND user = ?", values{int64(id), int64(user)}, func(row values) (err error) {
-				run, err = decodeRun(row)
-				found = err == nil
-				return err
+		for _, f := range s.runFiles(d, user) {
+			err = s.files.read(ctx, f, func(c *conn) error {
+				return c.scan(ctx, selectRuns+"WHERE id = ?", values{int64(id)}, func(row values) (err error) {
+					run, err = decodeRun(row)
+					found = err == nil && (user == Anyone || run.User == user)
+					return err
+				})
 			})
-		})
-		if found || err != nil {
-			break
+			if found || err != nil {
+				return run, found, err
+			}
 		}
 	}
-	return run, found, err
+	return job.Run{}, false, nil
 }
 
 // Recent returns the newest n runs of each job, newest first. A job without runs has no entry.

@@ -98,6 +98,9 @@ type Job struct {
 // BelongsTo is the user whose history, alerts and pages the job is in.
 func (j *Job) BelongsTo() UserID { return cmp.Or(j.Owner, j.User) }
 
+// OperatedBy reports whether runs of the job may be started and ended in the user's name.
+func (j *Job) OperatedBy(user UserID) bool { return user == j.User || user == j.BelongsTo() }
+
 // SendsBody reports whether the job's requests carry its body.
 func (j *Job) SendsBody() bool { return j.Method.SendsBody() || j.ForceBody }
 

@@ -92,6 +92,9 @@ func (n *Node) onRecord(ctx context.Context, run *job.Run) bool {
 	}
 	const page = 256
 	query := history.Query{User: run.User, Job: run.Job, Since: run.Planned, Limit: page}
+	if run.Kind() == job.Script {
+		query.User = history.Anyone
+	}
 	for {
 		kept, err := n.history.Runs(ctx, query)
 		if found := slices.ContainsFunc(kept, same); found || err != nil || len(kept) < page {

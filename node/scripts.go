@@ -128,7 +128,7 @@ func (n *Node) tellScripts(ctx context.Context, files map[job.ID]filejobs.Script
 			j.Local = !file.Cluster
 			news := file.Fault == "" && told[id] != file.Job && (!st.Holds(self, id) || !sameScript(*st.Job(id).Job, &j))
 			if st.Version() >= 2 {
-				copies[id] = fsm.Copy{Node: self, Path: j.URL, Digest: file.Digest, Fault: file.Fault}
+				copies[id] = fsm.Copy{Node: self, Path: j.URL, Digest: file.Digest, Fault: file.Fault, Owner: j.OwnerName}
 				old, _ := st.AnnouncedCopy(self, id)
 				news = news || old != copies[id]
 			}
@@ -159,9 +159,10 @@ func (n *Node) tellScripts(ctx context.Context, files map[job.ID]filejobs.Script
 	return nil
 }
 
-// sameScript compares a script with what the catalog holds, which under format version 1 lacks the kind.
+// sameScript compares a script with what the catalog holds, which under format version 1 lacks the kind
+// and the owner's name. From version 2 on, the Copy shows a change of that name.
 func sameScript(held job.Job, script *job.Job) bool {
-	held.StoredKind = held.Kind()
+	held.StoredKind, held.OwnerName, held.Owner = held.Kind(), script.OwnerName, script.Owner
 	return held.Equal(script)
 }
 

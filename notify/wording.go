@@ -52,7 +52,7 @@ func (s *Sender) compose(letter job.Letter) message {
 }
 
 func (s *Sender) jobLink(a job.Alert) string {
-	if s.cfg.PublicURL == "" || a.Event == job.EventTest || a.Event.OfNode() || a.Run.Kind() == job.Script {
+	if s.cfg.PublicURL == "" || a.Event == job.EventTest || a.Event.OfNode() || a.Run.Kind() == job.Script && a.Run.User == job.System {
 		return ""
 	}
 	return fmt.Sprintf("%s/ui/jobs/%d", s.cfg.PublicURL, a.Run.Job.ID)

@@ -70,12 +70,16 @@ func (s *Service) UpdateUser(ctx context.Context, c Caller, id job.UserID, edit 
 		edit(&u)
 		u.ID, u.Revision = old.ID, old.Revision
 		err := label("name", &u.Name)
+		if !strings.EqualFold(u.Name, old.Name) {
+			s.warnOfLostScripts(c, id)
+		}
 		return fsm.PutUser{User: u}, err
 	})
 }
 
-// DeleteUser removes a user with their jobs, keys, folders and channels.
+// DeleteUser removes a user with their jobs, keys, folders and channels. Their scripts go to the administrators.
 func (s *Service) DeleteUser(ctx context.Context, c Caller, id job.UserID) error {
+	s.warnOfLostScripts(c, id)
 	return done(s.write(ctx, c, fsm.Administer, fsm.DeleteUser{User: id}))
 }
 

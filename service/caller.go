@@ -45,7 +45,7 @@ func (c Caller) As(user job.UserID) Caller {
 	return c
 }
 
-// forJob is the caller that can reach the given job: scripts are no user's, but administrators see them.
+// forJob is the caller that can reach the given job: administrators see every script.
 func (c Caller) forJob(id job.ID) Caller {
 	if job.KindByID(id) == job.Script && c.Admin() {
 		return c.As(job.System)

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -135,6 +136,10 @@ func (n *NodeFiles) complete(st *fsm.State) {
 		if obstacle := n.Obstacles[f.ID]; f.Enabled && !obstacle.None() {
 			f.Next, f.Warnings = 0, append(slices.Clip(f.Warnings), "No node is seen to run it: "+obstacle.Why)
 		}
+		if why := st.OwnerProblem(f.ID); why != "" && f.Owner != "" {
+			f.Warnings = append(slices.Clip(f.Warnings), fmt.Sprintf("The job stays with the administrators, and not with owner '%s': %s", f.Owner, why))
+			f.Owner = ""
+		}
 		if difference := st.Difference(f.ID); difference != "" && f.Enabled {
 			f.Warnings = append(slices.Clip(f.Warnings), "Files differ: "+difference)
 		}
@@ -145,7 +150,7 @@ func (n *NodeFiles) complete(st *fsm.State) {
 func lastKnown(j *job.Job, c fsm.Copy) filejobs.File {
 	f := filejobs.File{
 		ID: j.ID, Name: j.Title, Path: c.Path, Spec: j.Schedule.Cron, Zone: j.Schedule.Zone, Timeout: j.Timeout.Duration(),
-		Enabled: c.Fault == "", Cluster: !j.Local, SkipOverlap: j.SkipOverlap,
+		Enabled: c.Fault == "", Cluster: !j.Local, SkipOverlap: j.SkipOverlap, Retry: j.Retry, Owner: c.Owner,
 	}
 	if c.Fault != "" {
 		f.Errors = []string{c.Fault}

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -43,17 +44,26 @@ func (s *Service) RecentRuns(ctx context.Context, c Caller, jobs []Job, n int) (
 	if err := s.begin(ctx, &c, fsm.View); err != nil {
 		return nil, err
 	}
-	refs := make([]job.Ref, len(jobs))
-	for i, j := range jobs {
-		refs[i] = j.Ref
+	refs := map[job.UserID][]job.Ref{} // An administrator's list of the scripts has several owners.
+	for _, j := range jobs {
+		if c.sees(j.Job) {
+			refs[j.BelongsTo()] = append(refs[j.BelongsTo()], j.Ref)
+		}
 	}
-	recent, err := s.parts.History.Recent(ctx, c.User, refs, n)
+	recent := map[job.ID][]job.Run{}
+	for owner, own := range refs {
+		found, err := s.parts.History.Recent(ctx, owner, own, n)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(recent, found)
+	}
 	for _, runs := range recent {
 		for i := range runs {
 			c.screen(&runs[i])
 		}
 	}
-	return recent, err
+	return recent, nil
 }
 
 // RunKey names a history entry as chronos does.
@@ -84,6 +94,14 @@ type responseKey struct {
 	Key     int64      `cbor:"3,keyasint,omitzero"`
 }
 
+// saver is the user under whom a run's response is kept. A script's host saves it without knowing the owner.
+func saver(run *job.Run) job.UserID {
+	if run.Kind() == job.Script {
+		return job.System
+	}
+	return run.User
+}
+
 const readResponse cluster.Method[responseKey, *job.Response] = "response"
 
 func (s *Service) localResponse(ctx context.Context, k responseKey) (*job.Response, error) {
@@ -96,11 +114,11 @@ func (s *Service) Run(ctx context.Context, c Caller, key RunKey) (RunDetails, er
 	if err := s.begin(ctx, &c, fsm.View); err != nil {
 		return RunDetails{}, err
 	}
-	run, found, err := s.parts.History.Run(ctx, c.User, key.MDay, key.Month, key.ID)
+	run, found, err := s.parts.History.Run(ctx, c.historyOf(key.Job), key.MDay, key.Month, key.ID)
 	if err != nil {
 		return RunDetails{}, err
 	}
-	if !found || key.Job != 0 && run.Job.ID != key.Job || !s.lives(run.Job) {
+	if !found || key.Job != 0 && run.Job.ID != key.Job || !s.shows(c)(run.Job) {
 		return RunDetails{}, job.Errorf(job.CodeNotFound, "there is no such history entry")
 	}
 	c.screen(&run)
@@ -114,7 +132,7 @@ func (s *Service) Run(ctx context.Context, c Caller, key RunKey) (RunDetails, er
 	}
 	ctx, cancel := context.WithTimeout(ctx, peerPatience)
 	defer cancel()
-	switch response, err := readResponse.Call(ctx, s.parts.Cluster, run.Node, responseKey{run.User, run.Planned, run.Saved}); {
+	switch response, err := readResponse.Call(ctx, s.parts.Cluster, run.Node, responseKey{saver(&run), run.Planned, run.Saved}); {
 	case err != nil:
 		details.Lost = "it is kept on node " + s.NodeName(run.Node) + ", which does not answer"
 	case response == nil:
@@ -137,7 +155,7 @@ func (s *Service) Alerts(ctx context.Context, c Caller, limit int) ([]job.Alert,
 	}
 	var alerts []job.Alert
 	for _, owner := range owners {
-		own, err := s.parts.History.Alerts(ctx, owner, time.Now().Add(-24*time.Hour).Unix(), limit, s.lives)
+		own, err := s.parts.History.Alerts(ctx, owner, time.Now().Add(-24*time.Hour).Unix(), limit, s.shows(c))
 		if err != nil {
 			return nil, err
 		}
@@ -161,5 +179,9 @@ func (s *Service) Series(ctx context.Context, c Caller, id job.ID, p float64) (h
 	if err != nil {
 		return history.Series{}, err
 	}
-	return s.parts.History.Series(ctx, c.User, ref, p)
+	owner := c.User
+	if e := fsm.Get(s.parts.Machine, func(st *fsm.State) fsm.Entry { return st.Job(id) }); e.Exists() && c.sees(e.Job) {
+		owner = e.Job.BelongsTo()
+	}
+	return s.parts.History.Series(ctx, owner, ref, p)
 }

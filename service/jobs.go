@@ -63,13 +63,13 @@ func (c Caller) shown(j Job) Job {
 }
 
 func ownEntry(st *fsm.State, c Caller, id job.ID) (fsm.Entry, error) {
-	if e := st.Job(id); e.Exists() && e.Job.User == c.User {
+	if e := st.Job(id); e.Exists() && c.sees(e.Job) {
 		return e, nil
 	}
 	return fsm.Entry{}, job.NoJob(id)
 }
 
-// Job finds one of the caller's jobs, or for an administrator a script.
+// Job finds one of the caller's jobs or scripts, or for an administrator any script.
 func (s *Service) Job(ctx context.Context, c Caller, id job.ID) (Job, error) {
 	c = c.forJob(id)
 	j, err := read(ctx, s, &c, fsm.View, func(st *fsm.State) (Job, error) {
@@ -95,12 +95,18 @@ type JobQuery struct {
 	Folder  *job.FolderID
 	Enabled *bool
 	Failing bool
-	Name    string // An exact name.
+	Name    string // An exact name. Scripts go by their titles, which several may share.
+	// Scripts adds the scripts that the user owns, unless a Folder is given. They can only be shown, run and cancelled.
+	Scripts bool
 }
 
 func (q *JobQuery) matches(j Job, words []string) bool {
+	name := j.Name
+	if j.Kind() == job.Script {
+		name = j.Title
+	}
 	if q.Folder != nil && j.Folder != *q.Folder || q.Enabled != nil && j.Enabled != *q.Enabled ||
-		q.Failing && !j.Failing() || q.Name != "" && j.Name != q.Name {
+		q.Failing && !j.Failing() || q.Name != "" && name != q.Name {
 		return false
 	}
 	for _, word := range words {
@@ -127,13 +133,20 @@ func (s *Service) Jobs(ctx context.Context, c Caller, q JobQuery) (JobPage, erro
 		if e := st.JobNamed(c.User, q.Name); e.Exists() && q.After == 0 {
 			q.After = e.Job.ID - 1
 		}
+		if q.Scripts {
+			return JobPage{Total: st.JobCount(c.User) + st.ScriptCount(c.User)}, nil
+		}
 		return JobPage{Total: st.JobCount(c.User)}, nil
 	})
 	if err != nil {
 		return page, err
 	}
 	words := strings.Fields(strings.ToLower(q.Search))
-	for j := range s.walk(c, q.After) {
+	walk := s.walk
+	if q.Scripts && q.Folder == nil {
+		walk = s.walkWithScripts
+	}
+	for j := range walk(c, q.After) {
 		if !q.matches(j, words) {
 			continue
 		}
@@ -141,15 +154,32 @@ func (s *Service) Jobs(ctx context.Context, c Caller, q JobQuery) (JobPage, erro
 			page.Next = page.Jobs[q.Limit-1].ID
 			break
 		}
-		if page.Jobs = append(page.Jobs, j); q.Name != "" {
+		if page.Jobs = append(page.Jobs, j); q.Name != "" && j.Kind() != job.Script {
 			break
 		}
 	}
 	return page, nil
 }
 
-// walk yields the caller's jobs by id. It reads them a few at a time, so that a long list never holds up a claim.
+// walk yields the caller's jobs by id.
 func (s *Service) walk(c Caller, after job.ID) iter.Seq[Job] {
+	return s.walkAll(c, after, (*fsm.State).JobsOf)
+}
+
+// walkWithScripts begins with the scripts that the caller owns, as their ids are the lowest.
+func (s *Service) walkWithScripts(c Caller, after job.ID) iter.Seq[Job] {
+	return func(yield func(Job) bool) {
+		for j := range s.walkAll(c, after, (*fsm.State).ScriptsOwnedBy) {
+			if !yield(j) {
+				return
+			}
+		}
+		s.walk(c, after)(yield)
+	}
+}
+
+// walkAll reads the entries a few at a time, so that a long list never holds up a claim.
+func (s *Service) walkAll(c Caller, after job.ID, entries func(*fsm.State, job.UserID, job.ID) iter.Seq[fsm.Entry]) iter.Seq[Job] {
 	const step = 256
 	if after == 0 {
 		after = fsm.FromStart
@@ -159,7 +189,7 @@ func (s *Service) walk(c Caller, after job.ID) iter.Seq[Job] {
 		for from := after; ; from = batch[step-1].ID {
 			batch = batch[:0]
 			s.parts.Machine.Read(func(st *fsm.State) {
-				for e := range st.JobsOf(c.User, from) {
+				for e := range entries(st, c.User, from) {
 					if batch = append(batch, view(st, e)); len(batch) == step {
 						break
 					}
@@ -174,7 +204,7 @@ func (s *Service) walk(c Caller, after job.ID) iter.Seq[Job] {
 
 // DeleteJobs deletes all the given jobs, or none if one is not the caller's.
 func (s *Service) DeleteJobs(ctx context.Context, c Caller, ids ...job.ID) error {
-	if err := checkBulk(len(ids)); err != nil {
+	if err := job.First(checkBulk(len(ids)), s.refuseScripts(c, ids...)); err != nil {
 		return err
 	}
 	return done(s.write(ctx, c, fsm.Edit, fsm.DeleteJobs{User: c.User, IDs: ids}))
@@ -241,11 +271,12 @@ type Attempt struct {
 func (s *Service) Attempts(ctx context.Context, c Caller, id job.ID) ([]Attempt, error) {
 	c = c.forJob(id)
 	return read(ctx, s, &c, fsm.View, func(st *fsm.State) (attempts []Attempt, err error) {
-		if _, err := ownEntry(st, c, id); err != nil {
+		e, err := ownEntry(st, c, id)
+		if err != nil {
 			return nil, err
 		}
 		for _, f := range st.FlightsOf(id) {
-			if f.User != c.User {
+			if f.User != e.Job.User {
 				continue
 			}
 			attempt := Attempt{ID: f.ID, Planned: f.Planned, Due: f.Due, Node: f.Node, Attempt: f.Attempt, Trigger: f.Trigger}

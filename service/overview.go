@@ -38,7 +38,7 @@ func (s *Service) Overview(ctx context.Context, c Caller) (o Overview, err error
 	}
 	o.Paused = fsm.Get(s.parts.Machine, (*fsm.State).Paused)
 	now := time.Now().Unix()
-	for j := range s.walk(c, 0) {
+	for j := range s.walkWithScripts(c, 0) {
 		if o.Jobs++; !j.Enabled {
 			continue
 		}

@@ -48,13 +48,13 @@ func (s *Service) History(ctx context.Context, c Caller, q RunQuery) (RunPage, e
 	if err := job.CheckRange("limit", q.Limit, 1, MaxRuns); err != nil {
 		return RunPage{}, err
 	}
-	query := history.Query{User: c.User, Limit: q.Limit, Before: q.Before, Problems: q.Problems}
+	query := history.Query{User: c.historyOf(q.Job), Limit: q.Limit, Before: q.Before, Problems: q.Problems}
 	if !q.AllDays {
 		query.Since = time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -1).Unix()
 	}
 	var err error
 	if q.Job == 0 {
-		query.Keep, err = s.lives, s.begin(ctx, &c, fsm.View)
+		query.Keep, err = s.shows(c), s.begin(ctx, &c, fsm.View)
 		query.Everyone = q.Problems && !c.named && s.may(c, fsm.Oversee) == nil
 	} else {
 		query.Job, err = s.refOf(ctx, c, q.Job)

@@ -36,7 +36,7 @@ func (s *Service) CreateJob(ctx context.Context, c Caller, edit Edit) (job.ID, e
 func (s *Service) UpdateJob(ctx context.Context, c Caller, id job.ID, edit Edit) error {
 	return s.save(ctx, c, fsm.Edit, id, edit, func(e fsm.Entry) (*job.Job, error) {
 		if !e.Exists() || e.Job.User != c.User {
-			return nil, job.NoJob(id)
+			return nil, job.First(s.refuseScripts(c, id), job.NoJob(id))
 		}
 		return e.Job, nil
 	})

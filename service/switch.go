@@ -11,7 +11,7 @@ import (
 
 // SetEnabled pauses or resumes all the given jobs, or none.
 func (s *Service) SetEnabled(ctx context.Context, c Caller, enabled bool, ids ...job.ID) error {
-	if err := checkBulk(len(ids)); err != nil {
+	if err := job.First(checkBulk(len(ids)), s.refuseScripts(c, ids...)); err != nil {
 		return err
 	}
 	if err := s.begin(ctx, &c, fsm.Edit); err != nil {

@@ -25,7 +25,7 @@ func (s *rest) accountRoutes() {
 	serveBody(s, route{pattern: "PUT /users", id: "createUser", summary: "Create a user (administrator)"}, s.createUser)
 	serveBody(s, route{pattern: "PATCH /users/{userId}", id: "updateUser", summary: "Change a user (administrator)"}, s.updateUser)
 	serve(s, route{pattern: "DELETE /users/{userId}", id: "deleteUser", summary: "Delete a user with all that is theirs (administrator)"},
-		func(c *call, p *ofUser) (api.Empty, error) { return done(s.svc.DeleteUser(c, c.who, p.UserID)) })
+		func(c *call, p *ofUser) (api.Warned, error) { return c.done(s.svc.DeleteUser(c, c.who, p.UserID)) })
 
 	serve(s, route{pattern: "GET /groups", id: "listGroups", summary: "List all groups for an administrator, or the user's own"},
 		func(c *call, _ *none) (api.GroupList, error) {

@@ -70,8 +70,8 @@ func addState(shown *api.Job, j service.Job) {
 	}
 }
 
-func (s *rest) findJobs(c *call, q *api.JobQuery) (service.JobPage, error) {
-	query := service.JobQuery{After: q.After, Limit: q.Limit, Search: q.Search, Name: q.Name, Failing: q.Failing}
+func (s *rest) findJobs(c *call, q *api.JobQuery, scripts bool) (service.JobPage, error) {
+	query := service.JobQuery{After: q.After, Limit: q.Limit, Search: q.Search, Name: q.Name, Failing: q.Failing, Scripts: scripts}
 	if q.Enabled != "" {
 		query.Enabled = new(q.Enabled == "true")
 	}
@@ -86,7 +86,7 @@ func (s *rest) findJobs(c *call, q *api.JobQuery) (service.JobPage, error) {
 }
 
 func (s *rest) listJobs(c *call, q *api.JobQuery) error {
-	page, err := s.findJobs(c, q)
+	page, err := s.findJobs(c, q, true)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (s *rest) exportJobs(c *call, q *exportQuery) error {
 	if q.Secrets && c.who.ReadOnly() {
 		return job.Errorf(job.CodeForbidden, "a read-only key sees no secrets")
 	}
-	page, err := s.findJobs(c, &q.JobQuery)
+	page, err := s.findJobs(c, &q.JobQuery, false)
 	if err != nil {
 		return err
 	}

@@ -81,6 +81,9 @@ type File struct {
 	Spec          string      `json:"spec"`
 	Timezone      string      `json:"timezone"`
 	Timeout       job.Seconds `json:"timeout" doc:"Seconds; 0 for none"`
+	Retries       int32       `json:"retries"`
+	Owner         string      `json:"owner" doc:"The user whose it is; empty for the administrators"`
+	User          string      `json:"user" doc:"The account that it runs as; empty for Carillon's own"`
 	Enabled       bool        `json:"enabled"`
 	Cluster       bool        `json:"cluster" doc:"Each firing runs on one node only"`
 	State         string      `json:"state" enum:"on,running,off,error,stopped,unknown" doc:"off: by its name; stopped: no node runs it; unknown: its node does not answer"`

@@ -234,7 +234,7 @@ type JobAnswer struct {
 // JobQuery picks jobs. The zero value picks all.
 type JobQuery struct {
 	Limit   int    `query:"limit" minimum:"0" doc:"The size of a page. Pages go by ascending id"`
-	After   job.ID `query:"after" minimum:"0" doc:"The next of the page before"`
+	After   job.ID `query:"after" doc:"The next of the page before"`
 	Search  string `query:"search" maxLength:"256" doc:"Words that must all be in the title, name or URL"`
 	Name    string `query:"name" doc:"An exact name"`
 	Folder  string `query:"folderId" pattern:"^-?[0-9]{1,10}$" patternDescription:"a folder's id"`

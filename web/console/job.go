@@ -39,8 +39,9 @@ type attemptRow struct {
 	Node    string
 }
 
-func sectionOf(kind job.Kind) string {
-	if kind == job.Script {
+// sectionOf is the list that a job is in. Only administrators have the one of all scripts.
+func (v *visit) sectionOf(kind job.Kind) string {
+	if kind == job.Script && v.caller.Admin() {
 		return "files"
 	}
 	return "jobs"
@@ -61,7 +62,7 @@ func showJob(v *visit) error {
 			return err
 		}
 	}
-	page.frame = v.frame(sectionOf(j.Kind()), page.Row.Title)
+	page.frame = v.frame(v.sectionOf(j.Kind()), page.Row.Title)
 	return v.render("job", page)
 }
 

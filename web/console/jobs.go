@@ -25,6 +25,7 @@ type jobRow struct {
 	WaitingFor          string
 	Last, Next          *moment
 	Strip               strip
+	Script              bool
 }
 
 // strip is a job's last results, oldest first.
@@ -56,6 +57,7 @@ func (v *visit) rowOf(j service.Job) jobRow {
 		Target: job.URLWithoutSecrets(j.URL), Schedule: describe(j.Schedule),
 		State: stateOf(j.Enabled, j.Health), WaitingFor: j.WaitingFor(), Last: v.clock.at(j.Health.LastStarted),
 	}
+	row.Script = j.Kind() == job.Script
 	if next := j.Upcoming(1); j.Enabled && len(next) > 0 {
 		row.Next = v.clock.at(next[0])
 	}
@@ -127,7 +129,7 @@ type jobsPage struct {
 }
 
 func (v *visit) jobQuery() (q service.JobQuery, err error) {
-	q = service.JobQuery{Limit: jobsPerPage, Search: v.param("q")}
+	q = service.JobQuery{Limit: jobsPerPage, Search: v.param("q"), Scripts: true}
 	if err := job.CheckText("q", q.Search, job.MaxTitle); err != nil {
 		return q, job.Errorf(job.CodeInvalid, "the search %s", job.AsError(err).Message)
 	}

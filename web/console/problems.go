@@ -58,7 +58,7 @@ func showProblems(v *visit) error {
 		label := found.Labels[run.Job.ID]
 		user := cmp.Or(label.User, "User "+decimal(run.User))
 		if run.Kind() == job.Script {
-			user, label.Job = "Script", cmp.Or(label.Job, run.URL)
+			user, label.Job = cmp.Or(label.User, "Script"), cmp.Or(label.Job, run.URL)
 		} else if run.User != v.caller.User {
 			owner.root = rootFor(run.User)
 		}

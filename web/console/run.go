@@ -119,6 +119,6 @@ func showRun(v *visit) error {
 			page.Timing = timingOf(run.Stats)
 		}
 	}
-	page.frame = v.frame(sectionOf(j.Kind()), "Run of "+page.Row.Title)
+	page.frame = v.frame(v.sectionOf(j.Kind()), "Run of "+page.Row.Title)
 	return v.render("run", page)
 }

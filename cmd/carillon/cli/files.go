@@ -67,13 +67,13 @@ func filesStatus(s *session, _ []string) error {
 		return err
 	}
 	return show(s, nodes, func() {
-		rows := []row{{"NODE", "NAME", "SCHEDULE", "SCOPE", "STATE", "LAST", "NEXT", "PATH"}}
+		rows := []row{{"NODE", "NAME", "SCHEDULE", "SCOPE", "OWNER", "STATE", "LAST", "NEXT", "PATH"}}
 		for _, n := range nodes {
 			for _, f := range n.Jobs {
 				// A node of the last release sends no state.
 				state := cmp.Or(f.State, choose(f.Running > 0, "running", choose(f.Enabled, "on", "off")))
 				rows = append(rows, row{
-					n.Name, f.Name, f.Spec, choose(f.Cluster, "cluster", "node"), state,
+					n.Name, f.Name, f.Spec, choose(f.Cluster, "cluster", "node"), f.Owner, state,
 					lastOf(f.LastStatus, f.LastExecution), when(orZero(f.NextExecution)), f.Path,
 				})
 			}

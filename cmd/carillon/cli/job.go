@@ -38,6 +38,8 @@ func (s *session) jobID(ref string) (job.ID, error) {
 	if ref != "" {
 		if named, err := s.node.Jobs(s, api.JobQuery{Name: ref}); err != nil {
 			return 0, err
+		} else if len(named.Jobs) > 1 {
+			return 0, fail(exitInvalid, "%d scripts are named %q; give an id from `carillon job list`, after --", len(named.Jobs), ref)
 		} else if len(named.Jobs) > 0 {
 			return named.Jobs[0].JobID, nil
 		}

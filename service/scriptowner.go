@@ -1,0 +1,47 @@
+package service
+
+import (
+	"slices"
+
+	"carillon/fsm"
+	"carillon/history"
+	"carillon/job"
+)
+
+// sees reports whether the job is among the caller's. A script that they own is, but Thrift knows of no scripts.
+func (c Caller) sees(j *job.Job) bool {
+	return j.User == c.User || j.Owner == c.User && j.Owner != 0 && !c.trusted
+}
+
+// shows is for history, in which a user also has the runs of scripts. It hides deleted jobs too.
+func (s *Service) shows(c Caller) func(job.Ref) bool {
+	return func(ref job.Ref) bool { return s.lives(ref) && (!c.trusted || job.KindByID(ref.ID) != job.Script) }
+}
+
+// historyOf is the user in whose history the caller looks for a job's runs. A script's runs are with whoever
+// owned it at the time, and an administrator gets them all.
+func (c Caller) historyOf(id job.ID) job.UserID {
+	if job.KindByID(id) == job.Script && c.Admin() {
+		return history.Anyone
+	}
+	return c.User
+}
+
+// refuseScripts tells the owner of a script why it cannot be changed, where the state would only deny knowing it.
+func (s *Service) refuseScripts(c Caller, ids ...job.ID) error {
+	scripts := slices.DeleteFunc(slices.Clone(ids), func(id job.ID) bool { return job.KindByID(id) != job.Script })
+	for _, id := range scripts {
+		e := fsm.Get(s.parts.Machine, func(st *fsm.State) fsm.Entry { return st.Job(id) })
+		if e.Exists() && e.Job.Owner != 0 && c.sees(e.Job) && s.may(c, fsm.Edit) == nil {
+			return job.Errorf(job.CodeForbidden, "job %d is the script %s, which can be changed only in its file", id, e.Job.Title)
+		}
+	}
+	return nil
+}
+
+// warnOfLostScripts is for a change after which a user's name is no longer the one in their scripts' files.
+func (s *Service) warnOfLostScripts(c Caller, user job.UserID) {
+	if n := fsm.Get(s.parts.Machine, func(st *fsm.State) int { return st.ScriptCount(user) }); n > 0 {
+		c.warn("", "the scripts that name this user as their owner (%d) go back to the administrators, with their alerts", n)
+	}
+}
