@@ -1,6 +1,10 @@
 package job
 
-import "carillon/job/schedule"
+import (
+	"strings"
+
+	"carillon/job/schedule"
+)
 
 // Limits on chains.
 const (
@@ -22,6 +26,27 @@ const (
 
 // IsStep reports whether the job fires after others, and so has no schedule.
 func (j *Job) IsStep() bool { return len(j.After) > 0 }
+
+// StepWords says when a step fires, as in "after export fails". It is empty for any other job.
+func StepWords(after []string, when AfterWhen) string {
+	if len(after) == 0 {
+		return ""
+	}
+	last := len(after) - 1
+	list := func(conjunction string) string {
+		if last == 0 {
+			return "after " + after[0]
+		}
+		return "after " + strings.Join(after[:last], ", ") + conjunction + after[last]
+	}
+	switch when {
+	case AfterFailure:
+		return list(" or ") + " fails"
+	case AfterAlways:
+		return list(" and ") + ", whatever the result"
+	}
+	return list(" and ")
+}
 
 func (j *Job) checkStep() error {
 	when := j.Schedule

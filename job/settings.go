@@ -85,12 +85,14 @@ var Settings = []*Setting{
 		Key: "after", Member: "after", Section: SectionSchedule,
 		Value: names(func(j *Job) *[]string { return &j.After }, MaxAfter, checkJobName),
 		Help:  "Fire when the jobs with these names have ended, for their planned time, in place of a schedule",
-		Flag:  Flag{Arg: "NAME"}, Form: Control{Place: PlaceByHand},
+		Flag:  Flag{Arg: "NAMES"}, Show: Line{None: true},
+		Form: Control{Label: "After these jobs", Example: "export", Place: PlaceByHand,
+			Hint: "Their names, with commas between them. A job gets its name under Advanced"},
 	}, {
 		Key: "after_when", Member: "afterWhen", Section: SectionSchedule,
 		Value: choice(func(j *Job) *AfterWhen { return &j.AfterWhen }, "success", "failure", "always"),
 		Help:  "How those jobs must have ended: all with success, at least one with a failure, or in any way",
-		Flag:  Flag{Arg: "WHEN"}, Form: Control{Place: PlaceByHand},
+		Form:  Control{Label: "On", Place: PlaceByHand},
 	},
 
 	{

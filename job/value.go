@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// Value is a setting's kind, its bounds and its field in Job. It is a *Text, *Switch, *Number, *Span or
-// *Choice, all of which are Plain, or else it is special, and each interface handles it by hand.
+// Value is a setting's kind, its bounds and its field in Job. It is a *Text, *Switch, *Number, *Span,
+// *Choice or *Names, all of which are Plain, or else it is special, and each interface handles it by hand.
 type Value interface {
 	// addresses has a pointer to each field of j that holds the value.
 	addresses(j *Job) []reflect.Value
@@ -24,7 +24,7 @@ type Plain interface {
 	Copy(to, from *Job)
 }
 
-// Typed is a plain value as the REST API and the jobs file have it. T is string, bool, int32 or Seconds.
+// Typed is a plain value as the REST API and the jobs file have it. T is string, bool, int32, Seconds or []string.
 type Typed[T any] interface {
 	Plain
 	Get(j *Job) T

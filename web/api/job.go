@@ -24,6 +24,7 @@ type Job struct {
 	FolderID        job.FolderID `json:"folderId"`
 	Schedule        Schedule     `json:"schedule"`
 	Type            job.Type     `json:"type" doc:"1 for a status page's monitor. Read only, except in an import"`
+	After           Names        `json:"after,omitempty" doc:"The names of the jobs after which this one fires, in place of a schedule"`
 
 	LastStatus    job.Status `json:"lastStatus" readOnly:"true"`
 	LastDuration  int32      `json:"lastDuration" readOnly:"true" doc:"Milliseconds"`
@@ -103,7 +104,11 @@ func JobOf(j *job.Job) Job {
 func (s *Job) showMain(j *job.Job) {
 	s.Name, s.Title, s.URL, s.Enabled, s.FolderID = j.Name, j.Title, j.URL, j.Enabled, j.Folder
 	s.SaveResponses, s.RedirectSuccess, s.RequestMethod, s.RequestTimeout = j.SaveResponses, j.RedirectSuccess, j.Method, j.Timeout
+	s.After = afterSetting.Get(j)
 }
+
+// afterSetting is mapped by hand, since a list of jobs shows it too.
+var afterSetting = job.SettingOf("after").Value.(*job.Names)
 
 // DetailsOf is JobOf with all the settings.
 func DetailsOf(j *job.Job) JobDetails { return *newDetails(j) }
@@ -137,6 +142,7 @@ func (d *JobDetails) storeSettings(j *job.Job) {
 	j.Name, j.Title, j.URL, j.Enabled, j.Folder = d.Name, d.Title, d.URL, d.Enabled, d.FolderID
 	j.SaveResponses, j.RedirectSuccess, j.Method, j.Timeout = d.SaveResponses, d.RedirectSuccess, d.RequestMethod, d.RequestTimeout
 	j.Auth, j.Notify = job.Auth(d.Auth), job.Notify(d.Notification)
+	_ = afterSetting.Set(j, d.After) // It takes any list.
 	if d.ExtendedData.Body != asJSONShows(j.Body) {
 		j.Body = d.ExtendedData.Body
 	}
@@ -182,6 +188,9 @@ func Edit(j *job.Job, patch Patch[JobDetails], strict bool) (*JobDetails, error)
 	trim(&d.Title, shown.Title)
 	trim(&d.URL, shown.URL)
 	d.Schedule.tidy(&shown.Schedule)
+	if len(d.After) > 0 && !d.Schedule.renewed(&shown.Schedule) {
+		d.Schedule.Clear() // As with the forms of a schedule, the one that is new counts.
+	}
 	var err error
 	if d.ExtendedData.Headers, err = d.ExtendedData.Headers.tidied(shown.ExtendedData.Headers, strict); err != nil {
 		return nil, err

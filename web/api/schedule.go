@@ -67,6 +67,18 @@ func (s *Schedule) over(old schedule.Spec) (spec schedule.Spec, err error) {
 	return spec, err
 }
 
+// Clear takes away the times, as for a step of a chain. The zone and the expiry stay.
+func (s *Schedule) Clear() {
+	*s = ScheduleOf(schedule.Spec{Zone: s.Timezone, ExpiresAt: s.ExpiresAt})
+}
+
+// renewed reports whether s names times that shown does not.
+func (s *Schedule) renewed(shown *Schedule) bool {
+	sets := func(of *Schedule) []Set { return []Set{of.Minutes, of.Hours, of.MDays, of.Months, of.WDays} }
+	sameOrEmpty := func(set, before Set) bool { return len(set) == 0 || slices.Equal(set, before) }
+	return s.Cron != "" && s.Cron != shown.Cron || s.At != 0 && s.At != shown.At || !slices.EqualFunc(sets(s), sets(shown), sameOrEmpty)
+}
+
 func (s *Schedule) tidy(shown *Schedule) {
 	trim(&s.Cron, shown.Cron)
 	s.Timezone = strings.TrimSpace(s.Timezone)

@@ -97,9 +97,29 @@ func ownMemberOf(s *job.Setting) *ownMember {
 		return typedMember(s, v, fmt.Sprintf("doc:%q", s.Help))
 	case *job.Span:
 		return typedMember(s, v, fmt.Sprintf("doc:%q", s.Help+". In seconds"))
+	case *job.Names:
+		return typedMember(s, namesValue{v}, fmt.Sprintf("doc:%q", s.Help))
 	}
 	panic("api: " + s.Member + " is not plain, so it must be mapped by hand")
 }
+
+// Names is a setting that lists other things by name.
+type Names []string
+
+// UnmarshalJSON replaces the list whole, unless it is given null.
+func (n *Names) UnmarshalJSON(data []byte) error {
+	if isNull(data) {
+		return nil
+	}
+	*n = nil
+	return json.Unmarshal(data, (*[]string)(n))
+}
+
+// namesValue gives a list the type that it has in JSON.
+type namesValue struct{ *job.Names }
+
+func (v namesValue) Get(j *job.Job) Names             { return v.Names.Get(j) }
+func (v namesValue) Set(j *job.Job, list Names) error { return v.Names.Set(j, list) }
 
 func typedMember[T any](s *job.Setting, value job.Typed[T], tag string) *ownMember {
 	in := func(field reflect.Value) *T { return field.Addr().Interface().(*T) }

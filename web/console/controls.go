@@ -27,8 +27,17 @@ func bindPlain(s *job.Setting, j *job.Job) (binding, bool) {
 		return bindSpan(name, v.In(j)), true
 	case *job.Choice:
 		return bindChoice(name, v, j, s.Form.Look == job.LookTick), true
+	case *job.Names:
+		return bindNames(name, v, j), true
 	}
 	return binding{}, false
+}
+
+func bindNames(name string, names *job.Names, j *job.Job) binding {
+	return binding{name: name, text: oneLine.Replace(names.Format(j)), set: func(text string) error {
+		list, err := job.ParseNames(text)
+		return job.First(err, names.Set(j, list))
+	}}
 }
 
 // bindChoice binds a box, or else a list whose values are the indexes of the names.
@@ -66,6 +75,8 @@ func (p editorPage) control(s *job.Setting) field {
 		if f.Kind = "code"; v.Secret {
 			f.Kind = "secret"
 		}
+	case *job.Names:
+		f.Kind = "code"
 	case *job.Switch:
 		f.Kind = "tick"
 	case *job.Choice:

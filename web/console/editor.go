@@ -23,7 +23,7 @@ type editorPage struct {
 
 // Kinds offers chronos's sets only to a job that has them. Cron text can say all that they can.
 func (p editorPage) Kinds() []option {
-	kinds := []option{{kindCron, "Repeating"}, {kindOnce, "Once"}}
+	kinds := []option{{kindCron, "Repeating"}, {kindOnce, "Once"}, {kindStep, "After other jobs"}}
 	if p.HasSets() {
 		kinds = append(kinds, option{kindSets, "Lists of values"})
 	}
@@ -144,7 +144,7 @@ func (e *editor) preview(f *form) preview {
 	// On a form of its own, so that a schedule that is half typed marks no field.
 	j, scratch := e.start, &form{values: f.values, errors: map[string]string{}}
 	_ = scratch.apply(jobBindings(&j)) // Only the spread matters here.
-	if err := scratch.editSchedule(&j.Schedule); err != nil {
+	if err := scratch.editTiming(&j); err != nil {
 		return preview{Problem: job.AsError(err).Message}
 	}
 	return previewOf(j, e.clock.now)

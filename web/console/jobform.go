@@ -39,12 +39,12 @@ func jobBindings(j *job.Job) (bindings []binding) {
 
 // jobForm shows a job in the editor.
 func jobForm(j job.Job) *form {
-	return formOf(append(jobBindings(&j), scheduleBindings(&j.Schedule)...))
+	return formOf(append(jobBindings(&j), scheduleBindings(&j)...))
 }
 
 // editJob makes the form's changes to j.
 func (f *form) editJob(j *job.Job) error {
-	return job.First(f.apply(jobBindings(j)), f.editSchedule(&j.Schedule))
+	return job.First(f.apply(jobBindings(j)), f.editTiming(j))
 }
 
 // bindBody gives an edited body CRLF if the stored one has it throughout, and else LF. A browser

@@ -14,11 +14,12 @@ import (
 	"carillon/service"
 )
 
-// The three forms that a schedule can have.
+// The three forms that a schedule can have, and a step of a chain, which has none.
 const (
 	kindCron = "cron"
 	kindOnce = "once"
 	kindSets = "sets"
+	kindStep = "after"
 )
 
 const (
@@ -28,8 +29,10 @@ const (
 	zoneField = "schedule.timezone"
 )
 
-func kindOf(spec *schedule.Spec) string {
-	switch {
+func kindOf(j *job.Job) string {
+	switch spec := &j.Schedule; {
+	case j.IsStep() && spec.Cron == "" && spec.At == 0:
+		return kindStep
 	case spec.Cron != "":
 		return kindCron
 	case spec.At != 0:
@@ -38,9 +41,10 @@ func kindOf(spec *schedule.Spec) string {
 	return kindSets
 }
 
-func scheduleBindings(spec *schedule.Spec) []binding {
+func scheduleBindings(j *job.Job) []binding {
+	spec := &j.Schedule
 	return slices.Concat(
-		[]binding{{name: kindField, text: kindOf(spec)}}, commonBindings(spec),
+		[]binding{{name: kindField, text: kindOf(j)}}, commonBindings(spec),
 		kindBindings(kindCron, spec), kindBindings(kindOnce, spec), kindBindings(kindSets, spec),
 	)
 }
@@ -63,12 +67,26 @@ func kindBindings(kind string, spec *schedule.Spec) []binding {
 	}
 }
 
-// editSchedule makes the form's changes to spec. Only the fields of the chosen kind count.
-func (f *form) editSchedule(spec *schedule.Spec) error {
-	if err := f.apply(commonBindings(spec)); err != nil {
+// editTiming makes the form's changes to when j fires. Only the fields of the chosen kind count.
+func (f *form) editTiming(j *job.Job) error {
+	if err := f.apply(commonBindings(&j.Schedule)); err != nil {
 		return err
 	}
-	kind := cmp.Or(f.values.Get(kindField), kindOf(spec))
+	kind := cmp.Or(f.values.Get(kindField), kindOf(j))
+	if kind != kindStep {
+		if f.changed(binding{name: kindField}) || f.changed(binding{name: "after"}) || !j.IsStep() {
+			j.After, j.AfterWhen = nil, job.AfterSuccess
+		}
+		return f.editSchedule(kind, &j.Schedule)
+	}
+	if !j.IsStep() {
+		return job.Invalid("after", "write the name of the job that this one follows")
+	}
+	j.Schedule = schedule.Spec{Zone: j.Schedule.Zone, ExpiresAt: j.Schedule.ExpiresAt}
+	return nil
+}
+
+func (f *form) editSchedule(kind string, spec *schedule.Spec) error {
 	inputs := append(kindBindings(kind, spec), binding{name: kindField})
 	if kind == kindOnce {
 		inputs = append(inputs, binding{name: zoneField})
@@ -167,11 +185,15 @@ func bindSet(name string, set *schedule.Set) binding {
 type preview struct {
 	Words, Zone, Problem string
 	Next                 []*moment
+	Step                 bool // It has no times of its own.
 }
 
 const previewTimes = 5
 
 func previewOf(j job.Job, now time.Time) preview {
+	if j.IsStep() {
+		return preview{Words: "Fires " + job.StepWords(j.After, j.AfterWhen), Step: true}
+	}
 	if err := job.CheckNewSchedule(j.Schedule); err != nil {
 		return preview{Problem: job.AsError(err).Message}
 	}

@@ -92,8 +92,8 @@ func jobAddCommand() *cobra.Command {
 		if err := flags.apply(s, &d); err != nil {
 			return err
 		}
-		if d.Schedule.Cron == "" && d.Schedule.At == 0 {
-			return usage(s.cmd, errors.New("give a schedule, such as --cron '*/5 * * * *' or --at +10m"))
+		if d.Schedule.Cron == "" && d.Schedule.At == 0 && len(d.After) == 0 {
+			return usage(s.cmd, errors.New("give a schedule, such as --cron '*/5 * * * *' or --at +10m, or the job to follow with --after NAME"))
 		}
 		if d.JobID, err = s.node.CreateJob(s, d); err != nil {
 			return err
@@ -195,7 +195,11 @@ func jobListCommand() *cobra.Command {
 
 func jobRow(j api.Job) row {
 	next := choose(j.Enabled, when(orZero(j.NextExecution)), "")
-	return row{j.JobID, job.Clip(cmp.Or(j.Name, j.Title), 40), job.Clip(briefly(&j.Schedule), 40), stateOf(&j), lastOf(j.LastStatus, j.LastExecution), next, job.Clip(j.URL, 100)}
+	timing := briefly(&j.Schedule)
+	if len(j.After) > 0 {
+		timing = "after " + job.FormatNames(j.After)
+	}
+	return row{j.JobID, job.Clip(cmp.Or(j.Name, j.Title), 40), job.Clip(timing, 40), stateOf(&j), lastOf(j.LastStatus, j.LastExecution), next, job.Clip(j.URL, 100)}
 }
 
 func stateOf(j *api.Job) string {
@@ -206,7 +210,7 @@ func stateOf(j *api.Job) string {
 		return "waiting for " + j.WaitingFor
 	case !j.Enabled:
 		return "paused"
-	case j.NextExecution == nil:
+	case j.NextExecution == nil && len(j.After) == 0:
 		return "ended"
 	}
 	return "on"

@@ -170,7 +170,11 @@ func (f *jobFlags) apply(s *session, d *details) error {
 		return usage(s.cmd, errors.New("give either --cron or --at"))
 	}
 	j := d.Settings()
+	wasStep := j.IsStep()
 	f.applyTo(j)
+	if err := f.applyAfter(j, wasStep, &d.Schedule); err != nil {
+		return usage(s.cmd, err)
+	}
 	d.SetSettings(j)
 	if f.refused != nil {
 		return f.refused
@@ -188,6 +192,25 @@ func (f *jobFlags) apply(s *session, d *details) error {
 		}
 	}
 	return f.applySchedule(&d.Schedule)
+}
+
+// applyAfter lets --after take the place of a schedule, and a schedule that of --after.
+func (f *jobFlags) applyAfter(j *job.Job, wasStep bool, sched *api.Schedule) error {
+	timed := f.flags.Changed("cron") || f.flags.Changed("at")
+	switch {
+	case timed && j.IsStep() && f.flags.Changed("after"):
+		return errors.New("give either --after or a schedule: a step fires when the jobs before it have ended")
+	case timed && wasStep:
+		j.After = nil
+		if !f.flags.Changed("after-when") {
+			j.AfterWhen = job.AfterSuccess
+		}
+	case j.IsStep():
+		sched.Clear()
+	case wasStep:
+		return errors.New("the job would never fire; give it a schedule with --cron or --at")
+	}
+	return nil
 }
 
 func (f *jobFlags) applySchedule(sched *api.Schedule) error {

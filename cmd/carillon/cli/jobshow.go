@@ -25,6 +25,9 @@ type plan struct {
 }
 
 func planOf(d *details) plan {
+	if len(d.After) > 0 {
+		return plan{words: job.StepWords(d.After, d.Own.AfterWhen), next: []int64{}}
+	}
 	spec, _ := d.Schedule.Spec() // The node has accepted it.
 	spec.Zone = strings.TrimSpace(spec.Zone)
 	compiled, err := schedule.Compile(spec)

@@ -23,6 +23,13 @@ func (f *jobFlags) addPlain(s *job.Setting, name, help string) {
 		addTyped(f, s, help, v, asNumber[int32])
 	case *job.Span:
 		addTyped(f, s, help, v, asSeconds)
+	case *job.Names:
+		var given []string // The flag may be repeated.
+		addTyped(f, s, help+"; with commas between them, or empty for none", v, func(text string) ([]string, error) {
+			more, err := job.ParseNames(text)
+			given = append(given, more...)
+			return given, err
+		})
 	default:
 		panic("cli: --" + name + " is not plain, so it needs a case in addFlag")
 	}

@@ -40,6 +40,9 @@ func TestEveryPlainSettingWorksInEveryInterface(t *testing.T) {
 		if !plain || s.Key == "" || s.Key == "name" { // Under another name it is another job.
 			continue
 		}
+		if strings.HasPrefix(s.Key, "after") { // They take the place of the schedule: see testdata/chains.txtar.
+			continue
+		}
 		want, typed := in.unusual(s, usual)
 		expect := func(way string) {
 			t.Helper()
@@ -98,6 +101,8 @@ func (in *interfaces) unusual(s *job.Setting, j job.Job) (_ job.Job, typed strin
 	case *job.Choice:
 		v.SetIndex(&j, 1)
 		typed = "1"
+	case *job.Names:
+		typed, *v.In(&j) = "other", []string{"other"}
 	}
 	in.check(j.Validate())
 	return j, typed

@@ -87,9 +87,13 @@ func TestAnyJobSurvivesAnExport(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		j := rapid.Make[job.Job]().Draw(t, "job")
 		j.ID, j.User, j.Group, j.Type, j.StoredKind, j.Local, j.Name = 0, 0, 0, 0, 0, false, "a"
+		j.OwnerName, j.Owner, j.Pause, j.Except = "", 0, job.Window{}, nil // These are no settings.
 		for _, s := range job.Settings {
 			if v, ok := s.Value.(*job.Choice); ok {
 				v.SetIndex(&j, v.Index(&j)%uint8(len(v.Names)))
+			}
+			if v, ok := s.Value.(*job.Names); ok {
+				_ = v.Set(&j, v.Get(&j)) // That trims them.
 			}
 		}
 		j.Headers = j.Headers[:min(len(j.Headers), 1)]
@@ -97,6 +101,9 @@ func TestAnyJobSurvivesAnExport(t *testing.T) {
 			{Zone: "UTC"}, {Zone: "UTC", Cron: "@every 7s"}, {Zone: "Asia/Tokyo", At: math.MaxInt32},
 			{Zone: "Europe/Berlin", ExpiresAt: 20300331023000, Sets: schedule.Sets{Minutes: schedule.Any | 1<<9, WDays: 1 << 1}},
 		}).Draw(t, "schedule")
+		if j.IsStep() {
+			j.Schedule = schedule.Spec{Zone: j.Schedule.Zone}
+		}
 		j.Tidy()
 		var text bytes.Buffer
 		if err := jobsfile.Write(&text, []api.JobDetails{api.DetailsOf(&j)}, nil); err != nil {

@@ -47,6 +47,8 @@ func plainKeyOf(s *job.Setting) plainKey {
 		return typedKey(s, func(j *job.Job, span Span) error { return v.Set(j, job.Seconds(span)) })
 	case *job.Choice:
 		return typedKey(s, func(j *job.Job, name string) error { return v.Set(j, strings.ToLower(strings.TrimSpace(name))) })
+	case *job.Names:
+		return typedKey(s, v.Set)
 	}
 	panic("jobsfile: " + s.Key + " is not plain, so it needs a field in entry")
 }

@@ -25,7 +25,7 @@ var shapes = map[reflect.Type]shape{
 	reflect.TypeFor[int32]():             takes("a whole number, without quotes", unstable.Integer),
 	reflect.TypeFor[Span]():              takes(`whole seconds, such as 30 or "1h30m"`, unstable.Integer, unstable.String),
 	reflect.TypeFor[[]int]():             takes("a list of numbers, such as [0, 5], or [-1] for all", unstable.Array),
-	reflect.TypeFor[[]string]():          takes(`a list, such as ["failure", "recovery"]`, unstable.Array),
+	reflect.TypeFor[[]string]():          takes(`a list of names in quotes, such as ["a", "b"]`, unstable.Array),
 	reflect.TypeFor[map[string]string](): takes(`a table, such as { Accept = "text/plain" }`, unstable.InlineTable),
 }
 
