@@ -38,7 +38,7 @@ func (c *Config) settings() []setting {
 		{"http-addr", "127.0.0.1:8080", one(&c.HTTPAddr, "HOST:PORT", address), "Address of the REST API, console and metrics"},
 		{"tls-cert", "", one(&c.TLSCert, "FILE", text), "PEM certificate chain for the HTTP port"},
 		{"tls-key", "", one(&c.TLSKey, "FILE", text), "PEM private key for the HTTP port"},
-		{"public-url", "", one(&c.PublicURL, "URL", optional(baseURL)), "Where users reach the HTTP port, for links in alerts"},
+		{"public-url", "", one(&c.PublicURL, "URL", optional(baseURL)), "Where users reach the HTTP port, for links in alerts and for callbacks"},
 		{"rate-limits", "false", one(&c.RateLimits, boolean, yesOrNo), "Apply cron-job.org's limits on each REST route"},
 		{"pprof-addr", Off, one(&c.PprofAddr, "HOST:PORT", addressOr("")), "Loopback address for Go's profiler, or off"},
 

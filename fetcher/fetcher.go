@@ -40,8 +40,8 @@ const defaultDescriptors = 512
 type Config struct {
 	Guard     Guard
 	UserAgent string
-	// PublicURL, if set, is the issuer of signed tokens.
-	PublicURL string
+	// PublicURL, if set, is the issuer of signed tokens, and where targets call back. Otherwise they call OwnURL.
+	PublicURL, OwnURL string
 	// Descriptors is how many sockets the fetcher may hold, those for DNS included. Zero means 512.
 	Descriptors int
 	// DNSServer, if set, is the host:port to ask in place of the system's name servers.
@@ -59,6 +59,7 @@ type Config struct {
 type Fetcher struct {
 	userAgent string
 	publicURL string
+	ownURL    string
 	dialer    *dialer
 	budget    *budget
 	excerpts  *allowance
@@ -88,6 +89,7 @@ func New(config Config) *Fetcher {
 	f := &Fetcher{
 		userAgent: job.HeaderValue(config.UserAgent),
 		publicURL: config.PublicURL,
+		ownURL:    config.OwnURL,
 		dialer:    newDialer(config),
 		budget:    newBudget(),
 		excerpts:  newAllowance(),

@@ -59,17 +59,16 @@ func (r *request) refresh(c *call, now time.Time) {
 
 func (r *request) render(c *call, second int64) error {
 	h := r.hop
-	signed, err := c.signToken(h, second)
-	if err == nil {
-		err = c.said.checkRedirect(h)
-	}
+	signed, signErr := c.signToken(h, second)
+	callback, callbackErr := c.callbackURL()
+	err := job.First(signErr, callbackErr, c.said.checkRedirect(h))
 	c.said.tokens, c.said.logins = c.said.tokens.With(signed, h.bearer), c.said.logins.With(proxyLogins(h.proxyLogin)...)
 	if r.hidden = c.blanker(); err != nil {
 		r.url = r.hidden.BlankString(cmp.Or(h.url, c.task.Job.URL))
 		return err
 	}
 	filled, err := c.task.Job.Fill(job.Filling{
-		Access: c.task.Access, Planned: c.task.Planned, Now: second, UUIDs: &c.said.uuids, Token: signed,
+		Access: c.task.Access, Planned: c.task.Planned, Now: second, UUIDs: &c.said.uuids, Token: signed, Callback: callback,
 		Redirect: h.url, Foreign: h.foreign, Downgraded: h.downgraded, NoBody: !h.body,
 	})
 	if filled.Login.Confidential() { // A short secret would not be found in its base64.

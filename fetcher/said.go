@@ -13,7 +13,7 @@ import (
 type said struct {
 	uuids  job.UUIDs
 	tokens job.Blanker
-	logins job.Blanker // Those of proxies, and those that hold a secret.
+	logins job.Blanker // Those of proxies, those that hold a secret, and the callback's token.
 }
 
 // blanker hides all that the run has been trusted with so far.
@@ -38,6 +38,22 @@ func proxyLogins(header string) []string {
 	return []string{encoded, cmp.Or(password, user)}
 }
 
+var errNoTokenKey = &job.Refusal{Message: "the cluster has no key to sign tokens with; `carillon cluster rotate-token-key` makes one"}
+
+// callbackURL is where the target is to bring the run's result, or is empty if none is awaited. That of a test
+// run names no run, so it is taken and changes nothing.
+func (c *call) callbackURL() (string, error) {
+	switch access := c.task.Access; {
+	case c.task.Job.AwaitResult == 0:
+		return "", nil
+	case access == nil || access.TokenKey == nil:
+		return "", errNoTokenKey
+	}
+	secret := token.ForCallback(c.task.Access.TokenKey, c.task.Callback)
+	c.said.logins = c.said.logins.With(secret)
+	return cmp.Or(c.f.publicURL, c.f.ownURL) + "/ping/" + secret, nil
+}
+
 // signToken returns the token for a request that leaves in the given second, if it is to carry one.
 func (c *call) signToken(h hop, second int64) (string, error) {
 	j, access := c.task.Job, c.task.Access
@@ -45,7 +61,7 @@ func (c *call) signToken(h hop, second int64) (string, error) {
 		return "", nil
 	}
 	if access == nil || access.TokenKey == nil {
-		return "", &job.Refusal{Message: "the cluster has no key to sign the token with; `carillon cluster rotate-token-key` makes one"}
+		return "", errNoTokenKey
 	}
 	issuer := token.Issuer(c.f.publicURL, access.TokenKey)
 	if c.isTest() {

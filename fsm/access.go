@@ -8,7 +8,7 @@ import (
 
 // AccessOf gathers the destination, the secrets and the token key that a request of j needs. It is nil if j names none.
 func (s *State) AccessOf(j *job.Job) *job.Access {
-	onlySecrets := j.Destination == "" && j.TokenAudience == ""
+	onlySecrets := j.Destination == "" && !j.NeedsTokenKey()
 	if onlySecrets && len(s.t.Secrets[j.User]) == 0 {
 		return nil
 	}
@@ -17,7 +17,7 @@ func (s *State) AccessOf(j *job.Job) *job.Access {
 		return nil
 	}
 	access := &job.Access{Destination: s.Destination(j.User, j.Destination)}
-	if j.TokenAudience != "" {
+	if j.NeedsTokenKey() {
 		access.TokenKey = s.TokenKey()
 	}
 	if access.Destination != nil {

@@ -75,6 +75,8 @@ func (s *State) overdue(f *Flight, now int64) bool {
 	switch {
 	case f.Join != nil:
 		return s.forsaken(f, now) != nil
+	case f.Awaited() && s.entryOf(f.Job) == nil:
+		return true
 	case f.Waiting() && f.Due > now+(f.longestWait()+Grace).Milliseconds():
 		return true // No wait is that long: it was set by a clock that has since come back.
 	case f.Deadline == 0:

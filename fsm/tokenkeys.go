@@ -38,8 +38,9 @@ func (op PutTokenKey) apply(st *step) Reply {
 		return refuse(job.CodeLimit, "the token key has been rotated too often; wait %s", (2 * job.TokenLife).Brief())
 	default:
 		retired := *older[0]
-		retired.Private, retired.Retired = nil, st.second()
-		key.FirstID, older[0] = retired.FirstID, &retired
+		key.FirstID, key.Callbacks = retired.FirstID, retired.Callbacks
+		retired.Private, retired.Callbacks, retired.Retired = nil, [32]byte{}, st.second()
+		older[0] = &retired
 	}
 	key.Revision = st.nextRevision()
 	st.t.TokenKeys = append([]*job.TokenKey{&key}, older...)

@@ -12,7 +12,7 @@ type Access struct {
 	Destination *Destination
 	// Secrets are those that the job or its destination names, as far as they exist.
 	Secrets []*Secret
-	// TokenKey is set if the job has an audience.
+	// TokenKey is set if the job has an audience or awaits its result.
 	TokenKey *TokenKey
 }
 

@@ -30,6 +30,7 @@ type Filling struct {
 	Planned, Now int64 // Unix seconds.
 	UUIDs        *UUIDs
 	Token        string // The signed token, if the job has an audience.
+	Callback     string // The URL for the run's result, if the job awaits one.
 
 	// Redirect, if set, takes the place of the job's URL. It comes from a server, so nothing in it is filled in.
 	Redirect   string
@@ -38,8 +39,8 @@ type Filling struct {
 	NoBody     bool // A redirect has dropped the body.
 }
 
-// Said is a text with its variables filled in. Shown is the same but for secrets and the token, which
-// stay as they were written.
+// Said is a text with its variables filled in. Shown is the same but for secrets, the token and the
+// callback, which stay as they were written.
 type Said struct{ Sent, Shown string }
 
 // Confidential reports whether the text holds what must not be shown.
@@ -103,7 +104,7 @@ func (f *filler) fillAll() (err error) {
 	}
 	if j.SendsBody() && !f.NoBody {
 		escape := escaper(asItIs)
-		if strings.Contains(j.Body, secretMark) {
+		if needsEscaping(j.Body) {
 			escape = escaperForBody(j.Body, f.contentType())
 		}
 		if f.filled.Body, err = f.fill(fieldBody, j.Body, textBody, escape); err != nil {
@@ -120,7 +121,7 @@ func (f *filler) fillAll() (err error) {
 func (f *filler) fillURL() error {
 	template, escape := f.job.URL, escaper(asItIs)
 	f.filled.URL.Shown = cmp.Or(f.Redirect, template)
-	if strings.Contains(template, secretMark) {
+	if needsEscaping(template) {
 		if err := CheckSecretsInURL(template); err != nil {
 			return err
 		}
@@ -301,7 +302,7 @@ func (f *filler) expand(template string, text int, escape escaper) (Said, *Refus
 		if refused != nil {
 			return Said{}, refused
 		}
-		if v.secret != "" {
+		if v.secret != "" || v.text == varCallback && f.Callback != "" {
 			value.Sent = escape(v.at, value.Sent)
 		}
 		if value.Confidential() {
@@ -325,6 +326,8 @@ func (f *filler) valueOf(v variable, text int) (Said, *Refusal) {
 		plain = strconv.FormatInt(f.Planned, 10)
 	case varUUID:
 		plain = f.UUIDs.at(uuidPlace{text, v.at})
+	case varCallback:
+		return Said{cmp.Or(f.Callback, v.text), v.text}, nil
 	case varToken:
 		return Said{cmp.Or(f.Token, v.text), v.text}, nil
 	default:

@@ -1,7 +1,5 @@
 package job
 
-import "slices"
-
 // TokenKey is a P-256 key with which the cluster signs its jobs' tokens. A TokenKey reached through a pointer
 // is shared and must not be changed.
 type TokenKey struct {
@@ -12,6 +10,8 @@ type TokenKey struct {
 	FirstID  string   `cbor:"4,keyasint,omitzero" since:"2"`
 	Retired  int64    `cbor:"5,keyasint,omitzero" since:"2"` // When another took its place, in Unix seconds.
 	Revision Revision `cbor:"6,keyasint,omitzero" since:"2"`
+	// Callbacks is the secret behind callback URLs. It stays the same through rotations, since a run may wait for days.
+	Callbacks [32]byte `cbor:"7,keyasint,omitzero" since:"2"`
 }
 
 // TokenLife is how long a signed token is good for.
@@ -23,17 +23,8 @@ func (k *TokenKey) Published(now int64) bool {
 	return k.Retired == 0 || now <= k.Retired+2*int64(TokenLife)
 }
 
-// PlacesToken reports whether the job says where its signed token goes, which is otherwise the Authorization header.
-func (j *Job) PlacesToken() bool {
-	return namesToken(j.URL) || j.SendsBody() && namesToken(j.Body) ||
-		slices.ContainsFunc(j.Headers, func(h Header) bool { return namesToken(h.Value) })
-}
+// NeedsTokenKey reports whether the job's requests cannot be made without the cluster's key.
+func (j *Job) NeedsTokenKey() bool { return j.TokenAudience != "" || j.AwaitResult > 0 }
 
-func namesToken(text string) bool {
-	for v := range variablesIn(text) {
-		if v.text == varToken {
-			return true
-		}
-	}
-	return false
-}
+// PlacesToken reports whether the job says where its signed token goes, which is otherwise the Authorization header.
+func (j *Job) PlacesToken() bool { return j.sends(varToken) }

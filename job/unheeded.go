@@ -50,6 +50,7 @@ func (j *Job) Unheeded(limits Limits, access *Access) []Unheeded {
 	list.addLogin(j)
 	list.addPlaceholders(j)
 	list.addTokens(j, access.Via())
+	list.addCallback(j)
 	list.addAccess(j, access)
 	if j.RedirectSuccess && j.FollowRedirects {
 		list.mistake("redirectSuccess", "has no effect, since redirects are followed and the last answer is judged")

@@ -47,6 +47,15 @@ func (l *unheededList) addTokens(j *Job, via *Destination) {
 	}
 }
 
+func (l *unheededList) addCallback(j *Job) {
+	switch sent := j.sends(varCallback); {
+	case j.AwaitResult > 0 && !sent:
+		l.mistake("awaitResult", "no result could come, since the request does not say where to bring it; write %s in the URL, a header or the body", varCallback)
+	case j.AwaitResult == 0 && sent:
+		l.mistake("awaitResult", "is missing, so %s would be sent as it stands", varCallback)
+	}
+}
+
 var (
 	secretLookalike = regexp.MustCompile(`(?i)% ?secrets? ?:`)
 	shellVariable   = regexp.MustCompile(`\$\{[A-Za-z_]\w*(?::?[-=?+][^{}]*)?\}`)

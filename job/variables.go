@@ -10,15 +10,16 @@ import (
 
 // The variables that a job's URL, header values and body may hold, beside %secret:NAME%.
 const (
-	varTime    = "%cjo:unixtime%"
-	varUUID    = "%cjo:uuid4%"
-	varPlanned = "%carillon:planned%"
-	varToken   = "%carillon:token%" //nolint:gosec // It is a name, not a token.
+	varTime     = "%cjo:unixtime%"
+	varUUID     = "%cjo:uuid4%"
+	varPlanned  = "%carillon:planned%"
+	varCallback = "%carillon:callback%"
+	varToken    = "%carillon:token%" //nolint:gosec // It is a name, not a token.
 
 	secretMark = "%secret:"
 )
 
-var variables = []string{varTime, varUUID, varPlanned, varToken}
+var variables = []string{varTime, varUUID, varPlanned, varCallback, varToken}
 
 // variable is one that stands in a text.
 type variable struct {
@@ -59,6 +60,24 @@ func variableAt(text string, at int) (variable, bool) {
 		return v, true
 	}
 	return v, slices.Contains(variables, v.text)
+}
+
+// sends reports whether the variable stands in a part of the job that is sent.
+func (j *Job) sends(name string) bool {
+	holds := func(text string) bool {
+		for v := range variablesIn(text) {
+			if v.text == name {
+				return true
+			}
+		}
+		return false
+	}
+	return holds(j.URL) || j.SendsBody() && holds(j.Body) || slices.ContainsFunc(j.Headers, func(h Header) bool { return holds(h.Value) })
+}
+
+// needsEscaping reports whether the text may hold a variable whose value is more than letters and digits.
+func needsEscaping(text string) bool {
+	return strings.Contains(text, secretMark) || strings.Contains(text, varCallback)
 }
 
 // soleSecret is the secret's name if the text is one %secret:NAME% and no more than blanks, and otherwise empty.

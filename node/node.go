@@ -10,6 +10,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
+	"net/netip"
+	"net/url"
+	"strconv"
 	"sync"
 	"time"
 
@@ -30,6 +34,9 @@ type Config struct {
 	History history.Config
 	Files   filejobs.Config
 	Notify  notify.Config
+	// HTTPAddr is where the program listens for the API, and HTTPS whether it does so with TLS.
+	HTTPAddr netip.AddrPort
+	HTTPS    bool
 	// Master is a cron-job.org site's master, or nil. MasterNodeID is what we call ourselves there.
 	Master       Master
 	MasterNodeID int32
@@ -110,10 +117,6 @@ func (n *Node) openParts() (err error) {
 	}
 	n.closers = append(n.closers, n.history.Close)
 
-	config.Fetcher.PublicURL, config.Fetcher.Log = config.Notify.PublicURL, n.log
-	n.fetcher = fetcher.New(config.Fetcher)
-	n.closers = append(n.closers, func() error { n.fetcher.Close(); return nil })
-
 	config.Notify.Post = n.postWebhook
 	if config.Master != nil {
 		config.Notify.Site = config.Master
@@ -128,10 +131,28 @@ func (n *Node) openParts() (err error) {
 	}
 	n.closers = append(n.closers, n.Cluster.Close)
 
+	config.Fetcher.PublicURL, config.Fetcher.OwnURL, config.Fetcher.Log = config.Notify.PublicURL, n.ownURL(), n.log
+	n.fetcher = fetcher.New(config.Fetcher)
+	n.closers = append(n.closers, func() error { n.fetcher.Close(); return nil })
+
 	n.files, err = filejobs.New(config.Files, filejobs.Options{
 		Node: string(n.Cluster.ID()), Log: n.log, OnJobs: n.scripts.set, OnResult: n.recordScript,
 	})
 	return err
+}
+
+// ownURL is how others reach this node's API. If that listens on all addresses, the one that the node advertises will do.
+func (n *Node) ownURL() string {
+	listening := n.config.HTTPAddr
+	host := listening.Addr().Unmap().String()
+	if listening.Addr().Unmap().IsUnspecified() {
+		host, _, _ = net.SplitHostPort(n.Cluster.Addr()) // It always has a port.
+	}
+	own := url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(int(listening.Port())))}
+	if n.config.HTTPS {
+		own.Scheme = "https"
+	}
+	return own.String()
 }
 
 // observe runs on the log's goroutine, after each command.

@@ -265,6 +265,8 @@ type Attempt struct {
 	Trigger job.Trigger
 	// WaitingFor is the destination in whose queue it waits, or empty.
 	WaitingFor string
+	// AwaitedUntil is, once only its result is lacking, the Unix second by which that must come.
+	AwaitedUntil int64
 }
 
 // Attempts lists a job's runs that are under way or waiting, oldest first.
@@ -280,6 +282,9 @@ func (s *Service) Attempts(ctx context.Context, c Caller, id job.ID) ([]Attempt,
 				continue
 			}
 			attempt := Attempt{ID: f.ID, Planned: f.Planned, Due: f.Due, Node: f.Node, Attempt: f.Attempt, Trigger: f.Trigger}
+			if f.Awaited() {
+				attempt.Node, attempt.AwaitedUntil = f.Sent.Node, f.Deadline/1000
+			}
 			if f.Queued() {
 				attempt.WaitingFor = f.Destination
 			}

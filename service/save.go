@@ -202,7 +202,7 @@ func fitting(puts []fsm.Put) int {
 // commitPuts stores the jobs in as few commands as they fit in, and fills in the ids of new ones. With an
 // error, stale says that the puts were made over something that has changed since.
 func (s *Service) commitPuts(ctx context.Context, c Caller, puts []fsm.Put) (stale bool, err error) {
-	if slices.ContainsFunc(puts, func(put fsm.Put) bool { return put.Job.TokenAudience != "" }) {
+	if slices.ContainsFunc(puts, func(put fsm.Put) bool { return put.Job.NeedsTokenKey() }) {
 		if err := s.needTokenKey(ctx); err != nil {
 			return false, err
 		}

@@ -95,7 +95,7 @@ func (s *Service) StartTest(ctx context.Context, c Caller, j job.Job, forwardedF
 	if err := s.heedTest(c, j); err != nil {
 		return "", err
 	}
-	if j.TokenAudience != "" {
+	if j.NeedsTokenKey() {
 		if err := s.needTokenKey(ctx); err != nil {
 			return "", err
 		}

@@ -35,7 +35,7 @@ func (s *rest) runRoutes() {
 func (s *rest) attemptOf(a service.Attempt) api.Attempt {
 	return api.Attempt{
 		JobLogID: a.ID, DatePlanned: a.Planned, Due: a.Due / 1000, Node: s.nodeName(a.Node), Attempt: a.Attempt,
-		Manual: a.Trigger == job.Manual, WaitingFor: a.WaitingFor,
+		Manual: a.Trigger == job.Manual, WaitingFor: a.WaitingFor, AwaitedUntil: a.AwaitedUntil,
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net"
 	"os"
 	"sync"
 
@@ -65,7 +66,7 @@ func serve(ctx context.Context, settings *config.Config, out io.Writer, log *slo
 	defer ports.close()
 	defer hangups.handle(func() { ports.certificate.reload(log) })()
 
-	n, err := node.Open(nodeConfig(settings, share, log))
+	n, err := node.Open(nodeConfig(settings, ports, share, log))
 	if err != nil {
 		return err
 	}
@@ -94,7 +95,7 @@ func serve(ctx context.Context, settings *config.Config, out io.Writer, log *slo
 	return nil
 }
 
-func nodeConfig(s *config.Config, share descriptors, log *slog.Logger) node.Config {
+func nodeConfig(s *config.Config, p *ports, share descriptors, log *slog.Logger) node.Config {
 	c := node.Config{
 		Cluster: cluster.Config{
 			DataDir: s.DataDir, Name: s.Name, ClusterAddr: s.ClusterAddr, Advertise: s.Advertise,
@@ -115,6 +116,8 @@ func nodeConfig(s *config.Config, share descriptors, log *slog.Logger) node.Conf
 			},
 			PublicURL: s.PublicURL, DefaultLanguage: s.DefaultLanguage, SiteName: s.SiteName, SiteLogoURL: s.SiteLogoURL,
 		},
+		HTTPAddr:     p.http.Addr().(*net.TCPAddr).AddrPort(),
+		HTTPS:        p.certificate != nil,
 		MasterNodeID: int32(s.MasterNodeID),
 		ShutdownWait: s.ShutdownWait,
 		Log:          log,

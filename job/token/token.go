@@ -1,5 +1,6 @@
 // Package token makes the signed tokens by which a target can tell who calls it, and the keys that sign them.
-// A token is a JWT signed with ES256, which any verifier of OpenID Connect's ID tokens can check.
+// A token is a JWT signed with ES256, which any verifier of OpenID Connect's ID tokens can check. It also makes the
+// tokens by which a target that calls back names its run.
 package token
 
 import (
@@ -26,7 +27,9 @@ func NewKey() (job.TokenKey, error) {
 	}
 	private, privateErr := key.Bytes()
 	public, publicErr := key.PublicKey.Bytes()
-	return job.TokenKey{ID: strings.ToLower(rand.Text()), Public: public, Private: private}, job.First(privateErr, publicErr)
+	made := job.TokenKey{ID: strings.ToLower(rand.Text()), Public: public, Private: private}
+	rand.Read(made.Callbacks[:])
+	return made, job.First(privateErr, publicErr)
 }
 
 // Issuer is the iss of the tokens that a node signs with the key.

@@ -128,13 +128,14 @@ type Cancelled struct {
 
 // Attempt is a run that is under way or waiting, and so is not yet in history.
 type Attempt struct {
-	JobLogID    job.RunID `json:"jobLogId"`
-	DatePlanned int64     `json:"datePlanned" doc:"Unix seconds"`
-	Due         int64     `json:"due" doc:"When it may start, in Unix seconds"`
-	Node        string    `json:"node" doc:"Empty while it waits"`
-	Attempt     int32     `json:"attempt"`
-	Manual      bool      `json:"manual"`
-	WaitingFor  string    `json:"waitingFor,omitempty" doc:"The destination in whose queue it waits"`
+	JobLogID     job.RunID `json:"jobLogId"`
+	DatePlanned  int64     `json:"datePlanned" doc:"Unix seconds"`
+	Due          int64     `json:"due" doc:"When it may start, in Unix seconds"`
+	Node         string    `json:"node" doc:"Empty while it waits"`
+	Attempt      int32     `json:"attempt"`
+	Manual       bool      `json:"manual"`
+	WaitingFor   string    `json:"waitingFor,omitempty" doc:"The destination in whose queue it waits"`
+	AwaitedUntil int64     `json:"awaitedUntil,omitempty" doc:"Once it waits for a ping with its result, the Unix second by which that must come"`
 }
 
 // AttemptList is a job's attempts, oldest first.

@@ -82,6 +82,9 @@ func (v *visit) addAttempts(page *jobPage) error {
 		} else {
 			row.Node = v.svc.NodeName(a.Node)
 		}
+		if a.AwaitedUntil != 0 {
+			row.State.Detail = "Its result is due by " + v.clock.at(a.AwaitedUntil).Short()
+		}
 		page.Attempts = append(page.Attempts, row)
 	}
 	return err

@@ -16,6 +16,7 @@ type awaitedRun struct {
 	// planned is known once the run has been seen under way.
 	planned    int64
 	waitingFor string
+	awaited    bool
 }
 
 // awaitRun shows a run when it ends, however long it has to wait for its turn.
@@ -57,7 +58,10 @@ func (r *awaitedRun) look(s *session) (*api.HistoryItem, error) {
 	if now.WaitingFor != r.waitingFor && now.WaitingFor != "" {
 		s.note("The run is waiting for %s.", now.WaitingFor)
 	}
-	r.planned, r.waitingFor = now.DatePlanned, now.WaitingFor
+	if now.AwaitedUntil != 0 && !r.awaited {
+		s.note("The run is waiting for its target to call back with the result.")
+	}
+	r.planned, r.waitingFor, r.awaited = now.DatePlanned, now.WaitingFor, now.AwaitedUntil != 0
 	return nil, nil
 }
 
