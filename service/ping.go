@@ -52,7 +52,7 @@ func (s *Service) Ping(ctx context.Context, p job.Ping, client netip.Addr) error
 
 // recipientOf looks an address up in this node's own state, and returns nil if it is not there.
 func (s *Service) recipientOf(address string) recipient {
-	return nil
+	return s.callbackAt(address)
 }
 
 // answerOf keeps a ping's body on this node, for the user's run with the given planned time.
