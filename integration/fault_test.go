@@ -27,6 +27,7 @@ func TestFaults(t *testing.T) {
 		return
 	}
 	s := newSite(t, 100)
+	late := startLateResults(s)
 	changes := startCRUD(t, *faultSeed, s.nodes())
 	for i, f := range deal(s.random, *faultCount, regexp.MustCompile(*faultFilter)) {
 		s.hold(0, time.Second) // So that faults strike at any point of the second.
@@ -36,9 +37,11 @@ func TestFaults(t *testing.T) {
 			return f.strike(s)
 		})
 		changes.use(s.nodes())
+		late.use(s.nodes())
 		s.work.oneOffs.use(s.nodes())
 	}
 	changes.verify(t)
+	late.verify(s.nodes())
 	v := s.work.conclude(s.nodes()...)
 	s.work.report(v)
 	s.verifyScript()

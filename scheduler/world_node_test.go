@@ -205,6 +205,9 @@ func (c *simCall) send(then func()) bool {
 		return false
 	}
 	n.sent = append(n.sent, send{firing{c.task.Job.ID, c.task.Planned}, n.clock(), n.id, c.task.Access})
+	if n.received != nil {
+		n.received(c.task)
+	}
 	result := job.Result{Started: n.clock().UnixMilli(), Status: job.OK, Stats: job.Stats{Total: n.runTime.Microseconds()}}
 	if n.failing {
 		result.Status, result.RetryAfter = job.FailedHTTP, n.retryAfter

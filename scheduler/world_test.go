@@ -41,6 +41,8 @@ type world struct {
 	starved job.UserID
 	// rewrite, if set, changes each claim on its way, as a faulty scheduler would have made it.
 	rewrite func(fsm.Claim) fsm.Claim
+	// received, if set, is told of each request that reaches the target.
+	received func(job.Task)
 
 	sent    []send
 	history map[job.RunID]job.Run
