@@ -39,9 +39,11 @@ type Config struct {
 	RateLimits  bool
 	PprofAddr   string // Empty for none.
 
-	AllowTargets []netip.Prefix
-	UserAgent    string
-	DNSServer    string // HOST:PORT, or empty for the system's.
+	AllowTargets  []netip.Prefix
+	UserAgent     string
+	DNSServer     string      // HOST:PORT, or empty for the system's.
+	Proxy         *job.Target // Nil for none.
+	ProxyResolves bool
 
 	HistoryDays  int
 	HistorySize  int64 // Bytes.

@@ -45,6 +45,8 @@ func (c *Config) settings() []setting {
 		{"allow-targets", "", many(&c.AllowTargets, "CIDR", job.ParseRange), "Non-public addresses that jobs and webhooks may call"},
 		{"user-agent", "Mozilla/4.0 (compatible; Carillon)", one(&c.UserAgent, "TEXT", text), "User-Agent of jobs' requests"},
 		{"dns-server", "", one(&c.DNSServer, "IP[:PORT]", optional(dnsServer)), "Resolver for jobs' hosts; the system's if empty"},
+		{"proxy", "", one(&c.Proxy, "URL", proxy), "HTTP proxy for all requests of jobs and webhooks; none if empty"},
+		{"proxy-resolves", "false", one(&c.ProxyResolves, boolean, yesOrNo), "Leave names that do not resolve here to a proxy, unchecked by the address guard"},
 
 		{"history-days", "7", one(&c.HistoryDays, "N", atLeast(1)), "Days of history to keep"},
 		{"history-size", "10GB", one(&c.HistorySize, "SIZE", size), "Most disk space for history"},

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"carillon/job"
 )
 
 // boolean is the kind that pflag shows as a flag without a value.
@@ -195,4 +197,17 @@ func baseURL(s string) (string, error) {
 		return "", errors.New("must be like https://cron.example.com, with no login, query or fragment")
 	}
 	return strings.TrimRight(u.String(), "/"), nil
+}
+
+func proxy(s string) (*job.Target, error) {
+	if s = strings.TrimSpace(s); s == "" {
+		return nil, nil //nolint:nilnil // There is no proxy.
+	}
+	target, err := job.ParseURL(s)
+	if err != nil || job.CheckProxy(s) != nil {
+		// The parser's words are left out, as they may quote a part of a password.
+		return nil, errors.New("must be like http://proxy.example.com:3128 or https://USER:PASSWORD@proxy.example.com, " +
+			"with no path or query; in a password, write / as %2F, ? as %3F and # as %23")
+	}
+	return &target, nil
 }

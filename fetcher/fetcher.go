@@ -55,6 +55,19 @@ type Config struct {
 	Log           *slog.Logger
 }
 
+// Rules states what decides which targets can be reached, for comparing nodes. It leaves out which proxy
+// it is, as each site may have its own.
+func (c Config) Rules() string {
+	rules := c.Guard.String()
+	if c.Proxy != nil {
+		rules += "; proxy"
+	}
+	if c.ProxyResolves {
+		rules += "; proxy-resolves"
+	}
+	return rules
+}
+
 // Fetcher runs HTTP tasks. It is safe for concurrent use.
 type Fetcher struct {
 	userAgent string

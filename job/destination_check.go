@@ -21,7 +21,7 @@ const (
 func (d *Destination) Settle(stored *Destination) error {
 	d.Proxy = strings.TrimSpace(d.Proxy)
 	d.OAuth2.tidy()
-	if err := First(CheckThingName(d.Name), d.checkReferences(), checkProxy(d.Proxy),
+	if err := First(CheckThingName(d.Name), d.checkReferences(), CheckProxy(d.Proxy),
 		CheckRange("concurrency", d.Concurrency, 0, MaxConcurrency), CheckRate(d.Rate)); err != nil {
 		return err
 	}
@@ -79,7 +79,8 @@ func checkWebURL(field, raw string) (Target, error) {
 	return target, nil
 }
 
-func checkProxy(proxy string) error {
+// CheckProxy refuses a text that is neither empty nor the URL of an HTTP proxy.
+func CheckProxy(proxy string) error {
 	if proxy == "" {
 		return nil
 	}

@@ -122,7 +122,7 @@ func (n *Node) openParts() (err error) {
 		return err
 	}
 
-	config.Cluster.Rules, config.Cluster.BeforeSnapshot, config.Cluster.Log = config.Fetcher.Guard.String(), n.history.Sync, n.log
+	config.Cluster.Rules, config.Cluster.BeforeSnapshot, config.Cluster.Log = config.Fetcher.Rules(), n.history.Sync, n.log
 	if n.Cluster, err = cluster.Open(config.Cluster, n.machine); err != nil {
 		return err
 	}

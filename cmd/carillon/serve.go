@@ -103,6 +103,7 @@ func nodeConfig(s *config.Config, share descriptors, log *slog.Logger) node.Conf
 		},
 		Fetcher: fetcher.Config{
 			Guard: fetcher.NewGuard(s.AllowTargets), UserAgent: s.UserAgent, Descriptors: share.fetcher, DNSServer: s.DNSServer,
+			Proxy: s.Proxy, ProxyResolves: s.ProxyResolves,
 		},
 		History: history.Config{
 			RetainDays: s.HistoryDays, MaxBytes: s.HistorySize, Reserve: s.DiskReserve, MaxOpenFiles: share.history,
