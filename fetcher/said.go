@@ -9,14 +9,14 @@ import (
 	"carillon/job/token"
 )
 
-// said is what a run's requests have said so far.
+// said is what a run's requests have held so far. A later request repeats the UUIDs, and answers are searched for the rest.
 type said struct {
 	uuids  job.UUIDs
 	tokens job.Blanker
 	logins job.Blanker // Those of proxies, and those that hold a secret.
 }
 
-// blanker hides all that the run has been trusted with so far.
+// blanker hides every secret, token and login that the run has had so far.
 func (c *call) blanker() job.Blanker { return c.task.Access.Hide(c.said.tokens.And(c.said.logins)) }
 
 // checkRedirect keeps a token from another origin, if a server has repeated it in a redirect's URL.

@@ -34,7 +34,8 @@ type sample struct {
 func (r *reader) room() (headers, body int) {
 	size := max(int(r.limits.MaxSize), 0)
 	headers = min(len(r.headers), size)
-	if body = size - headers; !r.save {
+	body = size - headers
+	if !r.save {
 		headers = min(headers, failureExcerpt)
 		body = min(size-headers, failureExcerpt)
 	}
@@ -102,7 +103,8 @@ func (s *sample) blank(text []byte, unpacked bool) (_ []byte, room int) {
 	}
 	// A job's author can choose where we cut. Whether the text there was taken for the start of a secret
 	// must not show, or the secret could be guessed letter by letter.
-	if room = s.room; s.more {
+	room = s.room
+	if s.more {
 		room = max(min(room, len(text)-s.hidden.Reach()), 0)
 	}
 	return converted, room

@@ -44,10 +44,7 @@ func (s *tokenSource) configure(access *job.Access) {
 	if o.Audience != "" {
 		s.config.EndpointParams = url.Values{"audience": {o.Audience}}
 	}
-	target, err := job.ParseURL(o.TokenURL)
-	if s.err = err; err == nil {
-		s.config.ClientSecret, s.err = access.Fill(o.ClientSecret, target)
-	}
+	s.config.ClientSecret, s.err = access.ClientSecret()
 }
 
 func (s *tokenSource) fetch() (*oauth2.Token, error) {

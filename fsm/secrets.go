@@ -37,7 +37,7 @@ func countNaming[T interface{ SecretsUsed() []string }](things []T, secret strin
 func (s *State) checkSecrets(user job.UserID, field string, names []string) *job.Error {
 	for _, name := range names {
 		if s.Version() >= 2 && s.Secret(user, name) == nil {
-			return job.Invalid(field, "%s; `carillon secret set %s --host HOST` makes it", job.NoSecret(name).Message, name)
+			return job.Invalid(field, "%s", job.MissingSecret(name))
 		}
 	}
 	return nil

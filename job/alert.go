@@ -1,6 +1,9 @@
 package job
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+)
 
 // Event is why a job's owner is told something. The first four are chronos's NotificationType.
 type Event uint8
@@ -86,6 +89,13 @@ func (c *Channel) SecretsUsed() []string {
 		return nil
 	}
 	return SecretsIn(c.Target)
+}
+
+// Request is the job that a webhook's or Slack's alerts are sent as, without its headers and body.
+func (c *Channel) Request() *Job {
+	j := New()
+	j.User, j.URL, j.Method = c.User, strings.TrimSpace(c.Target), Post
+	return &j
 }
 
 // Compare orders channels by age.

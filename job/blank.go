@@ -45,15 +45,17 @@ func (b Blanker) And(other Blanker) Blanker { return b.With(other.values...) }
 // Empty reports whether there is nothing to blank.
 func (b Blanker) Empty() bool { return len(b.values) == 0 }
 
-// Reach is how many bytes the longest value takes in its common forms. So many at the end of an excerpt
-// may be the start of one.
+// Reach is how many bytes the longest value takes in its common forms. Whoever keeps an excerpt must read
+// that much further, so that a value which starts within the excerpt is seen whole.
 func (b Blanker) Reach() (longest int) {
 	const escaped = len(`\u0026`)
 	for _, value := range b.values {
 		size := 0
 		for _, c := range []byte(value) {
-			if size++; !isAlphanumeric(c) {
-				size += escaped - 1
+			if isAlphanumeric(c) {
+				size++
+			} else {
+				size += escaped
 			}
 		}
 		longest = max(longest, size, base64.StdEncoding.EncodedLen(len(value)))
@@ -157,7 +159,7 @@ func formsOf(value string) (forms [][]byte) {
 		}
 	}
 	for _, spelling := range spellings {
-		// What looks like an escape in the value is undone with the text's own.
+		// A value may hold what looks like an escape, such as %41. Undoing the text's escapes undoes that too.
 		for _, r := range readingsOf([]byte(spelling)) {
 			forms = append(forms, fold(r.text))
 		}
@@ -188,7 +190,8 @@ func partsOf(value string) []string {
 	return parts
 }
 
-// inBase64 lists the characters that the value alone decides, for each place that it can have in a longer text.
+// inBase64 lists what the value looks like within a longer text in base64. That depends on its offset, of which three
+// differ. The characters at each end are left out if they also depend on the neighbouring bytes.
 func inBase64(value string) (forms []string) {
 	if len(value) < leastEncoded {
 		return nil
@@ -203,7 +206,7 @@ func inBase64(value string) (forms []string) {
 	return slices.Compact(slices.Sorted(slices.Values(forms)))
 }
 
-// fold makes the same of what servers do not keep apart: upper and lower case, and +, blanks and control codes.
+// fold evens out what servers often change: letters become lower case, and + and control codes become blanks.
 func fold(text []byte) []byte {
 	folded := make([]byte, len(text))
 	for i, c := range text {

@@ -27,7 +27,7 @@ type Destination struct {
 type OAuth2 struct {
 	TokenURL string `cbor:"1,keyasint,omitzero" since:"2"`
 	ClientID string `cbor:"2,keyasint,omitzero" since:"2"`
-	// ClientSecret may be %secret:NAME%, of a secret whose hosts cover TokenURL.
+	// ClientSecret may be %secret:NAME%, as far as Access.ClientSecret allows.
 	ClientSecret string   `cbor:"3,keyasint,omitzero" since:"2"`
 	Scopes       []string `cbor:"4,keyasint,omitzero" since:"2"`
 	// Audience is sent as the parameter of that name, which some providers need.

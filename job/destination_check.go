@@ -29,7 +29,8 @@ func (d *Destination) Settle(stored *Destination) error {
 	if err := First(err, d.TLS.tidyCertificates()); err != nil {
 		return err
 	}
-	if d.Hosts = hosts; len(hosts) == 0 && (d.OAuth2.TokenURL != "" || d.TLS.Cert != "") {
+	d.Hosts = hosts
+	if len(hosts) == 0 && (d.OAuth2.TokenURL != "" || d.TLS.Cert != "") {
 		return Invalid("hosts", "is missing: a destination with a login must say which hosts may get it")
 	}
 	if err := First(d.OAuth2.checkClient(), d.keepSecrets(stored)); err != nil {

@@ -50,7 +50,8 @@ func (d *Destination) keepSecrets(stored *Destination) error {
 		if old == "" {
 			return Invalid(field, "holds %s, but nothing is stored that could be kept; give the value itself", Hidden)
 		}
-		if *value = old; !IsSecretReference(old) { // Anybody could type a reference again.
+		*value = old
+		if !IsSecretReference(old) { // Anybody could type a reference again. Access.ClientSecret guards that.
 			kept = append(kept, field)
 		}
 		return nil

@@ -2,7 +2,6 @@ package job
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -60,7 +59,7 @@ type Filled struct {
 	// Login is the user, a colon and the password, from the job's login or else from a URL. It may be empty.
 	Login         Said
 	SigningSecret string
-	Timed         bool // It would differ in another second.
+	Timed         bool // It holds the time of sending.
 }
 
 // Fill fills in the job's variables, all in one pass, so that no value is searched for more. On a foreign
@@ -116,7 +115,7 @@ func (f *filler) fillAll() (err error) {
 	return First(f.fillLogin(), f.fillSigningSecret())
 }
 
-// fillURL finds the target and a URL's login. Its secrets cannot be judged before that.
+// fillURL finds the target, and any login in the URL. It does not judge where secrets go, since that depends on the target.
 func (f *filler) fillURL() error {
 	template, escape := f.job.URL, escaper(asItIs)
 	f.filled.URL.Shown = cmp.Or(f.Redirect, template)
@@ -145,7 +144,8 @@ func (f *filler) fillURL() error {
 		f.filled.Login = loginIn(target, own.Confidential())
 	}
 	if f.Redirect != "" {
-		if target, err = ParseURL(f.Redirect); target.HasLogin && f.filled.Login.Sent == "" {
+		target, err = ParseURL(f.Redirect)
+		if target.HasLogin && f.filled.Login.Sent == "" {
 			f.filled.Login = loginIn(target, false)
 		}
 	}
@@ -181,7 +181,7 @@ func (f *filler) noteHostHeaders() error {
 	return nil
 }
 
-// releaseURL judges the job's own URL, or else the secrets that a server has repeated in a redirect.
+// releaseURL judges the secrets and the destination of the job's own URL, or else the secrets that a server has repeated in a redirect.
 func (f *filler) releaseURL() error {
 	if f.Redirect == "" {
 		return First(f.release(f.job.URL).in(fieldURL), f.Access.Via().admit(f.route).in("destination"))
@@ -254,12 +254,13 @@ func (f *filler) fillLogin() error {
 
 func (f *filler) fillSigningSecret() (err error) {
 	template := f.job.SigningSecret
-	if f.filled.SigningSecret, err = f.fillSecrets(fieldSigning, template); err != nil || f.filled.SigningSecret == template {
+	f.filled.SigningSecret, err = f.fillSecrets(fieldSigning, template)
+	if err != nil || f.filled.SigningSecret == template {
 		return err
 	}
 	if _, err := SigningKey(f.filled.SigningSecret); err != nil {
-		return refusal("%s is no signing secret: that is whsec_ followed by 24 to 64 bytes in base64",
-			"the secret "+strings.Join(SecretsIn(template), " with ")).in(fieldSigning)
+		return refusal("the secret %s is no signing secret: that is whsec_ followed by 24 to 64 bytes in base64",
+			strings.Join(SecretsIn(template), " with ")).in(fieldSigning)
 	}
 	return nil
 }
@@ -268,73 +269,6 @@ func (f *filler) fillSigningSecret() (err error) {
 func (f *filler) fillSecrets(field, template string) (string, error) {
 	filled, refused := f.Access.fill(template, f.route)
 	return filled, refused.in(field)
-}
-
-// fill expands a text if the request may carry all that it names.
-func (f *filler) fill(field, template string, text int, escape escaper) (Said, error) {
-	if refused := f.release(template); refused != nil {
-		return Said{}, refused.in(field)
-	}
-	said, refused := f.expand(template, text, escape)
-	return said, refused.in(field)
-}
-
-// release refuses a text that names what the request may not carry.
-func (f *filler) release(template string) *Refusal {
-	for v := range variablesIn(template) {
-		if v.secret != "" {
-			if _, refused := f.Access.release(v.secret, f.route); refused != nil {
-				return refused
-			}
-		} else if v.text == varToken && f.job.TokenAudience != "" && f.Foreign {
-			return refusal("the signed token is not sent after a redirect to another host")
-		}
-	}
-	return nil
-}
-
-func (f *filler) expand(template string, text int, escape escaper) (Said, *Refusal) {
-	var sent, shown []byte
-	done := 0
-	for v := range variablesIn(template) {
-		value, refused := f.valueOf(v, text)
-		if refused != nil {
-			return Said{}, refused
-		}
-		if v.secret != "" {
-			value.Sent = escape(v.at, value.Sent)
-		}
-		if value.Confidential() {
-			if f.added += len(value.Sent); f.added > MaxFilled {
-				return Said{}, tooMuchFilled()
-			}
-		}
-		sent = append(append(sent, template[done:v.at]...), value.Sent...)
-		shown = append(append(shown, template[done:v.at]...), value.Shown...)
-		done = v.end()
-	}
-	return Said{string(sent) + template[done:], string(shown) + template[done:]}, nil
-}
-
-func (f *filler) valueOf(v variable, text int) (Said, *Refusal) {
-	var plain string
-	switch v.text {
-	case varTime:
-		plain, f.filled.Timed = strconv.FormatInt(f.Now, 10), true
-	case varPlanned:
-		plain = strconv.FormatInt(f.Planned, 10)
-	case varUUID:
-		plain = f.UUIDs.at(uuidPlace{text, v.at})
-	case varToken:
-		return Said{cmp.Or(f.Token, v.text), v.text}, nil
-	default:
-		secret, refused := f.Access.need(v.secret)
-		if refused != nil {
-			return Said{}, refused
-		}
-		return Said{secret.Value, v.text}, nil
-	}
-	return Said{plain, plain}, nil
 }
 
 // Target is where the task's first request goes. Whether its secrets may go there is not judged.

@@ -40,7 +40,8 @@ func ParseHosts(typed []string) (Hosts, error) {
 }
 
 func parseHost(text string) (p hostPattern, ok bool) {
-	if text, p.below = strings.CutPrefix(strings.TrimSpace(text), "*."); strings.Count(text, ":") > 1 && text[0] != '[' {
+	text, p.below = strings.CutPrefix(strings.TrimSpace(text), "*.")
+	if strings.Count(text, ":") > 1 && text[0] != '[' {
 		text = "[" + text + "]"
 	}
 	var t Target

@@ -1,8 +1,6 @@
 package job
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // Refusal is the error for a request that is not made, because it lacks a secret or would give one away.
 type Refusal struct {
@@ -40,7 +38,7 @@ func (a *Access) need(name string) (*Secret, *Refusal) {
 	if secret := a.Secret(name); secret != nil {
 		return secret, nil
 	}
-	return nil, refusal("%s; `carillon secret set %s --host HOST` makes it", NoSecret(name).Message, name)
+	return nil, refusal("%s", MissingSecret(name))
 }
 
 // release hands out a secret, provided that everybody who could read the request is among its hosts.
@@ -108,13 +106,44 @@ func (d *Destination) readingProxy(r route) (proxy Target, reads bool) {
 	return proxy, true
 }
 
-// Fill puts the secrets' values into a plain text that is sent to the target, through the destination if
-// there is one. Its error is a *Refusal.
-func (a *Access) Fill(text string, to Target) (string, error) {
-	filled, refused := a.fill(text, route{target: to})
-	return filled, refused.in("")
+// ClientSecret is what the destination sends to its token URL. If that is a secret's value, then the secret's hosts
+// must also cover everybody who could see the token that it buys. A reference can be typed by anybody, so nothing
+// else would keep the token from a host of their choice.
+func (a *Access) ClientSecret() (string, error) {
+	d := a.Destination
+	name := soleSecret(d.OAuth2.ClientSecret)
+	if name == "" {
+		return d.OAuth2.ClientSecret, nil
+	}
+	endpoint, err := ParseURL(d.OAuth2.TokenURL)
+	if err != nil {
+		return "", err
+	}
+	secret, refused := a.release(name, route{target: endpoint})
+	if refused != nil {
+		return "", refused
+	}
+	if stranger := d.tokenStranger(secret.Hosts); stranger != "" {
+		return "", refusal("a token that the secret %s buys may not go to %s: the secret is only for %s", name, stranger, secret.Hosts)
+	}
+	return secret.Value, nil
 }
 
+// tokenStranger describes somebody who could see the destination's token and is not among the hosts, if there is one.
+func (d *Destination) tokenStranger(hosts Hosts) string {
+	for _, host := range d.Hosts {
+		if !(Hosts{host}).Within(hosts) {
+			return host
+		}
+	}
+	// A job can always let the proxy read its request, by calling http or by not verifying the server.
+	if proxy, reads := d.readingProxy(route{skipVerify: true}); reads && !hosts.Cover(proxy) {
+		return "the proxy " + proxy.address()
+	}
+	return ""
+}
+
+// fill puts the secrets' values into a text in which no other variable counts.
 func (a *Access) fill(text string, r route) (string, *Refusal) {
 	var filled []byte
 	done := 0
@@ -127,7 +156,8 @@ func (a *Access) fill(text string, r route) (string, *Refusal) {
 			return "", refused
 		}
 		filled = append(append(filled, text[done:v.at]...), secret.Value...)
-		if done = v.end(); len(filled) > MaxFilled {
+		done = v.end()
+		if len(filled) > MaxFilled {
 			return "", tooMuchFilled()
 		}
 	}

@@ -27,6 +27,11 @@ func (s *Secret) Compare(other *Secret) int { return strings.Compare(s.Name, oth
 // NoSecret is the answer for a secret that its user does not have.
 func NoSecret(name string) *Error { return Errorf(CodeNotFound, "there is no secret named %s", name) }
 
+// MissingSecret says what to do about a text that names a secret which its user does not have.
+func MissingSecret(name string) string {
+	return NoSecret(name).Message + "; `carillon secret set " + name + " --host HOST` makes it"
+}
+
 // MaxSecret bounds a secret's value, in bytes. There is no least length: a short value is blanked like any other.
 const MaxSecret = 64 << 10
 

@@ -40,9 +40,12 @@ func variablesIn(text string) iter.Seq[variable] {
 			v, ok := variableAt(text, at+skip)
 			if !ok {
 				at += skip + 1
-			} else if at = v.end(); !yield(v) {
+				continue
+			}
+			if !yield(v) {
 				return
 			}
+			at = v.end()
 		}
 	}
 }

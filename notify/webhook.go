@@ -121,14 +121,13 @@ func (s *Sender) post(ctx context.Context, letter job.Letter, payload any) error
 	if err != nil {
 		return permanent("encoding the webhook: %w", err)
 	}
-	request := job.New()
-	request.User, request.URL, request.Method = letter.Channel.User, strings.TrimSpace(letter.Channel.Target), job.Post
+	request := letter.Channel.Request()
 	request.Timeout = webhookTimeout
 	request.Headers = []job.Header{{Name: "Content-Type", Value: "application/json"}, {Name: "Idempotency-Key", Value: letter.ID}}
 	// The fetcher expands %variables% in a body, which a job's title must not trigger.
 	request.Body = strings.ReplaceAll(string(body), "%", `\u0025`)
 
-	outcome, response := s.cfg.Post(ctx, &request)
+	outcome, response := s.cfg.Post(ctx, request)
 	if outcome.Succeeded() {
 		return nil
 	}

@@ -51,7 +51,7 @@ func (s *Service) CreateChannel(ctx context.Context, c Caller, kind job.ChannelK
 		if len(channel.SecretsUsed()) == 0 {
 			return nil, nil
 		}
-		request := &job.Job{User: c.User, URL: channel.Target}
+		request := channel.Request()
 		return request.CheckAccess(st.AccessOf(request)), nil
 	})
 	if refused != nil {

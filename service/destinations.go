@@ -86,7 +86,7 @@ func editedDestination(user job.UserID, name string, stored *job.Destination, ed
 	return d, err
 }
 
-// checkClientSecret refuses a secret that may not go to the token URL. The state refuses one that does not exist.
+// checkClientSecret refuses a secret that d may not log in with. The state refuses one that does not exist.
 func (s *Service) checkClientSecret(d *job.Destination) error {
 	for _, name := range d.SecretsUsed() {
 		secret := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Secret { return st.Secret(d.User, name) })

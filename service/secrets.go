@@ -55,7 +55,8 @@ func (s *Service) SetSecret(ctx context.Context, c Caller, name string, change S
 	var secret job.Secret
 	err = revise(ctx, s, c, fsm.Edit, func(st *fsm.State) (*job.Secret, error) { return st.Secret(c.User, name), job.CheckThingName(name) },
 		func(stored *job.Secret) (op fsm.Op, err error) {
-			if old, secret = stored, (job.Secret{User: c.User, Name: name}); stored != nil {
+			old, secret = stored, job.Secret{User: c.User, Name: name}
+			if stored != nil {
 				secret = *stored
 			}
 			err = change.applyTo(&secret)
@@ -73,7 +74,7 @@ func (change SecretChange) applyTo(secret *job.Secret) error {
 	switch isNew := secret.Revision == 0; {
 	case err != nil:
 		return err
-	case change.Value != nil && strings.ContainsRune(*change.Value, utf8.RuneError): // JSON has put it for the bytes that were meant.
+	case change.Value != nil && strings.ContainsRune(*change.Value, utf8.RuneError): // Decoding JSON puts this in place of invalid bytes.
 		return job.Invalid("value", "is not valid UTF-8")
 	case change.OnlyNew && !isNew:
 		return job.Clash("name", "there is a secret named %s already", secret.Name)

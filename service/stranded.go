@@ -11,7 +11,7 @@ import (
 // A change to a secret or a destination can leave what uses it unable to make its request. The change is still
 // made, since a leaked value must be stopped at once, but its answer names what it has stranded.
 
-// undo turns an Access as it is after a change, which is the caller's own copy, into the one before.
+// undo takes a change back in an Access, so that a request can be judged as it was before.
 type undo func(*job.Access)
 
 // strandedBy is why j's request cannot be made, provided that it could be before the change. Otherwise it is nil.
@@ -21,7 +21,8 @@ func (s *Service) strandedBy(change undo, j *job.Job) error {
 	if why == nil || access == nil {
 		return nil
 	}
-	if change(access); j.CheckAccess(access) != nil {
+	change(access)
+	if j.CheckAccess(access) != nil {
 		return nil
 	}
 	return why
@@ -65,7 +66,7 @@ func (s *Service) warnOfChangedSecret(c Caller, old, secret *job.Secret) {
 		if !slices.Contains(channel.SecretsUsed(), old.Name) {
 			continue
 		}
-		if why := s.strandedBy(change, &job.Job{StoredKind: job.HTTP, User: c.User, URL: channel.Target}); why != nil {
+		if why := s.strandedBy(change, channel.Request()); why != nil {
 			c.warn("", "channel %d can no longer get alerts: %v", channel.ID, why)
 		}
 	}
@@ -79,11 +80,8 @@ func (s *Service) warnOfChangedSecret(c Caller, old, secret *job.Secret) {
 	}
 }
 
-// clientSecretObstacle is why the secret that d names may not go to its token URL, or nil.
+// clientSecretObstacle is why d may not log in with the secret that it names, or nil.
 func clientSecretObstacle(d *job.Destination, secret *job.Secret) error {
-	target, err := job.ParseURL(d.OAuth2.TokenURL)
-	if err == nil {
-		_, err = (&job.Access{Destination: d, Secrets: []*job.Secret{secret}}).Fill(d.OAuth2.ClientSecret, target)
-	}
+	_, err := (&job.Access{Destination: d, Secrets: []*job.Secret{secret}}).ClientSecret()
 	return err
 }

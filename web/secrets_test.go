@@ -102,15 +102,21 @@ func TestADestinationIsReplacedOrPatchedAndKeepsItsSecrets(t *testing.T) {
 	s.holds(s.ok("GET /destinations", ""), `{"destinations":[{"name":"api","hosts":["b.example.com"],"concurrency":0,"rate":0,"jobs":1,"waiting":0,"running":0}]}`)
 }
 
-func TestAClientSecretNamesOnlyASecretThatMayGoToTheTokenURL(t *testing.T) {
+func TestAClientSecretNamesOnlyASecretForAllWhoSeeItOrItsToken(t *testing.T) {
 	s := newSite(t, web.Config{})
 	const body = `{"destination":{"hosts":["a"],"oauth2":{"tokenUrl":"https://login/token","clientId":"me","clientSecret":"%secret:client%"}}}`
 	s.refused("PUT /destinations/api", body, 400, "oauth2.clientSecret")
 	s.ok("PUT /secrets/client", `{"secret":{"value":"classified","hosts":["a"]}}`)
 	s.refused("PUT /destinations/api", body, 400, "oauth2.clientSecret")
-	s.ok("PUT /secrets/client", `{"secret":{"value":"classified","hosts":["a","login"]}}`)
+	s.ok("PUT /secrets/client", `{"secret":{"value":"classified","hosts":["a:443","login"]}}`)
+	s.refused("PUT /destinations/api", body, 400, "oauth2.clientSecret")
+	s.ok("PUT /secrets/client", `{"secret":{"value":"classified","hosts":["a","login","proxy"]}}`)
 	s.ok("PUT /destinations/api", body)
+	for _, diverted := range []string{`{"hosts":["a","b"]}`, `{"hosts":["*.a"]}`, `{"proxy":"https://b"}`} {
+		s.refused("PATCH /destinations/api", `{"destination":`+diverted+`}`, 400, "oauth2.clientSecret")
+	}
+	s.ok("PATCH /destinations/api", `{"destination":{"proxy":"http://proxy:3128"}}`)
 	s.holds(s.ok("GET /destinations/api", ""), `{"destination":{"oauth2":{"clientSecret":"%secret:client%"}}}`)
-	s.holds(s.ok("PUT /secrets/client", `{"secret":{"hosts":["a"]}}`),
-		`{"warnings":[{"message":"the destination api can no longer log in: the secret client may not go to login:443: it is only for a"}]}`)
+	s.holds(s.ok("PUT /secrets/client", `{"secret":{"hosts":["login","proxy"]}}`), `{"warnings":[{"message":"the destination api can no longer log in: `+
+		`a token that the secret client buys may not go to a: the secret is only for login, proxy"}]}`)
 }

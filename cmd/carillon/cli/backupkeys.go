@@ -106,9 +106,10 @@ func (l *backupLock) recipients(s *session) ([]age.Recipient, error) {
 func (l *backupLock) publicKeys(s *session) (all []age.Recipient, _ error) {
 	add := func(source, text string) error {
 		found, err := age.ParseRecipients(keyLines(text)) //nolint:staticcheck // Its successor refuses the X25519 keys that most people have.
-		if all = append(all, found...); err != nil {
+		if err != nil {
 			return fail(exitInvalid, "%s: %v (a recipient starts with age1; `age-keygen -y` prints that of an identity file)", source, err)
 		}
+		all = append(all, found...)
 		return nil
 	}
 	for _, key := range l.keys {

@@ -41,9 +41,10 @@ func secretSetCommand() *cobra.Command {
 			return usage(s.cmd, errors.New("--keep-value needs --host"))
 		case !keepValue:
 			value, err := s.readSecret("-", "Value of "+name)
-			if change.Value = &value; err != nil {
+			if err != nil {
 				return err
 			}
+			change.Value = &value
 		}
 		saved, err := s.node.SetSecret(s, name, change)
 		if err != nil {
