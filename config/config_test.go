@@ -130,6 +130,18 @@ func TestValuesAreTyped(t *testing.T) {
 	mustLoad(t, "thrift-addr = ':9090'\nthrift-allow = '10.0.0.0/8'", nil)
 }
 
+func TestAProxyIsReadAndNeverQuoted(t *testing.T) {
+	c := mustLoad(t, "proxy = 'https://me:p%2Fw@Proxy.test'", nil, "--proxy-resolves")
+	equal(t, "proxy", fmt.Sprintln(c.Proxy.TLS, c.Proxy.Host, c.Proxy.Port, c.Proxy.Password, c.ProxyResolves), "true proxy.test 443 p/w true\n")
+	equal(t, "a proxy that a flag removes", mustLoad(t, "proxy = 'http://proxy.test'", nil, "--proxy=").Proxy, nil)
+	for _, bad := range []string{"me:hush@proxy.test", "socks5://me:hush@proxy.test", "http://me:hush/x@proxy.test", "http://me:hush"} {
+		_, err := loadFrom(t, "", variables{"CARILLON_PROXY": bad})
+		if err == nil || !strings.Contains(err.Error(), "CARILLON_PROXY: must be like") || strings.Contains(err.Error(), "hush") {
+			t.Errorf("%s gave %v", bad, err)
+		}
+	}
+}
+
 func TestErrorsNameTheCause(t *testing.T) {
 	for _, c := range []struct {
 		file, flag, want string

@@ -1,21 +1,18 @@
 package fetcher
 
-import (
-	"strconv"
+import "carillon/job"
 
-	"carillon/job"
-)
+var errNotForProxy = refuse("the methods CONNECT and TRACE are not sent to an http URL through a proxy")
 
-var errNotForProxy = refuse("a proxy that reads the request is not sent CONNECT, TRACE, a Transfer-Encoding " +
-	"or a Content-Length that is not the body's")
-
-// address decides how a hop travels and whether it carries its destination's token, and renders it.
-// That depends on the target, which only the rendering tells. So it renders what is likely, and again if it was wrong.
+// address renders a hop, and decides where it connects and whether it carries its destination's token.
+// Those depend on the target, which only the rendering tells. So it renders the usual case, and again if that was wrong.
 func (c *call) address(h hop) (err error) {
+	hasLogin := c.route != nil && c.route.login != nil
 	var noToken error
-	if h.keep = c.route != nil; h.keep && c.route.login != nil {
+	if hasLogin {
 		h.bearer, noToken = c.bearer()
 	}
+	h.keep = c.route != nil
 	if c.request, err = newRequest(c, h); err != nil {
 		return err
 	}
@@ -23,19 +20,18 @@ func (c *call) address(h hop) (err error) {
 	if c.to, err = c.endpointFor(h, target); err != nil {
 		return err
 	}
-	if c.route == nil || c.route.login == nil || !c.route.trusts(h, target) {
+	if !hasLogin || !c.route.trusts(h, target) {
 		h.bearer = ""
 	} else if noToken != nil {
 		return noToken
 	}
-	// A server that expects more of a body than came would read the next run's request as the rest.
-	h.keep = h.keep && c.request.wellFramed()
-	if via := c.f.dialer.proxyFor(c.to); via != nil && !target.TLS {
-		// These could make the proxy take a request that the guard has not seen, or repeat its login.
-		if h.method == job.Connect || h.method == job.Trace || !c.request.wellFramed() {
+	if via := c.f.dialer.forwarder(c.to); via != nil {
+		// CONNECT could open a tunnel that the guard has not seen, and the answer to TRACE could repeat the proxy's login.
+		if h.method == job.Connect || h.method == job.Trace {
 			return errNotForProxy
 		}
-		h.proxied, h.proxyLogin = true, via.login
+		// The connection is not kept, as some proxies, such as tinyproxy, hang up after each answer without saying so.
+		h.proxied, h.proxyLogin, h.keep = true, via.login, false
 	}
 	if h != c.request.hop {
 		c.request, err = newRequest(c, h)
@@ -43,8 +39,7 @@ func (c *call) address(h hop) (err error) {
 	return err
 }
 
-// endpointFor is where a hop connects, and how. It refuses a job's own request unless its destination exists
-// and is meant for its host.
+// endpointFor is where a hop connects, and how. It refuses a request whose destination is missing or unusable.
 func (c *call) endpointFor(h hop, target job.Target) (endpoint, error) {
 	j, r := c.task.Job, c.route
 	switch {
@@ -52,28 +47,12 @@ func (c *call) endpointFor(h hop, target job.Target) (endpoint, error) {
 		return c.opts.tokenFor.tokenEndpoint(target), nil
 	case j.Destination == "":
 		return endpointOf(target, j), nil
-	case r == nil: // Or it was cancelled at the gate, which report will say.
+	case r == nil: // A call that was cancelled at the gate has no route either. report puts that right.
 		return endpoint{}, refuse("%v", job.NoDestination(j.Destination))
 	case r.err != nil:
 		return endpoint{}, refuse("destination %s cannot be used: %v", r.Name, r.err)
-	case h.url == "" && !r.covers(target):
-		return endpoint{}, refuse("the job's URL is not among the hosts of destination %s: %s", r.Name, r.Hosts)
 	case r.covers(target) && !r.coversHostHeaders(&c.request):
 		return endpoint{}, refuse("the job's Host header is not among the hosts of destination %s: %s", r.Name, r.Hosts)
 	}
 	return r.endpointOf(h, target, j), nil
-}
-
-// wellFramed reports whether the headers say where the request ends. A job's own may say otherwise.
-func (r *request) wellFramed() bool {
-	announced := r.body == ""
-	for _, f := range r.fields {
-		switch {
-		case f.is("Transfer-Encoding"), f.is("Content-Length") && f.Value != strconv.Itoa(len(r.body)):
-			return false
-		case f.is("Content-Length"):
-			announced = true
-		}
-	}
-	return announced
 }

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"carillon/job"
 )
 
@@ -51,6 +53,7 @@ type dialer struct {
 
 	proxy         *proxy // The node's, or nil.
 	proxyResolves bool
+	proxyWarnings rate.Sometimes // All runs of a burst fail alike, and one line says it.
 }
 
 func newDialer(config Config) *dialer {
@@ -63,6 +66,7 @@ func newDialer(config Config) *dialer {
 		log:      config.Log,
 
 		proxyResolves: config.ProxyResolves,
+		proxyWarnings: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	if config.Proxy != nil {
 		d.proxy = newProxy(*config.Proxy, true)

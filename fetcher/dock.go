@@ -29,8 +29,8 @@ type dock struct {
 	dockKey
 	idle   []link // The most recently used comes last.
 	shared []link // HTTP/2.
-	// single says that the server is known to take one request at a time on a connection.
-	single bool
+	// http1 says that the server is known not to speak HTTP/2, so each request needs a connection to itself.
+	http1 bool
 
 	visitors int           // Calls and warm-ups that will come back to this dock.
 	dialing  int           // Dials whose connections other calls may get.
@@ -42,7 +42,7 @@ type dock struct {
 func (g *gate) visit(key dockKey) *dock {
 	d := g.docks[key]
 	if d == nil {
-		d = &dock{gate: g, dockKey: key, single: !key.to.tls}
+		d = &dock{gate: g, dockKey: key, http1: !key.to.tls}
 		g.docks[key] = d
 		g.sweeper.set(sweepEvery, g.sweep)
 	}
@@ -52,8 +52,10 @@ func (g *gate) visit(key dockKey) *dock {
 
 func (d *dock) empty() bool { return d.visitors+len(d.idle)+len(d.shared) == 0 }
 
+// outdated reports whether the destination has changed since the dock was made, or the fetcher is closed.
 func (d *dock) outdated() bool { return d.route != d.gate.route || d.gate.f.closed }
 
+// reserve takes one of the user's descriptors for a connection that is to be kept, if one can be spared.
 func (d *dock) reserve() bool { return !d.outdated() && d.gate.f.slots.keep(d.gate.key.user) }
 
 func (d *dock) unreserve() {
@@ -64,7 +66,8 @@ func (d *dock) unreserve() {
 // prune takes out the unused connections that will not do at the given time, for the caller to close.
 func (d *dock) prune(at time.Time) (unwanted []link) {
 	spent := func(l link) bool {
-		if l.h2 != nil && l.h2.streams > 0 || !d.outdated() && l.lastsUntil(at) {
+		inUse := l.h2 != nil && l.h2.streams > 0
+		if inUse || !d.outdated() && l.lastsUntil(at) {
 			return false
 		}
 		unwanted = append(unwanted, l)
@@ -75,7 +78,7 @@ func (d *dock) prune(at time.Time) (unwanted []link) {
 	return unwanted
 }
 
-// take finds a connection for one request. It may have died.
+// take finds a kept connection for one request. The caller must still check that the server has not closed it.
 func (d *dock) take(now time.Time) (l link, ok bool) {
 	for _, l := range d.shared {
 		if l.h2.streams < l.h2.maxStreams && l.lastsUntil(now) {
@@ -87,7 +90,8 @@ func (d *dock) take(now time.Time) (l link, ok bool) {
 		return link{}, false
 	}
 	last := len(d.idle) - 1
-	l, d.idle[last], d.idle = d.idle[last], link{}, d.idle[:last]
+	l = d.idle[last]
+	d.idle = slices.Delete(d.idle, last, last+1)
 	d.unreserve()
 	return l, true
 }
@@ -96,21 +100,32 @@ func (d *dock) take(now time.Time) (l link, ok bool) {
 // caller closes it. A connection that is not sound serves no further request.
 func (d *dock) giveBack(l *link, sound bool) (kept bool) {
 	if l.h2 != nil {
-		i := slices.IndexFunc(d.shared, func(other link) bool { return other.h2 == l.h2 })
-		l.h2.streams--
-		l.h2.retired = l.h2.retired || !sound || d.outdated()
-		if i >= 0 && l.h2.retired && l.h2.streams == 0 {
-			d.shared = slices.Delete(d.shared, i, i+1)
-			d.unreserve()
-			return false
-		}
-		return i >= 0
+		return d.leaveShared(l.h2, sound)
 	}
 	limit := int(d.route.Concurrency)
-	if !sound || limit > 0 && len(d.idle) >= limit || !d.reserve() {
+	if !sound || limit > 0 && len(d.idle) >= limit {
 		return false
 	}
-	d.rest(*l)
+	kept = d.reserve()
+	if kept {
+		d.rest(*l)
+	}
+	return kept
+}
+
+// leaveShared is giveBack for HTTP/2. A retired connection stays open until its last request has ended.
+func (d *dock) leaveShared(m *multiplex, sound bool) (kept bool) {
+	m.streams--
+	m.retired = m.retired || !sound || d.outdated()
+	i := slices.IndexFunc(d.shared, func(l link) bool { return l.h2 == m })
+	switch {
+	case i < 0: // There was no room to keep it, so it has carried only this request.
+		return false
+	case m.retired && m.streams == 0:
+		d.shared = slices.Delete(d.shared, i, i+1)
+		d.unreserve()
+		return false
+	}
 	return true
 }
 
@@ -124,39 +139,46 @@ func (d *dock) rest(l link) {
 
 // dialEnded wakes the calls that wait for a connection.
 func (d *dock) dialEnded() {
-	if d.dialing--; d.news != nil {
+	d.dialing--
+	if d.news != nil {
 		close(d.news)
 		d.news = nil
 	}
 }
 
-// obtain fills in l with a kept connection, or else with a new one. Until it is known that the server
-// does not speak HTTP/2, one call dials for all, so that a burst does not open a connection for each.
+// obtain fills in l with a kept connection, or else with a new one.
 func (d *dock) obtain(ctx context.Context, l *link) error {
-	f, began := d.gate.f, l.began
-	for patient := true; ; {
-		f.mu.Lock()
-		now := time.Now()
-		kept, found := d.take(now)
-		wait := !found && patient && d.dialing > 0 && (!d.single || d.awaiting < d.dialing)
-		scout := !found && !wait && patient && !d.single
-		if scout {
-			d.dialing++
+	began := l.began
+	for {
+		kept, found, forAll := d.find(ctx, began.Add(dialPatience))
+		if !found {
+			return d.dial(ctx, l, forAll)
 		}
-		if wait {
-			patient = d.awaitDial(ctx, began.Add(dialPatience))
-		}
-		f.mu.Unlock()
-		switch {
-		case wait:
-		case !found:
-			return d.dial(ctx, l, scout)
-		case (kept.h2 != nil || kept.lastsUntil(now)) && !kept.dead():
+		if (kept.h2 != nil || kept.lastsUntil(time.Now())) && !kept.dead() {
 			*l = kept
 			l.reusedSince(began)
 			return nil
-		default:
-			d.release(&kept, false)
+		}
+		d.release(&kept, false)
+	}
+}
+
+// find takes a kept connection. It waits, until the given time at most, for one that is being made. If it finds
+// none, the caller must dial. Where the server may speak HTTP/2, forAll says that other calls will wait for that
+// dial, so that a burst does not open a connection for each.
+func (d *dock) find(ctx context.Context, until time.Time) (kept link, found, forAll bool) {
+	d.gate.f.mu.Lock()
+	defer d.gate.f.mu.Unlock()
+	for patient := true; ; patient = d.awaitDial(ctx, until) {
+		kept, found = d.take(time.Now())
+		switch {
+		case found || !patient:
+			return kept, found, false
+		case d.http1 && d.awaiting >= d.dialing: // Each connection that is being made has a taker.
+			return link{}, false, false
+		case !d.http1 && d.dialing == 0:
+			d.dialing++
+			return link{}, false, true
 		}
 	}
 }
@@ -181,21 +203,24 @@ func (d *dock) awaitDial(ctx context.Context, until time.Time) (inTime bool) {
 }
 
 // dial makes a connection for one call, and shares it if it can carry more.
-func (d *dock) dial(ctx context.Context, l *link, scout bool) error {
+func (d *dock) dial(ctx context.Context, l *link, forAll bool) error {
 	f := d.gate.f
-	err := f.dialer.dial(ctx, l, d.to, scout)
+	err := f.dialer.dial(ctx, l, d.to, forAll)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if scout {
+	if forAll {
 		d.dialEnded()
 	}
 	if err != nil {
 		return err
 	}
-	if d.single = l.h2 == nil; !d.single {
-		if l.h2.join(); d.reserve() {
-			d.shared = append(d.shared, *l)
-		}
+	d.http1 = l.h2 == nil
+	if d.http1 {
+		return nil
+	}
+	l.h2.join()
+	if reserved := d.reserve(); reserved {
+		d.shared = append(d.shared, *l)
 	}
 	return nil
 }

@@ -88,7 +88,8 @@ func (g *gate) mayPass() bool {
 	if limit := int(g.route.Concurrency); limit > 0 && g.open >= limit {
 		return false
 	}
-	if login := g.route.login; login != nil && !login.settled(g, time.Now()) {
+	if login := g.route.login; login != nil && !login.settled(time.Now()) {
+		login.renew(g)
 		return false
 	}
 	if g.route.Rate <= 0 {

@@ -252,7 +252,7 @@ func TestADestinationMustExistAndCoverTheHost(t *testing.T) {
 	f := newFetcher(t, Config{})
 	missing := tasksAt(time.Now().Add(50*time.Millisecond), 1, job.Job{URL: s.URL, Destination: "gone"})
 	wantText(t, await(t, startAll(f.Prepare(missing)).results), job.FailedOther, job.Refused, "no destination named gone")
-	wantText(t, doVia(t, f, job.Destination{Hosts: job.Hosts{"a.test"}}, job.Job{URL: s.URL}), job.FailedOther, job.Refused, "URL is not among")
+	wantText(t, doVia(t, f, job.Destination{Hosts: job.Hosts{"a.test"}}, job.Job{URL: s.URL}), job.FailedOther, job.Refused, "is not for")
 	own := job.Destination{Revision: 1, Hosts: job.Hosts{s.host(), "a.test"}}
 	hosted := func(host string) job.Job {
 		return job.Job{URL: s.URL, Headers: []job.Header{{Name: "host", Value: host}}}

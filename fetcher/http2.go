@@ -28,6 +28,9 @@ const (
 	streamWindow = 256 << 10
 	// maxHeaderList bounds a head before the job's own limit can be applied to it.
 	maxHeaderList = 256 << 10
+	// stuckWrite is how long a server may take no byte before its connection is closed. A write that hangs
+	// keeps the library from ending any of the connection's streams.
+	stuckWrite = 10 * time.Second
 )
 
 // multiplex is an HTTP/2 connection. It uses net/http's ClientConn, which unlike a Transport never sends
@@ -50,7 +53,7 @@ func startHTTP2(ctx context.Context, l *link) (*multiplex, error) {
 		DialContext:            func(context.Context, string, string) (net.Conn, error) { return conn, nil },
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: maxHeaderList,
-		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow},
+		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow, WriteByteTimeout: stuckWrite},
 	}
 	transport.Protocols.SetUnencryptedHTTP2(true) // The TLS is ours, so the transport is to add none.
 	client, err := transport.NewClientConn(ctx, "http", "target:443")
@@ -68,13 +71,15 @@ func startHTTP2(ctx context.Context, l *link) (*multiplex, error) {
 	return &multiplex{client: client, conn: conn, maxStreams: min(client.Available(), maxStreams)}, nil
 }
 
+// join counts a request that is about to be sent.
 func (m *multiplex) join() {
 	m.streams++
 	m.requests++
 	m.retired = m.retired || m.requests >= maxRequests
 }
 
-// watchedConn notes when the server was last heard, and when its first frame has been dealt with.
+// watchedConn notes when the server was last heard. It also tells when the library has acted on the server's
+// first frame, which holds its settings: the library has no way to say so.
 type watchedConn struct {
 	net.Conn
 	tcp     *net.TCPConn
@@ -87,21 +92,31 @@ type watchedConn struct {
 }
 
 func (c *watchedConn) Read(p []byte) (int, error) {
-	const lengthSize, frameHeader = 3, 9
 	// The library asks for more only when it has acted on the whole frames that it has.
-	if o := c.opening; len(o) == lengthSize && c.read >= frameHeader+(int(o[0])<<16|int(o[1])<<8|int(o[2])) {
+	if c.pastFirstFrame() {
 		c.settle(nil)
 	}
 	n, err := c.Conn.Read(p)
 	if n > 0 {
 		c.heard.Store(new(time.Now()))
-		c.opening = append(c.opening, p[:min(n, lengthSize-len(c.opening))]...)
+		c.opening = append(c.opening, p[:min(n, frameLengthSize-len(c.opening))]...)
 		c.read += n
 	}
 	if err != nil {
 		c.settle(err)
 	}
 	return n, err
+}
+
+// A frame starts with a header, which starts with the length of what follows the header.
+const frameLengthSize, frameHeaderSize = 3, 9
+
+func (c *watchedConn) pastFirstFrame() bool {
+	if len(c.opening) < frameLengthSize {
+		return false
+	}
+	length := int(c.opening[0])<<16 | int(c.opening[1])<<8 | int(c.opening[2])
+	return c.read >= frameHeaderSize+length
 }
 
 func (c *watchedConn) settle(err error) {
@@ -185,6 +200,7 @@ func (s *stream) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// cause puts the library's error in our terms.
 func (s *stream) cause(err error) error {
 	switch {
 	case s.ctx.Err() != nil:

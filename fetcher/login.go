@@ -29,11 +29,13 @@ type login struct {
 	source   tokenSource
 	fetching bool
 
-	token           string
-	obtained, until time.Time // It is not handed out from until on.
-	span            time.Duration
-	// rejected is the last token that got a 401, unless a request has succeeded since.
-	rejected string
+	token    string
+	obtained time.Time
+	// From until on, calls wait for a new token. If none can be had, they use this one until it expires.
+	until, expires time.Time
+	span           time.Duration // From obtained to until, unless the token is rejected.
+	// rejected says that a token got a 401, and no request has succeeded since.
+	rejected bool
 
 	err     error // Of the last fetch.
 	pause   time.Duration
@@ -46,23 +48,19 @@ func (f *Fetcher) newLogin(r *route, access *job.Access) *login {
 	return l
 }
 
-// settled reports whether a call would now find a token, or a fresh reason why there is none. If not, it has one fetched.
-func (l *login) settled(g *gate, now time.Time) bool {
-	if now.Before(l.until) || now.Before(l.retryAt) {
-		return true
-	}
-	l.renew(g)
-	return false
-}
+// settled reports whether a call would now find a token, or a fresh reason why there is none.
+func (l *login) settled(now time.Time) bool { return now.Before(l.until) || now.Before(l.retryAt) }
 
 // prepare has a token fetched if the present one will not last until at, and a new one would.
 func (l *login) prepare(g *gate, at time.Time) {
-	now := time.Now()
-	if l.until.Before(at.Add(paceLead)) && !now.Before(l.retryAt) && (l.span == 0 || now.Add(l.span).After(at.Add(paceLead))) {
+	now, needed := time.Now(), at.Add(paceLead)
+	newWouldLast := l.span == 0 || now.Add(l.span).After(needed)
+	if l.until.Before(needed) && newWouldLast && !now.Before(l.retryAt) {
 		l.renew(g)
 	}
 }
 
+// renew has a token fetched, and then lets the waiting calls pass.
 func (l *login) renew(g *gate) {
 	if l.fetching || g.f.closed {
 		return
@@ -79,7 +77,8 @@ func (l *login) renew(g *gate) {
 }
 
 func (l *login) store(token *oauth2.Token, err error, now time.Time) {
-	if l.fetching, l.err = false, err; err != nil {
+	l.fetching, l.err = false, err
+	if err != nil {
 		l.pause = min(cmp.Or(2*l.pause, tokenPause), maxTokenPause)
 		l.retryAt = now.Add(l.pause)
 		return
@@ -90,6 +89,7 @@ func (l *login) store(token *oauth2.Token, err error, now time.Time) {
 	}
 	l.span = min(max(life-min(life/4, renewalMargin), minTokenUse), maxTokenUse)
 	l.token, l.obtained, l.until, l.pause = token.AccessToken, now, now.Add(l.span), 0
+	l.expires = later(l.until, now.Add(min(life, maxTokenUse)-paceLead))
 }
 
 // lastsUntil is when the login no longer holds anything worth keeping. l may be nil.
@@ -97,7 +97,7 @@ func (l *login) lastsUntil() time.Time {
 	if l == nil {
 		return time.Time{}
 	}
-	return later(l.until, l.retryAt.Add(l.pause))
+	return later(l.expires, l.retryAt.Add(l.pause))
 }
 
 // bearer is the token for a call that has passed the gate.
@@ -105,28 +105,38 @@ func (c *call) bearer() (string, error) {
 	c.f.mu.Lock()
 	defer c.f.mu.Unlock()
 	l := c.route.login
-	if l.err != nil && !time.Now().Before(l.until) {
+	if l.err != nil && !time.Now().Before(l.expires) {
 		return "", l.err
 	}
 	return l.token, nil
 }
 
-// judgeToken takes note of what a server made of the token, if the request carried it. A rejected one is dropped.
-// If its successor is rejected too, that is kept for a moment, or a long queue would fetch one for every run.
+// judgeToken takes note of what a server made of the token. A job's own Authorization header may have taken its place.
 func (c *call) judgeToken(accepted bool) {
 	token := c.request.hop.bearer
-	if token == "" || !accepted && !slices.ContainsFunc(c.request.fields, func(f field) bool { return f.Value == "Bearer "+token }) {
+	if token == "" || !slices.ContainsFunc(c.request.fields, func(f field) bool { return f.Value == "Bearer "+token }) {
 		return
 	}
 	c.f.mu.Lock()
 	defer c.f.mu.Unlock()
 	switch l := c.route.login; {
-	case token != l.token:
+	case token != l.token: // It has been replaced already.
 	case accepted:
-		l.rejected = ""
-	case l.rejected == "":
-		l.rejected, l.until = token, l.obtained
-	case l.until.After(l.obtained.Add(tokenPause)):
-		l.rejected, l.until = token, l.obtained.Add(tokenPause)
+		l.rejected = false
+	default:
+		l.drop()
 	}
+}
+
+// drop gives up a token that got a 401. If the one before it was rejected too, it is kept until it is tokenPause
+// old, or a long queue would fetch one for every run.
+func (l *login) drop() {
+	end := l.obtained
+	if l.rejected {
+		end = end.Add(tokenPause)
+	}
+	if end.Before(l.until) {
+		l.until = end
+	}
+	l.expires, l.rejected = l.until, true
 }

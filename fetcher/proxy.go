@@ -43,6 +43,14 @@ func (d *dialer) proxyFor(to endpoint) *proxy {
 	return d.proxy
 }
 
+// forwarder is the proxy that is handed an endpoint's requests. It is nil if they go straight there or through a tunnel.
+func (d *dialer) forwarder(to endpoint) *proxy {
+	if to.tls {
+		return nil
+	}
+	return d.proxyFor(to)
+}
+
 // connectThrough leaves l connected to the endpoint through a tunnel, or for plain HTTP, to the proxy itself.
 func (d *dialer) connectThrough(ctx context.Context, l *link, via *proxy, to endpoint) error {
 	unresolved, err := d.vet(ctx, to)
@@ -55,13 +63,13 @@ func (d *dialer) connectThrough(ctx context.Context, l *link, via *proxy, to end
 	if err := d.open(ctx, l, via.endpoint); err != nil {
 		return d.blame(via, err)
 	}
-	// A public proxy can reach no more than its user could without us.
+	// A name that was not judged may be left to a public proxy, which its user could ask just as well without us.
 	if unresolved != nil && !d.proxyResolves && !isPublic(l.peer.Addr()) {
 		l.abort()
 		return unresolved
 	}
 	if via.operators {
-		l.peer = netip.AddrPort{}
+		l.peer = netip.AddrPort{} // A test run would show it.
 	}
 	if to.tls || to.relay {
 		if err := via.tunnel(ctx, l, to); err != nil {
@@ -85,7 +93,8 @@ func (d *dialer) vet(ctx context.Context, to endpoint) (unresolved, err error) {
 	if numericName.MatchString(to.host) {
 		return nil, failure{job.FailedDNS, fmt.Errorf("%s is neither a name nor an address in its usual form", to.host)}
 	}
-	addrs, unresolved := d.lookUp(ctx, "ip", to.host, true)
+	// A silent name server must leave time for the proxy, if that may be asked instead.
+	addrs, unresolved := d.lookUp(ctx, "ip", to.host, d.proxyResolves)
 	if isShortage(unresolved) || ctx.Err() != nil {
 		return nil, cmp.Or(ctx.Err(), unresolved)
 	}
@@ -103,11 +112,11 @@ func (d *dialer) blame(p *proxy, err error) error {
 	switch {
 	case !p.operators:
 		return fmt.Errorf("the destination's proxy: %w", err)
-	case isTimeout(err), errors.As(err, new(tunnelError)):
+	case isTimeout(err), errors.Is(err, context.Canceled), errors.As(err, new(tunnelError)):
 	case errors.As(err, &errno):
 		err = errno
 	default:
-		d.log.Warn("cannot reach the proxy", "error", err)
+		d.proxyWarnings.Do(func() { d.log.Warn("cannot reach the proxy", "error", err) })
 		err = errors.New("it cannot be reached; the node's log says why")
 	}
 	return failure{job.FailedConnect, fmt.Errorf("the node's proxy: %w", err)}
@@ -127,8 +136,9 @@ func (p *proxy) tunnel(ctx context.Context, l *link, to endpoint) error {
 	tcp := l.tcp
 	stop := context.AfterFunc(ctx, func() { tcp.Close() })
 	status, err := p.askForTunnel(l.stream, to)
+	inTime := stop()
 	switch {
-	case !stop():
+	case !inTime:
 		return ctx.Err()
 	case err != nil || status/100 != 2:
 		return failure{job.FailedConnect, tunnelError{status}}

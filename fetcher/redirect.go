@@ -39,9 +39,10 @@ func (t *trail) extend(latest job.Result) job.Result {
 func (c *call) nextHop(redirect *head) (hop, error) {
 	last, origin := &c.request, c.request.target
 	if c.trail != nil {
-		if origin = c.trail.origin; c.trail.hops == maxRedirects {
+		if c.trail.hops == maxRedirects {
 			return hop{}, failure{job.FailedHTTP, fmt.Errorf("more than %d redirects", maxRedirects)}
 		}
+		origin = c.trail.origin
 	}
 	next := hop{url: resolveLocation(last.target, redirect.location), method: last.method, body: last.hop.body}
 	target, err := job.ParseURL(next.url)
@@ -84,7 +85,8 @@ var hasScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:`)
 func resolveLocation(base job.Target, location string) string {
 	location, _, _ = strings.Cut(location, "#")
 	path, query, hasQuery := strings.Cut(location, "?")
-	if location = strings.ReplaceAll(path, " ", "%20"); hasQuery {
+	location = strings.ReplaceAll(path, " ", "%20")
+	if hasQuery {
 		location += "?" + strings.ReplaceAll(query, " ", "+")
 	}
 	scheme, _, _ := strings.Cut(base.Origin(), "//")

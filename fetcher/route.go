@@ -17,7 +17,7 @@ type route struct {
 	revision job.Revision
 	err      error // Why it cannot be used.
 
-	// These are nil where they would not differ from what any job has.
+	// Each of these is nil unless the destination has settings for it.
 	own       *trust // For its hosts.
 	anonymous *trust // The same without the client certificate.
 	helpers   *trust // For its proxy and token endpoint, which may have the system's authorities or its own.
@@ -45,10 +45,14 @@ func (f *Fetcher) newRoute(access *job.Access) *route {
 func (r *route) loadTLS(system *x509.CertPool) error {
 	roots := system
 	if r.TLS.CA != "" {
-		if roots = x509.NewCertPool(); !roots.AppendCertsFromPEM([]byte(r.TLS.CA)) {
+		roots = x509.NewCertPool()
+		if added := roots.AppendCertsFromPEM([]byte(r.TLS.CA)); !added {
 			return errors.New("its authority holds no certificate")
 		}
-		r.anonymous, r.helpers = &trust{roots: roots}, &trust{roots: copyOfRoots(system)}
+		r.anonymous = &trust{roots: roots}
+	}
+	if r.TLS.CA != "" && (r.Proxy != "" || r.OAuth2.TokenURL != "") {
+		r.helpers = &trust{roots: copyOfRoots(system)}
 		r.helpers.roots.AppendCertsFromPEM([]byte(r.TLS.CA))
 	}
 	r.own = r.anonymous
@@ -83,6 +87,7 @@ func routeRevision(access *job.Access) job.Revision {
 	return newest
 }
 
+// olderThan reports whether access holds a newer revision. The first comparison only saves the work of the second.
 func (r *route) olderThan(access *job.Access) bool {
 	return access.Revision() > r.revision && routeRevision(access) > r.revision
 }
@@ -107,6 +112,7 @@ func (r *route) coversHostHeaders(request *request) bool {
 // trusts reports whether a hop may carry the destination's token and client certificate.
 func (r *route) trusts(h hop, t job.Target) bool { return !h.downgraded && r.Hosts.Cover(t) }
 
+// endpointOf gives a server outside the destination's hosts the system's authorities, and no client certificate.
 func (r *route) endpointOf(h hop, t job.Target, j *job.Job) endpoint {
 	to := endpointOf(t, j)
 	to.kept, to.via = true, r.proxy

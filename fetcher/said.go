@@ -17,7 +17,12 @@ type said struct {
 }
 
 // blanker hides every secret, token and login that the run has had so far.
-func (c *call) blanker() job.Blanker { return c.task.Access.Hide(c.said.tokens.And(c.said.logins)) }
+func (c *call) blanker() job.Blanker {
+	if c.opts != nil && c.opts.tokenFor != nil { // Its answer is shown to nobody, and must stay as it came.
+		return job.Blanker{}
+	}
+	return c.task.Access.Hide(c.said.tokens.And(c.said.logins))
+}
 
 // checkRedirect keeps a token from another origin, if a server has repeated it in a redirect's URL.
 func (s *said) checkRedirect(h hop) error {

@@ -40,7 +40,8 @@ type tokenSource struct {
 
 func (s *tokenSource) configure(access *job.Access) {
 	o := s.route.OAuth2
-	s.config.TokenURL, s.config.ClientID, s.config.Scopes = "http://endpoint", o.ClientID, o.Scopes // RoundTrip has the URL.
+	// The library's URL is only a stand-in, as RoundTrip sends the request to the real one.
+	s.config.TokenURL, s.config.ClientID, s.config.Scopes = "http://endpoint", o.ClientID, o.Scopes
 	if o.Audience != "" {
 		s.config.EndpointParams = url.Values{"audience": {o.Audience}}
 	}
@@ -99,6 +100,8 @@ func (s *tokenSource) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("the token endpoint did not answer within %v", tokenTimeout)
 	case result.Status == job.FailedSize:
 		return nil, fmt.Errorf("the token endpoint's answer is over %d bytes", maxTokenSize)
+	case result.HTTPStatus == 0 && result.Stats.StartTransfer > 0: // The text may quote what the endpoint sent.
+		return nil, errors.New("the token endpoint's answer is cut short, or is not HTTP")
 	case result.HTTPStatus == 0:
 		return nil, errors.New(result.Text)
 	}

@@ -12,8 +12,9 @@ import (
 // maxWarm bounds the connections that are made ahead for one endpoint of a destination.
 const maxWarm = 256
 
-// convoy is the calls of one Prepare that share a time and have destinations. Unlike those of a wave they
-// hold nothing before their time. What is made ready belongs to their gates, and so outlasts a Withdraw.
+// convoy is the calls of one Prepare that share a time and have destinations. Unlike those of a wave, they hold
+// nothing before their time. The connections and tokens that are made ahead for them belong to their destinations,
+// so other calls can use them if these are withdrawn.
 type convoy struct {
 	f     *Fetcher
 	at    time.Time
@@ -53,8 +54,13 @@ func (v convoy) planWarmUps() {
 			routes[c.gate] = c.gate.expect(v.at)
 		}
 		r := routes[c.gate]
-		if target, ok := c.targetAhead(); ok && r.err == nil && r.covers(target) {
-			demand[warmUp{c.gate, dockKey{r, r.endpointOf(hop{}, target, c.task.Job)}}]++
+		target, ok := c.targetAhead()
+		if !ok || r.err != nil || !r.covers(target) {
+			continue
+		}
+		// A request that is handed to a proxy uses no kept connection.
+		if to := r.endpointOf(hop{}, target, c.task.Job); v.f.dialer.forwarder(to) == nil {
+			demand[warmUp{c.gate, dockKey{r, to}}]++
 		}
 	}
 	for w, calls := range demand {
@@ -86,12 +92,12 @@ func atOnce(d *job.Destination) int {
 
 func (w warmUp) run(at time.Time, want int) {
 	f := w.gate.f
-	// Two handshakes in a row: the first shows whether one connection will do for all.
+	// There is time for two handshakes in a row, as the first shows whether one connection will do for all.
 	lead := min(2*f.leadFor(w.to)+time.Duration(want)*w.to.cost(), maxHostLead)
 	if !f.sleepUntil(at.Add(-lead)) || !time.Now().Before(at) {
 		return
 	}
-	w.gate.expect(at) // A token that lives for seconds could not be had sooner.
+	w.gate.expect(at) // A token that lives for only seconds would have expired if it had been fetched sooner.
 	f.mu.Lock()
 	if f.gates[w.gate.key] != w.gate {
 		f.mu.Unlock()
@@ -111,10 +117,13 @@ func (d *dock) warm(at time.Time, want int) {
 	switch {
 	case slices.ContainsFunc(d.shared, func(l link) bool { return l.lastsUntil(at) }):
 		missing = 0
-	case !d.single:
+	case !d.http1: // One connection may do for all. If not, dialAhead comes back here.
 		missing = min(missing, 1-d.dialing)
 	}
-	for ; missing > 0 && d.reserve(); missing-- {
+	for range missing {
+		if reserved := d.reserve(); !reserved {
+			return
+		}
 		d.dialing++
 		d.visitors++
 		d.gate.f.waves.Go(func() { d.dialAhead(at, want) })
@@ -138,11 +147,11 @@ func (d *dock) dialAhead(at time.Time, want int) {
 	case err != nil:
 		d.unreserve()
 	case l.h2 != nil:
-		d.single, d.shared = false, append(d.shared, l)
+		d.http1, d.shared = false, append(d.shared, l)
 	default:
 		d.rest(l)
-		if !d.single {
-			d.single = true
+		if !d.http1 {
+			d.http1 = true
 			d.warm(at, want)
 		}
 	}
