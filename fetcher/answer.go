@@ -55,12 +55,12 @@ type source interface {
 	SetReadDeadline(time.Time) error
 }
 
-// reader reads one answer, and keeps and bounds the raw bytes of its head.
+// reader reads one answer. It keeps the raw bytes of the head, which the job's size limit bounds.
 type reader struct {
 	expectation
 	conn source
 	buf  *bufio.Reader // Reads from this reader.
-	raw  []byte
+	raw  []byte        // All that has come while the head was being read, which may include the start of the body.
 	// headers is the part of raw after the final status line, with the closing blank line.
 	headers []byte
 	framing framing
@@ -81,14 +81,15 @@ func readAnswer(conn source, want expectation) (a answer, err error) {
 	r.buf.Reset(r)
 	defer r.recycle()
 
-	switch err = r.readHead(&a); {
+	err = r.readHead(&a)
+	switch {
 	case err != nil:
 	case want.job.FollowRedirects && a.redirects():
 		err = r.skipBody(&a.head)
 	default:
 		a.objection, err = r.readBody(&a.head)
 	}
-	if errors.Is(r.body.err, io.EOF) && r.buf.Buffered() == 0 && !r.framing.odd {
+	if errors.Is(r.body.err, io.EOF) && r.buf.Buffered() == 0 && !r.framing.ambiguous {
 		a.idle = a.idleLimit()
 	}
 	failed := err != nil || !want.job.Accepts(a.status) || a.objection != ""
@@ -98,6 +99,7 @@ func readAnswer(conn source, want expectation) (a answer, err error) {
 	return a, err
 }
 
+// recycle returns the reader to the pool, unless a large answer has made its buffers grow.
 func (r *reader) recycle() {
 	r.effort.end()
 	if cap(r.raw) <= 2*bufferSize && cap(r.body.start) <= 2*failureExcerpt {
@@ -106,6 +108,7 @@ func (r *reader) recycle() {
 	}
 }
 
+// Read fills buf from the connection.
 func (r *reader) Read(p []byte) (n int, err error) {
 	if r.err != nil {
 		return 0, r.err
@@ -135,10 +138,13 @@ func (r *reader) readHead(a *answer) error {
 		if err := r.expectHTTP(a); err != nil {
 			return err
 		}
-		line, err := r.line()
+		// An interim answer has no body, so one that announces a body leaves it unclear where the next head starts.
+		afterAmbiguous := a.ambiguous || a.announcesBody()
+		line, cut := r.line()
 		h, invalid := parseStatusLine(line)
+		h.ambiguous = h.ambiguous || afterAmbiguous || !hasProperEnd(line)
 		a.head = h
-		if err = cmp.Or(err, invalid); err != nil {
+		if err := cmp.Or(cut, invalid); err != nil {
 			return err
 		}
 		from := r.consumed()
@@ -154,7 +160,7 @@ func (r *reader) readHead(a *answer) error {
 	}
 }
 
-// expectHTTP waits for the start of a status line.
+// expectHTTP waits for the start of a status line. A server that speaks only HTTP/2 sends a SETTINGS frame instead.
 func (r *reader) expectHTTP(a *answer) error {
 	const protocol, settingsFrame = "HTTP/", 4
 	start, err := r.buf.Peek(len(protocol))
@@ -172,35 +178,34 @@ func (r *reader) expectHTTP(a *answer) error {
 	return err
 }
 
-// readFields reads header lines, and the empty line after them. For curl any line that starts with CR is that.
+// readFields reads the headers, and the empty line after them. For curl any line that starts with CR is that.
 func (r *reader) readFields(h *head) error {
 	for {
-		next, err := r.buf.Peek(1)
+		from := r.consumed()
+		line, err := r.line()
 		if err != nil {
-			return cutShort(err)
+			return err
 		}
-		if next[0] == '\r' || next[0] == '\n' {
-			h.odd = !r.skip('\r') || h.odd
-			h.odd = !r.skip('\n') || h.odd
+		if !hasProperEnd(line) {
+			h.ambiguous = true
+		}
+		if line[0] == '\r' || line[0] == '\n' {
 			return nil
 		}
-		line, err := r.line()
-		if err == nil {
-			err = h.addLine(line)
+		for r.nextLineContinues() {
+			if _, err := r.line(); err != nil {
+				return err
+			}
 		}
-		if err != nil {
+		if err := h.addField(r.raw[from:r.consumed()]); err != nil {
 			return err
 		}
 	}
 }
 
-// skip passes over the next byte if it is b, and reports whether it was.
-func (r *reader) skip(b byte) bool {
-	if next, _ := r.buf.Peek(1); len(next) == 0 || next[0] != b {
-		return false
-	}
-	_, _ = r.buf.Discard(1) // It is in the buffer.
-	return true
+func (r *reader) nextLineContinues() bool {
+	next, _ := r.buf.Peek(1) // The next read repeats any error.
+	return len(next) > 0 && isBlank(next[0])
 }
 
 // line returns the next line of a head, with its end.

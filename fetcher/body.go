@@ -27,7 +27,8 @@ func (b *body) Read(p []byte) (n int, err error) {
 	}
 	n, b.err = b.from.Read(p)
 	b.start = append(b.start, p[:min(n, b.keep-len(b.start))]...)
-	if b.size += int64(n); b.size > b.limit {
+	b.size += int64(n)
+	if b.size > b.limit {
 		b.err = errTooLarge
 	}
 	return n, b.err
@@ -36,9 +37,14 @@ func (b *body) Read(p []byte) (n int, err error) {
 // drain reads what is left. Its outcome is in b.err.
 func (b *body) drain() { _, _ = io.Copy(io.Discard, b) }
 
+func (r *reader) overHTTP2() bool {
+	_, is := r.conn.(*stream)
+	return is
+}
+
 func (r *reader) openBody(h *head) *body {
 	r.framing = framingOf(h, r.buf)
-	if _, ownEnd := r.conn.(*stream); ownEnd {
+	if r.overHTTP2() { // The library checks the length, and the stream ends with the body.
 		r.framing = framing{from: r.buf, left: unknownLength}
 	}
 	_, keep := r.room()
@@ -48,11 +54,12 @@ func (r *reader) openBody(h *head) *body {
 
 // skipBody passes over the body of a redirect. Like curl, it does not wait for one if the connection ends with it.
 func (r *reader) skipBody(h *head) error {
-	if _, ownEnd := r.conn.(*stream); !ownEnd && h.idleLimit() == 0 {
+	if !r.overHTTP2() && h.idleLimit() == 0 {
 		return nil
 	}
 	b := r.openBody(h)
-	if b.drain(); errors.Is(b.err, io.EOF) {
+	b.drain()
+	if errors.Is(b.err, io.EOF) {
 		return nil
 	}
 	return b.err
@@ -66,7 +73,8 @@ func (r *reader) readBody(h *head) (objection string, err error) {
 	}
 	if b.limit < 0 || h.length > b.limit {
 		// The verdict is in, but the start of an error page tells the user what went wrong.
-		if r.conn.SetReadDeadline(time.Now().Add(min(excerptWait, time.Until(r.effort.deadline)))) == nil {
+		wait := min(excerptWait, time.Until(r.effort.deadline))
+		if err := r.conn.SetReadDeadline(time.Now().Add(wait)); err == nil {
 			b.limit = min(b.limit, int64(b.keep))
 			b.drain()
 		}
@@ -75,13 +83,14 @@ func (r *reader) readBody(h *head) (objection string, err error) {
 
 	rules := r.job.Success
 	switch {
-	case !r.job.Accepts(h.status):
+	case !r.job.Accepts(h.status): // The run has failed whatever the body says.
 	case rules.BodyContains != "" || rules.BodyLacks != "":
 		objection, err = applyRules(b, form, rules, &r.effort)
 	case h.transfer.packed():
 		err = checkTransfer(b, h.transfer, &r.effort)
 	case !h.framed() && form.packed() && !form.wide():
-		// Only its compression can show that such a body broke off. That is not worth a wait for a seat.
+		// A body with no length ends when the server hangs up, so only its compression can show that it broke off.
+		// Brotli and zstd are left unchecked, as their decoders take so much memory that runs must queue for them.
 		err = checkEnd(b, form, &r.effort)
 	}
 	r.effort.leaveSeat()
@@ -109,10 +118,13 @@ func checkTransfer(b io.Reader, transfer form, e *effort) error {
 
 // checkEnd reports a compressed body that stops short. Nothing else about it matters to a job without rules.
 func checkEnd(b io.Reader, form form, e *effort) error {
-	if text, err := form.unpack(b, e); err == nil {
-		if _, err = io.Copy(io.Discard, text); errors.Is(err, io.ErrUnexpectedEOF) || interrupted(err) {
-			return err
-		}
+	text, err := form.unpack(b, e)
+	if err != nil {
+		return nil //nolint:nilerr // A body that is not what it claims to be says nothing about its end.
+	}
+	_, err = io.Copy(io.Discard, text)
+	if errors.Is(err, io.ErrUnexpectedEOF) || interrupted(err) {
+		return err
 	}
 	return nil
 }

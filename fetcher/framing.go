@@ -18,9 +18,10 @@ var errChunks = errors.New("the answer's chunks are malformed")
 type framing struct {
 	from    *bufio.Reader
 	left    int64 // Of the body or of the present chunk, or unknownLength.
-	chunked bool
-	inChunk bool // A line end has to follow the data.
-	odd     bool // As in head.
+	chunked bool  // It is false again once the last chunk and the trailers have been read.
+	inChunk bool  // A line end has to follow the data.
+	// ambiguous says that another reader might see the chunks end elsewhere.
+	ambiguous bool
 }
 
 func framingOf(h *head, from *bufio.Reader) framing {
@@ -54,10 +55,11 @@ func (f *framing) Read(p []byte) (n int, err error) {
 func (f *framing) nextChunk() error {
 	const maxDigits = 16
 	if f.inChunk {
-		switch rest, err := f.line(1); {
-		case err != nil:
+		surplus, err := f.line(1)
+		if err != nil {
 			return err
-		case len(rest) > 0:
+		}
+		if len(surplus) > 0 {
 			return errChunks
 		}
 	}
@@ -68,28 +70,35 @@ func (f *framing) nextChunk() error {
 	rest := bytes.TrimLeft(line, "0123456789abcdefABCDEF")
 	digits := line[:len(line)-len(rest)]
 	size, err := strconv.ParseInt(string(digits), 16, 64)
-	// "0x10" must not pass for the last chunk.
-	if err != nil || len(digits) > maxDigits || bytes.HasPrefix(bytes.ToLower(rest), []byte("x")) && size == 0 {
+	// curl ignores whatever follows the digits, but a size such as "0x10" must not pass for the last chunk's.
+	prefixed := size == 0 && len(rest) > 0 && (rest[0] == 'x' || rest[0] == 'X')
+	if err != nil || len(digits) > maxDigits || prefixed {
 		return errChunks
 	}
-	f.odd = f.odd || len(rest) > 0 && rest[0] != ';'
-	if f.left, f.inChunk = size, true; size > 0 {
-		return nil
+	if len(rest) > 0 && rest[0] != ';' {
+		f.ambiguous = true
 	}
-	return f.skipTrailer()
+	f.left, f.inChunk = size, true
+	if size == 0 {
+		return f.skipTrailers()
+	}
+	return nil
 }
 
-func (f *framing) skipTrailer() error {
+func (f *framing) skipTrailers() error {
 	for first := true; ; first = false {
 		line, err := f.line(maxTrailerLine + 1)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		}
-		if len(line) == 0 {
+		case len(line) == 0:
 			f.chunked = false
 			return nil
-		}
-		if _, err := checkField(line, first); err != nil || len(line) > maxTrailerLine || bytes.IndexByte(line, '\r') >= 0 {
+		case len(line) > maxTrailerLine, bytes.ContainsAny(line, "\r\x00"):
+			return errChunks
+		case isBlank(line[0]) && !first: // It continues the trailer before it.
+			f.ambiguous = true
+		case checkField(line) != nil:
 			return errChunks
 		}
 	}
@@ -99,18 +108,28 @@ func (f *framing) skipTrailer() error {
 func (f *framing) line(keep int) ([]byte, error) {
 	line, err := f.from.ReadSlice('\n')
 	if errors.Is(err, bufio.ErrBufferFull) {
-		f.odd, line = true, bytes.Clone(line)
+		f.ambiguous = true // We will not see all of it.
+		line = bytes.Clone(line)
 	}
 	for errors.Is(err, bufio.ErrBufferFull) {
 		var more []byte
-		if more, err = f.from.ReadSlice('\n'); len(line) <= keep {
+		more, err = f.from.ReadSlice('\n')
+		if len(line) <= keep {
 			line = append(line, more...)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	line, proper := bytes.CutSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
-	f.odd = f.odd || !proper
+	if !hasProperEnd(line) {
+		f.ambiguous = true
+	}
+	line = bytes.TrimRight(line, "\r\n")
 	return line[:min(len(line), keep)], nil
+}
+
+// hasProperEnd reports whether a line ends in CR LF, and has no other CR.
+func hasProperEnd(line []byte) bool {
+	text, found := bytes.CutSuffix(line, []byte("\r\n"))
+	return found && bytes.IndexByte(text, '\r') < 0
 }

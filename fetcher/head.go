@@ -12,8 +12,9 @@ import (
 	"carillon/job"
 )
 
-// net/http refuses many answers that work with curl, so we read HTTP/1 ourselves. The rule is curl's verdict,
-// with two reservations: an answer that may be incomplete never passes, and after an odd one we hang up.
+// net/http refuses many answers that work with curl, so we read HTTP/1 ourselves. We give curl's verdict, except
+// that an answer which may be incomplete never passes. If another reader might see an answer end elsewhere, it is
+// ambiguous, and its connection is not kept: what is left of it could pass for the answer to the next run.
 
 var (
 	errStatusLine = errors.New("the answer's status line is not valid")
@@ -32,15 +33,14 @@ type head struct {
 	form   form
 
 	length    int64
-	badLength bool
-	coded     bool // There is a Transfer-Encoding, which overrides the length.
+	badLength bool // A Content-Length is not a number, which matters only if there can be a body.
+	coded     bool // There is a Transfer-Encoding.
 	chunked   bool
 	transfer  form // The transfer codings other than chunked.
 
 	old                bool // HTTP/1.0.
 	closes, keepsAlive bool // What the Connection header says.
-	odd                bool // Another reader might see the answer end elsewhere.
-	fields             int
+	ambiguous          bool
 	keepAlive          string
 	location           string
 	retryAfter, date   string
@@ -58,7 +58,7 @@ func parseStatusLine(line []byte) (head, error) {
 	case "1.0":
 		h.old = true
 	case "2", "2.0":
-		h.odd = true
+		h.ambiguous = true
 	default:
 		return h, errStatusLine
 	}
@@ -77,39 +77,48 @@ func cutDigits(text []byte) (digits, rest []byte) {
 	return text[:len(text)-len(rest)], rest
 }
 
-// checkField judges a line of a head or a trailer that is not empty. folded says that it continues the last.
-func checkField(line []byte, first bool) (folded bool, err error) {
-	folded = line[0] == ' ' || line[0] == '\t'
+// checkField says what is wrong with a header or a trailer, if anything. Like curl, it takes any name.
+func checkField(field []byte) error {
+	name, _, found := bytes.Cut(field, []byte(":"))
 	switch {
-	case bytes.IndexByte(line, 0) >= 0:
-		return folded, errNul
-	case folded && first, !folded && bytes.IndexByte(line, ':') < 0:
-		return folded, errNoColon
+	case bytes.IndexByte(field, 0) >= 0:
+		return errNul
+	case !found, isBlank(field[0]), bytes.ContainsAny(name, "\r\n"):
+		return errNoColon
 	}
-	return folded, nil
+	return nil
 }
 
-// addLine takes in one header line. Any name will do, and of a folded header only the first line counts.
-func (h *head) addLine(line []byte) error {
-	folded, err := checkField(line, h.fields == 0)
-	h.fields++
-	name, value, _ := bytes.Cut(line, []byte(":"))
-	if err != nil || folded || bytes.ContainsAny(name, " \t") || bytes.IndexByte(bytes.TrimRight(line, "\r\n"), '\r') >= 0 {
-		h.odd = true
-	}
-	var lower [len("transfer-encoding")]byte
-	if err != nil || len(name) > len(lower) {
+// isBlank reports whether a line that starts with b continues the line before it.
+func isBlank(b byte) bool { return b == ' ' || b == '\t' }
+
+// addField takes in one header, with its line end and with any lines that continue it.
+func (h *head) addField(field []byte) error {
+	if err := checkField(field); err != nil {
 		return err
 	}
-	for i, c := range name {
-		if lower[i] = c; 'A' <= c && c <= 'Z' {
-			lower[i] += 'a' - 'A'
-		}
+	name, value, _ := bytes.Cut(field, []byte(":"))
+	value = bytes.TrimRight(value, "\r\n")
+	if bytes.ContainsAny(name, " \t") || bytes.ContainsAny(value, "\r\n") {
+		h.ambiguous = true
+		value = unfold(value)
 	}
-	value = bytes.Trim(value, " \t\r\n")
+	value = bytes.Trim(value, " \t")
+
+	// The longest name that we look for fits here, so lower-casing allocates nothing.
+	var lower [len("transfer-encoding")]byte
+	if len(name) > len(lower) {
+		return nil
+	}
+	for i, c := range name {
+		if 'A' <= c && c <= 'Z' {
+			c += 'a' - 'A'
+		}
+		lower[i] = c
+	}
 	switch string(lower[:len(name)]) {
 	case "content-length":
-		h.setLength(value)
+		h.addLengths(value)
 	case "transfer-encoding":
 		h.addTransferCodings(string(value))
 	case "content-encoding":
@@ -138,23 +147,38 @@ func (h *head) addLine(line []byte) error {
 	return nil
 }
 
-// setLength takes the number that the value starts with. Of several lengths the last counts.
-func (h *head) setLength(value []byte) {
-	digits, _ := cutDigits(bytes.TrimPrefix(value, []byte("+")))
-	length, err := strconv.ParseInt(string(digits), 10, 64)
-	if err != nil {
-		length = unknownLength
+// unfold joins the lines of a value with spaces.
+func unfold(value []byte) (joined []byte) {
+	for line := range bytes.Lines(value) {
+		joined = append(append(joined, bytes.Trim(line, " \t\r\n")...), ' ')
 	}
-	h.badLength = h.badLength || len(digits) == 0
-	h.odd = h.odd || err != nil || len(digits) != len(value) || h.length != unknownLength && h.length != length
-	h.length = length
+	return joined
+}
+
+// addLengths takes the number that a Content-Length starts with, and any that follow it after commas. Of several
+// lengths the largest counts, since a body that is shorter than any of them may be incomplete.
+func (h *head) addLengths(list []byte) {
+	if digits, _ := cutDigits(bytes.TrimPrefix(list, []byte("+"))); len(digits) == 0 {
+		h.badLength = true
+	}
+	for item := range bytes.SplitSeq(list, []byte(",")) {
+		digits, _ := cutDigits(bytes.TrimLeft(item, " \t+"))
+		length, err := strconv.ParseInt(string(digits), 10, 64) // A number that is too large gives the largest.
+		disagrees := h.length != unknownLength && h.length != length
+		if err != nil || disagrees || len(digits) != len(list) {
+			h.ambiguous = true
+		}
+		h.length = max(h.length, length)
+	}
 }
 
 func (h *head) addTransferCodings(value string) {
-	h.odd = h.odd || h.coded || h.old || !strings.EqualFold(value, "chunked")
+	if h.coded || h.old || !strings.EqualFold(value, "chunked") {
+		h.ambiguous = true
+	}
 	h.coded = true
 	for name := range strings.SplitSeq(strings.ToLower(value), ",") {
-		if name = strings.TrimSpace(name); name == "chunked" {
+		if strings.TrimSpace(name) == "chunked" {
 			h.chunked = true
 		} else {
 			h.transfer.addCodings(name)
@@ -164,23 +188,27 @@ func (h *head) addTransferCodings(value string) {
 
 func (h *head) interim() bool { return h.status/100 == 1 && h.status != http.StatusSwitchingProtocols }
 
+// announcesBody reports whether the headers say that a body follows, whatever the status allows.
+func (h *head) announcesBody() bool { return h.coded || h.length > 0 }
+
 // settle works out where the body of a complete head ends.
 func (h *head) settle(method job.Method) error {
-	empty := h.status/100 == 1 || h.status == http.StatusNoContent
-	h.odd = h.odd || h.status/100 == 1 || method == job.Connect || h.coded && h.length != unknownLength ||
-		empty && (h.coded || h.length > 0)
-	switch {
-	case empty, h.status == http.StatusNotModified:
-	case h.badLength:
-		return errLength
-	case method != job.Head:
-		if h.coded {
-			h.length = unknownLength
-			h.form.codings = append(h.form.codings, h.transfer.codings...)
-		}
-		return nil
+	leavesHTTP := h.status == http.StatusSwitchingProtocols || method == job.Connect
+	framedTwice := h.coded && h.length != unknownLength
+	if leavesHTTP || framedTwice || h.status == http.StatusNoContent && h.announcesBody() {
+		h.ambiguous = true
 	}
-	h.length, h.chunked, h.transfer = 0, false, form{}
+	neverHasBody := h.status/100 == 1 || h.status == http.StatusNoContent || h.status == http.StatusNotModified
+	if h.badLength && !neverHasBody {
+		return errLength
+	}
+	switch {
+	case neverHasBody, method == job.Head:
+		h.length, h.chunked, h.transfer = 0, false, form{}
+	case h.chunked, h.transfer.packed(): // A Transfer-Encoding overrides the length, unless it is "identity".
+		h.length = unknownLength
+		h.form.codings = append(h.form.codings, h.transfer.codings...)
+	}
 	return nil
 }
 
@@ -189,7 +217,7 @@ func (h *head) framed() bool { return h.chunked || h.length != unknownLength }
 
 // idleLimit is how long the connection may wait for another request after this answer. It is 0 if it may not.
 func (h *head) idleLimit() time.Duration {
-	if h.odd || h.closes || h.old && !h.keepsAlive || !h.framed() {
+	if h.ambiguous || h.closes || h.old && !h.keepsAlive || !h.framed() {
 		return 0
 	}
 	for parameter := range strings.SplitSeq(h.keepAlive, ",") {
