@@ -2,6 +2,12 @@ module carillon
 
 go 1.26.0
 
+// Jobs must reach the servers that curl does, and curl takes such certificates.
+godebug (
+	tlsmaxrsasize=16384
+	x509negativeserial=1
+)
+
 require (
 	filippo.io/age v1.4.0
 	github.com/andybalholm/brotli v1.3.0

@@ -71,7 +71,10 @@ type host struct {
 // quirks are what a server has shown that it needs of a handshake.
 type quirks struct {
 	mayLackHTTP1    bool // It did not agree to HTTP/1.1 when that was all we offered.
-	lateCertificate bool // It asks for a client certificate after it has seen the request.
+	needsHybrids    bool // It did not agree to any of our usual curves.
+	commonName      bool // Its certificate names it only in the subject.
+	lateCertificate bool // It may ask for a client certificate after it has seen the request.
+	refusesOld      bool // It did not agree to HTTP/1.1 over TLS 1.2, which lateCertificate calls for.
 }
 
 func (h *host) quirks() quirks {
@@ -84,6 +87,12 @@ func (h *host) setQuirks(q quirks) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.known = q
+}
+
+func (h *host) expectLateCertificate() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.known.lateCertificate, h.known.refusesOld = true, false
 }
 
 func (h *host) sawCertificate(now time.Time) {

@@ -1,6 +1,7 @@
 package fetcher
 
 import (
+	"errors"
 	"net/http"
 	"time"
 
@@ -14,6 +15,12 @@ const readGrace = 100 * time.Millisecond
 func (c *call) receive() {
 	for {
 		a, err := c.read()
+		if errors.Is(err, errLateCertificate) && c.refusedUnseen() {
+			if !c.repeat() {
+				return
+			}
+			continue
+		}
 		if err != nil || !c.task.Job.FollowRedirects || !a.redirects() {
 			c.conclude(&a, err)
 			return
@@ -47,7 +54,8 @@ func (c *call) read() (answer, error) {
 	if a.status == http.StatusUnauthorized || a.status/100 == 2 {
 		c.judgeToken(a.status != http.StatusUnauthorized)
 	}
-	if c.to.tls && c.f.dialer.learnFrom(c.to, &a, err) {
+	if c.to.tls && wantsLateCertificate(&c.link, &a, err) {
+		c.f.dialer.hosts.get(c.to).expectLateCertificate()
 		err = errLateCertificate
 	}
 	c.link.idleUntil = time.Now().Add(a.idle)
