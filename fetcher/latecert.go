@@ -38,7 +38,7 @@ const (
 var (
 	errAsked           = errors.New("the server asks for a client certificate")
 	errLateCertificate = failure{job.FailedOther, errors.New("the server needs HTTP/1.1 over TLS 1.2 for this path, " +
-		"probably to ask for a client certificate; this node will use those from now on")}
+		"probably to ask for a client certificate; this node will use those from now on, if the server has them")}
 )
 
 func canBeAskedLate(state tls.ConnectionState) bool {
