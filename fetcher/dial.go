@@ -28,7 +28,6 @@ type endpoint struct {
 	kept       bool // The connection is for more than one run.
 	relay      bool // It is a proxy.
 	operators  bool // It is the node's proxy, to which the guard does not apply.
-	errand     errand
 	// These are a destination's, or nil.
 	trust *trust
 	via   *proxy

@@ -2,8 +2,7 @@
 // name look-up to result, and the connections and limits behind many. It knows nothing of
 // schedules, claims or history.
 //
-// No request is sent twice, but for one that the server is shown to have refused unseen (latecert.go).
-// A job with no destination has a connection of its own for each run.
+// No request is ever sent twice. A job with no destination has a connection of its own for each run.
 // To be punctual, a batch of such calls that share a time (a wave) goes through three phases:
 //
 //  1. Shortly before its time each call resolves, connects and renders its request (plan.go says

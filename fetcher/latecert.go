@@ -2,12 +2,9 @@ package fetcher
 
 import (
 	"bytes"
-	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net/http"
-	"strings"
 
 	"carillon/job"
 )
@@ -17,29 +14,13 @@ import (
 //
 // With a certificate to show, we avoid that before anything is sent: see handshake.unasked. Without one, the refusal
 // is the first sign. It does not prove that nothing was done: Apache sends the very same one after a script has run
-// and handed the request on to such a path. So the request is repeated only if the server also asks for a
-// certificate for a made-up name in the same folder, which shows that it guards the folder itself.
+// and handed the request on to such a path. So that run fails, and only later ones are sent in the older way.
 
-// errand says what a connection is for. Any but an ordinary one is in HTTP/1.1 over TLS 1.2.
-type errand uint8
+// apacheRefusal is in the page that Apache sends with a 403 when it cannot ask over TLS 1.3.
+const apacheRefusal = "Cannot perform Post-Handshake Authentication"
 
-const (
-	ordinary  errand = iota
-	probing          // To see whether a folder is guarded.
-	repeating        // To send a refused request again.
-)
-
-const (
-	// apacheRefusal is in the page that Apache sends with a 403 when it cannot ask over TLS 1.3.
-	apacheRefusal = "Cannot perform Post-Handshake Authentication"
-	probeName     = "carillon-certificate-check"
-)
-
-var (
-	errAsked           = errors.New("the server asks for a client certificate")
-	errLateCertificate = failure{job.FailedOther, errors.New("the server needs HTTP/1.1 over TLS 1.2 for this path, " +
-		"probably to ask for a client certificate; this node will use those from now on, if the server has them")}
-)
+var errLateCertificate = failure{job.FailedOther, errors.New("the server needs HTTP/1.1 over TLS 1.2 for this path, " +
+	"probably to ask for a client certificate; this node will use those from now on, if the server has them")}
 
 func canBeAskedLate(state tls.ConnectionState) bool {
 	return state.Version < tls.VersionTLS13 && state.NegotiatedProtocol != protocolHTTP2
@@ -55,63 +36,4 @@ func wantsLateCertificate(l *link, a *answer, err error) bool {
 	}
 	conn, secure := l.stream.(*tls.Conn)
 	return secure && !canBeAskedLate(conn.ConnectionState())
-}
-
-// hangUpIfAsked ends a probe as soon as the server asks, so that the probe is never served.
-func hangUpIfAsked(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return nil, errAsked }
-
-// refusedUnseen reports whether the server guards the folder of the request that it has just refused.
-func (c *call) refusedUnseen() bool {
-	ctx, stop := context.WithDeadline(context.Background(), c.deadline())
-	defer stop()
-	if !c.allowDial(stop) {
-		return false
-	}
-	to, probe := c.to, link{began: c.link.began}
-	to.errand = probing
-	if err := c.f.dialer.dial(ctx, &probe, to, false); err != nil {
-		return false
-	}
-	defer probe.abort()
-	tcp := probe.tcp
-	context.AfterFunc(ctx, func() { tcp.Close() })
-	if c.gate != nil && c.route.Rate > 0 {
-		if err := c.gate.takeTurn(ctx, &probe); err != nil {
-			return false
-		}
-	}
-	if _, err := probe.stream.Write(c.probeRequest()); err != nil {
-		return false
-	}
-	_, err := probe.stream.Read(make([]byte, 1))
-	return errors.Is(err, errAsked)
-}
-
-// probeRequest has nothing of the job's request but the host and the folder.
-func (c *call) probeRequest() []byte {
-	path, _, _ := strings.Cut(c.request.target.Path, "?")
-	folder, host := path[:strings.LastIndexByte(path, '/')+1], c.request.target.HostHeader
-	for _, f := range c.request.fields {
-		if f.is("Host") {
-			host = f.Value
-		}
-	}
-	return fmt.Appendf(nil, "OPTIONS %s%s HTTP/1.1\r\nHost: %s\r\nUser-Agent: %s\r\nConnection: close\r\n\r\n",
-		folder, probeName, host, c.f.userAgent)
-}
-
-// repeat sends the refused request again. If it returns false, the call has ended.
-func (c *call) repeat() bool {
-	refused := c.request.hop
-	c.startNextRequest()
-	err := c.address(refused)
-	if err == nil {
-		c.to.errand = repeating
-		err = c.reach()
-	}
-	if err != nil {
-		c.fail(err)
-		return false
-	}
-	return c.send()
 }

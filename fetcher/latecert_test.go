@@ -135,11 +135,15 @@ func TestApacheThatAsksForACertificateInOneLocation(t *testing.T) {
 				{via(job.Destination{Hosts: hosts, TLS: job.DestinationTLS{CA: a.tls.CA}, Rate: 100}, 3, post), "NONE"},
 				{via(job.Destination{Hosts: hosts, TLS: a.tls}, 3, post), "SUCCESS"},
 			} {
-				// The first runs know nothing of the server, and the last has learnt from them.
-				f := newFetcher(t, Config{})
-				startAll(f.Prepare(c.tasks[:2])).expect(t, 2, job.OK, job.Ran)
-				wantResult(t, do(t, f, c.tasks[2]), job.OK, job.Ran)
-				a.wantRuns(t, strings.Repeat("POST "+c.verified+" data\n", 3))
+				f, want := newFetcher(t, Config{}), 2
+				// With no certificate, it may take a refusal to learn that the server needs the older protocols.
+				if first := do(t, f, c.tasks[0]); first.Status == job.OK {
+					want++
+				} else if c.verified != "NONE" || name == "TLS 1.2" || first.Text != errLateCertificate.Error() {
+					t.Errorf("the first run got %+v", first)
+				}
+				startAll(f.Prepare(c.tasks[1:])).expect(t, 2, job.OK, job.Ran)
+				a.wantRuns(t, strings.Repeat("POST "+c.verified+" data\n", want))
 			}
 		})
 	}
@@ -164,21 +168,6 @@ func TestWithACertificateNoRefusalIsNeeded(t *testing.T) {
 	d := job.Destination{Hosts: job.Hosts{"127.0.0.1"}, TLS: a.tls}
 	wantResult(t, doVia(t, newFetcher(t, Config{}), d, job.Job{URL: a.url + "/guarded/job", Method: job.Head}), job.OK, job.Ran)
 	a.wantRuns(t, "HEAD SUCCESS \n")
-}
-
-func TestApachesWordsAloneRepeatNothing(t *testing.T) {
-	seen := make(chan string, 3)
-	s := serveWeb(t, secure, func(w http.ResponseWriter, r *http.Request) {
-		seen <- r.Method + " " + r.RequestURI + " " + r.Header.Get("Authorization")
-		http.Error(w, apacheRefusal, http.StatusForbidden)
-	})
-	f := newFetcher(t, Config{RootCAs: testCA.roots()})
-	task := taskFor(job.Job{URL: "https://me:pw@" + s.host() + "/a/b?c=/d"})
-	wantText(t, do(t, f, task), job.FailedOther, job.Ran, errLateCertificate.Error())
-	if first, second := await(t, seen), await(t, seen); second != "OPTIONS /a/"+probeName+" " || len(seen) > 0 {
-		t.Errorf("the server saw %q, %q and %d more", first, second, len(seen))
-	}
-	wantResult(t, do(t, f, task), job.FailedHTTP, job.Ran)
 }
 
 func TestACertificateThatIsNeverWantedDoesNoHarm(t *testing.T) {

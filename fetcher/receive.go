@@ -1,7 +1,6 @@
 package fetcher
 
 import (
-	"errors"
 	"net/http"
 	"time"
 
@@ -15,12 +14,6 @@ const readGrace = 100 * time.Millisecond
 func (c *call) receive() {
 	for {
 		a, err := c.read()
-		if errors.Is(err, errLateCertificate) && c.refusedUnseen() {
-			if !c.repeat() {
-				return
-			}
-			continue
-		}
 		if err != nil || !c.task.Job.FollowRedirects || !a.redirects() {
 			c.conclude(&a, err)
 			return

@@ -60,8 +60,13 @@ func (c *call) nextHop(redirect *head) (hop, error) {
 
 // follow sends a redirect's request. If it returns false, the call has ended.
 func (c *call) follow(next hop) bool {
-	c.startNextRequest()
-	c.trail.hops++
+	t := c.trail
+	if t == nil {
+		t = &trail{start: c.start(), origin: c.request.target, secretURL: c.request.shownPath != ""}
+	}
+	t.result = c.measure()
+	t.hops++
+	c.attempt = &attempt{trail: t}
 	err := c.address(next)
 	if err == nil {
 		err = c.reach()
@@ -71,16 +76,6 @@ func (c *call) follow(next hop) bool {
 		return false
 	}
 	return c.send()
-}
-
-// startNextRequest puts the request that has been answered on the trail.
-func (c *call) startNextRequest() {
-	t := c.trail
-	if t == nil {
-		t = &trail{start: c.start(), origin: c.request.target, secretURL: c.request.shownPath != ""}
-	}
-	t.result = c.measure()
-	c.attempt = &attempt{trail: t}
 }
 
 var hasScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:`)

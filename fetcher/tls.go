@@ -57,7 +57,7 @@ type offer struct {
 // A server that is offered both protocols nearly always picks HTTP/2, but a request in HTTP/1.1 can wait ready
 // for one write. So a connection for one run offers only that, unless the server has failed to agree to it.
 func offerFor(to endpoint, known quirks) offer {
-	old := to.errand != ordinary || known.lateCertificate && !known.refusesOld
+	old := known.lateCertificate && !known.refusesOld
 	return offer{
 		http2:   (to.kept || known.mayLackHTTP1) && !old && !to.relay,
 		hybrids: known.needsHybrids, old: old, commonName: known.commonName,
@@ -143,11 +143,7 @@ func isAlert(err error) bool {
 func (d *dialer) shakeHands(ctx context.Context, l *link, to endpoint, host *host, o offer) handshake {
 	config := d.tlsConfig(to, host, o)
 	asked := false
-	switch {
-	case to.errand == probing:
-		// A resumed session might hold a certificate already, and then the server would have no need to ask.
-		config.ClientSessionCache, config.GetClientCertificate = nil, hangUpIfAsked
-	case to.hasCertificate(): // Go would hold it back unless the server names its issuer. curl does not.
+	if to.hasCertificate() { // Go would hold it back unless the server names its issuer. curl does not.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			asked = true
 			return to.trust.certificate, nil
