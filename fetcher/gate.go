@@ -115,7 +115,8 @@ func (g *gate) leave(c *call) {
 		g.open--
 	}
 	g.admit()
-	if g.calls--; g.calls == 0 {
+	g.calls--
+	if g.calls == 0 {
 		g.sweeper.set(sweepEvery, g.sweep)
 	}
 }
@@ -126,7 +127,8 @@ func (g *gate) sweep() {
 	g.f.mu.Lock()
 	var unwanted []link
 	for key, d := range g.docks {
-		if unwanted = append(unwanted, d.prune(now)...); d.empty() {
+		unwanted = append(unwanted, d.prune(now)...)
+		if d.empty() {
 			delete(g.docks, key)
 		}
 	}

@@ -172,9 +172,9 @@ func forHTTP2(r *request) *http.Request {
 		Header: http.Header{"User-Agent": nil}, // Or the library would add its own.
 	}
 	for _, h := range r.fields {
-		switch name := http.CanonicalHeaderKey(h.Name); {
-		case name == "Connection", name == "Upgrade", name == "Transfer-Encoding":
-		case name == "Host":
+		switch name := http.CanonicalHeaderKey(h.Name); name {
+		case "Connection", "Upgrade": // HTTP/2 forbids them.
+		case "Host":
 			out.URL.Host = h.Value
 		default:
 			out.Header[name] = append(out.Header[name], h.Value)

@@ -29,7 +29,7 @@ func (c *call) firstHop() hop { return hop{method: c.task.Job.Method, body: true
 // request is one hop, rendered ahead for the second in which it is expected to leave.
 type request struct {
 	hop hop
-	// url is for history, and has its secrets as they were written. A redirect is relative to location.
+	// url is for history, and has its secrets as they were written.
 	url    string
 	target job.Target
 	method job.Method
@@ -100,9 +100,6 @@ func (r *request) render(c *call, second int64) error {
 	r.wire = append(r.head(r.target.Path, r.fields, len(r.body)), r.body...)
 	return nil
 }
-
-// location is the URL that the request goes to, with its secrets and without a login.
-func (r *request) location() string { return r.target.Origin() + r.target.Path }
 
 // http1 hands over the request's bytes in HTTP/1.1. It lets go of them, as the answer may be long in coming.
 func (r *request) http1() []byte {

@@ -25,8 +25,12 @@ func (n *node) burst(jobs int, url, destination string) {
 		if !strings.HasPrefix(j.Name, "burst") {
 			continue
 		}
-		eventually(n.t, j.Name+" to have run", func() bool { return len(n.history(j.JobID)) > 0 })
-		if entries := n.history(j.JobID); len(entries) != 1 || !entries[0].Succeeded() {
+		var entries []api.HistoryItem
+		eventually(n.t, j.Name+" to have run", func() bool {
+			entries = n.history(j.JobID)
+			return len(entries) > 0
+		})
+		if len(entries) != 1 || !entries[0].Succeeded() {
 			n.t.Errorf("%s has the history %+v", j.Name, entries)
 		}
 	}
