@@ -88,7 +88,8 @@ func (g *gate) mayPass() bool {
 	if limit := int(g.route.Concurrency); limit > 0 && g.open >= limit {
 		return false
 	}
-	if login := g.route.login; login != nil && !login.settled(g, time.Now()) {
+	if login := g.route.login; login != nil && !login.settled(time.Now()) {
+		login.renew(g)
 		return false
 	}
 	if g.route.Rate <= 0 {
@@ -114,7 +115,8 @@ func (g *gate) leave(c *call) {
 		g.open--
 	}
 	g.admit()
-	if g.calls--; g.calls == 0 {
+	g.calls--
+	if g.calls == 0 {
 		g.sweeper.set(sweepEvery, g.sweep)
 	}
 }
@@ -125,7 +127,8 @@ func (g *gate) sweep() {
 	g.f.mu.Lock()
 	var unwanted []link
 	for key, d := range g.docks {
-		if unwanted = append(unwanted, d.prune(now)...); d.empty() {
+		unwanted = append(unwanted, d.prune(now)...)
+		if d.empty() {
 			delete(g.docks, key)
 		}
 	}

@@ -47,7 +47,8 @@ func (c *call) read() (answer, error) {
 	if a.status == http.StatusUnauthorized || a.status/100 == 2 {
 		c.judgeToken(a.status != http.StatusUnauthorized)
 	}
-	if c.to.tls && c.f.dialer.learnFrom(c.to, &a, err) {
+	if c.to.tls && wantsLateCertificate(&c.link, &a, err) {
+		c.f.dialer.hosts.get(c.to).expectLateCertificate()
 		err = errLateCertificate
 	}
 	c.link.idleUntil = time.Now().Add(a.idle)

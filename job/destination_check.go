@@ -21,7 +21,7 @@ const (
 func (d *Destination) Settle(stored *Destination) error {
 	d.Proxy = strings.TrimSpace(d.Proxy)
 	d.OAuth2.tidy()
-	if err := First(CheckThingName(d.Name), d.checkReferences(), checkProxy(d.Proxy),
+	if err := First(CheckThingName(d.Name), d.checkReferences(), CheckProxy(d.Proxy),
 		CheckRange("concurrency", d.Concurrency, 0, MaxConcurrency), CheckRate(d.Rate)); err != nil {
 		return err
 	}
@@ -29,7 +29,8 @@ func (d *Destination) Settle(stored *Destination) error {
 	if err := First(err, d.TLS.tidyCertificates()); err != nil {
 		return err
 	}
-	if d.Hosts = hosts; len(hosts) == 0 && (d.OAuth2.TokenURL != "" || d.TLS.Cert != "") {
+	d.Hosts = hosts
+	if len(hosts) == 0 && (d.OAuth2.TokenURL != "" || d.TLS.Cert != "") {
 		return Invalid("hosts", "is missing: a destination with a login must say which hosts may get it")
 	}
 	if err := First(d.OAuth2.checkClient(), d.keepSecrets(stored)); err != nil {
@@ -79,7 +80,8 @@ func checkWebURL(field, raw string) (Target, error) {
 	return target, nil
 }
 
-func checkProxy(proxy string) error {
+// CheckProxy refuses a text that is neither empty nor the URL of an HTTP proxy.
+func CheckProxy(proxy string) error {
 	if proxy == "" {
 		return nil
 	}

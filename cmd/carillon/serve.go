@@ -104,6 +104,7 @@ func nodeConfig(s *config.Config, p *ports, share descriptors, log *slog.Logger)
 		},
 		Fetcher: fetcher.Config{
 			Guard: fetcher.NewGuard(s.AllowTargets), UserAgent: s.UserAgent, Descriptors: share.fetcher, DNSServer: s.DNSServer,
+			Proxy: s.Proxy, ProxyResolves: s.ProxyResolves,
 		},
 		History: history.Config{
 			RetainDays: s.HistoryDays, MaxBytes: s.HistorySize, Reserve: s.DiskReserve, MaxOpenFiles: share.history,
