@@ -15,7 +15,12 @@ linters:
           files: ["${base-path}/web/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [carillon/web, carillon/connpool, carillon/service, carillon/cluster, carillon/fetcher, carillon/filejobs, carillon/history, carillon/job]
+          allow: [carillon/web, carillon/agent/wire, carillon/codec, carillon/connpool, carillon/service, carillon/cluster, carillon/fetcher, carillon/filejobs, carillon/history, carillon/job]
+        agent:
+          files: ["${base-path}/agent/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/agent/wire, carillon/web/client, carillon/web/api, carillon/filejobs, carillon/job, carillon/codec]
         config:
           files: ["${base-path}/config/**", "!$test"]
           list-mode: lax
@@ -35,7 +40,7 @@ linters:
           files: ["${base-path}/service/**", "!$test", "!**/servicetest/**"]
           list-mode: lax
           deny: *upwards
-          allow: [carillon/cluster, carillon/fsm, carillon/fetcher, carillon/filejobs, carillon/history, carillon/notify, carillon/job, carillon/codec]
+          allow: [carillon/agent/wire, carillon/scheduler, carillon/cluster, carillon/fsm, carillon/fetcher, carillon/filejobs, carillon/history, carillon/notify, carillon/job, carillon/codec]
         scheduler:
           files: ["${base-path}/scheduler/**", "!$test"]
           list-mode: lax

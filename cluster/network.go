@@ -53,3 +53,9 @@ func (m Method[Req, Resp]) Handle(n *Node, f func(context.Context, Req) (Resp, e
 func (m Method[Req, Resp]) Call(ctx context.Context, n *Node, to job.NodeID, req Req) (Resp, error) {
 	return peer.Method[Req, Resp](m).CallQueued(ctx, n.net, to, req)
 }
+
+// CallLeader runs the method on the leader, and follows it through elections until ctx ends. The method must be
+// safe to repeat, and answer with CodeUnavailable on a node that is not ready to lead.
+func (m Method[Req, Resp]) CallLeader(ctx context.Context, n *Node, req Req) (Resp, error) {
+	return callLeader(ctx, n.consensus, peer.Method[Req, Resp](m), req)
+}

@@ -64,6 +64,9 @@ type Config struct {
 	SiteLogoURL     string
 
 	Files filejobs.Config
+	// ClusterURLs, if there are any, make `carillon godoit` an agent. It needs one of the two forms of the key.
+	ClusterURLs            []string
+	AgentKey, AgentKeyFile string
 }
 
 // check finds settings that are each well formed, but unsafe or useless together.
@@ -76,6 +79,10 @@ func (c *Config) check() error {
 			"list the clients' address ranges in --thrift-allow", c.ThriftAddr)
 	case c.PprofAddr != "" && !isLoopback(c.PprofAddr):
 		return fmt.Errorf("--pprof-addr %s must be on loopback: profiles need no login", c.PprofAddr)
+	case c.AgentKey != "" && c.AgentKeyFile != "":
+		return errors.New("agent-key and agent-key-file are both set: give one")
+	case (len(c.ClusterURLs) == 0) != (c.AgentKey+c.AgentKeyFile == ""):
+		return errors.New("cluster-url and agent-key-file (or agent-key) go together: give both or neither")
 	case (c.TLSCert == "") != (c.TLSKey == ""):
 		return errors.New("--tls-cert and --tls-key go together: give both or neither")
 	}

@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// Flags adds --config and a flag for each setting, but for secrets.
+// Flags adds --config and a flag for each setting, but for secrets and those of agents.
 func Flags(flags *pflag.FlagSet) {
 	flags.String("config", "", "TOML `FILE` of settings")
 	for _, s := range new(Config).settings() {
-		if secrets[s.name] {
+		if secrets[s.name] || ofAgents[s.name] {
 			continue
 		}
 		flag := flags.VarPF(&flagTexts{kind: s.value.kind, fallback: s.fallback}, s.name, "", s.usage)

@@ -17,6 +17,9 @@ type setting struct {
 // secrets have no flag, since any user can read a command line.
 var secrets = map[string]bool{"smtp-password": true, "mail-verp-secret": true}
 
+// ofAgents are for `carillon godoit` alone, which takes no flags.
+var ofAgents = map[string]bool{"cluster-url": true, "agent-key-file": true, "agent-key": true}
+
 func (s *setting) variable() string {
 	return "CARILLON_" + strings.ToUpper(strings.ReplaceAll(s.name, "-", "_"))
 }
@@ -78,5 +81,9 @@ func (c *Config) settings() []setting {
 		{"status-script", "", one(&files.StatusScript, "FILE", text), "Gets the status JSON on standard input"},
 		{"status-interval", "60", one(&files.StatusInterval, "SECONDS", duration), "Time between status reports; 0 for none"},
 		{"status-environment", "", many(&files.StatusEnvironment, "NAME", text), "Variables to include in status reports"},
+
+		{"cluster-url", "", many(&c.ClusterURLs, "URL", baseURL), "Nodes that `carillon godoit` reports to, as an agent"},
+		{"agent-key-file", "", one(&c.AgentKeyFile, "FILE", text), "Holds the agent key"},
+		{"agent-key", "", one(&c.AgentKey, "TEXT", text), "The agent key itself"},
 	}
 }

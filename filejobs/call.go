@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -87,12 +88,10 @@ func (c *call) run(w job.Watcher) {
 	if !c.state.CompareAndSwap(waiting, begun) {
 		return
 	}
+	overlaps := false
 	if c.script == nil {
-		d.mu.Lock()
-		if s := d.scripts[c.task.Job.ID]; s != nil && s.Cluster {
-			c.script = s
-		}
-		d.mu.Unlock()
+		overlaps = c.findScript()
+		defer c.leaveOrdinary()
 	}
 	switch {
 	case c.ctx.Err() != nil:
@@ -104,8 +103,40 @@ func (c *call) run(w job.Watcher) {
 		w.Done(notRun(c.task.Job, job.Refused, err.Error()), nil)
 	case c.script == nil:
 		w.Done(notRun(c.task.Job, job.Missed, textFileGone), nil)
+	case overlaps:
+		w.Done(notRun(c.task.Job, job.Skipped, textOverlap), nil)
 	case w.Permit():
 		w.Done(c.execute())
+	}
+}
+
+// findScript looks up the file for a run that a cluster has granted. A run of an ordinary job then joins those
+// that the daemon starts itself, unless it would overlap them.
+func (c *call) findScript() (overlaps bool) {
+	d := c.daemon
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch s := d.scripts[c.task.Job.ID]; {
+	case s == nil:
+	case s.Cluster:
+		c.script = s
+	case d.opts.GrantsOrdinary && !d.stopping:
+		c.script, overlaps = s, d.overlaps(s)
+		if !overlaps {
+			d.ordinary[s.Job.ID] = append(d.ordinary[s.Job.ID], c)
+		}
+	}
+	return overlaps
+}
+
+// leaveOrdinary undoes findScript.
+func (c *call) leaveOrdinary() {
+	d, id := c.daemon, c.task.Job.ID
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.ordinary[id] = slices.DeleteFunc(d.ordinary[id], func(other *call) bool { return other == c })
+	if len(d.ordinary[id]) == 0 {
+		delete(d.ordinary, id)
 	}
 }
 

@@ -25,6 +25,8 @@ type Options struct {
 	OnJobs func(all []Script)
 	// OnResult gets each firing of an ordinary job. Calls may overlap; none comes after Run returns.
 	OnResult func(Finished)
+	// GrantsOrdinary lets Prepare run ordinary jobs too, which is how an agent gets its manual runs.
+	GrantsOrdinary bool
 }
 
 // Daemon keeps a node's job files scanned, and runs them. Its methods are safe for concurrent use.

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// maxOutput is how much of the end of a script's output is kept with its result.
-	maxOutput = 16 << 10
+	// MaxOutput is how much of the end of a script's output is kept with its result.
+	MaxOutput = 16 << 10
 	// maxLogLine is where a longer line of output is broken in the log.
 	maxLogLine = 16 << 10
 )
@@ -41,7 +41,7 @@ func (o *output) Write(data []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.kept = append(o.kept, data...)
-	o.kept = o.kept[max(len(o.kept)-maxOutput, 0):]
+	o.kept = o.kept[max(len(o.kept)-MaxOutput, 0):]
 	return len(data), nil
 }
 

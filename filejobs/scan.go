@@ -149,7 +149,7 @@ func (s *scanner) scanDirectory(next *survey, key, path string, now time.Time) b
 			dir.Warnings = append(dir.Warnings, fmt.Sprintf("File '%s' is ignored: a job's name ends in exactly %s", base, extension))
 		default:
 			if f, exists := s.scanFile(next, at, filepath.Join(path, base), now); exists {
-				f.ID = s.idOf(&f, filepath.Join(key, base))
+				f.ID = idOf(&f, job.NodeID(s.node), filepath.Join(key, base))
 				dir.Jobs = append(dir.Jobs, f)
 			}
 		}
@@ -235,16 +235,6 @@ func (s *scanner) checkOwner(f *File) {
 	}
 }
 
-// idOf gives a cluster-scoped job the same id on every node, and any other job an id of its own.
-// History is kept under these ids, so the hash is part of the stored format.
-func (s *scanner) idOf(f *File, absolutePath string) job.ID {
-	key := "node\x00" + s.node + "\x00" + absolutePath
-	if f.Cluster {
-		key = "cluster\x00" + f.Name
-	}
-	return -job.ID(max(xxhash.Sum64String(key)>>12, 1))
-}
-
 func (s *scanner) checkClusterJobs(r Report) {
 	byName := map[string][]*File{}
 	for f := range r.Files() {
@@ -265,17 +255,5 @@ func (s *scanner) checkClusterJobs(r Report) {
 
 // report copies the survey's Report, and adds each job's next run.
 func (s survey) report(now time.Time) Report {
-	r := s.Report
-	r.Directories = slices.Clone(r.Directories)
-	for i := range r.Directories {
-		r.Directories[i].Jobs = slices.Clone(r.Directories[i].Jobs)
-	}
-	for f := range r.Files() {
-		if f.Enabled {
-			if next, ok := s.files[f.Path].schedule.Next(now.Unix()); ok {
-				f.Next = next
-			}
-		}
-	}
-	return r
+	return s.withNext(now, func(f *File) *schedule.Schedule { return s.files[f.Path].schedule })
 }

@@ -1,8 +1,6 @@
 package filejobs
 
 import (
-	"path/filepath"
-	"strings"
 	"time"
 
 	"carillon/job"
@@ -110,14 +108,11 @@ func (s survey) scripts(old map[job.ID]*script) map[job.ID]*script {
 func (s survey) offer(scripts map[job.ID]*script) []Script {
 	all := make([]Script, 0, len(scripts))
 	for f := range s.Files() {
-		switch {
-		case f.Enabled:
+		if f.Enabled {
 			sound := scripts[f.ID].Script
 			sound.Digest = s.files[f.Path].digest
 			all = append(all, sound)
-		case !parseName(filepath.Base(f.Path)).off:
-			broken := newScript(f, nil).Script
-			broken.Fault = job.Clip(strings.ToValidUTF8(f.Errors[0], "?"), maxFault)
+		} else if broken, ok := f.Script(); ok {
 			all = append(all, broken)
 		}
 	}

@@ -83,6 +83,11 @@ func (op AgentHello) apply(st *step) Reply {
 		st.noteRestart(old.Host, st.second()-int64(max(op.Uptime, 0)))
 		st.loseFlights("its agent restarted", func(f *Flight) bool { return f.Node == from.Agent })
 	}
+	if st.Removed(from.Agent) { // What it left behind as stopped, it is about to announce again, or else has deleted.
+		for _, id := range st.ScriptsOf(from.Agent) {
+			st.dropCopy(from.Agent, id)
+		}
+	}
 	a := *cmp.Or(st.Agent(from.Agent), &Agent{})
 	a.Key, a.Host = from.Key, Member{ID: from.Agent, Name: st.agentName(old.Host.Name, op), Process: from.Process, Build: op.Build}
 	if old.Host.Process != from.Process {
@@ -166,20 +171,20 @@ func (s *State) AgentBar(from FromAgent, j *job.Job, broken bool) string {
 	switch {
 	case key == nil:
 		return ErrBadAgentKey.Message
-	case j.Kind() != job.Script || job.KindByID(j.ID) != job.Script:
+	case j.Kind() != job.Script || j.User != job.System || job.KindByID(j.ID) != job.Script:
 		return "This is not a script"
 	case has && broken:
 		return ""
 	case !j.Local && !key.MayShare(j.Title):
 		return "The agent key does not list this name among the cluster-scoped scripts that it may hold"
-	case !key.MayGiveTo(j.User):
+	case !key.MayGiveTo(j.OwnerName):
 		return "The agent key does not list this owner among those to whom it may give scripts"
 	case old == nil:
 		return ""
 	case j.Local != old.Job.Local || j.Local && !has || !j.Local && j.Title != old.Job.Title:
 		return "Another script has the same id; rename the file" // An id is a hash, which can be made to collide.
-	case !j.Local && !key.MayGiveTo(old.Job.User):
-		return "The script of this name belongs to a user whom the agent key does not list"
+	case slices.ContainsFunc(s.Copies(j.ID), func(c Copy) bool { return c.Node != from.Agent && !key.MayGiveTo(c.Owner) }):
+		return "Another host gives this script to an owner whom the agent key does not list"
 	}
 	return ""
 }
@@ -241,7 +246,7 @@ func (op AgentReport) apply(st *step) (reply Reply) {
 			continue
 		}
 		life.Taken = result.Seq
-		run, own := st.AgentRun(op.From, result.Run)
+		run, own := st.agentRun(op.From, result.Run)
 		repeated := run.ID != 0 && slices.ContainsFunc(report.Runs, func(other job.Run) bool { return other.ID == run.ID })
 		if own && !repeated {
 			report.Runs = append(report.Runs, run)
@@ -254,9 +259,15 @@ func (op AgentReport) apply(st *step) (reply Reply) {
 	return reply
 }
 
-// AgentRun fills in what an agent is not believed about, and reports whether the run is the agent's to report.
+// TakesFromAgent reports whether an AgentReport would record the result.
+func (s *State) TakesFromAgent(from FromAgent, result AgentResult) bool {
+	_, own := s.agentRun(from, result.Run)
+	return own && result.Seq > s.Agent(from.Agent).life(from.Process).Taken
+}
+
+// agentRun fills in what an agent is not believed about, and reports whether the run is the agent's to report.
 // That is so if it was granted to the agent, or is of an ordinary script that is no other host's.
-func (s *State) AgentRun(from FromAgent, run job.Run) (job.Run, bool) {
+func (s *State) agentRun(from FromAgent, run job.Run) (job.Run, bool) {
 	a := s.Agent(from.Agent)
 	if a == nil {
 		return run, false
@@ -268,7 +279,6 @@ func (s *State) AgentRun(from FromAgent, run job.Run) (job.Run, bool) {
 			return run, job.KindByID(run.Job.ID) == job.Script
 		}
 		_, has := a.Files[run.Job.ID]
-		run.User = e.Job.User
 		return run, has && e.Job.Local
 	}
 	f := s.Flight(run.ID)
@@ -279,6 +289,7 @@ func (s *State) AgentRun(from FromAgent, run job.Run) (job.Run, bool) {
 	}
 	// After a restore, the same id may have been given to another run.
 	same := run.Planned == f.Planned
-	run.Job, run.User, run.StoredKind, run.Attempt, run.Trigger = f.Job, f.User, job.Script, f.Attempt, f.Trigger
+	run.Job, run.User, run.StoredKind = f.Job, f.User, job.Script
+	run.Attempt, run.Trigger, run.Asked = f.Attempt, f.Trigger, f.Asked
 	return run, same
 }

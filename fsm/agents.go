@@ -137,13 +137,13 @@ func (s *State) keyAllows(host job.NodeID, j *job.Job) bool {
 		return true
 	}
 	key := s.AgentKey(a.Key)
-	return key != nil && key.MayHold(j)
+	return key != nil && (j.Local || key.MayShare(j.Title))
 }
 
 // awaitLateResult remembers a flight that is being closed as unknown, if an agent holds it.
 func (st *step) awaitLateResult(f *Flight) {
 	st.changeAgent(f.Node, func(a *Agent) {
-		lost := &Flight{ID: f.ID, Job: f.Job, User: f.User, Planned: f.Planned, Attempt: f.Attempt, Trigger: f.Trigger}
+		lost := &Flight{ID: f.ID, Job: f.Job, User: f.User, Planned: f.Planned, Attempt: f.Attempt, Trigger: f.Trigger, Asked: f.Asked}
 		a.Lost = latest(a.Lost, lost, maxLost)
 	})
 }
@@ -174,8 +174,8 @@ func (op PutAgentKey) apply(st *step) Reply {
 		return refuse(job.CodeLimit, "a cluster can have at most %d agent keys", MaxAgentKeys)
 	}
 	for _, owner := range key.Owners {
-		if _, known := st.User(owner); !known {
-			return Reply{Err: job.Invalid("owners", "there is no user %d", owner)}
+		if st.userNamed(owner) == 0 {
+			return Reply{Err: job.Invalid("owners", "no user is named %q", owner)}
 		}
 	}
 	key.ID, key.Created = next(&st.t.Counters.Key), st.second()

@@ -22,7 +22,7 @@ func (d *dice) fromAgent() FromAgent {
 
 func (d *dice) agentKey() Op {
 	return PutAgentKey{Key: job.AgentKey{
-		Hash: [32]byte{3, byte(d.t.Counters.Key)}, Scripts: pick(d, nil, []string{"*"}, []string{"*"}), Owners: pick(d, nil, nil, []job.UserID{d.user()}),
+		Hash: [32]byte{3, byte(d.t.Counters.Key)}, Scripts: pick(d, nil, []string{"*"}, []string{"*"}), Owners: pick(d, nil, nil, []string{d.name()}),
 	}}
 }
 

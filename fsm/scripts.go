@@ -197,16 +197,30 @@ func (s *State) AllCopies() iter.Seq2[job.ID, Copy] {
 	}
 }
 
-// ScriptsOf lists the scripts of which a node has a file, by id.
-func (s *State) ScriptsOf(node job.NodeID) []job.ID {
-	if a := s.Agent(node); a != nil {
-		return slices.Sorted(maps.Keys(a.Files))
-	}
-	var ids []job.ID
-	for id, c := range s.AllCopies() {
-		if c.Node == node {
-			ids = append(ids, id)
+// CopiesOn walks the files of one host, by id.
+func (s *State) CopiesOn(host job.NodeID) iter.Seq2[job.ID, Copy] {
+	return func(yield func(job.ID, Copy) bool) {
+		if a := s.Agent(host); a != nil { // There may be thousands of agents, so none may walk the others' files.
+			for _, id := range slices.Sorted(maps.Keys(a.Files)) {
+				if c, _ := s.AnnouncedCopy(host, id); !yield(id, c) {
+					return
+				}
+			}
+			return
 		}
+		for id, c := range s.AllCopies() {
+			if c.Node == host && !yield(id, c) {
+				return
+			}
+		}
+	}
+}
+
+// ScriptsOf lists the scripts of which a host has a file, by id.
+func (s *State) ScriptsOf(host job.NodeID) []job.ID {
+	var ids []job.ID
+	for id := range s.CopiesOn(host) {
+		ids = append(ids, id)
 	}
 	return ids
 }

@@ -25,8 +25,8 @@ type AgentKey struct {
 	// Scripts has patterns for the names of the cluster-scoped scripts that its agents may hold. Whoever
 	// holds one can take its firings and say how they went, so there are none unless they are listed.
 	Scripts []string `cbor:"6,keyasint,omitzero"`
-	// Owners are the users to whom its agents may give scripts.
-	Owners []UserID `cbor:"7,keyasint,omitzero"`
+	// Owners are the names of the users to whom its agents may give scripts.
+	Owners []string `cbor:"7,keyasint,omitzero"`
 }
 
 // MayShare reports whether the key's agents may hold the cluster-scoped script of that name.
@@ -37,12 +37,7 @@ func (k *AgentKey) MayShare(name string) bool {
 	})
 }
 
-// MayGiveTo reports whether the key's agents may hold scripts of that owner.
-func (k *AgentKey) MayGiveTo(owner UserID) bool {
-	return owner == System || slices.Contains(k.Owners, owner)
-}
-
-// MayHold reports whether the key's agents may hold the script.
-func (k *AgentKey) MayHold(j *Job) bool {
-	return k.MayGiveTo(j.User) && (j.Local || k.MayShare(j.Title))
+// MayGiveTo reports whether the key's agents may hold a script that names that owner, or none.
+func (k *AgentKey) MayGiveTo(owner string) bool {
+	return owner == "" || slices.ContainsFunc(k.Owners, func(name string) bool { return strings.EqualFold(name, owner) })
 }

@@ -100,6 +100,8 @@ func (n *Node) gauges() []gauge {
 		{"jobs", "HTTP jobs in the catalog.", state((*fsm.State).TotalJobs)},
 		{"members", "Members of the cluster.", state(func(st *fsm.State) int { return len(st.Members()) })},
 		{"members_down", "Members that the leader has lost touch with.", state(membersDown)},
+		{"agents", "Agents that the cluster knows.", state(func(st *fsm.State) int { return len(st.Agents()) })},
+		{"agents_down", "Agents that have fallen silent or were shut down.", state(agentsDown)},
 		{"alerts_pending", "Alerts in the outbox.", state(alertsPending)},
 		{"runs_queued", "Runs that wait in the queues of the cluster's destinations.", state((*fsm.State).TotalQueued)},
 		{"shards", "Shards that this node owns.", func() float64 { return float64(stats().Shards) }},
@@ -126,6 +128,15 @@ func oneIf(condition bool) float64 {
 		return 1
 	}
 	return 0
+}
+
+func agentsDown(st *fsm.State) (down int) {
+	for _, a := range st.Agents() {
+		if a.Host.DownSince != 0 {
+			down++
+		}
+	}
+	return down
 }
 
 func membersDown(st *fsm.State) (down int) {

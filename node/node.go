@@ -33,6 +33,8 @@ type Config struct {
 	// Master is a cron-job.org site's master, or nil. MasterNodeID is what we call ourselves there.
 	Master       Master
 	MasterNodeID int32
+	// AgentPolls is how many agents' polls may wait at once.
+	AgentPolls int
 	// ShutdownWait is how long runs get to end by themselves.
 	ShutdownWait time.Duration
 	Log          *slog.Logger
@@ -88,6 +90,7 @@ func Open(config Config) (_ *Node, err error) {
 	n.Service = service.New(service.Parts{
 		DataDir: config.Cluster.DataDir, Machine: n.machine, Cluster: n.Cluster, History: n.history,
 		Fetcher: n.fetcher, Files: n.files, Sender: n.sender, PublicURL: config.Notify.PublicURL, Log: n.log,
+		AgentPolls: config.AgentPolls,
 	})
 	n.closers = append(n.closers, func() error { n.Service.Close(); return nil })
 	n.metrics = newMetrics(n)
@@ -98,6 +101,7 @@ func Open(config Config) (_ *Node, err error) {
 	n.Cluster.Lead(n.watchMembers)
 	n.Cluster.Lead(n.followSite)
 	n.Cluster.Lead(n.watchScripts)
+	n.Cluster.Lead(n.Service.WatchAgents)
 	n.Cluster.Lead(n.finishChores)
 	return n, nil
 }

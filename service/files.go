@@ -63,7 +63,8 @@ func (s *Service) localFiles(context.Context, struct{}) (NodeFiles, error) {
 	return NodeFiles{Report: s.parts.Files.Report(), Running: s.parts.Files.Running()}, nil
 }
 
-// Files asks every member for its file jobs, for an administrator. For a node that does not answer, or has
+// Files asks every member for its file jobs, and the leader for the agents', for an administrator.
+// For a node that does not answer, or has
 // left scripts behind, it gives what the cluster last knew. A script's history, RunNow and Cancel go by the
 // job id in the report.
 func (s *Service) Files(ctx context.Context, c Caller) ([]NodeFiles, error) {
@@ -85,11 +86,17 @@ func (s *Service) Files(ctx context.Context, c Caller) ([]NodeFiles, error) {
 			all[i] = files
 		})
 	}
+	agents := s.agentFiles(ctx)
 	asking.Wait()
+	all = append(all, agents...)
 	s.parts.Machine.Read(func(st *fsm.State) {
 		for _, c := range st.AllCopies() {
 			if c.Orphaned != 0 && !slices.ContainsFunc(all, func(n NodeFiles) bool { return n.Node == c.Node }) {
-				all = append(all, NodeFiles{Node: c.Node, Name: st.NodeName(c.Node), Problem: "the node is no longer a member"})
+				problem := "the node is no longer a member"
+				if c.Node.OfAgent() {
+					problem = "the agent was removed"
+				}
+				all = append(all, NodeFiles{Node: c.Node, Name: st.NodeName(c.Node), Problem: problem})
 			}
 		}
 	})
@@ -105,22 +112,19 @@ func (n *NodeFiles) complete(st *fsm.State) {
 	if n.Running == nil {
 		n.Running = map[job.ID]int{}
 	}
-	for f := range st.Flights() {
-		if f.Node == n.Node && f.Kind() == job.Script {
-			n.Running[f.Job.ID]++
-		}
-	}
 	reported := map[string]*filejobs.File{}
 	for f := range n.Report.Files() {
 		reported[f.Path] = f
 	}
 	var unreported filejobs.Directory
-	for id, c := range st.AllCopies() {
-		if c.Node != n.Node {
-			continue
-		}
+	for id, c := range st.CopiesOn(n.Node) {
 		e := st.Job(id)
 		n.Health[id], n.Obstacles[id] = e.Health, st.Obstacle(id)
+		for _, f := range st.FlightsOf(id) {
+			if f.Node == n.Node && !e.Job.Local { // The host has counted those of an ordinary script.
+				n.Running[id]++
+			}
+		}
 		switch f := reported[c.Path]; {
 		case f == nil && (n.Problem != "" || c.Fault != ""):
 			unreported.Jobs = append(unreported.Jobs, lastKnown(e.Job, c))
@@ -185,7 +189,7 @@ func (s *Service) toLocalScript(ctx context.Context, c Caller, order scriptOrder
 		if obstacle := st.Obstacle(order.Job); !order.Cancel && !obstacle.None() && (obstacle.Broken || copies[0].Orphaned != 0) {
 			return "", job.Errorf(job.CodeConflict, "the script cannot run: %s", obstacle.Why)
 		}
-		if !e.Job.Local {
+		if !e.Job.Local || copies[0].Node.OfAgent() { // An agent cannot be called, and claims its manual runs.
 			return "", nil
 		}
 		return copies[0].Node, nil

@@ -132,9 +132,10 @@ func (s *Service) Run(ctx context.Context, c Caller, key RunKey) (RunDetails, er
 	}
 	ctx, cancel := context.WithTimeout(ctx, peerPatience)
 	defer cancel()
-	switch response, err := readResponse.Call(ctx, s.parts.Cluster, run.Node, responseKey{saver(&run), run.Planned, run.Saved}); {
+	keeper := cmp.Or(run.Keeper, run.Node)
+	switch response, err := readResponse.Call(ctx, s.parts.Cluster, keeper, responseKey{saver(&run), run.Planned, run.Saved}); {
 	case err != nil:
-		details.Lost = "it is kept on node " + s.NodeName(run.Node) + ", which does not answer"
+		details.Lost = "it is kept on node " + s.NodeName(keeper) + ", which does not answer"
 	case response == nil:
 		details.Lost = "it was removed to stay within the history's size limit"
 	default:

@@ -236,7 +236,7 @@ func (s *Service) RegroupJobs(ctx context.Context, c Caller, group job.GroupID) 
 }
 
 // RunNow starts a run of the job at once, even if it is switched off. It returns the id that the run
-// will have in history, or 0 for an ordinary script, whose runs get theirs when they end.
+// will have in history, or 0 for a member's ordinary script, whose runs get theirs when they end.
 func (s *Service) RunNow(ctx context.Context, c Caller, id job.ID) (job.RunID, error) {
 	c = c.forJob(id)
 	if _, local, err := s.toLocalScript(ctx, c, scriptOrder{Job: id}); local || err != nil {
@@ -250,6 +250,9 @@ func (s *Service) Cancel(ctx context.Context, c Caller, id job.ID, run job.RunID
 	c = c.forJob(id)
 	if n, local, err := s.toLocalScript(ctx, c, scriptOrder{Job: id, Cancel: true}); local || err != nil {
 		return n, err
+	}
+	if agent := fsm.Get(s.parts.Machine, func(st *fsm.State) *fsm.Agent { return ordinaryOnAgent(st, id) }); agent != nil && run == 0 {
+		return s.cancelOnAgent(ctx, c, agent, id)
 	}
 	reply, err := s.commit(ctx, c, fsm.Cancel{User: c.User, Job: id, Run: run})
 	return len(reply.IDs), err

@@ -46,11 +46,7 @@ func (s *Service) identify(ctx context.Context, client netip.Addr, proves func(j
 		c, ok = s.rememberedAdmin(proves)
 	}
 	if !ok {
-		// A good key always gets in, so that nobody can lock out those who share their address.
-		if !s.failures.allow(keyOf(client)) {
-			return Caller{}, job.Errorf(job.CodeLimit, "too many wrong keys from this address; wait a moment")
-		}
-		if err := s.barrier(ctx); err != nil { // The key may have just been made on another node.
+		if err := s.beforeSecondLook(ctx, client); err != nil {
 			return Caller{}, err
 		}
 		if c, ok = lookUp(); !ok {
@@ -61,6 +57,15 @@ func (s *Service) identify(ctx context.Context, client netip.Addr, proves func(j
 		return Caller{}, job.Errorf(job.CodeForbidden, "this key may not be used from %s", client)
 	}
 	return c, nil
+}
+
+// beforeSecondLook catches up for a key that this node does not know, as it may have just been made on another.
+// Only such keys count as failures, so that nobody can lock out those who share their address.
+func (s *Service) beforeSecondLook(ctx context.Context, client netip.Addr) error {
+	if !s.failures.allow(keyOf(client)) {
+		return job.Errorf(job.CodeLimit, "too many wrong keys from this address; wait a moment")
+	}
+	return s.barrier(ctx)
 }
 
 // reaches reports whether the key may be used from every address in the range.

@@ -36,6 +36,8 @@ type Parts struct {
 	Files     *filejobs.Daemon
 	Sender    *notify.Sender
 	Log       *slog.Logger
+	// AgentPolls is how many agents' polls may wait at once, each on a connection. It is 256 if zero.
+	AgentPolls int
 }
 
 // Service is Carillon's operations.
@@ -46,6 +48,7 @@ type Service struct {
 	failures *limiter[clientKey] // Failed logins.
 	alerts   *limiter[job.UserID]
 	pings    *limiter[pinger]
+	agents   agentDesk
 }
 
 // New makes the service, and registers its peer calls. The cluster must not be running yet.
@@ -66,6 +69,7 @@ func New(parts Parts) *Service {
 	listFiles.Handle(parts.Cluster, s.localFiles)
 	listOrdinaryRuns.Handle(parts.Cluster, s.localOrdinaryRuns)
 	controlScript.Handle(parts.Cluster, s.localScript)
+	s.openAgentDesk()
 	return s
 }
 

@@ -43,7 +43,7 @@ func (s *site) newTenant(name string) tenant {
 		"{jobId}", fmt.Sprint(jobID), "{identifier}", entry.Identifier, "{handle}", handle,
 		"{folderId}", fmt.Sprint(must(c.CreateFolder(ctx, name))), "{keyId}", fmt.Sprint(readOnly.KeyID),
 		"{channelId}", fmt.Sprint(must(c.CreateChannel(ctx, job.Webhook, s.target+"/classified/"+name))),
-		"{userId}", fmt.Sprint(id), "{groupId}", fmt.Sprint(job.ChronosGroup), "{node}", "any", "{name}", "of-"+fmt.Sprint(id),
+		"{userId}", fmt.Sprint(id), "{groupId}", fmt.Sprint(job.ChronosGroup), "{node}", "any", "{agent}", "any", "{name}", "of-"+fmt.Sprint(id),
 	)}
 }
 
@@ -89,6 +89,9 @@ var access = map[string]struct {
 	"getCluster": {adminOnly, ""}, "pauseCluster": {adminOnly, ""}, "resumeCluster": {adminOnly, ""},
 	"drainMember": {adminOnly, ""}, "listMemberRuns": {adminOnly, ""}, "resumeMember": {adminOnly, ""}, "removeMember": {adminOnly, ""},
 	"finishUpgrade": {adminOnly, ""}, "rotateClusterKey": {adminOnly, ""}, "rotateTokenKey": {adminOnly, ""}, "getBackup": {adminOnly, ""}, "listFiles": {adminOnly, ""},
+
+	"listAgents": {adminOnly, ""}, "removeAgent": {adminOnly, ""},
+	"listAgentKeys": {adminOnly, ""}, "createAgentKey": {adminOnly, `{"key":{}}`}, "deleteAgentKey": {adminOnly, ""},
 
 	"recoverAdmin": {noKey, `{"token":"wrong"}`},
 }

@@ -36,15 +36,20 @@ func (c *call) client() netip.Addr {
 	return addr.Addr()
 }
 
+// bearer is the key that the request has, or empty.
+func (c *call) bearer() string {
+	scheme, key, _ := strings.Cut(c.r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return key
+}
+
 func (s *rest) admit(c *call) (err error) {
 	if c.route.public {
 		return nil
 	}
-	scheme, key, _ := strings.Cut(c.r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		key = ""
-	}
-	if c.who, err = s.svc.Authenticate(c, key, c.client()); err != nil {
+	if c.who, err = s.svc.Authenticate(c, c.bearer(), c.client()); err != nil {
 		return err
 	}
 	if s.limits != nil && !s.limits.allow(c.who.User, c.route, time.Now()) {
@@ -69,6 +74,19 @@ func readBody[B any](c *call) (*B, error) {
 	if c.route.long {
 		limit = api.MaxListBytes
 	}
+	data, err := c.readAll(limit)
+	if err != nil {
+		return nil, err
+	}
+	body := new(B)
+	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	if err := api.Patch[B](data).Onto(body); err != nil || !c.strict {
+		return body, err
+	}
+	return body, api.CheckMembers[B](data)
+}
+
+func (c *call) readAll(limit int64) ([]byte, error) {
 	tooLarge := func() error {
 		return &api.Error{Code: api.TooLarge, Field: "body", Message: fmt.Sprintf("is over the limit of %d bytes", limit)}
 	}
@@ -81,12 +99,7 @@ func readBody[B any](c *call) (*B, error) {
 	} else if err != nil {
 		return nil, job.Invalid("body", "did not arrive whole")
 	}
-	body := new(B)
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF")))
-	if err := api.Patch[B](data).Onto(body); err != nil || !c.strict {
-		return body, err
-	}
-	return body, api.CheckMembers[B](data)
+	return data, nil
 }
 
 func missing(field string) error { return job.Invalid(field, "is missing") }

@@ -100,7 +100,7 @@ func (s *rest) backup(c *call, _ *none) error {
 
 func nodeFilesOf(n service.NodeFiles) api.NodeFiles {
 	shown := api.NodeFiles{
-		ID: n.Node, Name: n.Name, Problem: n.Problem, Scanned: n.Report.Scanned, Jobs: []api.File{},
+		ID: n.Node, Name: n.Name, Agent: n.Node.OfAgent(), Problem: n.Problem, Scanned: n.Report.Scanned, Jobs: []api.File{},
 		Problems: convert(n.Report.Problems(), func(p filejobs.Problem) api.FileProblem { return api.FileProblem(p) }),
 	}
 	for f := range n.Report.Files() {

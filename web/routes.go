@@ -43,6 +43,7 @@ func newREST(svc *service.Service, cfg Config) http.Handler {
 	s.accountRoutes()
 	s.alertRoutes()
 	s.clusterRoutes()
+	s.agentRoutes(mux)
 	wellKnownRoutes(mux, svc)
 	pingRoutes(mux, svc)
 

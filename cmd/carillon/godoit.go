@@ -12,7 +12,7 @@ import (
 func godoitCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "godoit FILE",
-		Short: "Run this machine's .godoit files, with no cluster, ports or data folder",
+		Short: "Run this machine's .godoit files with no port: alone, or as a cluster's agent",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			hangups := catchHangups()
@@ -27,11 +27,15 @@ func godoitCommand() *cobra.Command {
 			if cfg.Files.LogFile == "" {
 				opts.Log = log
 			}
+			defer hangups.handle(func() { log.Info("SIGHUP changes nothing here; new settings need a restart") })()
+			if len(cfg.ClusterURLs) > 0 {
+				log.Info("running file jobs as an agent", "config", args[0], "log_file", cfg.Files.LogFile, "data_dir", cfg.DataDir)
+				return runAgent(cmd.Context(), &cfg, log, opts.Log)
+			}
 			daemon, err := filejobs.New(cfg.Files, opts)
 			if err != nil {
 				return err
 			}
-			defer hangups.handle(func() { log.Info("SIGHUP changes nothing here; new settings need a restart") })()
 			log.Info("running file jobs", "config", args[0], "log_file", cfg.Files.LogFile)
 			return daemon.Run(cmd.Context())
 		},

@@ -31,6 +31,9 @@ func serveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if len(settings.ClusterURLs) > 0 {
+				return errors.New("cluster-url is for an agent, which `carillon godoit FILE` starts; a node joins with --join")
+			}
 			return serve(cmd.Context(), &settings, cmd.OutOrStdout(), newLogger(&settings, cmd.ErrOrStderr()))
 		},
 	}
@@ -116,6 +119,7 @@ func nodeConfig(s *config.Config, share descriptors, log *slog.Logger) node.Conf
 			PublicURL: s.PublicURL, DefaultLanguage: s.DefaultLanguage, SiteName: s.SiteName, SiteLogoURL: s.SiteLogoURL,
 		},
 		MasterNodeID: int32(s.MasterNodeID),
+		AgentPolls:   share.http / 2,
 		ShutdownWait: s.ShutdownWait,
 		Log:          log,
 	}

@@ -67,6 +67,7 @@ type Files struct {
 type NodeFiles struct {
 	ID       job.NodeID    `json:"id"`
 	Name     string        `json:"name"`
+	Agent    bool          `json:"agent" doc:"It is an agent, and no member"`
 	Problem  string        `json:"problem" doc:"Why the node could not be asked. Its jobs are then those that it last had"`
 	Scanned  int64         `json:"scanned" doc:"Unix seconds"`
 	Jobs     []File        `json:"jobs"`

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"carillon/agent/wire"
 	"carillon/job"
 	"carillon/web/api"
 )
@@ -105,7 +106,11 @@ func (r request) where(query any) request {
 // open makes a call, and returns the body of a successful answer.
 func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	var body bytes.Buffer
-	if r.body != nil {
+	contentType := "application/json"
+	if encoded, ok := r.body.(cborBody); ok {
+		body.Write(encoded)
+		contentType = wire.ContentType
+	} else if r.body != nil {
 		if err := json.NewEncoder(&body).Encode(r.body); err != nil {
 			return nil, err
 		}
@@ -119,7 +124,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 		query.Set("user", c.user)
 	}
 	req.URL.RawQuery = query.Encode()
-	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Content-Type", contentType)
 	if c.key != "" {
 		req.Header.Set("Authorization", "Bearer "+c.key)
 	}

@@ -78,6 +78,9 @@ func routes() map[string]handler {
 		"GET /cluster":  showCluster,
 		"POST /cluster": changeCluster,
 
+		"GET /settings/agents":  withMajority(showAgents),
+		"POST /settings/agents": changeAgents,
+
 		"GET /settings/secrets":                   withMajority(showSecrets),
 		"POST /settings/secrets":                  deleteSecret,
 		"GET /settings/secrets/new":               withMajority(showSecret),

@@ -21,6 +21,7 @@ type filesPage struct {
 
 type nodeFiles struct {
 	Name, Problem string
+	Agent         bool
 	Scanned       *moment
 	Problems      []filejobs.Problem // Those that are not one file's.
 	Files         []fileRow
@@ -42,7 +43,7 @@ func showFiles(v *visit) error {
 	page := filesPage{frame: v.frame("files", "File jobs"), Search: v.param("q")}
 	slices.SortStableFunc(nodes, func(a, b service.NodeFiles) int { return strings.Compare(a.Name, b.Name) })
 	for _, node := range nodes {
-		n := nodeFiles{Name: node.Name, Problem: node.Problem, Scanned: v.clock.at(node.Report.Scanned)}
+		n := nodeFiles{Name: node.Name, Agent: node.Node.OfAgent(), Problem: node.Problem, Scanned: v.clock.at(node.Report.Scanned)}
 		isFile := map[string]bool{}
 		for file := range node.Report.Files() {
 			isFile[file.Path] = true

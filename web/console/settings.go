@@ -23,7 +23,7 @@ func (v *visit) settingsFrame(title string, f *form) settingsFrame {
 		{"channels", "Channels"}, {"folders", "Folders"}, {"groups", "Groups"},
 	}
 	if v.caller.Admin() {
-		tabs = append(tabs, option{"users", "Users"})
+		tabs = append(tabs, option{"users", "Users"}, option{"agents", "Agents"})
 	}
 	s := settingsFrame{frame: v.frame("settings", title), Form: f}
 	for _, tab := range tabs {

@@ -15,7 +15,7 @@ import (
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		jobCommand(), folderCommand(), exportCommand(), applyCommand(), importCommand(), scheduleCommand(),
-		secretCommand(), destinationCommand(), alertCommand(), userCommand(), groupCommand(), keyCommand(), clusterCommand(), backupCommand(),
+		secretCommand(), destinationCommand(), alertCommand(), userCommand(), groupCommand(), keyCommand(), clusterCommand(), agentCommand(), backupCommand(),
 	}
 }
 
