@@ -32,6 +32,9 @@ func serveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if len(settings.ClusterURLs) > 0 {
+				return errors.New("cluster-url is for an agent, which `carillon godoit FILE` starts; a node joins with --join")
+			}
 			return serve(cmd.Context(), &settings, cmd.OutOrStdout(), newLogger(&settings, cmd.ErrOrStderr()))
 		},
 	}
@@ -120,6 +123,7 @@ func nodeConfig(s *config.Config, p *ports, share descriptors, log *slog.Logger)
 		HTTPAddr:     p.http.Addr().(*net.TCPAddr).AddrPort(),
 		HTTPS:        p.certificate != nil,
 		MasterNodeID: int32(s.MasterNodeID),
+		AgentPolls:   share.http / 2,
 		ShutdownWait: s.ShutdownWait,
 		Log:          log,
 	}
