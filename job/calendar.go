@@ -110,6 +110,17 @@ func (c *Calendar) DaysFrom(day Day) []Day {
 	return c.Days[i:]
 }
 
+// LastDay is the latest date on which the calendar excludes anything, with its spans seen from the given zone.
+func (c *Calendar) LastDay(zone *time.Location) (last Day, ok bool) {
+	if n := len(c.Days); n > 0 {
+		last = c.Days[n-1]
+	}
+	if n := len(c.Spans); n > 0 {
+		last = max(last, DayOf(time.Unix(c.Spans[n-1].To-1, 0).In(zone)))
+	}
+	return last, len(c.Days)+len(c.Spans) > 0
+}
+
 // Window is the Unix seconds from From up to To, which is left out.
 type Window struct {
 	From int64 `cbor:"1,keyasint,omitzero" since:"2"`

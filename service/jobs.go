@@ -94,6 +94,7 @@ type JobQuery struct {
 	Search  string
 	Folder  *job.FolderID
 	Enabled *bool
+	Paused  *bool
 	Failing bool
 	Name    string // An exact name. Scripts go by their titles, which several may share.
 	// Scripts adds the scripts that the user owns, unless a Folder is given. They can only be shown, run and cancelled.
@@ -106,7 +107,7 @@ func (q *JobQuery) matches(j Job, words []string) bool {
 		name = j.Title
 	}
 	if q.Folder != nil && j.Folder != *q.Folder || q.Enabled != nil && j.Enabled != *q.Enabled ||
-		q.Failing && !j.Failing() || q.Name != "" && name != q.Name {
+		q.Paused != nil && j.Paused() != *q.Paused || q.Failing && !j.Failing() || q.Name != "" && name != q.Name {
 		return false
 	}
 	for _, word := range words {

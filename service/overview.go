@@ -42,7 +42,10 @@ func (s *Service) Overview(ctx context.Context, c Caller) (o Overview, err error
 		if o.Jobs++; !j.Enabled {
 			continue
 		}
-		if o.Enabled++; j.Failing() {
+		if !j.Paused() {
+			o.Enabled++
+		}
+		if j.Failing() {
 			o.Failing++
 			o.Failures = keepFirst(o.Failures, j, func(a, b Job) int { return cmp.Compare(b.Health.LastStarted, a.Health.LastStarted) })
 		}

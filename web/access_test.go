@@ -39,6 +39,7 @@ func (s *site) newTenant(name string) tenant {
 		Name: "of-" + fmt.Sprint(id), Hosts: []string{"example.com"}, Proxy: "http://classified:word@127.0.0.1:1",
 		OAuth2: api.OAuth2{TokenURL: s.target + "/classified", ClientID: "classified", ClientSecret: "classified"},
 	}))
+	must(c.SetCalendar(ctx, "of-"+fmt.Sprint(id), api.Dates{Days: []string{"2030-12-25"}}))
 	return tenant{id, full.Secret, readOnly.Secret, strings.NewReplacer(
 		"{jobId}", fmt.Sprint(jobID), "{identifier}", entry.Identifier, "{handle}", handle,
 		"{folderId}", fmt.Sprint(must(c.CreateFolder(ctx, name))), "{keyId}", fmt.Sprint(readOnly.KeyID),
@@ -81,6 +82,9 @@ var access = map[string]struct {
 	"updateDestination": {hidden, `{"destination":{"rate":5}}`},
 	"setSecret":         {ownOnly, `{"secret":{"value":"taken","hosts":["example.org"]}}`},
 	"setDestination":    {ownOnly, `{"destination":{"rate":7}}`},
+
+	"listCalendars": {ownOnly, ""}, "getCalendar": {hidden, ""}, "deleteCalendar": {hidden, ""},
+	"updateCalendar": {hidden, `{"add":{"days":["2031-01-01"]}}`}, "setCalendar": {ownOnly, `{"calendar":{"days":["2031-01-02"]}}`},
 
 	"importJobs": {adminOnly, `{"jobs":[{"jobId":{jobId},"userId":{userId},"url":"http://127.0.0.1/"}]}`},
 	"listUsers":  {adminOnly, ""}, "createUser": {adminOnly, `{"user":{"name":"new"}}`},
@@ -130,7 +134,7 @@ func (s *site) probes() (all []probe) {
 
 // belongings is all that a tenant can see of their own.
 func (s *site) belongings(of tenant) (all string) {
-	for _, path := range []string{"/me", "/jobs/export?secrets=true", "/history", "/folders", "/channels", "/keys", "/secrets", "/destinations", "/test-runs/{handle}", "/jobs/{jobId}/attempts"} {
+	for _, path := range []string{"/me", "/jobs/export?secrets=true", "/history", "/folders", "/channels", "/keys", "/secrets", "/destinations", "/calendars", "/test-runs/{handle}", "/jobs/{jobId}/attempts"} {
 		all += s.send(of.key, "GET "+of.fill.Replace(path), "").body + "\n"
 	}
 	return all

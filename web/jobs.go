@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"carillon/job"
 	"carillon/service"
@@ -29,21 +30,13 @@ func (s *rest) jobRoutes() {
 	serve(s, route{pattern: "GET /jobs/{jobId}", id: "getJob", summary: "Show a job", rates: fiveASecond}, s.getJob)
 	serveBody(s, route{pattern: "PATCH /jobs/{jobId}", id: "updateJob", summary: "Change a job", rates: fiveASecond}, s.updateJob)
 	serve(s, route{pattern: "DELETE /jobs/{jobId}", id: "deleteJob", summary: "Delete a job", rates: fiveASecond}, s.deleteJob)
-
-	bulk := func(r route, change func(*call, []job.ID) error) {
-		serveBody(s, r, func(c *call, _ *none, body *api.JobIDs) (api.Empty, error) {
+	serveBody(s, route{pattern: "POST /jobs/delete", id: "deleteJobs", summary: "Delete several jobs"},
+		func(c *call, _ *none, body *api.JobIDs) (api.Empty, error) {
 			if body.JobIDs == nil {
 				return done(missing("jobIds"))
 			}
-			return done(change(c, body.JobIDs))
+			return done(s.svc.DeleteJobs(c, c.who, body.JobIDs...))
 		})
-	}
-	bulk(route{pattern: "POST /jobs/pause", id: "pauseJobs", summary: "Disable several jobs"},
-		func(c *call, ids []job.ID) error { return s.svc.SetEnabled(c, c.who, false, ids...) })
-	bulk(route{pattern: "POST /jobs/resume", id: "resumeJobs", summary: "Enable several jobs"},
-		func(c *call, ids []job.ID) error { return s.svc.SetEnabled(c, c.who, true, ids...) })
-	bulk(route{pattern: "POST /jobs/delete", id: "deleteJobs", summary: "Delete several jobs"},
-		func(c *call, ids []job.ID) error { return s.svc.DeleteJobs(c, c.who, ids...) })
 }
 
 func done(err error) (api.Empty, error) { return api.Empty{}, err }
@@ -65,6 +58,7 @@ func addState(shown *api.Job, j service.Job) {
 	shown.LastStatus, shown.LastDuration, shown.LastExecution = j.Health.LastStatus, j.Health.LastDuration, j.Health.LastStarted
 	shown.SSLCertExpiry, shown.Failures = api.TimeOrNull(j.Health.CertExpiry), j.Health.Streak
 	shown.Running, shown.Waiting, shown.WaitingFor = j.Running, j.Waiting, j.WaitingFor()
+	shown.PausedUntil = j.PausedUntil(time.Now().Unix())
 	if next := j.Upcoming(1); len(next) > 0 {
 		shown.NextExecution = &next[0]
 	}
@@ -74,6 +68,9 @@ func (s *rest) findJobs(c *call, q *api.JobQuery, scripts bool) (service.JobPage
 	query := service.JobQuery{After: q.After, Limit: q.Limit, Search: q.Search, Name: q.Name, Failing: q.Failing, Scripts: scripts}
 	if q.Enabled != "" {
 		query.Enabled = new(q.Enabled == "true")
+	}
+	if q.Paused != "" {
+		query.Paused = new(q.Paused == "true")
 	}
 	if q.Folder != "" {
 		folder, err := strconv.ParseInt(q.Folder, 10, 32)
@@ -161,6 +158,7 @@ func (c *call) edit(patch api.Patch[api.JobDetails]) service.Edit {
 			return err
 		}
 		c.who.WarnOfFixed(j, cmp.Or(sent.GroupID, j.Group), sent.Type)
+		c.who.WarnOfPause(j, sent.PausedUntil)
 		if j.URL == "" && (stored.ID == 0 || stored.URL != "") {
 			return missing("url")
 		}

@@ -40,6 +40,8 @@ func newREST(svc *service.Service, cfg Config) http.Handler {
 	s.folderRoutes()
 	s.secretRoutes()
 	s.destinationRoutes()
+	s.calendarRoutes()
+	s.pauseRoutes()
 	s.accountRoutes()
 	s.alertRoutes()
 	s.clusterRoutes()

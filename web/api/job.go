@@ -29,7 +29,8 @@ type Job struct {
 	LastStatus    job.Status `json:"lastStatus" readOnly:"true"`
 	LastDuration  int32      `json:"lastDuration" readOnly:"true" doc:"Milliseconds"`
 	LastExecution int64      `json:"lastExecution" readOnly:"true" doc:"Unix seconds; 0 before the first run"`
-	NextExecution *int64     `json:"nextExecution" readOnly:"true" doc:"Unix seconds, even if the job is disabled"`
+	NextExecution *int64     `json:"nextExecution" readOnly:"true" doc:"Unix seconds, even if the job is disabled. What is excluded is passed over"`
+	PausedUntil   int64      `json:"pausedUntil,omitempty" readOnly:"true" doc:"Unix seconds: the end of a timed pause that is under way"`
 	SSLCertExpiry *int64     `json:"sslCertExpiry" readOnly:"true" doc:"Unix seconds"`
 	Failures      int32      `json:"failures" readOnly:"true" doc:"Failures in a row"`
 	Running       int32      `json:"running" readOnly:"true" doc:"Attempts under way"`
@@ -248,6 +249,7 @@ type JobQuery struct {
 	Name    string `query:"name" doc:"An exact name"`
 	Folder  string `query:"folderId" pattern:"^-?[0-9]{1,10}$" patternDescription:"a folder's id"`
 	Enabled string `query:"enabled" enum:"true,false"`
+	Paused  string `query:"paused" enum:"true,false" doc:"Disabled, or within a timed pause"`
 	Failing bool   `query:"failing" doc:"Only jobs whose last run failed"`
 }
 

@@ -89,7 +89,12 @@ func (c *Client) PauseJobs(ctx context.Context, ids ...job.ID) error {
 	return c.do(ctx, at("POST", "/jobs/pause").with(idList(ids)))
 }
 
-// ResumeJobs enables all the given jobs, or none.
+// PauseJobsUntil has the given jobs skip their firings until a Unix second. Those that are disabled stay so.
+func (c *Client) PauseJobsUntil(ctx context.Context, until int64, ids ...job.ID) error {
+	return c.do(ctx, at("POST", "/jobs/pause").with(api.PauseRequest{JobChoice: api.JobChoice{JobIDs: idList(ids).JobIDs}, Until: &until}))
+}
+
+// ResumeJobs enables all the given jobs, or none, and ends their timed pauses.
 func (c *Client) ResumeJobs(ctx context.Context, ids ...job.ID) error {
 	return c.do(ctx, at("POST", "/jobs/resume").with(idList(ids)))
 }

@@ -15,7 +15,7 @@ import (
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		jobCommand(), folderCommand(), exportCommand(), applyCommand(), importCommand(), scheduleCommand(),
-		secretCommand(), destinationCommand(), alertCommand(), userCommand(), groupCommand(), keyCommand(), clusterCommand(), agentCommand(), backupCommand(),
+		secretCommand(), destinationCommand(), calendarCommand(), alertCommand(), userCommand(), groupCommand(), keyCommand(), clusterCommand(), agentCommand(), backupCommand(),
 	}
 }
 
@@ -50,12 +50,16 @@ func local(use, short string, run func(s *session, args []string) error) *cobra.
 
 // remote is local for a command that calls a node with a key.
 func remote(use, short string, run func(s *session, args []string) error) *cobra.Command {
-	cmd := local(use, short, func(s *session, args []string) error {
+	return withLogin(local(use, short, func(s *session, args []string) error {
 		if err := s.logIn(); err != nil {
 			return err
 		}
 		return run(s, args)
-	})
+	}))
+}
+
+// withLogin adds the flags that session.logIn reads.
+func withLogin(cmd *cobra.Command) *cobra.Command {
 	addrFlag(cmd)
 	cmd.Flags().String("key-file", "", "`FILE` that holds an API key (or set CARILLON_KEY)")
 	cmd.Flags().String("data-dir", "", "`DIR` of a node on this machine, to take its admin.key (or set CARILLON_DATA_DIR)")

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,9 +18,7 @@ import (
 func jobCommand() *cobra.Command {
 	return Parent("job", "Add, change, run and inspect HTTP jobs",
 		jobAddCommand(), jobListCommand(), jobShowCommand(), jobEditCommand(),
-		bulkCommand("rm", "Delete jobs, with their history", "Deleted", (*client.Client).DeleteJobs),
-		bulkCommand("pause", "Switch jobs off", "Paused", (*client.Client).PauseJobs),
-		bulkCommand("resume", "Switch jobs on", "Resumed", (*client.Client).ResumeJobs),
+		jobRemoveCommand(), jobPauseCommand(), jobResumeCommand(),
 		completeJobs(runCommand("JOB", (*session).jobID)), completeJobs(cancelCommand("JOB", (*session).jobID)),
 		completeJobs(historyCommand("[JOB]", (*session).jobID)), jobTestCommand(),
 	)
@@ -95,10 +92,14 @@ func jobAddCommand() *cobra.Command {
 		if d.Schedule.Cron == "" && d.Schedule.At == 0 && len(d.After) == 0 {
 			return usage(s.cmd, errors.New("give a schedule, such as --cron '*/5 * * * *' or --at +10m, or the job to follow with --after NAME"))
 		}
+		calendars, err := s.calendarsNamed(d.Own.Except)
+		if err != nil {
+			return err
+		}
 		if d.JobID, err = s.node.CreateJob(s, d); err != nil {
 			return err
 		}
-		return s.saved("Added", &d, flags.secret)
+		return s.saved("Added", &d, calendars, flags.secret)
 	})
 	cmd.Example = `  carillon job add https://example.com/tick --cron '*/10 * * * * *'
   carillon job add --name report --cron '0 7 * * MON-FRI' --tz Europe/Berlin --retries 3 \
@@ -122,18 +123,22 @@ func jobEditCommand() *cobra.Command {
 		if err := flags.apply(s, &after); err != nil {
 			return err
 		}
+		calendars, err := s.calendarsNamed(after.Own.Except)
+		if err != nil {
+			return err
+		}
 		if err := s.node.PatchJob(s, before.JobID, api.PatchOf(&before, &after)); err != nil {
 			return err
 		}
-		return s.saved("Changed", &after, flags.secret)
+		return s.saved("Changed", &after, calendars, flags.secret)
 	})
 	flags.add(cmd, func(*job.Setting) bool { return true })
 	return completeJobs(cmd)
 }
 
 // saved reports a job that was just stored. It makes no call, so that nothing can fail after the change.
-func (s *session) saved(verb string, d *details, newSecret string) error {
-	plan := planOf(d)
+func (s *session) saved(verb string, d *details, calendars []*job.Calendar, newSecret string) error {
+	plan := planOf(d, calendars)
 	return show(s, struct {
 		JobID         job.ID  `json:"jobId"`
 		Schedule      string  `json:"schedule"`
@@ -144,6 +149,8 @@ func (s *session) saved(verb string, d *details, newSecret string) error {
 		rows := plan.rows()
 		if !d.Enabled {
 			rows = append(rows, row{"State:", "paused; `carillon job resume " + refOf(&d.Job) + "` switches it on"})
+		} else if d.PausedUntil != 0 {
+			rows = append(rows, row{"State:", "paused until " + when(d.PausedUntil)})
 		}
 		if newSecret != "" {
 			rows = append(rows, row{"Signing secret:", newSecret})
@@ -159,7 +166,7 @@ func jobListCommand() *cobra.Command {
 	cmd := remote("list [WORDS]", "List jobs, or those with all the words in their title, name or URL", func(s *session, args []string) error {
 		query.Search = strings.Join(args, " ")
 		if s.cmd.Flags().Changed("paused") {
-			query.Enabled = strconv.FormatBool(!paused)
+			query.Paused = strconv.FormatBool(paused)
 		}
 		if s.cmd.Flags().Changed("folder") {
 			id, err := s.folderID(folder)
@@ -210,6 +217,8 @@ func stateOf(j *api.Job) string {
 		return "waiting for " + j.WaitingFor
 	case !j.Enabled:
 		return "paused"
+	case j.PausedUntil != 0:
+		return "paused until " + when(j.PausedUntil)
 	case j.NextExecution == nil && len(j.After) == 0:
 		return "ended"
 	}
@@ -223,20 +232,15 @@ func lastOf(status job.Status, at int64) string {
 	return choose(status > job.OK, "failed: ", "") + status.String()
 }
 
-type bulkChange func(*client.Client, context.Context, ...job.ID) error
-
-func bulkCommand(name, short, verb string, change bulkChange) *cobra.Command {
-	return completeJobs(remote(name+" JOB...", short, func(s *session, refs []string) (err error) {
-		ids := make([]job.ID, len(refs))
-		for i, ref := range refs {
-			if ids[i], err = s.jobID(ref); err != nil {
-				return err
-			}
-		}
-		ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-		if err := change(s.node, s, ids...); err != nil {
+func jobRemoveCommand() *cobra.Command {
+	return completeJobs(remote("rm JOB...", "Delete jobs, with their history", func(s *session, refs []string) error {
+		ids, err := s.jobIDs(refs)
+		if err != nil {
 			return err
 		}
-		return tell(s, api.JobIDs{JobIDs: ids}, "%s %s.", verb, count(len(ids), "job"))
+		if err := s.node.DeleteJobs(s, ids...); err != nil {
+			return err
+		}
+		return tell(s, api.JobIDs{JobIDs: ids}, "Deleted %s.", count(len(ids), "job"))
 	}))
 }

@@ -24,22 +24,29 @@ type plan struct {
 	zone  *time.Location
 }
 
-func planOf(d *details) plan {
+func planOf(d *details, calendars []*job.Calendar) plan {
 	if len(d.After) > 0 {
 		return plan{words: job.StepWords(d.After, d.Own.AfterWhen), next: []int64{}}
 	}
-	spec, _ := d.Schedule.Spec() // The node has accepted it.
-	spec.Zone = strings.TrimSpace(spec.Zone)
-	compiled, err := schedule.Compile(spec)
+	timing := timingOf(d)
+	compiled, err := schedule.Compile(timing.Schedule)
 	if err != nil { // This machine's zone data may be older than the node's.
 		return plan{words: briefly(&d.Schedule), next: []int64{}}
 	}
-	timetable, _ := (&job.Job{ID: d.JobID, Schedule: spec, Spread: d.Own.Spread}).Timetable()
+	timetable, _ := timing.Timetable()
 	words := fmt.Sprintf("%s (%s)", compiled.Describe(), compiled.Location())
 	if d.Own.Spread > 0 {
 		words += fmt.Sprintf(", spread over %s", d.Own.Spread.Brief())
 	}
-	return plan{words, timetable.Upcoming(time.Now().Unix(), 3), compiled.Location()}
+	return plan{words, timetable.Except(calendars).Upcoming(time.Now().Unix(), 3), compiled.Location()}
+}
+
+// timingOf is as much of a job as decides its planned times.
+func timingOf(d *details) *job.Job {
+	j := &job.Job{ID: d.JobID, Spread: d.Own.Spread, Pause: job.Window{From: time.Now().Unix(), To: d.PausedUntil}}
+	j.Schedule, _ = d.Schedule.Spec() // The node has accepted it.
+	j.Schedule.Zone = strings.TrimSpace(j.Schedule.Zone)
+	return j
 }
 
 func (p plan) rows() []row {
@@ -94,8 +101,12 @@ func jobShowCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		calendars, err := s.calendarsNamed(d.Own.Except)
+		if err != nil {
+			return err
+		}
 		return show(s, d, func() {
-			s.table(detailRows(&d, folders[d.FolderID])...)
+			s.table(detailRows(&d, folders[d.FolderID], calendars)...)
 			s.block("Body", d.ExtendedData.Body)
 		})
 	})
@@ -112,7 +123,7 @@ func (l *detailLines) add(applies bool, label, format string, args ...any) {
 	}
 }
 
-func detailRows(d *details, folder string) []row {
+func detailRows(d *details, folder string, calendars []*job.Calendar) []row {
 	lines, j := detailLines{{"ID:", d.JobID}}, d.Settings()
 	for _, s := range job.Settings {
 		switch s.Key {
@@ -121,7 +132,7 @@ func detailRows(d *details, folder string) []row {
 		case "enabled":
 			lines.addState(&d.Job)
 		case "cron":
-			lines.addSchedule(d)
+			lines.addSchedule(d, calendars)
 		case "method":
 			lines.add(true, "Request", "%s %s", j.Method, j.URL)
 		case "headers":
@@ -164,9 +175,9 @@ func (l *detailLines) addState(j *api.Job) {
 	l.add(j.SSLCertExpiry != nil, "Certificate", "expires %s", when(orZero(j.SSLCertExpiry)))
 }
 
-func (l *detailLines) addSchedule(d *details) {
+func (l *detailLines) addSchedule(d *details, calendars []*job.Calendar) {
 	l.add(d.Schedule.Cron != "", "Cron", "%s", d.Schedule.Cron)
-	if plan := planOf(d); d.Enabled {
+	if plan := planOf(d, calendars); d.Enabled {
 		*l = append(*l, plan.rows()...)
 	} else {
 		l.add(true, "Schedule", "%s", plan.words)

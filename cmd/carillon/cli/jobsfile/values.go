@@ -37,15 +37,7 @@ func (s *Span) UnmarshalText(data []byte) error {
 func (s Span) String() string { return job.Seconds(s).Brief() }
 
 // ParseTime reads an RFC 3339 time, or one without an offset in the given zone.
-func ParseTime(text string, zone *time.Location) (time.Time, error) {
-	tidy := strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		if at, err := time.ParseInLocation(layout, tidy, zone); err == nil {
-			return at, nil
-		}
-	}
-	return time.Time{}, fmt.Errorf("%.40q is not a time such as '2030-01-31 09:00' or 2030-01-31T09:00:00Z", text)
-}
+func ParseTime(text string, zone *time.Location) (time.Time, error) { return job.ParseTime(text, zone) }
 
 const noAlerts = "none"
 
