@@ -26,6 +26,8 @@ type Effects struct {
 	Flights []job.RunID
 	// Record is what goes to history. Its Seq is 0 if there is nothing.
 	Record job.Record
+	// Recounted is how many skipped firings in Record were there before, in an entry that has now grown.
+	Recounted int64
 	// Stamp is the leader's time for the record, in Unix milliseconds.
 	Stamp int64
 	// Cluster is set if members, the version or the pause changed, or shards or flights changed hands.

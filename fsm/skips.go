@@ -42,6 +42,7 @@ func (st *step) recordSkip(e *entry, run *job.Run) {
 	if last := st.t.Skips[e.Job.ID]; last.Text == run.Text && last.Stretch.Last < added.First && last.Stretch.Last/day == added.Last/day {
 		run.ID, added.First, added.Count = last.Run, last.Stretch.First, last.Stretch.Count+added.Count
 		run.Cover(added)
+		st.effects.Recounted += last.Stretch.Count
 	}
 	st.record(e, *run)
 	st.t.Skips[e.Job.ID] = skipping{run.ID, added, run.Text}

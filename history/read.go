@@ -23,7 +23,7 @@ type Query struct {
 	Since    int64   // Unix seconds. Its whole UTC day counts. 0 for all that is kept.
 	Before   Cursor  // Zero to begin with the newest.
 	Limit    int     // 0 gives no runs.
-	Problems bool    // Only entries that are not successes.
+	Problems bool    // Only entries that are neither successes nor skipped on purpose.
 	Everyone bool    // The problems of all users, whatever User, Job and Problems say.
 	// Keep hides the jobs for which it is false; nil hides none. It must not call the Store.
 	Keep func(job.Ref) bool

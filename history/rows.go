@@ -108,6 +108,7 @@ func (r rows) bytes() (total int64) {
 type kind int64
 
 const (
+	kindMeant  kind = -2 // Skipped as its owner wanted. Like a success, it is below every problem.
 	kindOK     kind = 0
 	kindFailed kind = 2
 	kindNotRun kind = 4
@@ -118,6 +119,8 @@ const (
 func kindOf(run *job.Run) kind {
 	k := kindNotRun
 	switch {
+	case run.Meant:
+		k = kindMeant
 	case run.Succeeded():
 		k = kindOK
 	case run.Failed():

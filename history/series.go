@@ -74,7 +74,7 @@ type quarter struct {
 
 func (c *chart) readRuns(ctx context.Context, db *conn, since int64) error {
 	const query = `SELECT planned, kind, millis FROM runs INDEXED BY job_runs
-		WHERE job = ? AND born = ? AND user = ? AND kind < 4 AND planned >= ?`
+		WHERE job = ? AND born = ? AND user = ? AND kind BETWEEN 0 AND 3 AND planned >= ?`
 	var counts histogram
 	err := db.scan(ctx, query, values{int64(c.ref.ID), int64(c.ref.Born), int64(c.user), since}, func(row values) error {
 		planned, k, millis := row.int(0), kind(row.int(1)), row.int(2)

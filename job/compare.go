@@ -43,9 +43,6 @@ const fieldBytes = 8
 func (j *Job) Size() int {
 	const wider = 96 // For the ids, times and sets, which have 64 bits, and the fields that are no setting.
 	size := wider + fieldBytes*len(Settings) + len(j.Schedule.Cron) + len(j.Schedule.Zone)
-	for _, name := range j.Except {
-		size += fieldBytes + len(name)
-	}
 	for _, v := range sizedValues {
 		size += v.value.size(j)
 	}

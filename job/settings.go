@@ -93,6 +93,11 @@ var Settings = []*Setting{
 		Value: choice(func(j *Job) *AfterWhen { return &j.AfterWhen }, "success", "failure", "always"),
 		Help:  "How those jobs must have ended: all with success, at least one with a failure, or in any way",
 		Form:  Control{Label: "On", Place: PlaceByHand},
+	}, {
+		Key: "except", Member: "except", Section: SectionSchedule,
+		Value: names(func(j *Job) *[]string { return &j.Except }, MaxExcept, CheckThingName),
+		Help:  "The calendars on whose days and spans the job does not fire",
+		Flag:  Flag{Arg: "CALENDARS"}, Form: Control{Label: "Except on these calendars (optional)"},
 	},
 
 	{

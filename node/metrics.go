@@ -169,8 +169,13 @@ const lapseBacklog = 1024
 // when firings were last lost.
 func (m *metrics) observe(e *fsm.Effects, ready bool) {
 	fresh := ready || e.Stamp >= m.started
+	recounted := e.Recounted
 	for i := range e.Record.Runs {
-		m.count(&e.Record.Runs[i], e.Stamp, fresh)
+		run := &e.Record.Runs[i]
+		if known := min(recounted, run.Count-1); run.Outcome == job.Skipped && known > 0 {
+			run, recounted = &job.Run{Result: run.Result, Count: run.Count - known}, recounted-known
+		}
+		m.count(run, e.Stamp, fresh)
 	}
 	if recent := m.started-e.Stamp < time.Hour.Milliseconds(); len(e.Record.Lapses) > 0 && (fresh || recent) {
 		select {

@@ -67,6 +67,8 @@ func routes() map[string]handler {
 		"POST /jobs":                          changeJobs,
 		"GET /jobs/new":                       withMajority(showEditor),
 		"POST /jobs/new":                      submitEditor,
+		"GET /jobs/pause":                     withMajority(showPause),
+		"POST /jobs/pause":                    submitPause,
 		"GET /jobs/{job}":                     withMajority(showJob),
 		"POST /jobs/{job}":                    controlJob,
 		"GET /jobs/{job}/edit":                withMajority(showEditor),
@@ -93,6 +95,13 @@ func routes() map[string]handler {
 		"POST /settings/destinations/new":         saveDestination,
 		"GET /settings/destinations/{name}/edit":  withMajority(showDestination),
 		"POST /settings/destinations/{name}/edit": saveDestination,
+
+		"GET /settings/calendars":              withMajority(showCalendars),
+		"POST /settings/calendars":             deleteCalendar,
+		"GET /settings/calendars/new":          withMajority(showCalendar),
+		"POST /settings/calendars/new":         saveCalendar,
+		"GET /settings/calendars/{name}/edit":  withMajority(showCalendar),
+		"POST /settings/calendars/{name}/edit": saveCalendar,
 
 		"GET /settings/keys":         withMajority(showKeys),
 		"POST /settings/keys":        changeKeys,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"carillon/job"
 )
@@ -115,6 +116,12 @@ func (p editorPage) Controls(name job.Section) (laid section) {
 				continue
 			}
 			f = withOptions(p.destinations, f)
+		}
+		if s.Member == "except" {
+			if len(p.calendars) == 0 && f.Value == "" {
+				continue
+			}
+			f.Hint = sentence("Their names, with commas between them. You have " + cmp.Or(strings.Join(p.calendars, ", "), "none"))
 		}
 		laid.Unusual = laid.Unusual || p.isUnusual(f.Name)
 		if at := slices.IndexFunc(laid.Rows, func(r controlRow) bool { return r.Halves }); half && at >= 0 {

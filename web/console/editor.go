@@ -16,6 +16,7 @@ type editorPage struct {
 	New             bool
 	Folders, Groups []option
 	destinations    []option
+	calendars       []string
 	Preview         preview
 	Test            *testView
 	usual           *form
@@ -83,7 +84,7 @@ func openEditor(v *visit) (*editor, error) {
 		}
 		e.start, e.page.Back = *stored.Job, v.jobLink(stored.ID)
 		if e.page.New {
-			e.start.ID, e.start.Name = 0, ""
+			e.start.ID, e.start.Name, e.start.Pause = 0, "", job.Window{}
 		}
 	}
 	return e, e.loadOptions()
@@ -96,6 +97,9 @@ func (e *editor) loadOptions() error {
 	}
 	e.page.Folders = folderOptions(folders)
 	if e.page.destinations, err = e.destinationOptions(); err != nil {
+		return err
+	}
+	if e.page.calendars, err = e.calendarNames(); err != nil {
 		return err
 	}
 	if e.caller.Admin() && !e.page.New {
@@ -143,11 +147,11 @@ func (e *editor) preview(f *form) preview {
 	}
 	// On a form of its own, so that a schedule that is half typed marks no field.
 	j, scratch := e.start, &form{values: f.values, errors: map[string]string{}}
-	_ = scratch.apply(jobBindings(&j)) // Only the spread matters here.
+	_ = scratch.apply(jobBindings(&j)) // Only the spread and the calendars matter here.
 	if err := scratch.editTiming(&j); err != nil {
 		return preview{Problem: job.AsError(err).Message}
 	}
-	return previewOf(j, e.clock.now)
+	return previewOf(e.svc.Draft(e.caller, j), e.clock.now)
 }
 
 func submitEditor(v *visit) error {

@@ -61,6 +61,9 @@ func (v *visit) rowOf(j service.Job) jobRow {
 	if next := j.Upcoming(1); j.Enabled && len(next) > 0 {
 		row.Next = v.clock.at(next[0])
 	}
+	if until := v.clock.at(j.PausedUntil(v.clock.now.Unix())); until != nil {
+		row.State.Tone, row.State.Label = toneOff, "Paused until "+until.Short()
+	}
 	if j.Stopped != "" {
 		row.State = verdict{Tone: toneBad, Label: "Stopped", Detail: j.Stopped}
 	}
@@ -137,9 +140,9 @@ func (v *visit) jobQuery() (q service.JobQuery, err error) {
 	case "failing":
 		q.Enabled, q.Failing = new(true), true
 	case "enabled":
-		q.Enabled = new(true)
+		q.Paused = new(false)
 	case "paused":
-		q.Enabled = new(false)
+		q.Paused = new(true)
 	}
 	if text := v.param("folder"); text != "" {
 		folder, err := id[job.FolderID](text)
@@ -192,13 +195,9 @@ func showJobs(v *visit) error {
 
 // changeJobs pauses, resumes or deletes the ticked jobs, and returns to the list as it was.
 func changeJobs(v *visit) error {
-	var ids []job.ID
-	for _, text := range v.r.PostForm["job"] {
-		n, err := id[job.ID](text)
-		if err != nil {
-			return err
-		}
-		ids = append(ids, n)
+	ids, err := jobIDs(v.r.PostForm["job"])
+	if err != nil {
+		return err
 	}
 	back, jobs := v.linkWith(), plural(len(ids), "job")
 	switch do := v.param("do"); {
@@ -206,6 +205,8 @@ func changeJobs(v *visit) error {
 		return v.finish(nil, back, "Tick some jobs first.")
 	case do == "pause":
 		return v.finish(v.svc.SetEnabled(v.ctx, v.caller, false, ids...), back, "Paused "+jobs+".")
+	case do == "until":
+		return v.redirect(v.pauseLink(v.r.PostForm["job"]))
 	case do == "resume":
 		return v.finish(v.svc.SetEnabled(v.ctx, v.caller, true, ids...), back, "Resumed "+jobs+".")
 	case do == "delete" && v.confirmed():

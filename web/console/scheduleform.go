@@ -122,24 +122,32 @@ func parseWall(text string) (time.Time, error) {
 	return time.Time{}, errors.New("choose a date and a time")
 }
 
+// comingTime reads a wall-clock time that must lie ahead, as a Unix second. Without a zone it judges only the form.
+func comingTime(text string, zone *time.Location) (int64, error) {
+	wall, err := parseWall(text)
+	if err != nil {
+		return 0, err
+	}
+	t := time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, cmp.Or(zone, time.UTC))
+	switch {
+	case zone == nil:
+	case wallText(t) != wallText(wall):
+		return 0, fmt.Errorf("clocks in %s skip this time", zone)
+	case t.Before(time.Now()):
+		return 0, errors.New("this time has passed")
+	}
+	return t.Unix(), nil
+}
+
 // bindOnce binds a one-off time, which is typed in the schedule's zone.
 func bindOnce(spec *schedule.Spec) binding {
 	zone, _ := schedule.LoadZone(spec.Zone) // If it is nil, the job is refused for its zone.
 	b := binding{name: atField, set: func(text string) error {
-		wall, err := parseWall(text)
-		if err != nil {
-			return err
+		at, err := comingTime(text, zone)
+		if err == nil {
+			spec.At = at
 		}
-		t := time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, cmp.Or(zone, time.UTC))
-		switch {
-		case zone == nil:
-		case wallText(t) != wallText(wall):
-			return fmt.Errorf("clocks in %s skip this time", zone)
-		case t.Before(time.Now()):
-			return errors.New("this time has passed")
-		}
-		spec.At = t.Unix()
-		return nil
+		return err
 	}}
 	if spec.At != 0 && zone != nil {
 		b.text = wallText(time.Unix(spec.At, 0).In(zone))
@@ -190,19 +198,24 @@ type preview struct {
 
 const previewTimes = 5
 
-func previewOf(j job.Job, now time.Time) preview {
+func previewOf(j service.Job, now time.Time) preview {
 	if j.IsStep() {
 		return preview{Words: "Fires " + job.StepWords(j.After, j.AfterWhen), Step: true}
 	}
 	if err := job.CheckNewSchedule(j.Schedule); err != nil {
 		return preview{Problem: job.AsError(err).Message}
 	}
+	for _, name := range j.Except {
+		if !slices.ContainsFunc(j.Calendars, func(c *job.Calendar) bool { return c.Name == name }) {
+			return preview{Problem: job.NoCalendar(name).Message}
+		}
+	}
 	compiled, _ := schedule.Compile(j.Schedule) // It has just been checked.
 	if j.ID == 0 {
 		j.Spread = 0 // Its effect depends on the id, which a new job lacks.
 	}
 	p, there := preview{Words: compiled.Describe(), Zone: j.Schedule.Zone}, clock{now, compiled.Location()}
-	for _, planned := range (service.Job{Job: &j}).Upcoming(previewTimes) {
+	for _, planned := range j.Upcoming(previewTimes) {
 		p.Next = append(p.Next, there.at(planned))
 	}
 	return p

@@ -51,6 +51,9 @@ func verdictOf(run *job.Run) verdict {
 	reason := sentence(strings.TrimPrefix(run.Text, run.Outcome.String()+": "))
 	switch run.Outcome {
 	case job.Skipped:
+		if run.Meant {
+			return verdict{toneQuiet, "Skipped", reason, "That is as the job is set up, so it is no problem."}
+		}
 		return verdict{toneQuiet, "Skipped", reason, "This job is set not to overlap itself, so nothing was started."}
 	case job.Missed:
 		return verdict{toneWarn, "Missed", reason, "Nothing was started, and it does not count as a failure."}

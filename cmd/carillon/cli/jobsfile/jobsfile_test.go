@@ -87,7 +87,7 @@ func TestAnyJobSurvivesAnExport(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		j := rapid.Make[job.Job]().Draw(t, "job")
 		j.ID, j.User, j.Group, j.Type, j.StoredKind, j.Local, j.Name = 0, 0, 0, 0, 0, false, "a"
-		j.OwnerName, j.Owner, j.Pause, j.Except = "", 0, job.Window{}, nil // These are no settings.
+		j.OwnerName, j.Owner, j.Pause = "", 0, job.Window{} // These are no settings.
 		for _, s := range job.Settings {
 			if v, ok := s.Value.(*job.Choice); ok {
 				v.SetIndex(&j, v.Index(&j)%uint8(len(v.Names)))
