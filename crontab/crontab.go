@@ -34,7 +34,9 @@ type Options struct {
 	System bool
 	// Owner is the user whose crontab it is, unless System is set. Empty means root.
 	Owner string
-	Host  Host
+	// RootNode says that the scripts are for a node that runs as root, which can run each as its line's user.
+	RootNode bool
+	Host     Host
 	// Earlier is the jobs and scripts that are there already, so that no line comes to fire twice.
 	Earlier []Existing
 }

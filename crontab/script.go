@@ -10,10 +10,11 @@ import (
 	"carillon/job"
 )
 
-// Script is a .godoit file. It holds the crontab's variables, so only the node's user should be able to read it.
+// Script is a .godoit file. It holds the crontab's variables, so only the node's user and Account should be able to read it.
 type Script struct {
 	FileName string // Without a folder. It is as stable and unique as a job's Name.
 	Content  string
+	Account  string // Whom it runs as, if not as the node's user.
 }
 
 // ScriptExtension ends the name of a script's file.
@@ -36,9 +37,18 @@ func (r *reader) addScript(line *Line, e entry) {
 		return
 	}
 	home, known := r.homeOf(e)
-	if known {
+	account := ""
+	if r.opts.RootNode && r.userOf(e) != "root" {
+		account = r.userOf(e)
+	}
+	switch {
+	case account != "" && r.opts.Host.home(account) == "":
+		line.notef("it runs as %q, who is no user here: the script has an error until that account exists", account)
+	case account != "":
+		line.notef("it runs as %q, as in cron, which needs a node that runs as root", account)
+	case known:
 		line.notef("it starts in %s, as cron started it for %q, but has the rights of the node's own user", home, r.userOf(e))
-	} else {
+	default:
 		line.notef("cron ran it as %q, who is no user here: it starts in /, with the rights of the node's own user", r.userOf(e))
 	}
 	if user, _ := r.userIn(e.command); user != "" && !r.opts.System {
@@ -47,7 +57,7 @@ func (r *reader) addScript(line *Line, e entry) {
 	if e.input != "" {
 		line.notef(`as in cron, what follows the first %% is the command's input; write \%% for a plain %%`)
 	}
-	line.Script = &Script{FileName: name + ScriptExtension, Content: r.scriptText(e, home)}
+	line.Script = &Script{FileName: name + ScriptExtension, Content: r.scriptText(e, home, account), Account: account}
 }
 
 // programOf passes over leading assignments, whose values may be secrets.
@@ -74,13 +84,17 @@ unset OLDPWD
 var forPrintf = strings.NewReplacer(`\`, `\\`, "\n", `\n`)
 
 // scriptText keeps the user's text inside quotes and off the start of any line, where it could pass for a header.
-func (r *reader) scriptText(e entry, home string) string {
+func (r *reader) scriptText(e entry, home, account string) string {
 	spec := "0 " + e.when.Cron
 	if strings.HasPrefix(e.when.Cron, "@") {
 		spec = strings.ToLower(e.when.Cron)
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "#!/bin/sh\n#:godoit cronspec %s\n#:godoit timezone %s\n\n%s", spec, e.when.Zone, dropVariables)
+	fmt.Fprintf(&text, "#!/bin/sh\n#:godoit cronspec %s\n#:godoit timezone %s\n", spec, e.when.Zone)
+	if account != "" {
+		fmt.Fprintf(&text, "#:godoit user %s\n", job.Printable(account))
+	}
+	text.WriteString("\n" + dropVariables)
 	variables := environment{
 		{"SHELL", cmp.Or(r.env.get("SHELL"), cronShell)}, {"PATH", cmp.Or(r.env.get("PATH"), cronPath)},
 		{"HOME", home}, {"LOGNAME", r.userOf(e)},

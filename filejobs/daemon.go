@@ -185,7 +185,7 @@ func (d *Daemon) logChanges(found Report, old, scripts map[job.ID]*script) {
 	}
 	for f := range found.Files() {
 		if s := scripts[f.ID]; f.Enabled && old[f.ID] != s {
-			d.log.Info("job scheduled", "job", s.name, "spec", s.spec, "timezone", s.zone, "timeout", s.timeout, "path", s.path)
+			d.log.Info("job scheduled", "job", s.name, "spec", f.When(), "timezone", s.zone, "timeout", s.timeout, "path", s.path)
 		}
 	}
 }

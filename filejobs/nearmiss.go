@@ -18,16 +18,16 @@ var (
 	godoitParameters = []string{"cronspec", "timeout", "timezone"}
 	// ownParameters are those that godoit lacks, and without which a job does something else than was meant.
 	// Without its owner it does the same, so a slip in that line only ever brings a warning.
-	ownParameters = []string{"scope", "overlap", "alert-after", "retries", "backoff", "user"}
+	ownParameters = []string{"scope", "overlap", "alert-after", "retries", "backoff", "user", "after-when", "after"}
 	parameters    = slices.Concat(godoitParameters, ownParameters, []string{"owner"})
 	otherNames    = map[string]string{
 		"tz": "timezone", "zone": "timezone", "retry": "retries", "maxretries": "retries", "retrycount": "retries",
-		"retrydelay": "backoff", "retrybackoff": "backoff", "runas": "user", "account": "user",
+		"retrydelay": "backoff", "retrybackoff": "backoff", "runas": "user", "account": "user", "when": "after-when",
 	}
 	// wordParameters are short words whose values are words too, so that much is two slips away from them.
-	wordParameters = []string{"owner", "user"}
+	wordParameters = []string{"owner", "user", "after"}
 	// otherWords are near a parameter's name, and are more likely the start of a note.
-	otherWords = []string{"use", "uses", "used", "entries"}
+	otherWords = []string{"use", "uses", "used", "entries", "alter", "afterwards"}
 
 	notLetters = regexp.MustCompile(`\PL+`)
 	// markedLine is a comment with a mark, a name and a value. A second # is how a parameter is commented out.
@@ -64,6 +64,8 @@ func suits(name, value string) bool {
 	case "user":
 		_, err := user.Lookup(value)
 		return err == nil
+	case "after":
+		return false // Any words would. So only a name that is all but right counts as a slip.
 	case "owner":
 		return !strings.Contains(value, " ") // It may have blanks, but is then hard to tell from a sentence.
 	}
@@ -102,14 +104,15 @@ func mismarked(line []byte) (parameter, bool) {
 	}
 	p := parameter{name: parts[2], value: singleBlanks(parts[3]), mismarked: true}
 	p.name = meant(p)
-	return p, slices.Contains(parameters, p.name) && suits(p.name, p.value)
+	return p, slices.Contains(parameters, p.name) && (p.name == "after" || suits(p.name, p.value))
 }
 
 // checkMarks fails the file for each mismarked line, unless its parameter is given properly too: then the
 // line is an old value that was put aside.
 func (f *File) checkMarks(header []parameter, given map[string]bool) {
 	for _, p := range header {
-		if p.mismarked && !given[p.name] {
+		prose := p.name == "after" && given["cronspec"] // As in "# godoit after midnight".
+		if p.mismarked && !given[p.name] && !prose {
 			f.slip(p.name, "Line %d is almost a parameter: write '#:godoit %s %s', or begin it with ## to leave it out", p.line, p.name, p.value)
 		}
 	}

@@ -34,7 +34,7 @@ func (s schedules) compile(cron, zone string) (*schedule.Schedule, error) {
 	return c.schedule, c.err
 }
 
-// parse makes a job of a file's name and header. The schedule is nil if the file has no valid one.
+// parse makes a job of a file's name and header. The schedule is nil if the file has no valid one, or is a step.
 // Errors that godoit also has keep its exact texts, since status scripts may look for them; what
 // more there is to say goes into a warning.
 func (s schedules) parse(base string, header []parameter) (File, *schedule.Schedule) {
@@ -57,7 +57,7 @@ func (s schedules) parse(base string, header []parameter) (File, *schedule.Sched
 		case p.name == "cronspec":
 			cronspecs = append(cronspecs, p.value)
 		default:
-			if given[p.name] {
+			if given[p.name] && p.name != "after" {
 				f.warn("Parameter '%s' is given again on line %d; the last one counts", p.name, p.line)
 			}
 			given[p.name] = true
@@ -69,6 +69,13 @@ func (s schedules) parse(base string, header []parameter) (File, *schedule.Sched
 	given["cronspec"] = len(cronspecs) > 0 || len(name.fields) == 6
 	f.checkMarks(header, given)
 	f.completeRetry(given)
+	if given["after"] {
+		f.makeStep(given)
+		return f, nil
+	}
+	if given["after-when"] {
+		f.fail("Parameter 'after-when' needs 'after'")
+	}
 	if f.Cluster && f.Zone == "Local" {
 		f.warn("With timezone Local, nodes in different zones each run this job at their own time")
 	}
@@ -123,6 +130,10 @@ func (f *File) apply(p parameter) bool {
 		} else {
 			f.Retry.Backoff = wait
 		}
+	case "after":
+		f.addAfter(p.value)
+	case "after-when":
+		f.setAfterWhen(p.value)
 	case "owner":
 		f.Owner = p.value
 	case "user":

@@ -145,6 +145,7 @@ func FuzzNameAndHeader(f *testing.F) {
 	f.Add("0 0%5 x x x x sync box", "#!/bin/sh\n#:godoit timeout 500ms\n")
 	f.Add("--off", daily+"#:godoit timezone Asia/Tokyo\r\n#:godoit scope cluster")
 	f.Add("a", "\ufeff#:godoit cronspec @every 90s\n#:godoit alert-after never")
+	f.Add("b", "#:godoit after a, \"b c\"\n#:godoit after-when always\n#:godoit retries 2\n#:godoit user root")
 	f.Fuzz(func(t *testing.T, name, content string) {
 		header, err := readHeader(strings.NewReader(content))
 		if err != nil {
@@ -157,7 +158,7 @@ func FuzzNameAndHeader(f *testing.F) {
 		if !file.Enabled {
 			return
 		}
-		if len(file.Errors) > 0 || timetable == nil || strings.TrimSpace(file.Name) == "" || file.TimeoutSeconds() < 0 {
+		if len(file.Errors) > 0 || (timetable == nil) != (file.After != nil) || strings.TrimSpace(file.Name) == "" || file.TimeoutSeconds() < 0 {
 			t.Fatalf("enabled, but unfit to run: %+v", file)
 		}
 		if _, err := newScript(&file, timetable).Job.Timetable(); err != nil {

@@ -64,7 +64,7 @@ func (r Report) Adopt(host job.NodeID, dir string) error {
 		} else if !f.Enabled && !f.off() {
 			f.fail("Disabled for no given reason")
 		}
-		if _, err := compiler.compile(f.Spec, f.Zone); f.Enabled && err != nil {
+		if _, err := compiler.compile(f.Spec, f.Zone); f.Enabled && len(f.After) == 0 && err != nil {
 			f.fail("The cluster cannot read its schedule: %v", err)
 		}
 	}
@@ -77,6 +77,7 @@ func (f *File) checkBounds() error {
 		job.CheckRange("cronspec", len(f.Spec), 0, maxParameter), job.CheckRange("timezone", len(f.Zone), 0, maxParameter),
 		job.CheckRange("owner", len(f.Owner), 0, maxParameter), job.CheckRange("timeout", f.Timeout, 0, maxTimeout),
 		job.CheckRange("retries", f.Retry.Count, 0, job.MaxRetries), job.CheckRange("backoff", f.Retry.Backoff, 0, job.MaxBackoff),
+		job.CheckRange("user", len(f.Account), 0, maxParameter), f.checkAfter(),
 	)
 }
 
@@ -112,7 +113,7 @@ func (r Report) withNext(now time.Time, scheduleOf func(*File) *schedule.Schedul
 		r.Directories[i].Jobs = slices.Clone(r.Directories[i].Jobs)
 	}
 	for f := range r.Files() {
-		if !f.Enabled {
+		if !f.Enabled || len(f.After) > 0 {
 			continue
 		}
 		if timetable := scheduleOf(f); timetable != nil {

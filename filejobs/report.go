@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"carillon/job"
@@ -48,6 +49,9 @@ type File struct {
 	// Owner is empty unless the machine's configuration allows the one that the file names.
 	Owner   string `cbor:"15,keyasint,omitzero" since:"2"`
 	Account string `cbor:"16,keyasint,omitzero" since:"2"` // "user ACCOUNT".
+	// After names the jobs that it waits for, in place of a schedule.
+	After     []string      `cbor:"17,keyasint,omitzero" since:"2"`
+	AfterWhen job.AfterWhen `cbor:"18,keyasint,omitzero" since:"2"`
 	// MayNotStart is set if only an executor that does not run it as a program could start it.
 	MayNotStart bool `cbor:"-"`
 }
@@ -55,6 +59,17 @@ type File struct {
 // TimeoutSeconds rounds the timeout up, so that a short one is not mistaken for none.
 func (f *File) TimeoutSeconds() job.Seconds {
 	return job.Seconds((f.Timeout + time.Second - 1) / time.Second)
+}
+
+// When is the file's schedule as written, or for a step the jobs that it waits for.
+func (f *File) When() string {
+	switch {
+	case len(f.After) == 0:
+		return f.Spec
+	case f.AfterWhen == job.AfterSuccess:
+		return "after " + strings.Join(f.After, ", ")
+	}
+	return fmt.Sprintf("after %s (%s)", strings.Join(f.After, ", "), afterWhens[f.AfterWhen])
 }
 
 // fail disables the job. Like warn it never appends in place, as copies of a File share their lists.

@@ -1,6 +1,7 @@
 package filejobs
 
 import (
+	"strings"
 	"time"
 
 	"carillon/job"
@@ -62,10 +63,15 @@ type settings struct {
 	skipOverlap            bool
 	retry                  job.Retry
 	owner, account         string
+	after                  string // A name on each line.
+	afterWhen              job.AfterWhen
 }
 
 func settingsOf(f *File) settings {
-	return settings{f.Name, f.Path, f.Spec, f.Zone, f.Timeout, f.AlertAfter, f.SkipOverlap, f.Retry, f.Owner, f.Account}
+	return settings{
+		f.Name, f.Path, f.Spec, f.Zone, f.Timeout, f.AlertAfter, f.SkipOverlap, f.Retry, f.Owner, f.Account,
+		strings.Join(f.After, "\n"), f.AfterWhen,
+	}
 }
 
 func newScript(f *File, timetable *schedule.Schedule) *script {
@@ -83,6 +89,8 @@ func newScript(f *File, timetable *schedule.Schedule) *script {
 		SkipOverlap: f.SkipOverlap,
 		Retry:       f.Retry,
 		OwnerName:   f.Owner,
+		After:       f.After,
+		AfterWhen:   f.AfterWhen,
 		Notify:      job.Notify{OnFailure: alerts, OnSuccess: alerts, OnMissed: alerts, FailureCount: max(f.AlertAfter, 1)},
 	}
 	return &script{Script{Job: j, Cluster: f.Cluster}, settingsOf(f), timetable}

@@ -169,11 +169,14 @@ func (st *step) update(e entry, j *job.Job) {
 		e.Retimed = e.Revision
 		e.Ledger.Through, e.Ledger.Wall = max(e.Ledger.Cursor(st.second()), st.second()), 0
 	}
-	if !slices.Equal(old.After, j.After) {
+	if !slices.Equal(old.After, j.After) || old.Owner != j.Owner && j.IsStep() {
 		e.Relinked = st.relinking()
 	}
-	if old.Name != j.Name {
+	if nameOf(old) != nameOf(j) {
 		st.relinkStepsAfter(old)
+		st.relinkStepsAfter(j)
+	}
+	if old.Name != j.Name {
 		delete(st.byName, ownedName{old.User, old.Name})
 		if j.Name != "" {
 			st.byName[ownedName{j.User, j.Name}] = j.ID

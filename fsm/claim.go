@@ -229,7 +229,13 @@ func (st *step) hold(node job.NodeID, e *entry, f Flight) job.RunID {
 	if e.Job.AwaitResult > 0 {
 		full = st.admitAwaited(e.Job)
 	}
+	fault := ""
+	if e.Job.Kind() == job.Script {
+		fault = st.ChainFault(e.Job.ID)
+	}
 	switch {
+	case fault != "":
+		st.closeFlight(&f, job.Missed, fault)
 	case e.Job.SkipOverlap && busy.Running > 0:
 		st.closeFlight(&f, job.Skipped, stillRunning)
 	case e.Job.SkipOverlap && mustQueue && busy.Queued > 0:

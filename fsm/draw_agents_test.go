@@ -48,6 +48,7 @@ func (d *dice) agentHello() Op {
 func (d *dice) agentScripts() Op {
 	id := pick(d, d.script(), -4, -5)
 	j := d.settings(job.Job{ID: id, StoredKind: job.Script, Local: id == -4 || id != -5 && d.oneIn(3)})
+	j.Title = fmt.Sprint("script", id)
 	hold := HoldScripts{
 		Hold: []*job.Job{j}, Drop: pick(d, nil, nil, []job.ID{d.script()}, []job.ID{-4}),
 		Copies: map[job.ID]Copy{id: {Digest: d.Uint64N(2), Fault: pick(d, "", "", "", "broken")}},

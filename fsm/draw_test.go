@@ -141,7 +141,7 @@ func (d *dice) report() Op {
 	outcome := pick(d, job.Ran, job.Ran, job.Ran, job.Ran, job.Missed, job.Refused, job.Cancelled)
 	return Report{Node: f.Node, Kept: d.oneIn(4), Runs: []job.Run{{
 		ID: f.ID, Job: f.Job, User: f.User, Planned: f.Planned, Attempt: f.Attempt, Trigger: f.Trigger,
-		Unfinished: pick(d, 0, f.Planned-1),
+		Unfinished: pick(d, 0, f.Planned-1), Retried: f.ID == 0 && d.oneIn(2),
 		Result: job.Result{
 			Started: d.now, Stats: job.Stats{Total: d.Int64N(5000)}, CertExpiry: pick(d, 0, 0, d.now/1000),
 			Status:     pick(d, job.OK, job.OK, job.FailedHTTP, job.FailedHTTP, job.FailedTimeout),
@@ -204,15 +204,19 @@ var draws = map[Kind]struct {
 		script.Title = fmt.Sprint("script", script.ID)
 		op := HoldScripts{Node: pick(d, d.node(), d.spare()), Hold: []*job.Job{script}, Drop: []job.ID{d.script()}}
 		if d.Version() >= 2 {
+			script.OwnerName = pick(d, "", d.name())
 			op.Copies = map[job.ID]Copy{script.ID: {Digest: d.Uint64N(2), Fault: pick(d, "", "", "broken")}}
 		}
 		return op
 	}},
 	kindNoteScripts: {3, func(d *dice) Op {
 		id, second := d.script(), d.now/1000
+		if d.oneIn(6) {
+			return NoteScripts{Notes: []ScriptNote{{Job: d.someJob().Job.ID, Finding: Stranded}}}
+		}
 		e := d.Job(id)
 		return NoteScripts{Notes: []ScriptNote{{
-			Job: id, Finding: pick(d, Stopped, Stopped, Restarted, Differing, Agreeing, Abandoned), Revision: e.Revision,
+			Job: id, Finding: pick(d, Stopped, Stopped, Restarted, Differing, Agreeing, Abandoned, Mended), Revision: e.Revision,
 			Seen: pick(d, e.Ledger.Through, d.t.Scripts[id].Gap.Through), Lost: pick(d, job.Stretch{}, job.Stretch{First: second, Last: second, Count: 1}),
 		}}}
 	}},

@@ -95,7 +95,7 @@ func (s *State) CheckChains(stored []*job.Job, deleted []job.ID) *job.Error {
 	}
 	d := s.draftOf(stored, deleted)
 	for _, j := range stored {
-		if err := d.checkNames(j); err != nil {
+		if err := cmp.Or(d.checkNames(j), d.checkScriptNames(j)); err != nil {
 			return err
 		}
 	}
@@ -181,7 +181,8 @@ func (d *draft) checkNames(j *job.Job) *job.Error {
 		}
 	}
 	holder := d.named(nameOf(j))
-	if holder != nil && (holder.Job.Kind() == job.Script) != (j.Kind() == job.Script) && len(d.waitingFor(nameOf(j))) > 0 {
+	renamed := old == nil || old.Job.Name != j.Name
+	if renamed && holder != nil && (holder.Job.Kind() == job.Script) != (j.Kind() == job.Script) && len(d.waitingFor(nameOf(j))) > 0 {
 		return job.Clash("name", "a job and a script would both be named %s, and a step waits for that name", nameOf(j).name)
 	}
 	return nil

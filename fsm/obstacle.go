@@ -13,7 +13,7 @@ type Obstacle struct {
 	Why string `cbor:"1,keyasint,omitzero"`
 	// Outcome is what becomes of its firings: Missed, or Unknown if they may be running out of sight.
 	Outcome job.Outcome `cbor:"2,keyasint,omitzero"`
-	// Broken is set if each of the files has an error.
+	// Broken is set if each of the files has an error, or the script has a ChainFault.
 	Broken bool `cbor:"3,keyasint,omitzero"`
 }
 
@@ -28,12 +28,19 @@ func (s *State) Obstacle(id job.ID) Obstacle {
 	for _, c := range copies {
 		o := s.obstacleOf(id, c)
 		if o.None() {
-			return o
+			return s.chainObstacle(id)
 		}
 		whys, all.Outcome, all.Broken = append(whys, o.Why), o.Outcome, all.Broken && o.Broken
 	}
 	all.Why = strings.Join(whys, "; ")
 	return all
+}
+
+func (s *State) chainObstacle(id job.ID) Obstacle {
+	if fault := s.ChainFault(id); fault != "" {
+		return Obstacle{Why: fault, Outcome: job.Missed, Broken: true}
+	}
+	return Obstacle{}
 }
 
 func (s *State) obstacleOf(id job.ID, c Copy) Obstacle {

@@ -59,6 +59,10 @@ const (
 	Agreeing
 	// Abandoned says that the file of a former member is to be forgotten.
 	Abandoned
+	// Mended says that a script whose outage is open can run again, though its files have not changed.
+	Mended
+	// Stranded is about one of StrandedSteps, whose ChainFault has lasted or is over.
+	Stranded
 )
 
 // ScriptNote is a finding about one script. It is ignored if the state has moved on.
@@ -83,18 +87,26 @@ func (NoteScripts) kind() Kind { return kindNoteScripts }
 func (op NoteScripts) apply(st *step) Reply {
 	for _, note := range op.Notes {
 		script, known := st.t.Scripts[note.Job]
+		if note.Finding == Stranded {
+			st.noteStranded(note.Job)
+		}
 		if !known {
 			continue
 		}
 		switch e := *st.entry(note.Job); note.Finding {
 		case Stopped:
 			st.noteStopped(e, script, note)
-			if st.t.Scripts[note.Job].Outage.Open() {
+			if !st.Obstacle(note.Job).None() {
 				st.giveUpRetries(note.Job, math.MaxInt64)
 			}
 		case Restarted:
 			st.noteRestarted(e, script, note)
 			st.giveUpRetries(note.Job, note.Seen)
+		case Mended:
+			if st.Obstacle(note.Job).None() {
+				st.endOutage(note.Job)
+			}
+		case Stranded:
 		case Differing, Agreeing:
 			st.noteDifference(&e, script)
 		case Abandoned:
@@ -118,7 +130,7 @@ func (st *step) noteStopped(e entry, script Script, note ScriptNote) {
 		e.Ledger.Through, e.Ledger.Wall = note.Lost.Last, 0
 		st.store(&e)
 		st.recordLost(&e, obstacle, note.Lost, first)
-	case first: // A broken file is told of before it has cost a firing. It may not even have a schedule.
+	case first && obstacle.Broken: // A broken file is told of before it has cost a firing. It may not even have a schedule.
 		st.recordLost(&e, Obstacle{Why: obstacle.Why, Outcome: job.Refused}, job.Stretch{Last: st.second()}, true)
 	default:
 		return

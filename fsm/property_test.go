@@ -139,6 +139,15 @@ func checkStep(replayed, restored *replica, c Command, accepted, refused map[Kin
 	if !reflect.DeepEqual(a.agentIndex, b.agentIndex) {
 		return fmt.Errorf("the index of agents is %+v, but after a restore %+v", a.agentIndex, b.agentIndex)
 	}
+	if !reflect.DeepEqual(a.scriptCount, b.scriptCount) || a.byOwner.Len() != b.byOwner.Len() {
+		return fmt.Errorf("users own %v scripts, but after a restore %v", a.scriptCount, b.scriptCount)
+	}
+	for id := range a.Scripts() {
+		name, _ := a.ownerNamed(id)
+		if owner := a.entry(id).Job.Owner; owner != (&step{State: a}).userNamed(name) {
+			return fmt.Errorf("script %d names the owner %q, and belongs to user %d", id, name, owner)
+		}
+	}
 	if err := checkAgents(a); err != nil {
 		return err
 	}

@@ -97,6 +97,7 @@ func (st *step) settleOwner(id job.ID) {
 	if owner == st.entry(id).Job.Owner {
 		return
 	}
+	st.strandSteps(st.entry(id).Job)
 	// Whoever has it now has not been told of any trouble that it is in, so that must alert again.
 	st.endOutage(id)
 	script := st.t.Scripts[id]

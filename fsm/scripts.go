@@ -122,6 +122,7 @@ func (st *step) dropCopy(node job.NodeID, id job.ID) {
 	}
 	if len(rest) == 0 {
 		st.giveUpRetries(id, math.MaxInt64)
+		st.strandSteps(st.entry(id).Job)
 		st.passOver(id, st.second())
 		delete(st.t.Scripts, id)
 		st.remove(st.entry(id))

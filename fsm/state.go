@@ -71,6 +71,8 @@ type tables struct {
 
 	Ranges table[job.ID, Range]    `cbor:"50,keyasint,omitempty" since:"2"`
 	Skips  table[job.ID, skipping] `cbor:"51,keyasint,omitempty" since:"2"`
+	// Stranded has the steps that have lost a script before them, and whether that has been told.
+	Stranded table[job.ID, bool] `cbor:"63,keyasint,omitempty" since:"2"`
 }
 
 // counters holds the last value handed out of each series.

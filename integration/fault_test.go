@@ -2,17 +2,14 @@ package integration
 
 import (
 	"flag"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
-	"carillon/job"
 )
 
 var (
@@ -91,8 +88,8 @@ type site struct {
 	scripts      string
 }
 
-// The script notes on which machine it ran.
-const siteScript = "#!/bin/sh\n#:godoit cronspec * * * * * *\n#:godoit scope cluster\necho $MACHINE >> \"${0%/*}/runs\"\n"
+// The script notes on which machine it ran, and for which planned time.
+const siteScript = "#!/bin/sh\n#:godoit cronspec * * * * * *\n#:godoit scope cluster\necho $MACHINE/$CARILLON_PLANNED >> \"${0%/*}/runs\"\n"
 
 func newSite(t *testing.T, jobs int) *site {
 	s := &site{t: t, random: rand.New(rand.NewPCG(*faultSeed, 0)), scripts: t.TempDir()}
@@ -162,49 +159,4 @@ func leaderOf(nodes ...*node) (leader *node) {
 		return slices.ContainsFunc(nodes, func(n *node) bool { leader = n; return n.metrics()["carillon_raft_leader"] == 1 })
 	})
 	return leader
-}
-
-// verifyScript checks the cluster-scoped script. A script is not told its planned time, so its runs are
-// matched with history by their number on each machine.
-func (s *site) verifyScript() {
-	t := s.t
-	var id job.ID
-	for _, n := range must(s.members[0].api().Files(t.Context()))(t).Nodes {
-		id = n.Jobs[0].JobID
-	}
-	started := map[string]int{}
-	for name := range strings.FieldsSeq(string(must(os.ReadFile(filepath.Join(s.scripts, "runs")))(t))) {
-		started[name]++
-	}
-	history := agreedHistory(id, s.nodes()...)
-	s.work.mu.Lock()
-	defer s.work.mu.Unlock()
-	ev := s.work.evidence
-	ev.records = []record{{id: int64(id), history: history}}
-	succeeded, attempted := map[string]int{}, map[string]int{}
-	for _, entry := range history {
-		ev.alerted[entry.JobLogID] = true // The evidence holds only the alerts of the workload's own jobs.
-		if entry.Ran() {
-			at := time.Unix(entry.DatePlanned, 0).Add(time.Duration(entry.Jitter) * time.Millisecond)
-			// Its clock may have been set back between the last look at it and the start of the process.
-			m := s.all[slices.IndexFunc(s.all, func(m *host) bool { return m.name == entry.Node })]
-			allowed := slices.MaxFunc([]time.Time{at, m.clock.latest(at)}, time.Time.Compare)
-			ev.records[0].sent = append(ev.records[0].sent, sending{planned: entry.DatePlanned, at: at, ended: at, senderTime: allowed, node: entry.Node})
-		}
-		if entry.Succeeded() {
-			succeeded[entry.Node]++
-		}
-		if begun(entry) {
-			attempted[entry.Node]++
-		}
-	}
-	for _, m := range s.all {
-		if n := started[m.name]; n < succeeded[m.name] || n > attempted[m.name] {
-			t.Errorf("the script started %d times on %s, where history has %d successes in %d attempts", n, m.name, succeeded[m.name], attempted[m.name])
-		}
-	}
-	t.Logf("the script has %d history entries, and ran on %v", len(history), slices.Sorted(maps.Keys(started)))
-	for _, complaint := range ev.judge().complaints() {
-		t.Error("the script:", complaint)
-	}
 }

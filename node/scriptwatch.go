@@ -53,6 +53,7 @@ type suspect struct {
 	fsm.Script
 	obstacle fsm.Obstacle
 	differs  bool
+	paused   bool // Its obstacle is left out, as the cluster is paused.
 }
 
 // place is a file's path on a node, which is known by its id or by its name.
@@ -78,9 +79,12 @@ func (w *scriptWatch) look(now time.Time) []fsm.ScriptNote {
 		if orphaned := s.Copies[0].Orphaned; successors[id] != 0 || orphaned != 0 && now.Sub(time.Unix(orphaned, 0)) > orphanLife {
 			notes = append(notes, fsm.ScriptNote{Job: id, Finding: fsm.Abandoned, Successor: successors[id]})
 		} else if !s.obstacle.None() && s.entryDue(now, lasted(fsm.Stopped)) {
-			if lost := s.lost(now); lost.Count > 0 || s.obstacle.Broken && !s.Outage.Open() {
+			if lost := s.lost(now); lost.Count > 0 || s.obstacle.Broken && !s.Outage.Open() || len(s.Retried) > 0 {
 				note(fsm.Stopped, s.Ledger.Through, lost)
 			}
+		}
+		if s.mended() {
+			note(fsm.Mended, 0, job.Stretch{})
 		}
 		switch {
 		case s.differs && !s.DifferenceTold && lasted(fsm.Differing) >= deployTime:
@@ -89,7 +93,22 @@ func (w *scriptWatch) look(now time.Time) []fsm.ScriptNote {
 			note(fsm.Agreeing, 0, job.Stretch{})
 		}
 	}
+	notes = append(notes, w.lookAtSteps(now, since)...)
 	w.since = since
+	return notes
+}
+
+// lookAtSteps finds the jobs that wait for a script which has stayed away, or has come back.
+func (w *scriptWatch) lookAtSteps(now time.Time, since map[trouble]time.Time) (notes []fsm.ScriptNote) {
+	w.machine.Read(func(st *fsm.State) {
+		for id, told := range st.StrandedSteps() {
+			t := trouble{id, fsm.Stranded}
+			since[t] = cmp.Or(w.since[t], now)
+			if st.ChainFault(id) == "" || !told && now.Sub(since[t]) >= brokenWait {
+				notes = append(notes, fsm.ScriptNote{Job: id, Finding: fsm.Stranded})
+			}
+		}
+	})
 	return notes
 }
 
@@ -101,9 +120,9 @@ func (w *scriptWatch) suspects() (suspects []suspect, successors map[job.ID]job.
 		for id, script := range st.Scripts() {
 			s := suspect{Script: script, obstacle: st.Obstacle(id), differs: st.Difference(id) != ""}
 			if st.Paused() && !s.obstacle.None() && !st.Job(id).Job.Local {
-				s.obstacle = fsm.Obstacle{} // It would not run anyway. Its firings go on record after the pause.
+				s.obstacle, s.paused = fsm.Obstacle{}, true // It would not run anyway. Its firings go on record after the pause.
 			}
-			if !s.obstacle.None() || s.differs || s.DifferenceTold || s.Gap.Open() {
+			if !s.obstacle.None() || s.differs || s.DifferenceTold || s.Gap.Open() || s.mended() {
 				s.Entry = st.Job(id)
 				suspects = append(suspects, s)
 			}
@@ -125,6 +144,11 @@ func (w *scriptWatch) suspects() (suspects []suspect, successors map[job.ID]job.
 		}
 	})
 	return suspects, successors
+}
+
+// mended reports whether what broke the script was its chain, and is over.
+func (s *suspect) mended() bool {
+	return s.Outage.Open() && s.Outage.Obstacle.Broken && s.obstacle.None() && !s.paused
 }
 
 // entryDue reports whether it is time for a history entry, when the obstacle has lasted so long.

@@ -30,6 +30,7 @@ func (s *Service) ScriptFiles(host job.NodeID, scanned []filejobs.Script, unseen
 	for _, script := range scanned {
 		path := script.Job.URL
 		switch old := known[path]; {
+		case version < 2 && script.Job.IsStep(): // That version has no chains.
 		case script.Fault == "":
 			files[script.Job.ID] = script
 		case old != nil: // It stays the job that it was, though its error may hide its scope.

@@ -137,6 +137,9 @@ func (n *NodeFiles) complete(st *fsm.State) {
 		n.Report.Directories = append(n.Report.Directories, unreported)
 	}
 	for f := range n.Report.Files() {
+		if fault := chainFault(st, f); fault != "" {
+			f.Enabled, f.Next, f.Errors = false, 0, append(slices.Clip(f.Errors), "It cannot be in its chain: "+fault)
+		}
 		if obstacle := n.Obstacles[f.ID]; f.Enabled && !obstacle.None() {
 			f.Next, f.Warnings = 0, append(slices.Clip(f.Warnings), "No node is seen to run it: "+obstacle.Why)
 		}
@@ -150,11 +153,23 @@ func (n *NodeFiles) complete(st *fsm.State) {
 	}
 }
 
+// chainFault is the error of a sound file that only the cluster can see.
+func chainFault(st *fsm.State, f *filejobs.File) string {
+	if !f.Enabled {
+		return ""
+	}
+	if err := fsm.CheckVersion(2, st.Version()); err != nil && f.After != nil {
+		return job.AsError(err).Message
+	}
+	return st.ChainFault(f.ID)
+}
+
 // lastKnown describes a file that its node has not reported.
 func lastKnown(j *job.Job, c fsm.Copy) filejobs.File {
 	f := filejobs.File{
 		ID: j.ID, Name: j.Title, Path: c.Path, Spec: j.Schedule.Cron, Zone: j.Schedule.Zone, Timeout: j.Timeout.Duration(),
 		Enabled: c.Fault == "", Cluster: !j.Local, SkipOverlap: j.SkipOverlap, Retry: j.Retry, Owner: c.Owner,
+		After: j.After, AfterWhen: j.AfterWhen,
 	}
 	if c.Fault != "" {
 		f.Errors = []string{c.Fault}

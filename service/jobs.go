@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -20,7 +21,7 @@ type Job struct {
 	Running, Waiting int32
 	// Queued is how many of the waiting ones are in the queue of its destination.
 	Queued int32
-	// Stopped is why no node runs a script, if none does.
+	// Stopped is why no node runs a script, or a step cannot fire.
 	Stopped string
 	// Calendars are those that it names.
 	Calendars []*job.Calendar
@@ -50,7 +51,7 @@ func (j Job) Failing() bool { return j.Health.LastStatus > job.OK }
 func view(st *fsm.State, e fsm.Entry) Job {
 	activity := st.Activity(e.Job.ID)
 	return Job{
-		Job: e.Job, Ref: e.Ref, Health: e.Health, Stopped: st.Obstacle(e.Job.ID).Why, Calendars: st.CalendarsFor(e.Job),
+		Job: e.Job, Ref: e.Ref, Health: e.Health, Stopped: cmp.Or(st.Obstacle(e.Job.ID).Why, st.ChainFault(e.Job.ID)), Calendars: st.CalendarsFor(e.Job),
 		Running: activity.Running, Waiting: activity.Waiting, Queued: activity.Queued,
 	}
 }

@@ -107,7 +107,7 @@ func nodeFilesOf(n service.NodeFiles) api.NodeFiles {
 		health := n.Health[f.ID]
 		shown.Jobs = append(shown.Jobs, api.File{
 			JobID: f.ID, Name: f.Name, Path: f.Path, Spec: f.Spec, Timezone: f.Zone, Timeout: f.TimeoutSeconds(),
-			Retries: f.Retry.Count, Owner: f.Owner, User: f.Account,
+			After: append([]string{}, f.After...), Retries: f.Retry.Count, Owner: f.Owner, User: f.Account,
 			Enabled: f.Enabled, Cluster: f.Cluster, Running: n.Running[f.ID], State: string(n.State(f)), Stopped: n.Obstacles[f.ID].Why,
 			LastStatus: health.LastStatus, LastExecution: health.LastStarted, NextExecution: api.TimeOrNull(f.Next),
 		})

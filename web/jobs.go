@@ -57,6 +57,7 @@ func detailsOf(j service.Job) api.JobDetails {
 func addState(shown *api.Job, j service.Job) {
 	shown.LastStatus, shown.LastDuration, shown.LastExecution = j.Health.LastStatus, j.Health.LastDuration, j.Health.LastStarted
 	shown.SSLCertExpiry, shown.Failures = api.TimeOrNull(j.Health.CertExpiry), j.Health.Streak
+	shown.Stopped = j.Stopped
 	shown.Running, shown.Waiting, shown.WaitingFor = j.Running, j.Waiting, j.WaitingFor()
 	shown.PausedUntil = j.PausedUntil(time.Now().Unix())
 	if next := j.Upcoming(1); len(next) > 0 {

@@ -98,10 +98,12 @@ func printFileTable(out io.Writer, report filejobs.Report) error {
 		}
 		if len(f.Errors) > 0 {
 			next = "error"
+		} else if f.Enabled && f.After != nil {
+			next = ""
 		} else if f.Next != 0 {
 			next = time.Unix(f.Next, 0).UTC().Format(time.RFC3339)
 		}
-		for _, cell := range []string{f.Name, f.Spec, f.Zone, timeout, scope, overlap, next} {
+		for _, cell := range []string{f.Name, f.When(), f.Zone, timeout, scope, overlap, next} {
 			fmt.Fprint(table, cmp.Or(job.Printable(cell), "-"), "\t")
 		}
 		fmt.Fprintln(table, job.Printable(f.Path))

@@ -82,6 +82,7 @@ type File struct {
 	Spec          string      `json:"spec"`
 	Timezone      string      `json:"timezone"`
 	Timeout       job.Seconds `json:"timeout" doc:"Seconds; 0 for none"`
+	After         []string    `json:"after" doc:"The jobs that it waits for, in place of a spec"`
 	Retries       int32       `json:"retries"`
 	Owner         string      `json:"owner" doc:"The user whose it is; empty for the administrators"`
 	User          string      `json:"user" doc:"The account that it runs as; empty for Carillon's own"`

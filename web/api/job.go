@@ -33,6 +33,7 @@ type Job struct {
 	PausedUntil   int64      `json:"pausedUntil,omitempty" readOnly:"true" doc:"Unix seconds: the end of a timed pause that is under way"`
 	SSLCertExpiry *int64     `json:"sslCertExpiry" readOnly:"true" doc:"Unix seconds"`
 	Failures      int32      `json:"failures" readOnly:"true" doc:"Failures in a row"`
+	Stopped       string     `json:"stopped,omitempty" readOnly:"true" doc:"Why a script or a step cannot run, if it cannot"`
 	Running       int32      `json:"running" readOnly:"true" doc:"Attempts under way"`
 	Waiting       int32      `json:"waiting" readOnly:"true" doc:"Attempts that wait for their turn"`
 	WaitingFor    string     `json:"waitingFor,omitempty" readOnly:"true" doc:"The destination in whose queue some of them wait"`

@@ -76,7 +76,9 @@ func (v *visit) fileRowOf(node *service.NodeFiles, file *filejobs.File) fileRow 
 	if known {
 		row.Href = v.jobLink(file.ID)
 	}
-	if file.Spec != "" {
+	if rest, isStep := strings.CutPrefix(file.When(), "after "); isStep {
+		row.Schedule = "After " + rest
+	} else if file.Spec != "" {
 		row.Schedule = describe(schedule.Spec{Cron: file.Spec, Zone: file.Zone})
 	}
 	switch node.State(file) {

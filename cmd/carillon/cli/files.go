@@ -73,7 +73,7 @@ func filesStatus(s *session, _ []string) error {
 				// A node of the last release sends no state.
 				state := cmp.Or(f.State, choose(f.Running > 0, "running", choose(f.Enabled, "on", "off")))
 				rows = append(rows, row{
-					n.Name, f.Name, f.Spec, choose(f.Cluster, "cluster", "node"), f.Owner, state,
+					n.Name, f.Name, choose(len(f.After) > 0, "after "+strings.Join(f.After, ", "), f.Spec), choose(f.Cluster, "cluster", "node"), f.Owner, state,
 					lastOf(f.LastStatus, f.LastExecution), when(orZero(f.NextExecution)), f.Path,
 				})
 			}

@@ -71,6 +71,7 @@ func (im *crontabImport) run(s *session, path string) error {
 	if err := im.survey(s, text); err != nil {
 		return err
 	}
+	im.parsing.RootNode = im.scripts.forRoot()
 	lines := crontab.Parse(text, im.parsing)
 	if len(lines) == 0 {
 		return fail(exitInvalid, "%s holds no scheduled command", path)

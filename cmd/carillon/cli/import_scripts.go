@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -51,11 +53,11 @@ func (f scriptFolder) store(script *crontab.Script, opts importOptions, counts *
 	}
 	there, same, err := f.compare(path, script)
 	otherThere, _, otherErr := f.compare(other, script)
-	if err := errors.Join(err, otherErr); err != nil {
+	if err := errors.Join(err, otherErr, f.checkReach(script.Account)); err != nil {
 		return "", err
 	}
 	if !same && !opts.dryRun {
-		err = f.write(path, script.Content)
+		err = f.write(path, script)
 	}
 	if otherThere && !opts.dryRun && err == nil {
 		err = os.Remove(other)
@@ -73,6 +75,14 @@ func (f scriptFolder) store(script *crontab.Script, opts importOptions, counts *
 	return path, nil
 }
 
+// checkReach fails if the folder is closed to all but root, as an import of root's own crontab may have left it.
+func (f scriptFolder) checkReach(account string) error {
+	if folder, err := os.Stat(f.dir); err == nil && account != "" && folder.Mode()&0o011 == 0 {
+		return fmt.Errorf("%s could not reach a script in %s: use chmod go+x on that folder", account, f.dir)
+	}
+	return nil
+}
+
 // compare fails for a file that differs from the script, unless that may be replaced.
 func (f scriptFolder) compare(path string, script *crontab.Script) (there, same bool, err error) {
 	text, err := os.ReadFile(path)
@@ -85,10 +95,25 @@ func (f scriptFolder) compare(path string, script *crontab.Script) (there, same 
 	return true, same, err
 }
 
-// write makes a file that a node never sees half written. Only its owner may read it, so root gives it to
-// the folder's owner: the node does not run as root.
-func (f scriptFolder) write(path, content string) error {
-	if err := os.MkdirAll(f.dir, 0o700); err != nil {
+// forRoot reports whether the scripts will belong to root, so that only a node that runs as root can read them.
+func (f scriptFolder) forRoot() bool {
+	folder, err := os.Stat(f.dir)
+	if err != nil {
+		return os.Geteuid() == 0
+	}
+	owner, ok := folder.Sys().(*syscall.Stat_t)
+	return ok && owner.Uid == 0 && os.Geteuid() == 0
+}
+
+// write makes a file that a node never sees half written. Only its owner may read it, so root gives it to the
+// folder's owner, who is taken to be the node's user. A script that runs as another account stays root's, or
+// that account could take its user line out, and the account's group may read it.
+func (f scriptFolder) write(path string, script *crontab.Script) error {
+	folderMode := fs.FileMode(0o700)
+	if f.forRoot() {
+		folderMode = 0o711 // Other accounts must be able to reach their scripts.
+	}
+	if err := os.MkdirAll(f.dir, folderMode); err != nil {
 		return err
 	}
 	folder, err := os.Stat(f.dir)
@@ -105,8 +130,27 @@ func (f scriptFolder) write(path, content string) error {
 			return err
 		}
 	}
-	if _, err := file.WriteString(content); err != nil {
+	if err := shareWith(file.File, script.Account); err != nil {
+		return err
+	}
+	if _, err := file.WriteString(script.Content); err != nil {
 		return err
 	}
 	return file.CloseAtomicallyReplace()
+}
+
+// shareWith lets an account's group read and run the file, if there is such an account.
+func shareWith(file *os.File, account string) error {
+	found, err := user.Lookup(account)
+	if _, unknown := errors.AsType[user.UnknownUserError](err); account == "" || unknown {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	group, err := strconv.Atoi(found.Gid)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Chown(0, group), file.Chmod(0o750))
 }

@@ -213,6 +213,8 @@ func stateOf(j *api.Job) string {
 	switch {
 	case j.Running > 0:
 		return "running"
+	case j.Stopped != "":
+		return "stopped"
 	case j.WaitingFor != "":
 		return "waiting for " + j.WaitingFor
 	case !j.Enabled:

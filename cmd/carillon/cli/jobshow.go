@@ -134,7 +134,9 @@ func detailRows(d *details, folder string, calendars []*job.Calendar) []row {
 		case "cron":
 			lines.addSchedule(d, calendars)
 		case "method":
-			lines.add(true, "Request", "%s %s", j.Method, j.URL)
+			script := job.KindByID(d.JobID) == job.Script
+			lines.add(script, "Script", "%s", j.URL)
+			lines.add(!script, "Request", "%s %s", j.Method, j.URL)
 		case "headers":
 			for _, h := range j.Headers {
 				lines.add(true, "Header", "%s: %s", h.Name, h.Value)
@@ -169,6 +171,7 @@ func (l *detailLines) addPlain(s *job.Setting, j *job.Job) {
 
 func (l *detailLines) addState(j *api.Job) {
 	l.add(true, "State", "%s", stateOf(j))
+	l.add(j.Stopped != "", "Why", "%s", j.Stopped)
 	l.add(j.LastExecution != 0, "Last run", "%s at %s, in %d ms", lastOf(j.LastStatus, j.LastExecution), when(j.LastExecution), j.LastDuration)
 	l.add(j.Failures > 0, "Failures", "%d in a row", j.Failures)
 	l.add(j.Running+j.Waiting > 0, "Attempts", "%d running, %d waiting%s", j.Running, j.Waiting, choose(j.WaitingFor == "", "", " for "+j.WaitingFor))
