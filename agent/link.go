@@ -67,7 +67,7 @@ func newLink(urls []string, readKey func() (string, error), log *slog.Logger) (*
 	return l, nil
 }
 
-// call makes one attempt. A poll is broken off when another call has given its node up.
+// call makes one attempt. A poll or a claim is broken off when another call has given its node up.
 func call[Request, Answer any](ctx context.Context, l *link, route wire.Route[Request, Answer], request Request) (Answer, error) {
 	l.mu.Lock()
 	turn, node := l.turn, l.nodes[l.turn.node]
@@ -82,7 +82,7 @@ func call[Request, Answer any](ctx context.Context, l *link, route wire.Route[Re
 	}
 	attempt, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if string(route) == string(wire.Poll) {
+	if string(route) == string(wire.Poll) || string(route) == string(wire.Claim) {
 		defer context.AfterFunc(turn.life, cancel)()
 	}
 	answer, err := client.CallAsAgent(attempt, node, route, request)

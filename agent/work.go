@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxTickets bounds the claims without an answer that are remembered. One that is older cannot be granted any more.
+	// maxTickets bounds the claims without an answer that are remembered.
 	maxTickets = 32
 	// coolOff is the pause after a claim that brought nothing.
 	coolOff = 50 * time.Millisecond

@@ -29,6 +29,8 @@ type node struct {
 	clusterAddr, thriftAddr, httpAddr string
 	flags, env                        []string
 	key                               string // The administrator's.
+	// command, if set, stands in for `serve` and its flags.
+	command []string
 
 	process *os.Process
 	exited  chan struct{}
@@ -82,6 +84,9 @@ func (n *node) launch() *node {
 		n.binary, "serve", "--name", n.name, "--data-dir", n.dir, "--cluster-addr", n.clusterAddr,
 		"--thrift-addr", n.thriftAddr, "--http-addr", n.httpAddr,
 	}, n.flags)
+	if n.command != nil {
+		args = slices.Concat(n.prefix, []string{n.binary}, n.command)
+	}
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = slices.Concat(cleanEnv(), []string{"CARILLON_ALLOW_TARGETS=127.0.0.0/8"}, n.env), &n.output, &n.output
 	check(n.t, cmd.Start())

@@ -27,8 +27,10 @@ type agentDesk struct {
 	calls, announcements *limiter[agentRoute]
 }
 
+// agentRoute has the key in place of an agent that the cluster does not know yet.
 type agentRoute struct {
 	agent job.NodeID
+	key   job.KeyID
 	route string
 }
 
@@ -46,11 +48,13 @@ func (s *Service) enter(c AgentCaller, as wire.Caller, route string) (fsm.FromAg
 		return fsm.FromAgent{}, fsm.ErrBadAgentKey
 	}
 	from := fsm.FromAgent{Key: c.key.ID, Agent: as.ID(), Process: fsm.ProcessID(as.Process)}
-	limits := s.agents.calls
-	if route == string(wire.Announce) {
+	limits, bucket := s.agents.calls, agentRoute{agent: from.Agent, route: route}
+	if fsm.Get(s.parts.Machine, func(st *fsm.State) bool { return st.Agent(from.Agent) == nil }) {
+		bucket = agentRoute{key: from.Key, route: route} // Anybody with a key can make up new agents without end.
+	} else if route == string(wire.Announce) {
 		limits = s.agents.announcements
 	}
-	if !limits.allow(agentRoute{from.Agent, route}) {
+	if !limits.allow(bucket) {
 		return from, job.Errorf(job.CodeLimit, "this agent calls too often; wait a moment")
 	}
 	return from, nil

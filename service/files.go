@@ -129,7 +129,7 @@ func (n *NodeFiles) complete(st *fsm.State) {
 		case f == nil && (n.Problem != "" || c.Fault != ""):
 			unreported.Jobs = append(unreported.Jobs, lastKnown(e.Job, c))
 		case f != nil && len(f.Errors) > 0: // The error may hide its scope, on which its id depends.
-			f.ID, f.Cluster = id, !e.Job.Local
+			f.ID, f.Cluster = id, f.Cluster || !e.Job.Local
 		}
 	}
 	if unreported.Jobs != nil {

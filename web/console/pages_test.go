@@ -263,7 +263,7 @@ func TestBrowserKeepsUsersApart(t *testing.T) {
 		"/ui/": 200, "/ui/jobs": 200, "/ui/jobs?q=payroll": 200, "/ui/settings/keys": 200,
 		jobPath(id): 404, jobPath(id) + "/edit": 404, run: 404, fmt.Sprintf("/ui/jobs/new?clone=%d", id): 404,
 		asAlice + "/jobs": 403, asAlice + "/settings/keys": 403, strings.Replace(run, "/ui", asAlice, 1): 403,
-		"/ui/cluster": 403, "/ui/files": 403, "/ui/settings/users": 403, "/ui/settings/users/1": 403, "/ui/settings/groups/1": 403,
+		"/ui/settings/agents": 403, "/ui/cluster": 403, "/ui/files": 403, "/ui/settings/users": 403, "/ui/settings/users/1": 403, "/ui/settings/groups/1": 403,
 	} {
 		if status := b.open(path); status != want {
 			t.Errorf("%s: status %d, want %d", path, status, want)
@@ -315,7 +315,7 @@ func TestBrowserPagesFitSmallScreens(t *testing.T) {
 func plainPages() []string {
 	return []string{
 		"/ui/", "/ui/problems", "/ui/jobs", "/ui/files", "/ui/cluster", "/ui/settings/keys", "/ui/settings/channels", "/ui/settings/folders",
-		"/ui/settings/users", "/ui/settings/users/1", "/ui/settings/groups", "/ui/settings/groups/1",
+		"/ui/settings/agents", "/ui/settings/users", "/ui/settings/users/1", "/ui/settings/groups", "/ui/settings/groups/1",
 		"/ui/settings/secrets", "/ui/settings/destinations", "/ui/settings/calendars", "/ui/settings/calendars/new",
 	}
 }
