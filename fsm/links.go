@@ -90,18 +90,24 @@ func (s *State) JobBefore(step *job.Job, name string) Entry {
 // CheckChains says why the jobs cannot be stored and the others deleted, all at once: a step would wait for a
 // job that is not there, or for itself.
 func (s *State) CheckChains(stored []*job.Job, deleted []job.ID) *job.Error {
+	_, err := s.FaultInChains(stored, deleted)
+	return err
+}
+
+// FaultInChains is CheckChains, and also gives the job that is at fault.
+func (s *State) FaultInChains(stored []*job.Job, deleted []job.ID) (*job.Job, *job.Error) {
 	if len(s.links.steps) == 0 && !slices.ContainsFunc(stored, (*job.Job).IsStep) {
-		return nil
+		return nil, nil
 	}
 	d := s.draftOf(stored, deleted)
 	for _, j := range stored {
 		if err := cmp.Or(d.checkNames(j), d.checkScriptNames(j)); err != nil {
-			return err
+			return j, err
 		}
 	}
 	for _, old := range d.replaced {
 		if err := d.checkNotAwaited(old); err != nil {
-			return err
+			return old, err
 		}
 	}
 	for _, j := range stored {
@@ -109,13 +115,13 @@ func (s *State) CheckChains(stored []*job.Job, deleted []job.ID) *job.Error {
 			continue
 		}
 		if err := d.checkSize(j); err != nil {
-			return err
+			return j, err
 		}
 		if err := d.checkCycle(j, nil); err != nil {
-			return err
+			return j, err
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // draft is the catalog as it would be after a change.
@@ -177,7 +183,8 @@ func (d *draft) checkNames(j *job.Job) *job.Error {
 	old := d.entry(j.ID)
 	for _, name := range j.After {
 		if d.find(nameFor(j, name)) == nil && (old == nil || !slices.Contains(old.Job.After, name)) {
-			return job.Invalid("after", "no job is named %s; a step can wait for a job that has a name, or for a script with `scope cluster`", name)
+			return job.Invalid("after", "no job is named %s; give the job a name with `carillon job edit ID --name NAME`, "+
+				"or give a script `scope cluster`", name)
 		}
 	}
 	holder := d.named(nameOf(j))

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"fmt"
 	"slices"
 
 	"carillon/job"
@@ -54,6 +55,21 @@ type OpenTime struct {
 // Over reports whether nothing of the range is left or under way. That is so of the zero Range.
 func (r *Range) Over() bool { return len(r.Left)+len(r.Open) == 0 }
 
+// Summary says in words how far the range has come.
+func (r *Range) Summary() string {
+	words := fmt.Sprintf("%d of %d succeeded", r.Succeeded, r.Times.Count)
+	add := func(n int, what string) {
+		if n > 0 {
+			words += fmt.Sprintf(", %d %s", n, what)
+		}
+	}
+	add(int(r.Failed), "failed")
+	add(int(r.Dropped), "never begun")
+	add(len(r.Open), "under way")
+	add(len(r.Left), "to go")
+	return words
+}
+
 // RangeOf is the job's latest range. Its ID is 0 if there is none. Its lists must not be changed.
 func (s *State) RangeOf(id job.ID) Range { return s.t.Ranges[id] }
 
@@ -70,15 +86,11 @@ type Replay struct {
 func (Replay) kind() Kind { return kindReplay }
 
 func (op Replay) apply(st *step) Reply {
-	e, err := st.admitAsked(op.User, op.Job)
-	if err != nil {
+	if err := st.CheckReplay(op); err != nil {
 		return Reply{Err: err}
 	}
 	if op.Parallel == 0 {
-		return made(st.replay(e, op.Times[0], 0))
-	}
-	if err := st.admitRange(op); err != nil {
-		return Reply{Err: err}
+		return made(st.replay(st.entry(op.Job), op.Times[0], 0))
 	}
 	r := Range{
 		ID: next(&st.t.Counters.Run), User: op.User, Parallel: op.Parallel, Left: op.Times,
@@ -89,7 +101,17 @@ func (op Replay) apply(st *step) Reply {
 	return made(r.ID)
 }
 
-func (s *State) admitRange(op Replay) *job.Error {
+// CheckReplay says why op would be refused. It also takes one that has no times yet.
+func (s *State) CheckReplay(op Replay) *job.Error {
+	e, err := s.admitAsked(op.User, op.Job)
+	switch {
+	case err != nil:
+		return err
+	case e.Job.Local:
+		return job.Errorf(job.CodeConflict, "only a script with `scope cluster` can be replayed, since no claim governs the runs of any other")
+	case op.Parallel == 0:
+		return nil
+	}
 	if old := s.t.Ranges[op.Job]; !old.Over() {
 		return job.Errorf(job.CodeConflict, "a replay of this job is under way, with %d times to go; wait for it or cancel it", len(old.Left)+len(old.Open))
 	}
@@ -115,7 +137,9 @@ func (st *step) replay(e *entry, at ReplayTime, inRange job.ID) job.RunID {
 	f.Manual, f.Asked, f.Range = f.ID, st.second(), inRange
 	st.wait(f, st.stamp, st.stamp+job.MaxCatchUp.Duration().Milliseconds())
 	for _, given := range at.Given {
-		if step := st.entry(given.Step); step != nil && nameFor(step.Job, "") == nameFor(e.Job, "") {
+		step := st.entry(given.Step)
+		// A step that was relinked since the range began may no longer come after e at all.
+		if step != nil && nameFor(step.Job, "") == nameFor(e.Job, "") && (inRange == 0 || step.Relinked.Run < st.t.Ranges[inRange].ID) {
 			st.arrive(step, f.Pass(), given.Name, given.Verdict, "has no success on record for this time")
 		}
 	}

@@ -19,7 +19,7 @@ type histogram [2 * slots]int64
 
 func (h *histogram) add(k kind, millis int64) {
 	slot := failedSlot
-	if k.is(kindOK) {
+	if k.succeeded() {
 		millis = max(millis, 1)
 		slot = min(bits.Len64(uint64(millis*millis-1)), bins-1)
 	}

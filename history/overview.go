@@ -13,7 +13,7 @@ import (
 type Period struct {
 	Start      int64 // Unix seconds.
 	OK, Failed int64
-	NotRun     int64 // A stretch counts as all its firings, in the period of the last.
+	NotRun     int64 // A stretch counts as all its firings, in the period of the last. What was meant does not count.
 	// The lateness is that of the firings that ran, without retries and manual runs.
 	MeanLateMs, MaxLateMs int64
 }
@@ -43,8 +43,11 @@ type tallies map[tallyKey]tally
 // count adds a run, or with sign -1 takes it back. A maximum cannot be taken back, but an entry that
 // gets replaced did not run, and so has no lateness.
 func (t tallies) count(run *job.Run, sign int64) {
+	if run.Meant {
+		return
+	}
 	late := sign * max(run.Jitter(), 0)
-	key := tallyKey{run.Planned / quarterSeconds, run.User}
+	key := tallyKey{run.Filed() / quarterSeconds, run.User}
 	if run.Outcome == job.Ran && !run.Punctual() {
 		late = 0
 		untimed := tallyKey{-key.quarter, key.user}

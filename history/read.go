@@ -7,7 +7,7 @@ import (
 	"carillon/job"
 )
 
-// Cursor is a place in a list of runs: the Planned and ID of the last one seen.
+// Cursor is a place in a list of runs: the Filed and ID of the last one seen.
 type Cursor struct {
 	Planned int64
 	ID      job.RunID
@@ -29,7 +29,7 @@ type Query struct {
 	Keep func(job.Ref) bool
 }
 
-// Runs returns runs newest first: by planned day, and within a day by id.
+// Runs returns runs newest first: by the day under which they are filed, and within a day by id.
 func (s *Store) Runs(ctx context.Context, q Query) ([]job.Run, error) {
 	today := s.today()
 	order, cursorDay := newestFirst(today), dayOf(q.Before.Planned)

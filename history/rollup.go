@@ -125,7 +125,7 @@ func (s *Store) seriesAgree(ctx context.Context, f file) (bool, error) {
 
 func (s *Store) rollUp(ctx context.Context, f file) error {
 	const query = `SELECT seq, job, born, user, kind, millis FROM runs INDEXED BY job_runs
-		WHERE kind BETWEEN 0 AND 3 ORDER BY job, born`
+		WHERE ` + ranKinds + ` ORDER BY job, born`
 	var (
 		days    []dayRow
 		current dayRow

@@ -57,7 +57,7 @@ func (r rows) byFile() map[file]*rows {
 		return found
 	}
 	for _, row := range r.Runs {
-		to := share(runsFolder(dayOf(row.Run.Planned)).of(row.Run.User))
+		to := share(runsFolder(dayOf(row.Run.Filed())).of(row.Run.User))
 		to.Runs = append(to.Runs, row)
 	}
 	for _, row := range r.Alerts {
@@ -104,14 +104,15 @@ func (r rows) bytes() (total int64) {
 	return total
 }
 
-// kind is what queries need to know of a run's result. The schema counts on successes being 0 and 1.
+// kind is what queries need to know of a run's result. The schema counts on problems being above 1.
 type kind int64
 
 const (
-	kindMeant  kind = -2 // Skipped as its owner wanted. Like a success, it is below every problem.
-	kindOK     kind = 0
-	kindFailed kind = 2
-	kindNotRun kind = 4
+	kindMeant    kind = -4 // Skipped as its owner wanted. Like a success, it is below every problem.
+	kindReplayed kind = -2 // A success in a replay.
+	kindOK       kind = 0
+	kindFailed   kind = 2
+	kindNotRun   kind = 4
 
 	monitored kind = 1 // Added to any of the above.
 )
@@ -121,6 +122,8 @@ func kindOf(run *job.Run) kind {
 	switch {
 	case run.Meant:
 		k = kindMeant
+	case run.Succeeded() && run.Asked != 0:
+		k = kindReplayed
 	case run.Succeeded():
 		k = kindOK
 	case run.Failed():
@@ -132,7 +135,10 @@ func kindOf(run *job.Run) kind {
 	return k
 }
 
-func (k kind) is(other kind) bool { return k&^monitored == other }
+func (k kind) succeeded() bool { return k >= kindReplayed && k < kindFailed }
+
+// ranKinds picks the entries that say something about the target.
+const ranKinds = "kind BETWEEN -2 AND 3"
 
 // Nodes of format version 1 send and store URLs whole, so each is cut as it is written and as it is read.
 
@@ -140,10 +146,13 @@ var insertRuns = newInsertion("INSERT OR REPLACE INTO runs", 9, "")
 
 func runValues(args values, row runRow) values {
 	run, rest := row.Run, *row.Run
-	rest.ID, rest.User, rest.Job, rest.Planned = 0, 0, job.Ref{}, 0
+	rest.ID, rest.User, rest.Job = 0, 0, job.Ref{}
+	if run.Asked == 0 { // The column is when the run is filed, which for a replay does not tell its planned time.
+		rest.Planned = 0
+	}
 	rest.URL = job.ShortURL(rest.URL)
 	return append(args, int64(run.ID), int64(row.Seq), int64(run.User), int64(run.Job.ID), int64(run.Job.Born),
-		run.Planned, int64(kindOf(run)), int64(run.Millis()), codec.Encode(&rest))
+		run.Filed(), int64(kindOf(run)), int64(run.Millis()), codec.Encode(&rest))
 }
 
 // selectRuns begins each query whose rows go to decodeRun.
@@ -158,7 +167,10 @@ func decodeRun(row values) (job.Run, error) {
 	if err := decodeStored(row.bytes(6), &run); err != nil {
 		return run, fmt.Errorf("decode run %d: %w", row.int(3), err)
 	}
-	run.Job, run.ID, run.User, run.Planned = row.ref(), job.RunID(row.int(3)), job.UserID(row.int(4)), row.int(5)
+	run.Job, run.ID, run.User = row.ref(), job.RunID(row.int(3)), job.UserID(row.int(4))
+	if run.Asked == 0 {
+		run.Planned = row.int(5)
+	}
 	run.URL = job.ShortURL(run.URL)
 	return run, nil
 }

@@ -74,7 +74,7 @@ type quarter struct {
 
 func (c *chart) readRuns(ctx context.Context, db *conn, since int64) error {
 	const query = `SELECT planned, kind, millis FROM runs INDEXED BY job_runs
-		WHERE job = ? AND born = ? AND user = ? AND kind BETWEEN 0 AND 3 AND planned >= ?`
+		WHERE job = ? AND born = ? AND user = ? AND planned >= ? AND ` + ranKinds
 	var counts histogram
 	err := db.scan(ctx, query, values{int64(c.ref.ID), int64(c.ref.Born), int64(c.user), since}, func(row values) error {
 		planned, k, millis := row.int(0), kind(row.int(1)), row.int(2)
@@ -89,7 +89,7 @@ func (c *chart) readRuns(ctx context.Context, db *conn, since int64) error {
 			c.quarters[start] = q
 		}
 		q.runs++
-		if k.is(kindOK) {
+		if k.succeeded() {
 			q.millis = append(q.millis, int32(millis))
 		}
 		return nil

@@ -24,6 +24,10 @@ const (
 	AfterAlways
 )
 
+var afterWhenNames = []string{"success", "failure", "always"}
+
+func (w AfterWhen) String() string { return nameOf(afterWhenNames, w) }
+
 // IsStep reports whether the job fires after others, and so has no schedule.
 func (j *Job) IsStep() bool { return len(j.After) > 0 }
 
@@ -54,6 +58,18 @@ func (j *Job) checkStep() error {
 		return Invalid("after", "a job that fires after others has no schedule of its own: remove one or the other")
 	}
 	return nil
+}
+
+func (l *unheededList) addStep(j *Job) {
+	if !j.IsStep() && j.AfterWhen != AfterSuccess {
+		l.mistake("afterWhen", "has no effect without after")
+	}
+	if j.IsStep() && j.Spread != 0 {
+		l.mistake("spread", "has no effect on a step, which has the planned time of the jobs before it")
+	}
+	if j.IsStep() && j.Schedule.ExpiresAt != 0 {
+		l.mistake("schedule.expiresAt", "has no effect on a step, which fires for as long as the jobs before it do")
+	}
 }
 
 // Verdict is how a firing ended, as the steps after it see that. Each is a bit, so that those of several

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 
 	"carillon/codec"
@@ -171,5 +172,9 @@ type Run struct {
 // Punctual reports whether the run was meant to start at its planned time, as a retry or a manual run is not.
 func (r *Run) Punctual() bool { return r.Attempt == 0 && r.Trigger == Scheduled }
 
-// Jitter is how many milliseconds after its planned time the run started.
-func (r *Run) Jitter() int64 { return r.Started - r.Planned*1000 }
+// Filed is the Unix second under which history keeps the run. That is its planned time, but a replay must
+// stay on record even if the day that it is for has gone.
+func (r *Run) Filed() int64 { return cmp.Or(r.Asked, r.Planned) }
+
+// Jitter is how many milliseconds after its planned time the run started, or a replay after it was asked for.
+func (r *Run) Jitter() int64 { return r.Started - r.Filed()*1000 }

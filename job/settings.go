@@ -90,9 +90,9 @@ var Settings = []*Setting{
 			Hint: "Their names, with commas between them. A job gets its name under Advanced"},
 	}, {
 		Key: "after_when", Member: "afterWhen", Section: SectionSchedule,
-		Value: choice(func(j *Job) *AfterWhen { return &j.AfterWhen }, "success", "failure", "always"),
+		Value: choice(func(j *Job) *AfterWhen { return &j.AfterWhen }, afterWhenNames...),
 		Help:  "How those jobs must have ended: all with success, at least one with a failure, or in any way",
-		Form:  Control{Label: "On", Place: PlaceByHand},
+		Show:  Line{None: true}, Form: Control{Label: "On", Place: PlaceByHand},
 	}, {
 		Key: "except", Member: "except", Section: SectionSchedule,
 		Value: names(func(j *Job) *[]string { return &j.Except }, MaxExcept, CheckThingName),

@@ -46,6 +46,7 @@ func (j *Job) Unheeded(limits Limits, access *Access) []Unheeded {
 	if doubt := schedule.Doubt(j.Schedule.Cron); doubt != "" {
 		list.oddity("schedule.cron", doubt)
 	}
+	list.addStep(j)
 	list.addHeaders(j)
 	list.addLogin(j)
 	list.addPlaceholders(j)

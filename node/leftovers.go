@@ -91,7 +91,7 @@ func (n *Node) onRecord(ctx context.Context, run *job.Run) bool {
 		return kept.Node == n.Cluster.ID() && kept.Planned == run.Planned && kept.Started == run.Started && kept.Outcome == run.Outcome
 	}
 	const page = 256
-	query := history.Query{User: run.User, Job: run.Job, Since: run.Planned, Limit: page}
+	query := history.Query{User: run.User, Job: run.Job, Since: run.Filed(), Limit: page}
 	if run.Kind() == job.Script {
 		query.User = history.Anyone
 	}
@@ -104,6 +104,6 @@ func (n *Node) onRecord(ctx context.Context, run *job.Run) bool {
 		if last.Started+int64(last.Millis()) < run.Started { // It ended before this run began, and so did all older ones.
 			return false
 		}
-		query.Before = history.Cursor{Planned: last.Planned, ID: last.ID}
+		query.Before = history.Cursor{Planned: last.Filed(), ID: last.ID}
 	}
 }

@@ -88,7 +88,7 @@ func (s *siteStats) count(self job.NodeID, runs []job.Run) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i := 0; s.minutes != nil && i < len(runs); i++ {
-		if run := &runs[i]; run.Node == self && run.Outcome == job.Ran && run.Attempt == 0 && run.Kind() == job.HTTP {
+		if run := &runs[i]; run.Node == self && run.Outcome == job.Ran && run.Attempt == 0 && run.Trigger <= job.Manual && run.Kind() == job.HTTP {
 			sum := s.minutes[run.Planned/60]
 			s.minutes[run.Planned/60] = minuteStats{sum.runs + 1, sum.jitter + run.Jitter()}
 		}

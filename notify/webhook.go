@@ -64,7 +64,9 @@ type PayloadRun struct {
 	Status     string    `json:"status"`
 	Text       string    `json:"text"`
 	Planned    int64     `json:"planned"`
-	Count      int64     `json:"count,omitzero"` // Of a stretch of firings that ends at Planned.
+	Trigger    string    `json:"trigger"`
+	Replayed   bool      `json:"replayed,omitzero"` // It is a replay, or a step after one.
+	Count      int64     `json:"count,omitzero"`    // Of a stretch of firings that ends at Planned.
 	Started    int64     `json:"started,omitzero"`
 	DurationMs int32     `json:"durationMs"`
 	HTTPStatus int16     `json:"httpStatus,omitzero"`
@@ -100,6 +102,7 @@ func payloadJob(a job.Alert, link string) PayloadJob {
 func payloadRun(r job.Run) PayloadRun {
 	out := PayloadRun{
 		ID: r.ID, Outcome: r.Outcome.String(), Status: r.Status.String(), Text: r.Text, Planned: r.Planned,
+		Trigger: r.Trigger.String(), Replayed: r.Asked != 0,
 		Count: r.Count, DurationMs: r.Millis(), HTTPStatus: r.HTTPStatus, CertExpiry: r.CertExpiry,
 	}
 	if r.Outcome == job.Ran {

@@ -134,6 +134,7 @@ func facts(a job.Alert) []fact {
 	if r.Count > 1 {
 		list[2].Value = date(r.First) + " to " + date(r.Planned)
 	}
+	list = append(list, fact{"Trigger", triggerWords(r)})
 	if r.Outcome == job.Ran {
 		list = append(list, fact{"Started", date(r.Started / 1000)}, fact{"Took", fmt.Sprintf("%d ms", r.Millis())})
 	}
@@ -144,6 +145,14 @@ func facts(a job.Alert) []fact {
 		list = append(list, fact{"Job id", strconv.FormatInt(int64(r.Job.ID), 10)})
 	}
 	return slices.DeleteFunc(list, func(f fact) bool { return f.Value == "" })
+}
+
+// triggerWords is empty for a planned firing.
+func triggerWords(r job.Run) string {
+	if r.Trigger == job.After && r.Asked != 0 {
+		return "after another job, in a replay"
+	}
+	return map[job.Trigger]string{job.Manual: "manual", job.Replay: "replay", job.After: "after another job"}[r.Trigger]
 }
 
 var failures = map[job.Status]string{

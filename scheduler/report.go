@@ -39,7 +39,7 @@ type reports struct {
 func (c *core) finish(run job.Run, response *job.Response, urgent bool) {
 	run.URL = job.ShortURL(run.URL)
 	if response != nil {
-		run.Saved = c.Save(run.User, run.Planned, response)
+		run.Saved = c.Save(run.User, run.Filed(), response)
 	}
 	c.inbox.finish(run, urgent)
 }

@@ -213,7 +213,11 @@ func (s *Service) AgentReport(ctx context.Context, c AgentCaller, told wire.Resu
 		run := agentRun(from.Agent, result, offset, now)
 		fresh := fsm.Get(s.parts.Machine, func(st *fsm.State) bool { return st.TakesFromAgent(from, fsm.AgentResult{Seq: result.Seq, Run: run}) })
 		if output := result.Output; fresh && len(output) > 0 {
-			run.Saved = s.parts.History.SaveResponse(job.System, run.Planned, &job.Response{Body: output[max(len(output)-filejobs.MaxOutput, 0):]})
+			filed := run.Planned
+			if f := fsm.Get(s.parts.Machine, func(st *fsm.State) *fsm.Flight { return st.Flight(run.ID) }); f != nil {
+				filed = max(filed, f.Asked)
+			}
+			run.Saved = s.parts.History.SaveResponse(job.System, filed, &job.Response{Body: output[max(len(output)-filejobs.MaxOutput, 0):]})
 			run.Keeper = s.parts.Cluster.ID()
 		}
 		op.Results = append(op.Results, fsm.AgentResult{Seq: result.Seq, Run: run})

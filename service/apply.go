@@ -92,6 +92,9 @@ func (s *Service) Apply(ctx context.Context, c Caller, jobs []job.Job, opts Appl
 			}
 		}
 	}
+	if err := s.arrange(c, &p); err != nil {
+		return nil, err
+	}
 	for i, change := range p.changes {
 		p.changes[i].Before, p.changes[i].After = c.visible(change.Before), c.visible(change.After)
 	}
@@ -126,7 +129,8 @@ func entryWithKey(st *fsm.State, user job.UserID, key string) fsm.Entry {
 type plan struct {
 	changes []Change
 	puts    []fsm.Put
-	deletes []job.ID
+	// deletes come before the puts, and make room for them. lateDeletes come after.
+	deletes, lateDeletes []job.ID
 }
 
 // listed returns the job to store for one in an Apply's list, over e if that exists.
@@ -205,14 +209,20 @@ func (s *Service) carryOut(ctx context.Context, c Caller, p *plan, opts ApplyOpt
 	stored := func(n int) {
 		done += n
 		if opts.Progress != nil {
-			opts.Progress(done, len(p.deletes)+len(p.puts))
+			opts.Progress(done, len(p.deletes)+len(p.puts)+len(p.lateDeletes))
 		}
 	}
-	for ids := range slices.Chunk(p.deletes, MaxBulk) {
-		if _, err := s.commit(ctx, c, fsm.DeleteJobs{User: c.User, IDs: ids}); err != nil {
-			return err
+	remove := func(all []job.ID) error {
+		for ids := range slices.Chunk(all, MaxBulk) {
+			if _, err := s.commit(ctx, c, fsm.DeleteJobs{User: c.User, IDs: ids}); err != nil {
+				return err
+			}
+			stored(len(ids))
 		}
-		stored(len(ids))
+		return nil
+	}
+	if err := remove(p.deletes); err != nil {
+		return err
 	}
 	for puts := range slices.Chunk(p.puts, progressStep) {
 		if _, err := s.commitPuts(ctx, c, puts); err != nil {
@@ -220,7 +230,7 @@ func (s *Service) carryOut(ctx context.Context, c Caller, p *plan, opts ApplyOpt
 		}
 		stored(len(puts))
 	}
-	return nil
+	return remove(p.lateDeletes)
 }
 
 // Import stores jobs from another scheduler under their own ids and owners, for an administrator. Of

@@ -86,7 +86,11 @@ func (s *Service) Unheeded(j Job) []job.Unheeded {
 	if j.Kind() != job.HTTP {
 		return nil
 	}
-	return s.unheeded(j.Job)
+	list := s.unheeded(j.Job)
+	if u := finder(s.stored).mismatch(j.Job); u != nil {
+		list = append(list, *u)
+	}
+	return list
 }
 
 func (s *Service) unheeded(j *job.Job) []job.Unheeded {

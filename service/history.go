@@ -69,14 +69,14 @@ func (s *Service) RecentRuns(ctx context.Context, c Caller, jobs []Job, n int) (
 // RunKey names a history entry as chronos does.
 type RunKey struct {
 	Job job.ID // 0 if the caller does not know it.
-	// MDay and Month are the planned day in UTC, with the month counted from 0.
+	// MDay and Month are the UTC day under which it is filed, with the month counted from 0.
 	MDay, Month int
 	ID          job.RunID
 }
 
 // KeyOf names the entry.
 func KeyOf(run *job.Run) RunKey {
-	day := time.Unix(run.Planned, 0).UTC()
+	day := time.Unix(run.Filed(), 0).UTC()
 	return RunKey{Job: run.Job.ID, MDay: day.Day(), Month: int(day.Month()) - 1, ID: run.ID}
 }
 
@@ -133,7 +133,7 @@ func (s *Service) Run(ctx context.Context, c Caller, key RunKey) (RunDetails, er
 	ctx, cancel := context.WithTimeout(ctx, peerPatience)
 	defer cancel()
 	keeper := cmp.Or(run.Keeper, run.Node)
-	switch response, err := readResponse.Call(ctx, s.parts.Cluster, keeper, responseKey{saver(&run), run.Planned, run.Saved}); {
+	switch response, err := readResponse.Call(ctx, s.parts.Cluster, keeper, responseKey{saver(&run), run.Filed(), run.Saved}); {
 	case err != nil:
 		details.Lost = "it is kept on node " + s.NodeName(keeper) + ", which does not answer"
 	case response == nil:

@@ -45,8 +45,8 @@ func (j Job) WaitingFor() string {
 	return j.Destination
 }
 
-// Failing reports whether the job's last run went badly.
-func (j Job) Failing() bool { return j.Health.LastStatus > job.OK }
+// Failing reports whether the job's last run went badly, or it is a step that cannot fire.
+func (j Job) Failing() bool { return j.Health.LastStatus > job.OK || j.Stopped != "" && j.IsStep() }
 
 func view(st *fsm.State, e fsm.Entry) Job {
 	activity := st.Activity(e.Job.ID)
@@ -268,6 +268,10 @@ type Attempt struct {
 	Node    job.NodeID // Empty while it waits.
 	Attempt int32
 	Trigger job.Trigger
+	Asked   int64 // As in a job.Run.
+	// Needs names the jobs before a step that have yet to end.
+	Needs []string
+	waits bool // It has yet to be claimed.
 	// WaitingFor is the destination in whose queue it waits, or empty.
 	WaitingFor string
 	// AwaitedUntil is, once only its result is lacking, the Unix second by which that must come.
@@ -286,15 +290,22 @@ func (s *Service) Attempts(ctx context.Context, c Caller, id job.ID) ([]Attempt,
 			if f.User != e.Job.User {
 				continue
 			}
-			attempt := Attempt{ID: f.ID, Planned: f.Planned, Due: f.Due, Node: f.Node, Attempt: f.Attempt, Trigger: f.Trigger}
-			if f.Awaited() {
-				attempt.Node, attempt.AwaitedUntil = f.Sent.Node, f.Deadline/1000
-			}
-			if f.Queued() {
-				attempt.WaitingFor = f.Destination
-			}
-			attempts = append(attempts, attempt)
+			attempts = append(attempts, attemptOf(f))
 		}
 		return attempts, nil
 	})
+}
+
+func attemptOf(f *fsm.Flight) Attempt {
+	attempt := Attempt{ID: f.ID, Planned: f.Planned, Due: f.Due, Node: f.Node, Attempt: f.Attempt, Trigger: f.Trigger, Asked: f.Asked, waits: f.Waiting()}
+	if f.Awaited() {
+		attempt.Node, attempt.AwaitedUntil = f.Sent.Node, f.Deadline/1000
+	}
+	if f.Queued() {
+		attempt.WaitingFor = f.Destination
+	}
+	if f.Join != nil {
+		attempt.Needs = f.Join.Needs
+	}
+	return attempt
 }

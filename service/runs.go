@@ -15,7 +15,7 @@ import (
 type RunQuery struct {
 	Job   job.ID // 0 is all the user's jobs.
 	Limit int
-	// Before is where the page before ended: its last entry's Planned and ID.
+	// Before is where the page before ended: its last entry's Filed and ID.
 	Before history.Cursor
 	// Problems leaves out the successes. An administrator who names no job and no user gets those of
 	// every user and of the scripts, since an empty list would be taken to mean that all is well.
@@ -74,7 +74,7 @@ func (s *Service) History(ctx context.Context, c Caller, q RunQuery) (RunPage, e
 	}
 	full := len(page.Runs) == q.Limit
 	if full { // What lies further back is for the next page to tell.
-		query.Since = page.Runs[q.Limit-1].Planned
+		query.Since = page.Runs[q.Limit-1].Filed()
 	}
 	gaps := s.parts.History.Gaps(query, fsm.Get(s.parts.Machine, (*fsm.State).LastRecord))
 	gaps.Older = gaps.Older && !full
@@ -102,8 +102,9 @@ func (s *Service) labelsOf(runs []job.Run) map[job.ID]Label {
 	return labels
 }
 
+func utcText(unix int64) string { return time.Unix(unix, 0).UTC().Format("2006-01-02 15:04:05 UTC") }
+
 func inWords(gaps history.Gaps) (sentences []string) {
-	date := func(unix int64) string { return time.Unix(unix, 0).UTC().Format("2006-01-02 15:04:05 UTC") }
 	say := func(applies bool, format string, args ...any) {
 		if applies {
 			sentences = append(sentences, fmt.Sprintf(format, args...))
@@ -111,8 +112,8 @@ func inWords(gaps history.Gaps) (sentences []string) {
 	}
 	say(gaps.Behind, "This node cannot keep up with writing its history, so the newest entries may be lacking.")
 	say(gaps.Missing > 0, "This node has yet to copy a part of the history from the others; another node may show more.")
-	say(gaps.Lost != 0, "Some entries from before %s were lost, and no member has a copy.", date(gaps.Lost))
-	say(gaps.Trimmed != 0, "Some entries planned up to %s were deleted to keep history within its space.", date(gaps.Trimmed))
+	say(gaps.Lost != 0, "Some entries from before %s were lost, and no member has a copy.", utcText(gaps.Lost))
+	say(gaps.Trimmed != 0, "Some entries planned up to %s were deleted to keep history within its space.", utcText(gaps.Trimmed))
 	say(gaps.Older, "Only today and yesterday (UTC) were searched; allDays searches the earlier days too.")
 	return sentences
 }

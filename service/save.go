@@ -29,17 +29,22 @@ func (s *Service) CreateJob(ctx context.Context, c Caller, edit Edit) (job.ID, e
 	if err != nil {
 		return 0, err
 	}
+	s.warnOfMismatch(c, made.ID)
 	return made.ID, nil
 }
 
 // UpdateJob edits one of the caller's jobs, and zeroes its fail counters.
 func (s *Service) UpdateJob(ctx context.Context, c Caller, id job.ID, edit Edit) error {
-	return s.save(ctx, c, fsm.Edit, id, edit, func(e fsm.Entry) (*job.Job, error) {
+	err := s.save(ctx, c, fsm.Edit, id, edit, func(e fsm.Entry) (*job.Job, error) {
 		if !e.Exists() || e.Job.User != c.User {
 			return nil, job.First(s.refuseScripts(c, id), job.NoJob(id))
 		}
 		return e.Job, nil
 	})
+	if err == nil {
+		s.warnOfMismatch(c, id)
+	}
+	return err
 }
 
 // SaveJob is chronos's createOrUpdateJob: the caller picks the id, and a new job starts as job.NewChronos.

@@ -73,7 +73,7 @@ var access = map[string]struct {
 	"getJob": {hidden, ""}, "deleteJob": {hidden, ""}, "updateJob": {hidden, `{"job":{"title":"taken"}}`},
 	"pauseJobs": {hidden, `{"jobIds":[{jobId}]}`}, "resumeJobs": {hidden, `{"jobIds":[{jobId}]}`}, "deleteJobs": {hidden, `{"jobIds":[{jobId}]}`},
 	"getJobHistory": {hidden, ""}, "getHistoryItem": {hidden, ""}, "getSeries": {hidden, ""},
-	"runJob": {hidden, ""}, "cancelRuns": {hidden, ""}, "listAttempts": {hidden, ""},
+	"runJob": {hidden, ""}, "cancelRuns": {hidden, ""}, "listAttempts": {hidden, ""}, "getReplay": {hidden, ""}, "getChain": {hidden, ""},
 	"startTestRun": {hidden, `{"jobId":{jobId}}`}, "getTestRun": {hidden, ""}, "deleteTestRun": {hidden, ""},
 	"getFolder": {hidden, ""}, "updateFolder": {hidden, `{"folder":{"title":"taken"}}`}, "deleteFolder": {hidden, ""},
 	"deleteChannel": {hidden, ""}, "testChannel": {hidden, ""}, "deleteKey": {hidden, ""},

@@ -45,7 +45,7 @@ func (s *rest) itemOf(run job.Run) api.HistoryItem {
 		Identifier: fmt.Sprintf(identifierForm, key.Job, key.MDay, key.Month, key.ID),
 		JobID:      run.Job.ID, JobLogID: run.ID, Result: api.ResultOf(&run.Result),
 		DatePlanned: run.Planned, FirstPlanned: cmp.Or(run.First, run.Planned), Count: max(run.Count, 1),
-		Jitter: run.Jitter(), Attempt: run.Attempt, Manual: run.Trigger == job.Manual, Node: s.nodeName(run.Node),
+		Jitter: run.Jitter(), Attempt: run.Attempt, Cause: api.CauseOf(run.Trigger, run.Asked), Meant: run.Meant, Node: s.nodeName(run.Node),
 	}
 }
 
@@ -81,7 +81,7 @@ func (s *rest) history(c *call, id job.ID, q *api.HistoryQuery) (api.History, er
 	}
 	if runs := found.Runs; len(runs) == q.Limit {
 		last := runs[len(runs)-1]
-		page.Next = fmt.Sprintf(cursorForm, last.Planned, last.ID)
+		page.Next = fmt.Sprintf(cursorForm, last.Filed(), last.ID)
 	}
 	return page, nil
 }

@@ -11,11 +11,7 @@ type ofTest struct {
 }
 
 func (s *rest) runRoutes() {
-	serve(s, route{pattern: "POST /jobs/{jobId}/run", id: "runJob", summary: "Run a job now"},
-		func(c *call, p *OfJob) (api.RunStarted, error) {
-			id, err := s.svc.RunNow(c, c.who, p.JobID)
-			return api.RunStarted{JobLogID: id}, err
-		})
+	s.chainRoutes()
 	serveBody(s, route{pattern: "POST /jobs/{jobId}/cancel", id: "cancelRuns", summary: "Cancel a job's runs"},
 		func(c *call, p *OfJob, body *api.CancelRequest) (api.Cancelled, error) {
 			n, err := s.svc.Cancel(c, c.who, p.JobID, body.JobLogID)
@@ -35,7 +31,7 @@ func (s *rest) runRoutes() {
 func (s *rest) attemptOf(a service.Attempt) api.Attempt {
 	return api.Attempt{
 		JobLogID: a.ID, DatePlanned: a.Planned, Due: a.Due / 1000, Node: s.nodeName(a.Node), Attempt: a.Attempt,
-		Manual: a.Trigger == job.Manual, WaitingFor: a.WaitingFor, AwaitedUntil: a.AwaitedUntil,
+		Cause: api.CauseOf(a.Trigger, a.Asked), WaitingAfter: a.Needs, WaitingFor: a.WaitingFor, AwaitedUntil: a.AwaitedUntil,
 	}
 }
 

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+
 	"carillon/job"
 )
 
@@ -61,17 +63,34 @@ type HistoryItem struct {
 	UserName   string      `json:"userName,omitempty" doc:"Likewise"`
 	JobName    string      `json:"jobName,omitempty" doc:"The job's name, or else its title. Only in a list of several jobs' runs"`
 	Result
-	DatePlanned  int64   `json:"datePlanned" doc:"Unix seconds. Of a stretch of firings, the last"`
-	FirstPlanned int64   `json:"firstPlanned" doc:"Unix seconds. Of a stretch of firings, the first"`
-	Count        int64   `json:"count" doc:"How many firings the entry stands for"`
-	Jitter       int64   `json:"jitter" doc:"Milliseconds"`
-	Attempt      int32   `json:"attempt" doc:"0 for the first"`
-	Manual       bool    `json:"manual"`
-	Node         string  `json:"node" doc:"The node's name"`
-	Headers      *string `json:"headers" doc:"Null in a list; empty if not saved"`
-	Body         *string `json:"body" doc:"As headers. For a script, the tail of its output"`
-	Lost         string  `json:"lost,omitempty" doc:"Why a saved response cannot be shown"`
+	DatePlanned  int64 `json:"datePlanned" doc:"Unix seconds. Of a stretch of firings, the last"`
+	FirstPlanned int64 `json:"firstPlanned" doc:"Unix seconds. Of a stretch of firings, the first"`
+	Count        int64 `json:"count" doc:"How many firings the entry stands for"`
+	Jitter       int64 `json:"jitter" doc:"Milliseconds"`
+	Attempt      int32 `json:"attempt" doc:"0 for the first"`
+	Cause
+	Meant   bool    `json:"meant,omitempty" doc:"It was skipped as the job's owner wanted, and is no problem"`
+	Node    string  `json:"node" doc:"The node's name"`
+	Headers *string `json:"headers" doc:"Null in a list; empty if not saved"`
+	Body    *string `json:"body" doc:"As headers. For a script, the tail of its output"`
+	Lost    string  `json:"lost,omitempty" doc:"Why a saved response cannot be shown"`
 	Truncation
+}
+
+// Filed is the Unix second by which history orders the entry.
+func (i *HistoryItem) Filed() int64 { return cmp.Or(i.DateAsked, i.DatePlanned) }
+
+// Cause is why a run exists.
+type Cause struct {
+	Trigger   string `json:"trigger" enum:"schedule,manual,replay,after"`
+	Manual    bool   `json:"manual" doc:"The trigger is manual"`
+	Replayed  bool   `json:"replayed" doc:"It is a replay, or a step after one"`
+	DateAsked int64  `json:"dateAsked,omitempty" doc:"When that replay began, in Unix seconds. History keeps it under this time"`
+}
+
+// CauseOf shows a trigger, and the Asked of a run.
+func CauseOf(trigger job.Trigger, asked int64) Cause {
+	return Cause{Trigger: trigger.String(), Manual: trigger == job.Manual, Replayed: asked != 0, DateAsked: asked}
 }
 
 // Truncation marks an answer that had more than is shown.
@@ -92,7 +111,7 @@ func (t Truncation) CutNote() string {
 type HistoryQuery struct {
 	Limit    int    `query:"limit" default:"50"`
 	Before   string `query:"before" doc:"The next of the page before"`
-	Problems bool   `query:"problems" doc:"Leave out the successes. For an administrator who names no job or user, covers every user and the scripts"`
+	Problems bool   `query:"problems" doc:"Leave out the successes, and what was skipped as meant. For an administrator who names no job or user, covers every user and the scripts"`
 	AllDays  bool   `query:"allDays" doc:"Look further back than today and yesterday (UTC)"`
 }
 
@@ -111,11 +130,6 @@ type HistoryAnswer struct {
 	JobHistoryDetails HistoryItem `json:"jobHistoryDetails"`
 }
 
-// RunStarted names the history entry that a run will get.
-type RunStarted struct {
-	JobLogID job.RunID `json:"jobLogId" doc:"0 for a script that is not cluster-scoped"`
-}
-
 // CancelRequest picks the runs to cancel.
 type CancelRequest struct {
 	JobLogID job.RunID `json:"jobLogId" doc:"0 or absent for all the job's runs"`
@@ -128,14 +142,15 @@ type Cancelled struct {
 
 // Attempt is a run that is under way or waiting, and so is not yet in history.
 type Attempt struct {
-	JobLogID     job.RunID `json:"jobLogId"`
-	DatePlanned  int64     `json:"datePlanned" doc:"Unix seconds"`
-	Due          int64     `json:"due" doc:"When it may start, in Unix seconds"`
-	Node         string    `json:"node" doc:"Empty while it waits"`
-	Attempt      int32     `json:"attempt"`
-	Manual       bool      `json:"manual"`
-	WaitingFor   string    `json:"waitingFor,omitempty" doc:"The destination in whose queue it waits"`
-	AwaitedUntil int64     `json:"awaitedUntil,omitempty" doc:"Once it waits for a ping with its result, the Unix second by which that must come"`
+	JobLogID    job.RunID `json:"jobLogId"`
+	DatePlanned int64     `json:"datePlanned" doc:"Unix seconds"`
+	Due         int64     `json:"due" doc:"When it may start, in Unix seconds"`
+	Node        string    `json:"node" doc:"Empty while it waits"`
+	Attempt     int32     `json:"attempt"`
+	Cause
+	WaitingAfter []string `json:"waitingAfter,omitempty" doc:"The jobs before this step that have yet to end"`
+	WaitingFor   string   `json:"waitingFor,omitempty" doc:"The destination in whose queue it waits"`
+	AwaitedUntil int64    `json:"awaitedUntil,omitempty" doc:"Once it waits for a ping with its result, the Unix second by which that must come"`
 }
 
 // AttemptList is a job's attempts, oldest first.

@@ -73,6 +73,10 @@ func routes() map[string]handler {
 		"POST /jobs/{job}":                    controlJob,
 		"GET /jobs/{job}/edit":                withMajority(showEditor),
 		"POST /jobs/{job}/edit":               submitEditor,
+		"GET /jobs/{job}/chain":               withMajority(showChain),
+		"POST /jobs/{job}/chain":              controlChain,
+		"GET /jobs/{job}/replay":              withMajority(showReplay),
+		"POST /jobs/{job}/replay":             submitReplay,
 		"GET /jobs/{job}/runs/{planned}/{id}": withMajority(showRun),
 
 		"GET /problems": withMajority(showProblems),

@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"carillon/history"
 	"carillon/job"
@@ -29,6 +30,8 @@ type jobPage struct {
 	Ranges       []link
 	Measures     []link
 	Charts       []chart
+	InChain      bool
+	Replay       *progress
 }
 
 // attemptRow is a run that has not ended.
@@ -37,6 +40,7 @@ type attemptRow struct {
 	Planned *moment
 	State   verdict
 	Node    string
+	Note    string
 }
 
 // sectionOf is the list that a job is in. Only administrators have the one of all scripts.
@@ -53,7 +57,8 @@ func showJob(v *visit) error {
 		return err
 	}
 	page := jobPage{Job: j, Row: v.rowOf(j), Unheeded: v.svc.Unheeded(j), CertExpiry: v.clock.at(j.Health.CertExpiry)}
-	parts := []func(*jobPage) error{v.addAttempts, v.addHistory}
+	page.InChain = v.svc.InChain(j)
+	parts := []func(*jobPage) error{v.addAttempts, v.addHistory, v.addProgress}
 	if !v.refreshing() { // The charts read all the job's runs, which is too much to do every few seconds.
 		parts = append(parts, v.addCharts)
 	}
@@ -71,23 +76,29 @@ func (v *visit) addAttempts(page *jobPage) error {
 	slices.Reverse(attempts) // Newest first, as the history below them is.
 	page.MoreAttempts = max(len(attempts)-attemptsShown, 0)
 	for _, a := range attempts[:min(len(attempts), attemptsShown)] {
-		row := attemptRow{ID: a.ID, Planned: v.clock.at(a.Planned), State: verdict{Tone: toneBusy, Label: "Running"}}
-		if a.Node == "" {
-			row.State.Label = "Waiting"
-			if a.WaitingFor != "" {
-				row.State.Detail = "Waiting for " + a.WaitingFor
-			} else if a.Attempt > 0 {
-				row.State.Detail = fmt.Sprintf("Retry %d is due at %s", a.Attempt, v.clock.at(a.Due/1000).Short())
-			}
-		} else {
-			row.Node = v.svc.NodeName(a.Node)
-		}
-		if a.AwaitedUntil != 0 {
-			row.State.Detail = "Its result is due by " + v.clock.at(a.AwaitedUntil).Short()
-		}
-		page.Attempts = append(page.Attempts, row)
+		page.Attempts = append(page.Attempts, v.attemptRowOf(&a))
 	}
 	return err
+}
+
+func (v *visit) attemptRowOf(a *service.Attempt) attemptRow {
+	row := attemptRow{ID: a.ID, Planned: v.clock.at(a.Planned), State: verdict{Tone: toneBusy, Label: "Running"}, Note: causeWords(a.Trigger, a.Asked)}
+	if a.Node == "" {
+		row.State.Label = "Waiting"
+		if len(a.Needs) > 0 {
+			row.State.Detail = "Waiting for " + strings.Join(a.Needs, " and ")
+		} else if a.WaitingFor != "" {
+			row.State.Detail = "Waiting for " + a.WaitingFor
+		} else if a.Attempt > 0 {
+			row.State.Detail = fmt.Sprintf("Retry %d is due at %s", a.Attempt, v.clock.at(a.Due/1000).Short())
+		}
+	} else {
+		row.Node = v.svc.NodeName(a.Node)
+	}
+	if a.AwaitedUntil != 0 {
+		row.State.Detail = "Its result is due by " + v.clock.at(a.AwaitedUntil).Short()
+	}
+	return row
 }
 
 func (v *visit) addHistory(page *jobPage) error {
@@ -135,6 +146,8 @@ func controlJob(v *visit) error {
 			return v.finish(err, back, "A run was asked for. It starts as soon as "+j.Destination+" has room.")
 		}
 		return v.finish(err, back, "A run was started.")
+	case "again":
+		return v.runAgain(j, back)
 	case "cancel":
 		run, err := id[job.RunID](v.param("run"))
 		if err != nil {

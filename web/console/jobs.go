@@ -25,7 +25,7 @@ type jobRow struct {
 	WaitingFor          string
 	Last, Next          *moment
 	Strip               strip
-	Script              bool
+	Script, Step        bool
 }
 
 // strip is a job's last results, oldest first.
@@ -63,6 +63,9 @@ func (v *visit) rowOf(j service.Job) jobRow {
 	}
 	if until := v.clock.at(j.PausedUntil(v.clock.now.Unix())); until != nil {
 		row.State.Tone, row.State.Label = toneOff, "Paused until "+until.Short()
+	}
+	if j.IsStep() {
+		row.Step, row.Schedule = true, strings.TrimSuffix(sentence(job.StepWords(j.After, j.AfterWhen)), ".")
 	}
 	if j.Stopped != "" {
 		row.State = verdict{Tone: toneBad, Label: "Stopped", Detail: j.Stopped}

@@ -27,7 +27,7 @@ func (v *visit) readHistory(q service.RunQuery, pager *runPager) (found service.
 	if len(found.Runs) > runsPerPage {
 		found.Runs = found.Runs[:runsPerPage]
 		last := found.Runs[runsPerPage-1]
-		pager.Next = v.linkWith("after", decimal(last.Planned)+"-"+decimal(last.ID))
+		pager.Next = v.linkWith("after", decimal(last.Filed())+"-"+decimal(last.ID))
 	}
 	pager.Gaps = found.Gaps
 	return found, err

@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"strings"
 
 	"carillon/job"
 	"carillon/service"
@@ -20,7 +21,7 @@ type runRow struct {
 
 func (v *visit) runRowOf(run *job.Run) runRow {
 	row := runRow{
-		ID: run.ID, Href: fmt.Sprintf("%s/runs/%d/%d", v.jobLink(run.Job.ID), run.Planned, run.ID),
+		ID: run.ID, Href: fmt.Sprintf("%s/runs/%d/%d", v.jobLink(run.Job.ID), run.Filed(), run.ID),
 		Planned: v.clock.at(run.Planned), Verdict: verdictOf(run),
 	}
 	if run.Node != "" {
@@ -31,16 +32,26 @@ func (v *visit) runRowOf(run *job.Run) runRow {
 		row.Note = plural(run.Count, "firing") + " since " + v.clock.at(run.First).Short()
 	case run.Attempt > 0:
 		row.Note = "Retry " + decimal(run.Attempt)
-	case run.Trigger == job.Manual:
-		row.Note = "Run by hand"
 	}
+	row.Note = strings.Trim(causeWords(run.Trigger, run.Asked)+", "+row.Note, ", ")
 	if run.Outcome == job.Ran {
 		row.Duration = millis(float64(run.Stats.Total) / 1000)
-		if row.Note == "" { // A retry is late on purpose, and a run by hand has no time to keep.
+		if run.Punctual() {
 			row.Late = millis(float64(run.Jitter()))
 		}
 	}
 	return row
+}
+
+// causeWords is empty for what the job's own settings have brought about.
+func causeWords(trigger job.Trigger, asked int64) string {
+	switch {
+	case asked != 0:
+		return "Replay"
+	case trigger == job.Manual:
+		return "Run by hand"
+	}
+	return ""
 }
 
 // timing is a waterfall of a request's stages.
@@ -94,6 +105,7 @@ type runPage struct {
 	CertExpiry    *moment
 	Timing        *timing
 	Headers, Body string
+	InChain       bool
 }
 
 func showRun(v *visit) error {
@@ -111,7 +123,7 @@ func showRun(v *visit) error {
 	}
 	page := runPage{
 		Job: j, Row: v.rowOf(j), Run: v.runRowOf(&run.Run), Details: run, CertExpiry: v.clock.at(run.CertExpiry),
-		Headers: readable(run.Headers), Body: readable(run.Body),
+		Headers: readable(run.Headers), Body: readable(run.Body), InChain: v.svc.InChain(j),
 	}
 	if run.Outcome == job.Ran {
 		page.Started = fmt.Sprintf("%s.%03d", v.clock.at(run.Started/1000).Short(), run.Started%1000)

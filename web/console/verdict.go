@@ -54,6 +54,9 @@ func verdictOf(run *job.Run) verdict {
 		if run.Meant {
 			return verdict{toneQuiet, "Skipped", reason, "That is as the job is set up, so it is no problem."}
 		}
+		if run.Trigger == job.After { // The reason says it all.
+			return verdict{Tone: toneWarn, Label: "Skipped", Detail: strings.TrimPrefix(run.Text, "skipped: ")}
+		}
 		return verdict{toneQuiet, "Skipped", reason, "This job is set not to overlap itself, so nothing was started."}
 	case job.Missed:
 		return verdict{toneWarn, "Missed", reason, "Nothing was started, and it does not count as a failure."}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 
 	"carillon/job"
@@ -13,7 +14,7 @@ type awaitedRun struct {
 	// id is 0 for an ordinary script, whose runs get theirs when they end. The next manual one then counts.
 	id      job.RunID
 	history *follower
-	// planned is known once the run has been seen under way.
+	// planned is when it is filed, and is known once the run has been seen under way.
 	planned    int64
 	waitingFor string
 	awaited    bool
@@ -23,17 +24,23 @@ type awaitedRun struct {
 func (s *session) awaitRun(history *follower, id job.RunID) error {
 	run := awaitedRun{id: id, history: history}
 	var entry *api.HistoryItem
-	err := s.poll(waitEvery, func() (_ bool, err error) {
-		if entry, err = run.look(s); client.Is(err, api.Unavailable) { // The run outlasts an election.
-			s.note("%v", err)
-			return false, nil
-		}
+	err := s.pollThroughElections(func() (_ bool, err error) {
+		entry, err = run.look(s)
 		return entry != nil, err
 	})
 	if err != nil {
 		return err
 	}
-	item, err := s.node.HistoryItem(s, history.job, entry.Identifier)
+	chain, err := s.node.Chain(s, history.job, entry.DatePlanned)
+	if err != nil && !client.Is(err, api.NotFound) || len(following(&chain)) > 1 { // An older node knows of no chains.
+		return s.awaitChain(history.job, entry.DatePlanned)
+	}
+	return s.showResult(history.job, entry.Identifier)
+}
+
+// showResult prints a run, and fails if that did.
+func (s *session) showResult(id job.ID, identifier string) error {
+	item, err := s.node.HistoryItem(s, id, identifier)
 	if err != nil {
 		return err
 	}
@@ -61,7 +68,7 @@ func (r *awaitedRun) look(s *session) (*api.HistoryItem, error) {
 	if now.AwaitedUntil != 0 && !r.awaited {
 		s.note("The run is waiting for its target to call back with the result.")
 	}
-	r.planned, r.waitingFor, r.awaited = now.DatePlanned, now.WaitingFor, now.AwaitedUntil != 0
+	r.planned, r.waitingFor, r.awaited = cmp.Or(now.DateAsked, now.DatePlanned), now.WaitingFor, now.AwaitedUntil != 0
 	return nil, nil
 }
 
@@ -70,7 +77,7 @@ func (r *awaitedRun) search(s *session) (*api.HistoryItem, error) {
 	for query := (api.HistoryQuery{Limit: followPage, AllDays: true}); ; {
 		page, err := s.node.History(s, r.history.job, query)
 		entry := entryWhere(page.History, func(item api.HistoryItem) bool { return item.JobLogID == r.id })
-		if entry != nil || page.Next == "" || r.planned == 0 || page.History[len(page.History)-1].DatePlanned < r.planned {
+		if entry != nil || page.Next == "" || r.planned == 0 || page.History[len(page.History)-1].Filed() < r.planned {
 			return entry, err
 		}
 		query.Before = page.Next

@@ -18,6 +18,7 @@ func FileCommands() []*cobra.Command {
 	commands := []*cobra.Command{
 		remote("status", "List the file jobs of every node", filesStatus),
 		historyCommand("FILE", (*session).scriptID), runCommand("FILE", (*session).scriptID), cancelCommand("FILE", (*session).scriptID),
+		chainCommand("FILE", (*session).scriptID), replayCommand("FILE", (*session).scriptID),
 	}
 	for _, cmd := range commands {
 		cmd.Flags().String("node", "", "only the files of this `NODE`, by name or id")

@@ -48,10 +48,10 @@ func (f *follower) fresh(s *session) (items []api.HistoryItem, err error) {
 		}
 		size := len(page.History)
 		if first && page.Next != "" {
-			f.floor = page.History[size-1].DatePlanned
+			f.floor = page.History[size-1].Filed()
 		}
 		unseen := slices.DeleteFunc(page.History, func(item api.HistoryItem) bool {
-			return item.DatePlanned < f.floor || f.seen[item.JobLogID].outcome == item.Outcome
+			return item.Filed() < f.floor || f.seen[item.JobLogID].outcome == item.Outcome
 		})
 		items, query.Before = append(items, unseen...), page.Next
 		more = !first && page.Next != "" && len(unseen) == size
@@ -69,7 +69,7 @@ func (f *follower) remember(items []api.HistoryItem) {
 		f.seen = map[job.RunID]sighting{}
 	}
 	for _, item := range items {
-		f.seen[item.JobLogID] = sighting{item.Outcome, item.DatePlanned}
+		f.seen[item.JobLogID] = sighting{item.Outcome, item.Filed()}
 	}
 	if len(f.seen) <= followMemory {
 		return

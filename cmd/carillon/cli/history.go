@@ -55,14 +55,14 @@ func historyCommand(arg string, find finder) *cobra.Command {
 		return err
 	})
 	cmd.Flags().IntVarP(&query.Limit, "limit", "n", 20, "show the newest `N` entries")
-	cmd.Flags().BoolVar(&query.Problems, "problems", false, "leave out the successes; for an administrator with no JOB or --user, list those of every user and script")
+	cmd.Flags().BoolVar(&query.Problems, "problems", false, "leave out the successes and what was skipped as meant; for an administrator with no JOB or --user, list those of every user and script")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "list oldest first, and wait for more; with --json, one entry a line")
 	return cmd
 }
 
 // lateness means nothing for a run that was not meant to start at its planned time.
 func lateness(item *api.HistoryItem) string {
-	return choose(item.Manual || item.Attempt > 0, "-", fmt.Sprintf("%dms", item.Jitter))
+	return choose(item.Manual || item.Replayed || item.Trigger == job.After.String() || item.Attempt > 0, "-", fmt.Sprintf("%dms", item.Jitter))
 }
 
 func resultWords(r *api.Result) string {
@@ -91,7 +91,7 @@ func entryWords(item *api.HistoryItem) string {
 	if item.Attempt > 0 {
 		words += fmt.Sprintf(" [retry %d]", item.Attempt)
 	}
-	return words + choose(item.Manual, " [manual]", "")
+	return words + choose(item.Manual, " [manual]", "") + choose(item.Replayed, " [replay]", "")
 }
 
 func (s *session) showEntry(id job.ID, identifier string) error {

@@ -21,6 +21,7 @@ func jobCommand() *cobra.Command {
 		jobRemoveCommand(), jobPauseCommand(), jobResumeCommand(),
 		completeJobs(runCommand("JOB", (*session).jobID)), completeJobs(cancelCommand("JOB", (*session).jobID)),
 		completeJobs(historyCommand("[JOB]", (*session).jobID)), jobTestCommand(),
+		completeJobs(chainCommand("JOB", (*session).jobID)), completeJobs(replayCommand("JOB", (*session).jobID)),
 	)
 }
 

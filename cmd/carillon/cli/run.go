@@ -15,10 +15,14 @@ const waitEvery = 100 * time.Millisecond
 
 func runCommand(arg string, find finder) *cobra.Command {
 	var wait bool
-	cmd := remote("run "+arg, "Run a job now, even if it is paused", func(s *session, args []string) error {
+	var replay replayFlags
+	cmd := remote("run "+arg, "Run a job now or for past planned times, even if it is paused", func(s *session, args []string) error {
 		id, err := find(s, args[0])
 		if err != nil {
 			return err
+		}
+		if replay.given() {
+			return replay.start(s, id, args[0], wait)
 		}
 		earlier := follower{job: id, query: api.HistoryQuery{Limit: 1}}
 		if wait {
@@ -35,7 +39,8 @@ func runCommand(arg string, find finder) *cobra.Command {
 		}
 		return tell(s, api.RunStarted{JobLogID: run}, "%s. `%s history %s` will show the result.", s.startedWords(id), s.cmd.Parent().CommandPath(), args[0])
 	})
-	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the result, and fail if the run does")
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the result, and fail if the run or a step after it does")
+	replay.add(cmd)
 	return cmd
 }
 

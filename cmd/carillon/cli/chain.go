@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"carillon/job"
+	"carillon/web/api"
+	"carillon/web/client"
+)
+
+func chainCommand(arg string, find finder) *cobra.Command {
+	var planned string
+	cmd := remote("chain "+arg, "Show how each step of a job's chain went for one planned time", func(s *session, args []string) error {
+		id, err := find(s, args[0])
+		if err != nil {
+			return err
+		}
+		chain, err := s.node.Chain(s, id, 0)
+		if err == nil && s.cmd.Flags().Changed("planned") {
+			var at int64
+			if at, err = pastTime("--planned", planned, chain.Timezone); err == nil {
+				chain, err = s.node.Chain(s, id, at)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return s.printChain(&chain)
+	})
+	cmd.Flags().StringVar(&planned, "planned", "", "the planned `TIME`, written as for run --planned (default: the latest)")
+	return cmd
+}
+
+func (s *session) printChain(chain *api.Chain) error {
+	return show(s, chain, func() {
+		s.say("%s", choose(chain.Planned == 0, "The chain has not fired yet.", "Planned for "+when(chain.Planned)+"."))
+		rows := []row{{"STEP", "AFTER", "STARTED", "TOOK", "RESULT"}}
+		for _, step := range chain.Steps {
+			after := job.FormatNames(step.After) + choose(step.AfterWhen == job.AfterSuccess.String(), "", " ("+step.AfterWhen+")")
+			started, took := "", ""
+			if run := step.Run; run != nil && run.Ran() {
+				started, took = when(run.Date), fmt.Sprintf("%dms", run.Duration)
+			}
+			rows = append(rows, row{step.Name, after, started, took, stepWords(&step)})
+		}
+		s.table(rows...)
+		s.noteGaps(chain.Gaps)
+		for _, step := range chain.Steps {
+			if step.Stopped != "" {
+				s.note("%s is stopped: %s.", step.Name, step.Stopped)
+			}
+			if step.State == "failed" {
+				parent := choose(job.KindByID(step.JobID) == job.Script, "files", "job")
+				s.note("`carillon %s run %s --planned '%s'` runs it again, with the steps after it.", parent, step.Name, when(chain.Planned))
+			}
+		}
+	})
+}
+
+func stepWords(step *api.Step) string {
+	switch a := step.Attempt; {
+	case step.Run != nil:
+		return entryWords(step.Run)
+	case len(step.Needs) > 0:
+		return "waiting for " + strings.Join(step.Needs, " and ")
+	case a == nil:
+		return "nothing on record" + choose(step.Enabled, "", "; the job is paused")
+	case a.WaitingFor != "":
+		return "waiting for room at " + a.WaitingFor
+	case step.State == "waiting" && a.Attempt > 0:
+		return fmt.Sprintf("waiting for retry %d, at %s", a.Attempt, when(a.Due))
+	}
+	return step.State
+}
+
+// following lists the job that was asked about, and the steps after it.
+func following(chain *api.Chain) []api.Step {
+	return slices.DeleteFunc(slices.Clone(chain.Steps), func(step api.Step) bool { return !step.Follows })
+}
+
+// awaitChain waits until a job and the steps after it have ended for a planned time, and fails if one of them did.
+func (s *session) awaitChain(id job.ID, planned int64) error {
+	var chain api.Chain
+	err := s.pollThroughElections(func() (_ bool, err error) {
+		chain, err = s.node.Chain(s, id, planned)
+		return !slices.ContainsFunc(following(&chain), func(step api.Step) bool { return step.Open() }), err
+	})
+	if err != nil {
+		return err
+	}
+	steps := following(&chain)
+	if len(steps) == 1 && steps[0].Run != nil {
+		return s.showResult(id, steps[0].Run.Identifier)
+	}
+	if err := s.printChain(&chain); err != nil {
+		return err
+	}
+	for _, step := range steps {
+		if step.Run == nil || !step.Run.Succeeded() && !step.Run.Meant {
+			return fail(exitRunFailed, "%s did not succeed: %s", step.Name, stepWords(&step))
+		}
+	}
+	return nil
+}
+
+// pollThroughElections polls for work that goes on while the cluster has no leader.
+func (s *session) pollThroughElections(done func() (bool, error)) error {
+	return s.poll(waitEvery, func() (bool, error) {
+		over, err := done()
+		if client.Is(err, api.Unavailable) {
+			s.note("%v", err)
+			return false, nil
+		}
+		return over, err
+	})
+}
