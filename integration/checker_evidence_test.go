@@ -26,6 +26,8 @@ type settings struct {
 	atLeastOnce, skipOverlap bool
 	queued                   bool // It names the destination, which has a concurrency.
 	retries                  int
+	// windows is the time in which its calendar has spans, if it names one.
+	windows job.Window
 	// oneOff is the job's only planned time, or 0 if it fires every second.
 	oneOff int64
 }

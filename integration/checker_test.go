@@ -32,6 +32,10 @@ func (ev *evidence) judge() *verdict {
 	late := ev.lateness()
 	for i := range ev.records {
 		tr := trial{evidence: ev, record: &ev.records[i], verdict: v, late: late, firings: map[int64]*firing{}}
+		if tr.windowed() {
+			tr.judgeWindowed()
+			continue
+		}
 		tr.gather()
 		tr.judgeJob()
 	}

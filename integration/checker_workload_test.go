@@ -69,6 +69,9 @@ func (w *workload) describe(s settings, c conduct) (int, api.JobDetails) {
 		j.Name, j.Schedule.At = oneOffName(i), s.oneOff
 	}
 	j.Own.AtLeastOnce, j.Own.SkipOverlap = s.atLeastOnce, s.skipOverlap
+	if s.windowed() {
+		j.Own.Except = []string{windowCalendar}
+	}
 	if s.queued {
 		j.Own.Destination = limitedDestination
 	}

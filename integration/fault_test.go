@@ -42,7 +42,7 @@ func TestFaults(t *testing.T) {
 	v := s.work.conclude(s.nodes()...)
 	s.work.report(v)
 	s.verifyScript()
-	wanted := []sight{failedRuns, retriedRuns, skippedRuns, oneOffs, queuedRuns}
+	wanted := []sight{failedRuns, retriedRuns, skippedRuns, oneOffs, queuedRuns, excludedFirings}
 	if v.rows[rollingRestart] != nil {
 		wanted = append(wanted, cancelledRuns)
 	}
@@ -107,6 +107,7 @@ func newSite(t *testing.T, jobs int) *site {
 	}
 	s.work.addLongRuns(s.members[0].node)
 	s.work.addQueued(s.nodes()[0])
+	s.work.addWindowed(s.nodes()[0])
 	s.work.mix(s.nodes()...)
 	return s
 }

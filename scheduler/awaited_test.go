@@ -16,7 +16,9 @@ func TestSimulatedFaultsLoseNoLateResult(t *testing.T) {
 func (w *world) simulateLateResults() {
 	const await = 100 // Longer than the target takes and any fault lasts.
 	// The target succeeds, fails or stays silent, by the planned time.
-	answerTo := func(planned int64) job.Status { return []job.Status{job.OK, job.FailedOther, job.FailedTimeout}[planned%3] }
+	answerTo := func(planned int64) job.Status {
+		return []job.Status{job.OK, job.FailedOther, job.FailedTimeout}[planned%3]
+	}
 	w.received = func(task job.Task) {
 		op := fsm.CallBack{Run: task.Callback, Answer: fsm.Answer{Status: answerTo(task.Planned)}}
 		var callBack func()
