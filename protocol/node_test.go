@@ -38,6 +38,7 @@ func TestChronosNode(t *testing.T) {
 	t.Run("jobs", r.jobs)
 	t.Run("refusals", r.refusals)
 	t.Run("extras", r.extras)
+	t.Run("calendars and timed pauses", r.exclusions)
 	t.Run("all of a user's jobs", r.wholeUser)
 	t.Run("absent things", r.absentThings)
 	t.Run("history", r.history)
@@ -132,6 +133,20 @@ func (r rig) extras(t *testing.T) {
 			t.Errorf("got %+v", got.Job)
 		}
 		shown.Schedule.Minutes = []int8{6}
+	}
+}
+
+func (r rig) exclusions(t *testing.T) {
+	ctx, c, until := t.Context(), service.Trusted(31), time.Now().Unix()+3600
+	must(r.svc.SetCalendar(ctx, c, "holidays", func(*job.Calendar, bool) error { return nil }))
+	check(t, r.svc.SaveJob(ctx, c, 31, func(j *job.Job) error {
+		j.Except = []string{"holidays"}
+		return nil
+	}))
+	must(r.svc.PauseUntil(ctx, c, until, 31))
+	check(t, r.Raw().CreateOrUpdateJob(ctx, must(r.Raw().GetJobDetails(ctx, identifier(31, 31)))))
+	if got := must(r.svc.Job(ctx, c, 31)); len(got.Except) != 1 || got.Pause.To != until {
+		t.Errorf("got %+v", got.Job)
 	}
 }
 

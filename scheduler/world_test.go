@@ -92,7 +92,7 @@ func newWorld(t testing.TB, seed uint64, nodes int) *world {
 	return w
 }
 
-// record keeps history as the store does: only an unknown entry gives way to a later one.
+// record keeps history as the store does: only an unknown entry, or a skipped stretch that grows, gives way to a later one.
 func (w *world) record(e *fsm.Effects) {
 	runs := slices.Clone(e.Record.Runs)
 	for _, lapse := range e.Record.Lapses {
@@ -101,7 +101,9 @@ func (w *world) record(e *fsm.Effects) {
 		}
 	}
 	for _, run := range runs {
-		if old, ok := w.history[run.ID]; ok && old.Outcome != job.Unknown {
+		old, ok := w.history[run.ID]
+		grown := old.Outcome == job.Skipped && run.Text == old.Text && run.Count > max(old.Count, 1)
+		if ok && old.Outcome != job.Unknown && !grown {
 			w.t.Errorf("entry %+v is followed by %+v", old, run)
 		}
 		w.history[run.ID] = run
