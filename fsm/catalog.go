@@ -167,6 +167,7 @@ func (st *step) update(e entry, j *job.Job) {
 		outcome, why := st.unclaimed("the job was changed before this firing could start")
 		st.lapse(&e, st.second(), outcome, why)
 		e.Retimed = e.Revision
+		delete(st.t.Skips, j.ID)
 		e.Ledger.Through, e.Ledger.Wall = max(e.Ledger.Cursor(st.second()), st.second()), 0
 	}
 	if !slices.Equal(old.After, j.After) || old.Owner != j.Owner && j.IsStep() {

@@ -138,6 +138,9 @@ func (st *step) claimFiring(op *Claim, f *Firing) job.RunID {
 	}
 	e := *old
 	if f.Missed.Count > 0 && f.Excluded != "" {
+		if e.Ledger.Ahead(st.second()) || e.Ledger.OpenUntil(e.Ledger.Through) < f.Missed.First {
+			delete(st.t.Skips, f.Job) // A wrong clock has used up the times in between, so the stretch does not go on.
+		}
 		st.skip(&e, f.Missed, f.Excluded)
 		e.Ledger.Through, e.Ledger.Wall = f.Missed.Last, 0
 	} else if f.Missed.Count > 0 {

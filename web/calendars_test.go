@@ -69,7 +69,7 @@ func TestATimedPauseOutlastsEditsAndLeavesAJobThatIsOffAlone(t *testing.T) {
 	s.holds(s.ok(fmt.Sprintf("GET /jobs/%d/history", on), ""), fmt.Sprintf(`{"predictions":[%d,%d,%d]}`, until, until+3600, until+7200))
 	s.holds(s.ok("POST /jobs/apply", `{"jobs":[{"name":"on","enabled":true,`+members+`}]}`), `{"unchanged":1}`)
 	s.holds(s.ok("POST /jobs/apply", `{"jobs":[{"name":"on","title":"new","enabled":true,`+members+`}]}`), `{"updated":1}`)
-	s.holds(s.ok(fmt.Sprint("PATCH /jobs/", on), fmt.Sprintf(`{"job":{"pausedUntil":%d}}`, until+1)), `{"warnings":[{"field":"pausedUntil"}]}`)
+	s.holds(s.ok(fmt.Sprint("PATCH /jobs/", on), fmt.Sprintf(`{"job":{"pausedUntil":%d}}`, until+1)), `{"warnings":[{"field":"pausedUntil","message":"is not taken: POST /jobs/pause sets it"}]}`)
 	wantPause(until)
 
 	s.ok("POST /jobs/resume", fmt.Sprintf(`{"jobIds":[%d]}`, on))
