@@ -126,7 +126,6 @@ func TestOrdinaryScriptsNeedNoMajorityAndReachHistoryLater(t *testing.T) {
 func TestAnAdministratorRunsSeesAndCancelsScriptsFromAnotherNode(t *testing.T) {
 	t.Parallel()
 	c := startScriptCluster(t)
-	const yearly = "#:godoit cronspec 0 0 0 29 2 *\n"
 	c.deploy("report", yearly+"echo \"on $NODE$CARILLON_SMTP_PASSWORD\"; exit 3", 0)
 	c.deploy("long", yearly+"echo started >>$MARKS/long; sleep 600", 1)
 	c.deploy("broken", "#:godoit cronspec nonsense", 1)
