@@ -56,6 +56,18 @@ func (l *Line) result() string {
 	return "variable"
 }
 
+func TestAScriptForARootNodeRunsAsItsLinesUser(t *testing.T) {
+	const text = "@daily ann /srv/a\n@daily root /srv/b\n@daily gone /srv/c\n"
+	for rootNode, want := range map[bool][]string{true: {"ann", "", "gone"}, false: {"", "", ""}} {
+		for i, line := range Parse([]byte(text), Options{System: true, RootNode: rootNode, Host: machine}) {
+			_, rest, _ := strings.Cut(line.Script.Content, "\n#:godoit user ")
+			if inFile, _, _ := strings.Cut(rest, "\n"); inFile != want[i] || line.Script.Account != want[i] {
+				t.Errorf("line %d runs as %q, and its file says %q; want %q", i+1, line.Script.Account, inFile, want[i])
+			}
+		}
+	}
+}
+
 func TestParse(t *testing.T) {
 	want := []struct {
 		number int
