@@ -120,7 +120,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	a.mu.Unlock()
 	nudge(a.toSign)
 	a.files.StopOrdinary()
-	a.runs.await(a.config.ShutdownWait)
+	a.runs.drain(max(a.config.ShutdownWait, time.Second)) // What has just been granted gets its moment to start.
 	stopWork()
 	stopFiles()
 	stopSign()

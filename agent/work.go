@@ -34,7 +34,7 @@ func (a *Agent) work(ctx context.Context) {
 	var w worker
 	for a.awaitAdmission(ctx) {
 		route, watch := wire.Poll, wire.Watch{Caller: a.self(), Cancelled: w.last.Cancelled, Stopped: w.last.Stopped}
-		claiming := w.last.Due && !a.isLeaving()
+		claiming := w.last.Due && a.runs.beginClaim()
 		if claiming {
 			route = wire.Claim
 			w.tickets = append(w.tickets[max(len(w.tickets)+1-maxTickets, 0):], ticket{randomNumber(), time.Now()})
@@ -45,11 +45,13 @@ func (a *Agent) work(ctx context.Context) {
 		work, err := call(ctx, a.link, route, watch)
 		if err != nil {
 			_ = a.heed(watch.Caller, err)
+			a.runs.endClaim()
 			w.last.Due = false
 			a.link.backOff(ctx)
 			continue
 		}
 		a.obey(&w, work)
+		a.runs.endClaim()
 		if claiming { // It has been answered, so nothing more can come of it.
 			w.settle(watch.Tickets[len(watch.Tickets)-1])
 		}
@@ -136,6 +138,22 @@ func (r *grantedRun) Done(result job.Result, output *job.Response) {
 type grantedRuns struct {
 	mu    sync.Mutex
 	calls map[job.RunID]job.Call
+	// claiming is set while a claim may bring more, and closing once no further claim is to be made.
+	claiming, closing bool
+}
+
+// beginClaim reports whether a claim may be made.
+func (g *grantedRuns) beginClaim() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.claiming = !g.closing
+	return g.claiming
+}
+
+func (g *grantedRuns) endClaim() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.claiming = false
 }
 
 func (g *grantedRuns) add(run job.RunID, call job.Call) {
@@ -163,14 +181,15 @@ func (g *grantedRuns) cancel(runs []job.RunID) {
 	}
 }
 
-// await returns when there are none left, or the time is up.
-func (g *grantedRuns) await(most time.Duration) {
-	left := func() int {
+// drain allows no more claims, and returns when no run is left or the time is up.
+func (g *grantedRuns) drain(most time.Duration) {
+	busy := func() bool {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		return len(g.calls)
+		g.closing = true
+		return g.claiming || len(g.calls) > 0
 	}
-	for began := time.Now(); left() > 0 && time.Since(began) < most; {
+	for began := time.Now(); busy() && time.Since(began) < most; {
 		time.Sleep(coolOff)
 	}
 }

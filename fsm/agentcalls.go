@@ -171,7 +171,7 @@ func (s *State) AgentBar(from FromAgent, j *job.Job, broken bool) string {
 	switch {
 	case key == nil:
 		return ErrBadAgentKey.Message
-	case j.Kind() != job.Script || j.User != job.System || job.KindByID(j.ID) != job.Script:
+	case j.Kind() != job.Script || j.User != job.System || job.KindByID(j.ID) != job.Script || j.Local && j.IsStep():
 		return "This is not a script"
 	case has && broken:
 		return ""

@@ -18,15 +18,20 @@ import (
 func newAgent(t testing.TB, name, files, key string, nodes ...*node) *node {
 	a := newNode(t, name)
 	a.command = []string{"godoit", filepath.Join(t.TempDir(), "godoit.conf")}
-	var urls []string
-	for _, n := range nodes {
-		urls = append(urls, "http://"+n.httpAddr)
-	}
-	config := fmt.Sprintf("include = ['%s']\nname = '%s'\ndata-dir = '%s'\ncluster-url = '%s'\nagent-key-file = '%s'\nlog-file = ''\n",
-		files, name, a.dir, strings.Join(urls, ","), a.agentKeyFile())
-	check(t, os.WriteFile(a.command[1], []byte(config), 0o600))
+	a.reportTo(files, nodes...)
 	check(t, os.WriteFile(a.agentKeyFile(), []byte(key), 0o600))
 	return a
+}
+
+// reportTo writes an agent's configuration, for its next start.
+func (n *node) reportTo(files string, nodes ...*node) {
+	var urls []string
+	for _, member := range nodes {
+		urls = append(urls, "http://"+member.httpAddr)
+	}
+	config := fmt.Sprintf("include = ['%s']\nname = '%s'\ndata-dir = '%s'\ncluster-url = '%s'\nagent-key-file = '%s'\nlog-file = ''\n",
+		files, n.name, n.dir, strings.Join(urls, ","), n.agentKeyFile())
+	check(n.t, os.WriteFile(n.command[1], []byte(config), 0o600))
 }
 
 func (n *node) agentKeyFile() string { return n.command[1] + ".key" }
@@ -137,5 +142,5 @@ func TestAnAgentThatIsKilledAlertsAndThenRecovers(t *testing.T) {
 	eventually(t, "half of that minute", func() bool { return time.Now().Unix() > silent+30 })
 	target.awaitAlert(t, "tick", "missed")
 	agent.launch()
-	eventually(t, "the recovery", func() bool { return strings.Contains(n.cli("alert", "list"), "recovery") })
+	eventually(t, "the recovery", func() bool { return strings.Contains(n.cli("alert", "history"), "recovery") })
 }

@@ -19,11 +19,18 @@ func (s *site) verifyScript() {
 	for _, n := range must(s.members[0].api().Files(t.Context()))(t).Nodes {
 		id = n.Jobs[0].JobID
 	}
+	eventually(t, "the agent's last results", func() bool { return len(must(s.members[0].api().Attempts(t.Context(), id))(t)) == 0 })
 	script := record{id: int64(id), history: agreedHistory(id, s.nodes()...)}
 	for note := range strings.FieldsSeq(string(must(os.ReadFile(filepath.Join(s.scripts, "runs")))(t))) {
-		machine, planned, _ := strings.Cut(note, "/")
-		script.sent = append(script.sent, s.scriptStart(machine, must(strconv.ParseInt(planned, 10, 64))(t), script.history))
+		parts := strings.Split(note, "/")
+		planned, began := must(strconv.ParseInt(parts[1], 10, 64))(t), time.Unix(0, must(strconv.ParseInt(parts[2], 10, 64))(t))
+		if parts[0] == s.agent.name {
+			script.sent = append(script.sent, s.agentStart(planned, began))
+		} else {
+			script.sent = append(script.sent, s.scriptStart(parts[0], planned, script.history))
+		}
 	}
+	onAgent := countOf(script.sent, func(start sending) bool { return start.node == s.agent.name })
 	s.work.mu.Lock()
 	defer s.work.mu.Unlock()
 	ev := s.work.evidence
@@ -31,7 +38,7 @@ func (s *site) verifyScript() {
 	for _, entry := range script.history {
 		ev.alerted[entry.JobLogID] = true // The evidence holds only the alerts of the workload's own jobs.
 	}
-	t.Logf("the script started %d times, and has %d history entries", len(script.sent), len(script.history))
+	t.Logf("the script started %d times, %d of them on the agent, and has %d history entries", len(script.sent), onAgent, len(script.history))
 	for _, complaint := range ev.judge().complaints() {
 		t.Error("the script:", complaint)
 	}

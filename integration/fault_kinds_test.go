@@ -40,6 +40,12 @@ var faults = []fault{
 	{"wrong clock on one node", func(s *site) harm { return s.setClocks(s.victim()) }, 1},
 	{"all clocks jump", func(s *site) harm { return s.setClocks(s.members...) }, 1},
 	{"full disk", (*site).fullDisk, 1},
+	{"kill -9 of the agent", (*site).killAgent, 1},
+	{"freeze of the agent", func(s *site) harm { return s.freezeHost(s.agent, time.Second, 4*time.Second) }, 1},
+	{"agent cut off", func(s *site) harm { return s.cutAgentOff(time.Second, 4*time.Second) }, 1},
+	{"wrong clock on the agent", (*site).setAgentsClock, 1},
+	{"long freeze of the agent", func(s *site) harm { return s.freezeHost(s.agent, outage, outage+time.Second) }, 0},
+	{"agent cut off for long", func(s *site) harm { return s.cutAgentOff(outage, outage+time.Second) }, 0},
 	{"long freeze", func(s *site) harm { return s.freeze(outage, outage+time.Second) }, 0},
 	{"long partition", func(s *site) harm { return s.isolate(outage, outage+time.Second) }, 0},
 	{"long loss of majority", func(s *site) harm { return s.loseMajority(outage, outage+time.Second) }, 0},
@@ -120,11 +126,15 @@ func (s *site) replace() harm {
 	old.stop()
 	s.members = s.others(old)
 	s.anyone().cli("cluster", "remove", old.name)
+	s.agent.stop()
+	s.agent.reportTo(s.scripts, s.nodes()...)
+	s.agent.launch()
 	return harm{stopped: namesOf(old)}
 }
 
-func (s *site) freeze(least, most time.Duration) harm {
-	m := s.victim()
+func (s *site) freeze(least, most time.Duration) harm { return s.freezeHost(s.victim(), least, most) }
+
+func (s *site) freezeHost(m *host, least, most time.Duration) harm {
 	s.awaitClaims()
 	check(s.t, m.process.Signal(syscall.SIGSTOP))
 	h := stallOf(m, most)

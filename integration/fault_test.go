@@ -9,7 +9,6 @@ import (
 	"slices"
 	"testing"
 	"time"
-
 )
 
 var (
@@ -86,10 +85,12 @@ type site struct {
 	// members are the cluster's now, and all are those that ever were.
 	members, all []*host
 	scripts      string
+	// agent holds the script beside the members.
+	agent *host
 }
 
 // The script notes on which machine it ran, and for which planned time.
-const siteScript = "#!/bin/sh\n#:godoit cronspec * * * * * *\n#:godoit scope cluster\necho $MACHINE/$CARILLON_PLANNED >> \"${0%/*}/runs\"\n"
+const siteScript = "#!/bin/sh\n#:godoit cronspec * * * * * *\n#:godoit scope cluster\necho $MACHINE/$CARILLON_PLANNED/$(date +%s%N) >> \"${0%/*}/runs\"\n"
 
 func newSite(t *testing.T, jobs int) *site {
 	s := &site{t: t, random: rand.New(rand.NewPCG(*faultSeed, 0)), scripts: t.TempDir()}
@@ -100,6 +101,7 @@ func newSite(t *testing.T, jobs int) *site {
 		s.add(smallDisk)
 	}
 	awaitSettled(t, s.nodes()...)
+	s.addAgent()
 	s.work = startWorkloadAt(s.members[0].node, jobs, bridgeIP)
 	s.work.sender = func(ip string) (string, *clock) {
 		m := s.all[slices.IndexFunc(s.all, func(m *host) bool { return m.ip == ip })]

@@ -7,9 +7,9 @@ import (
 	"carillon/job"
 )
 
-// agentLead is how long before its time an agent's firing is claimed. It is about a member's lead, so that
-// the two share the firings of a script that both hold.
-const agentLead = minLead + 10*time.Millisecond
+// agentLead is how long before its time an agent's firing is claimed. It is a little more than a member's
+// lead, since the agent has to be told that it is time, and then to ask.
+const agentLead = minLead + 60*time.Millisecond
 
 // AgentClaim works out what an agent should claim now, by the rules that a member's own scheduler follows. If
 // that is nothing, next is when there will be something, or zero if that is not in sight.

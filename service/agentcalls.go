@@ -163,6 +163,7 @@ func agentScripts(st *fsm.State, key *job.AgentKey, from fsm.FromAgent, told *wi
 			barred[f.Path] = why
 			f.Disable(why)
 			script, _ = f.Script()
+			script.Job.After, script.Job.AfterWhen = nil, 0
 			script.Job.ID, script.Cluster = filejobs.OrdinaryID(from.Agent, filejobs.Absolute(told.Dir, f.Path)), false
 		} else if f.Cluster && f.Enabled {
 			script.Digest = told.Digests[f.Path]

@@ -35,11 +35,11 @@ func TestBrowserMakesAnAgentKeyRevokesItAndRemovesItsAgent(t *testing.T) {
 
 	b.open("/ui/settings/agents")
 	b.follow(`button[value="revoke"]`)
-	b.follow("main button.danger")
+	b.follow("main button.destroy")
 	b.expect("#agents", "<b>web</b>", "Key revoked")
 	b.follow(`button[value="remove"]`)
 	b.expect("main", "Remove the agent “<b>web</b>”?")
-	b.follow("main button.danger")
+	b.follow("main button.destroy")
 	if page := b.text("main"); !strings.Contains(page, "No agents yet") || !strings.Contains(page, "No agent keys yet") {
 		t.Errorf("the page is %q", page)
 	}
