@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"time"
 
 	"carillon/fsm"
 	"carillon/job"
@@ -64,5 +65,24 @@ func (s *Service) DeleteCalendar(ctx context.Context, c Caller, name string) err
 // Draft is a job that is not stored, with those of the caller's calendars that it names, for its next times.
 func (s *Service) Draft(c Caller, j job.Job) Job {
 	j.User = c.User
-	return Job{Job: &j, Calendars: fsm.Get(s.parts.Machine, func(st *fsm.State) []*job.Calendar { return st.CalendarsFor(&j) })}
+	return Job{Job: &j, Calendars: s.calendarsFor(&j)}
+}
+
+func (s *Service) calendarsFor(j *job.Job) []*job.Calendar {
+	return fsm.Get(s.parts.Machine, func(st *fsm.State) []*job.Calendar { return st.CalendarsFor(j) })
+}
+
+// allExcluded reports whether j has planned times to come, and will skip them all.
+func (s *Service) allExcluded(j *job.Job) bool {
+	now := time.Now().Unix()
+	if len(j.Except) == 0 && j.PausedUntil(now) == 0 {
+		return false
+	}
+	timetable, err := j.Timetable()
+	if err != nil {
+		return false
+	}
+	_, planned := timetable.Next(now)
+	_, included := timetable.Except(s.calendarsFor(j)).NextIncluded(now)
+	return planned && !included
 }

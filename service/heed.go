@@ -101,6 +101,9 @@ func (s *Service) unheeded(j *job.Job) []job.Unheeded {
 		limits, access, folderKnown = st.Limits(j.Group), st.AccessOf(j), knowsFolder(st, j)
 	})
 	list := j.Unheeded(limits, access)
+	if s.allExcluded(j) {
+		list = append(list, job.Unheeded{Field: "except", Message: "every planned time that is left is excluded, so the job will not fire", Plausible: true})
+	}
 	if !folderKnown {
 		list = append(list, job.Unheeded{Field: "folderId", Message: job.NoFolder(j.Folder).Message})
 	}

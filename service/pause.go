@@ -26,10 +26,24 @@ func (s *Service) PauseUntil(ctx context.Context, c Caller, until int64, ids ...
 	}
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
 	reply, err := s.commit(ctx, c, fsm.PauseJobs{User: c.User, IDs: ids, Until: until})
+	if err != nil {
+		return 0, err
+	}
 	for _, id := range reply.IDs {
 		c.warn("", "job %d is switched off, and stays off after that time; resume it first to give its pause an end", id)
 	}
-	return len(ids) - len(reply.IDs), err
+	for _, id := range ids {
+		e := fsm.Get(s.parts.Machine, func(st *fsm.State) fsm.Entry { return st.Job(id) })
+		if !e.Exists() || !e.Job.Enabled {
+			continue
+		}
+		paused := *e.Job // This node's state may not show the pause yet.
+		paused.Pause = job.Window{From: time.Now().Unix(), To: until}
+		if s.allExcluded(&paused) {
+			c.warn("", "job %d has no planned time after that, so it will not fire again", id)
+		}
+	}
+	return len(ids) - len(reply.IDs), nil
 }
 
 // JobsInFolder lists the ids of the jobs in one of the caller's folders, for a change to all of them.

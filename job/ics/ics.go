@@ -48,9 +48,6 @@ func Read(data []byte, opts Options) (Contents, error) {
 	if err != nil {
 		return Contents{}, err
 	}
-	if len(file.Events()) == 0 {
-		return Contents{}, errors.New("it has no events")
-	}
 	r := reader{Options: opts, days: map[job.Day]bool{}}
 	for _, p := range file.CalendarProperties {
 		switch {
@@ -96,6 +93,8 @@ func parse(data []byte) (*ical.Calendar, error) {
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("it is not an iCalendar file, or is damaged: %s", job.Clip(err.Error(), 200))
+	case len(file.Events()) == 0:
+		return nil, errors.New("it has no events")
 	case !ended:
 		return nil, errors.New("it does not end with END:VCALENDAR, so some of it may be missing")
 	}
