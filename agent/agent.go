@@ -61,7 +61,8 @@ type Agent struct {
 	link    *link
 	runs    grantedRuns
 	// toReport wakes the report loop, and toSign the sign loop.
-	toReport, toSign chan struct{}
+	toReport, toSign       chan struct{}
+	reportStall, workStall stall
 
 	mu     sync.Mutex
 	caller wire.Caller

@@ -292,3 +292,17 @@ func TestTheTimesOfAnAgentWithAWrongClockAreMadeGood(t *testing.T) {
 		return strings.Contains(problems, "clock is 87")
 	})
 }
+
+func TestAnAgentThatCannotReportGivesNoSignsOfLife(t *testing.T) {
+	s := newSite(t)
+	m := s.machine("web", api.AgentKey{}).deploy("tick", everySecond).start()
+	s.loseNext(string(wire.Report), 1000)
+	s.await("the failure to last", func() bool { return m.reportStall.lasts(time.Now().Add(wire.Silence)) })
+	m.reportStall.mu.Lock()
+	m.reportStall.since = time.Now().Add(-time.Hour)
+	m.reportStall.mu.Unlock()
+	unheard := func() time.Duration { return time.Since(time.Unix(must(s.admin.Agents(s.Context()))[0].LastHeard, 0)) }
+	s.await("the signs to end", func() bool { return unheard() > 2*wire.SignEvery })
+	s.loseNext(string(wire.Report), 0)
+	s.await("the signs to go on", func() bool { return unheard() < wire.SignEvery })
+}

@@ -54,7 +54,10 @@ func (a *Agent) report(ctx context.Context) {
 			pause(ctx, lookAgain, a.toReport)
 			pause(ctx, linger, nil)
 		}
-		if err != nil {
+		if err == nil {
+			a.reportStall.clear()
+		} else {
+			a.reportStall.fail(time.Now())
 			a.link.backOff(ctx)
 		}
 	}
@@ -174,7 +177,14 @@ func (a *Agent) keep(file string, run job.Run, output *job.Response) {
 func (a *Agent) sign(ctx context.Context) {
 	for a.awaitAdmission(ctx) {
 		running, signed := a.files.Running(), time.Now()
+		if a.reportStall.lasts(signed) || a.workStall.lasts(signed) {
+			pause(ctx, runningEvery, nil)
+			continue
+		}
 		if a.giveSign(ctx) != nil {
+			// The cluster itself is away, which says nothing about the other calls.
+			a.reportStall.clear()
+			a.workStall.clear()
 			a.link.backOff(ctx)
 			continue
 		}

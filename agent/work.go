@@ -46,12 +46,16 @@ func (a *Agent) work(ctx context.Context) {
 		if err != nil {
 			_ = a.heed(watch.Caller, err)
 			a.runs.endClaim()
+			a.workStall.fail(time.Now())
 			w.last.Due = false
 			a.link.backOff(ctx)
 			continue
 		}
 		a.obey(&w, work)
 		a.runs.endClaim()
+		if claiming || !work.Due {
+			a.workStall.clear()
+		}
 		if claiming { // It has been answered, so nothing more can come of it.
 			w.settle(watch.Tickets[len(watch.Tickets)-1])
 		}
