@@ -107,8 +107,12 @@ func (l *leader) runDuties(t *term) {
 func (l *leader) sweeper() func(*term) error {
 	wall, elapsed := l.config.Now().UnixMilli(), time.Now()
 	return func(t *term) error {
+		mayBlame, err := l.mayBlame(t.ctx, t)
+		if err != nil {
+			return err
+		}
 		now := l.config.Now().UnixMilli()
-		var op fsm.Sweep
+		op := fsm.Sweep{Patient: !mayBlame}
 		if jumped := now - wall - time.Since(elapsed).Milliseconds(); jumped > leastJump.Milliseconds() {
 			op.Jumped = jumped
 		}

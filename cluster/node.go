@@ -181,7 +181,7 @@ func (n *Node) start(ctx context.Context) {
 		func() { n.consensus.eachTerm(n.life, n.heartbeats.send) },
 		func() { n.consensus.eachTerm(n.life, n.leader.runDuties) },
 		n.election.run, n.consensus.compactLog, n.membership.followRoster, n.membership.announce, reconnector.run,
-		n.membership.logNotices, n.election.comparePasts, n.copies.watchFormerAddr,
+		n.membership.logNotices, n.election.comparePasts, n.copies.watchFormerAddr, n.leader.listen,
 	} {
 		n.tasks.Go(loop)
 	}

@@ -48,6 +48,7 @@ type proposer struct {
 	stamping sync.Mutex
 	// ownOnly keeps other nodes' batches out of the log: see [copies.closeGap].
 	ownOnly atomic.Bool
+	hearing hearing
 }
 
 func newProposer(local *local, net *peer.Network, consensus *consensus, election *election) *proposer {
@@ -206,6 +207,11 @@ func (p *proposer) commit(_ context.Context, b batch) (outcome, error) {
 		return outcome{}, nil
 	}
 	r := p.consensus.replica()
+	defer func(began time.Time) {
+		if time.Since(began) > outageAfter { // Pings may have given up meanwhile.
+			p.hearing.doubt()
+		}
+	}(time.Now())
 	p.stamping.Lock()
 	stamp := p.config.Now().UnixMilli()
 	for i := range b.Commands {

@@ -31,5 +31,6 @@ func TestGoldenSchema(t *testing.T) {
 		messagesOf(meetMethod), messagesOf(admitMethod), messagesOf(commitMethod), messagesOf(heartbeatMethod),
 		messagesOf(reportMethod), ordersOf(removeOperation), ordersOf(drainOperation), ordersOf(upgradeOperation),
 		ordersOf(rotateOperation), messagesOf(keyStepMethod), sinceVersion2(messagesOf(digestMethod)),
+		sinceVersion2(messagesOf(logEndMethod)),
 	)...)
 }

@@ -8,6 +8,8 @@ func (s *State) admitAsked(user job.UserID, id job.ID) (*entry, *job.Error) {
 	switch {
 	case e == nil || !e.Job.OperatedBy(user):
 		return nil, job.NoJob(id)
+	case e.Job.Kind() == job.CheckIn:
+		return nil, job.Errorf(job.CodeInvalid, "a check-in runs elsewhere, so it cannot be run or replayed here; send it a ping")
 	case s.Paused():
 		return nil, job.Errorf(job.CodeConflict, "the cluster is paused; `carillon cluster resume` lets jobs run again")
 	}

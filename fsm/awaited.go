@@ -27,6 +27,15 @@ type Answer struct {
 	// Node keeps the ping's body under the key Saved, unless that is 0.
 	Node  job.NodeID `cbor:"4,keyasint,omitzero" since:"2"`
 	Saved int64      `cbor:"5,keyasint,omitzero" since:"2"`
+	// SavedFor is as in a job.Run.
+	SavedFor int64 `cbor:"6,keyasint,omitzero" since:"2"`
+}
+
+// attachTo makes the ping's body the run's output, if it had one.
+func (a *Answer) attachTo(run *job.Run) {
+	if a.Saved != 0 {
+		run.Node, run.Saved, run.SavedFor = a.Node, a.Saved, a.SavedFor
+	}
 }
 
 // admitAwaited says why no further run of j may come to be awaited.
@@ -53,9 +62,7 @@ func (st *step) conclude(f *Flight, sent job.Run, answer Answer) {
 	run.Outcome, run.Interrupted, run.RetryAfter = job.Ran, false, 0
 	run.Status, run.ExitCode, run.Text = answer.Status, answer.ExitCode, answer.Text
 	run.Stats.Total = max(run.Stats.Total, (st.stamp-run.Started)*1000)
-	if answer.Saved != 0 {
-		run.Node, run.Saved = answer.Node, answer.Saved
-	}
+	answer.attachTo(&run)
 	if e := st.entryOf(f.Job); e != nil {
 		st.finish(f, e, run)
 	} else {
@@ -99,12 +106,22 @@ func (st *step) awaitLost(f *Flight, why string) bool {
 // stopAwaiting ends an awaited run whose time is up.
 func (st *step) stopAwaiting(f *Flight) {
 	silence := fmt.Sprintf("no result came within %s", f.Await.Brief())
-	if f.Sent.Outcome == job.Unknown {
+	if f.Kind() == job.CheckIn {
+		silence = job.NeverEnded + f.Await.Brief()
+	}
+	switch {
+	case f.Sent.Outcome == job.Unknown:
 		st.closeFlight(f, job.Unknown, "its node vanished, perhaps before it sent the request, and "+silence)
 		st.presumeFailure(f)
-		return
+	case f.Sent.Started < st.t.Outage:
+		st.closeFlight(f, job.Unknown, unheard)
+		st.presumeFailure(f)
+		if e := st.entryOf(f.Job); e != nil && f.Kind() == job.CheckIn {
+			st.excuse(*e, new(st.runOf(f, job.Unknown, unheard)))
+		}
+	default:
+		st.conclude(f, *f.Sent, Answer{Status: job.FailedTimeout, Text: silence})
 	}
-	st.conclude(f, *f.Sent, Answer{Status: job.FailedTimeout, Text: silence})
 }
 
 // CallBack brings the result of a run that is awaited, or is about to be. If no such run is under way it changes

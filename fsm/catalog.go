@@ -24,6 +24,7 @@ type entry struct {
 	Presumed  job.RunID  `cbor:"11,keyasint,omitzero" since:"2"` // A lost retry that was counted as a failure.
 	FailedFor int64      `cbor:"12,keyasint,omitzero" since:"2"` // The latest planned time among the failures in a row.
 	Relinked  relinking  `cbor:"13,keyasint,omitzero" since:"2"`
+	Vigil     vigil      `cbor:"16,keyasint,omitzero" since:"2"`
 }
 
 func (e *entry) ref() job.Ref { return job.Ref{ID: e.Job.ID, Born: e.Born} }
@@ -104,7 +105,10 @@ func (s *State) entriesOf(user job.UserID, after job.ID) iter.Seq[*entry] {
 }
 
 // store replaces an entry whose Job keeps its owner and name.
-func (s *State) store(e *entry) { s.jobs[ShardOf(e.Job.ID)].ReplaceOrInsert(slot{e.Job.ID, e}) }
+func (s *State) store(e *entry) {
+	old, _ := s.jobs[ShardOf(e.Job.ID)].ReplaceOrInsert(slot{e.Job.ID, e})
+	s.checkIns.replace(old.entry, e)
+}
 
 func (s *State) insert(e *entry) {
 	j := e.Job
@@ -120,7 +124,8 @@ func (s *State) insert(e *entry) {
 
 func (st *step) remove(e *entry) {
 	j := e.Job
-	st.jobs[ShardOf(j.ID)].Delete(slot{id: j.ID})
+	old, _ := st.jobs[ShardOf(j.ID)].Delete(slot{id: j.ID})
+	st.checkIns.replace(old.entry, nil)
 	st.byUser.Delete(ownedID{j.User, j.ID})
 	delete(st.byName, ownedName{j.User, j.Name})
 	st.jobCount.add(j.User, -1)
@@ -162,11 +167,14 @@ func (st *step) update(e entry, j *job.Job) {
 	if !j.Enabled {
 		j.Pause = job.Window{}
 	}
-	if old.Enabled != j.Enabled || old.Schedule != j.Schedule || old.Spread != j.Spread ||
+	if old.Enabled != j.Enabled || old.Schedule != j.Schedule || old.Spread != j.Spread || old.Period != j.Period ||
 		old.Pause != j.Pause || !slices.Equal(old.Except, j.Except) {
 		outcome, why := st.unclaimed("the job was changed before this firing could start")
+		if j.Kind() == job.CheckIn && outcome == job.Missed {
+			outcome, why = job.Skipped, "the check-in was changed while it waited for this ping"
+		}
 		st.lapse(&e, st.second(), outcome, why)
-		e.Retimed = e.Revision
+		e.Retimed, e.Vigil.Expected = e.Revision, job.Expected{}
 		delete(st.t.Skips, j.ID)
 		e.Ledger.Through, e.Ledger.Wall = max(e.Ledger.Cursor(st.second()), st.second()), 0
 	}
@@ -225,7 +233,7 @@ func (st *step) lapse(e *entry, through int64, outcome job.Outcome, why string) 
 	}
 	st.recordLapse(e, e.Ledger.Through, through, st.newRun(e, outcome, why))
 	if len(e.Job.Except) > 0 || e.Job.PausedUntil(e.Ledger.Through) != 0 {
-		excluded := st.newRun(e, job.Skipped, "a calendar or a timed pause excluded it")
+		excluded := st.newRun(e, job.Skipped, excludedSomehow)
 		excluded.Meant = true
 		st.recordLapse(e, e.Ledger.Through, through, excluded)
 	}

@@ -71,7 +71,9 @@ func (s *State) flightIn(id job.ID, pass Pass) *Flight {
 
 // ended is called once for each firing, when run has gone on record as its last attempt. e may be nil.
 func (st *step) ended(e *entry, pass Pass, run *job.Run) {
-	st.endedAs(e, pass, run.Verdict(), inShort(run))
+	if !run.Extra {
+		st.endedAs(e, pass, run.Verdict(), inShort(run))
+	}
 }
 
 func inShort(run *job.Run) string {
@@ -188,6 +190,8 @@ func (s *State) mayEnd(e *entry, pass Pass, now int64, seen map[job.ID]bool) boo
 	switch {
 	case s.flightIn(j.ID, pass) != nil:
 		return true
+	case j.Kind() == job.CheckIn:
+		return pass.Manual == 0 && e.mayCheckIn(pass.Planned)
 	case j.IsStep():
 		return slices.ContainsFunc(j.After, func(name string) bool { return s.mayEnd(s.named(nameFor(j, name)), pass, now, seen) })
 	}

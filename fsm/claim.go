@@ -103,7 +103,7 @@ func (s *State) MayClaim(node job.NodeID, j *job.Job) bool {
 		m, _ := s.host(node)
 		return s.Holds(node, j.ID) && !m.Drained && !m.Leaving && s.keyAllows(node, j)
 	}
-	return s.OwnerOf(j) == node
+	return j.Kind() == job.HTTP && s.OwnerOf(j) == node
 }
 
 // MayResume reports whether the flight waits, and is the node's to claim.

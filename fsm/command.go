@@ -70,6 +70,9 @@ const (
 	kindPauseJobs
 	kindReplay
 	kindCallBack
+	kindPing
+	kindJudgeCheckIns
+	kindNoteOutage
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -137,6 +140,10 @@ var kinds = map[Kind]struct {
 
 	kindReplay:   {2, decode[Replay]},
 	kindCallBack: {2, decode[CallBack]},
+
+	kindPing:          {2, decode[Ping]},
+	kindJudgeCheckIns: {2, decode[JudgeCheckIns]},
+	kindNoteOutage:    {2, decode[NoteOutage]},
 }
 
 func decode[T Op](body []byte) (Op, error) {

@@ -100,6 +100,9 @@ func (d *dice) replay() Op {
 
 func (d *dice) put() Put {
 	if old := d.someJob(); old.Born != 0 && d.oneIn(2) {
+		if old.Job.Kind() == job.CheckIn {
+			return Put{Job: d.asCheckIn(d.settings(*old.Job)), Over: old.Revision}
+		}
 		return Put{Job: d.settings(*old.Job), Over: old.Revision - pick[uint64](d, 0, 0, 0, 1)}
 	}
 	j := job.Job{ID: pick[job.ID](d, 0, 0, 1, 2, job.OwnIDs, d.t.Counters.Job+1), User: d.user(), Name: pick(d, "", d.name(), d.name())}
@@ -220,11 +223,14 @@ var draws = map[Kind]struct {
 			Seen: pick(d, e.Ledger.Through, d.t.Scripts[id].Gap.Through), Lost: pick(d, job.Stretch{}, job.Stretch{First: second, Last: second, Count: 1}),
 		}}}
 	}},
-	kindClaim:  {14, (*dice).claim},
-	kindReport: {20, (*dice).report},
-	kindSweep:  {2, func(d *dice) Op { return Sweep{Jumped: pick[int64](d, 0, 0, 30_000)} }},
-	kindRunNow: {3, func(d *dice) Op { j := d.someJob().Job; return RunNow{User: j.User, Job: j.ID} }},
-	kindReplay: {2, (*dice).replay},
+	kindClaim:         {14, (*dice).claim},
+	kindReport:        {20, (*dice).report},
+	kindSweep:         {2, func(d *dice) Op { return Sweep{Jumped: pick[int64](d, 0, 0, 30_000)} }},
+	kindRunNow:        {3, func(d *dice) Op { j := d.someJob().Job; return RunNow{User: j.User, Job: j.ID} }},
+	kindReplay:        {2, (*dice).replay},
+	kindPing:          {4, (*dice).ping},
+	kindJudgeCheckIns: {2, (*dice).judgeCheckIns},
+	kindNoteOutage:    {1, func(*dice) Op { return NoteOutage{} }},
 	kindCallBack: {3, func(d *dice) Op {
 		f := d.flight()
 		return CallBack{Run: job.Callback{Job: f.Job, Planned: f.Planned, Manual: f.Manual, Try: f.Try()}, Answer: Answer{Status: pick(d, job.OK, job.FailedOther)}}

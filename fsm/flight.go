@@ -69,6 +69,8 @@ type Flight struct {
 	Await job.Seconds `cbor:"21,keyasint,omitzero" since:"2"`
 	Sent  *job.Run    `cbor:"22,keyasint,omitzero" since:"2"`
 	Early *Answer     `cbor:"23,keyasint,omitzero" since:"2"`
+	// RID is the sender's name for a check-in's run, if it gave one.
+	RID string `cbor:"25,keyasint,omitzero" since:"2"`
 	// Ticket names the claim by which an agent holds it.
 	Ticket uint64 `cbor:"30,keyasint,omitzero" since:"2"`
 }
@@ -199,7 +201,7 @@ func (st *step) runOf(f *Flight, outcome job.Outcome, why string) job.Run {
 		Result: job.Result{Started: f.Due, Outcome: outcome, Text: resultText(reason(outcome, why))},
 	}
 	if f.Awaited() {
-		run.Node, run.Started = f.Sent.Node, f.Sent.Started
+		run.Node, run.Started, run.Extra = f.Sent.Node, f.Sent.Started, f.Sent.Extra
 	}
 	if e := st.entryOf(f.Job); e != nil {
 		run.URL = st.urlOf(e.Job)

@@ -59,14 +59,15 @@ func (op PutJobs) apply(st *step) Reply {
 
 // Admission checks a list of puts. It can take the list in parts, so that a long one holds up no command.
 type Admission struct {
-	freed int
-	added map[job.UserID]int
-	names map[ownedName]bool
+	freed   int
+	added   map[job.UserID]int
+	names   map[ownedName]bool
+	pingIDs map[string]bool
 }
 
 // NewAdmission is for puts that follow the deletion of freed of their owner's jobs.
 func NewAdmission(freed int) Admission {
-	return Admission{freed, map[job.UserID]int{}, map[ownedName]bool{}}
+	return Admission{freed, map[job.UserID]int{}, map[ownedName]bool{}, map[string]bool{}}
 }
 
 // Admit says why PutJobs would refuse the puts, after those that it was given before.
@@ -80,6 +81,9 @@ func (a Admission) Admit(s *State, puts []Put) *job.Error {
 			return err
 		}
 		if err := s.checkUses(j, old); err != nil {
+			return err
+		}
+		if err := a.admitPingID(s, j); err != nil {
 			return err
 		}
 		if name := (ownedName{j.User, j.Name}); j.Name != "" {

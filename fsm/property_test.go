@@ -148,6 +148,9 @@ func checkStep(replayed, restored *replica, c Command, accepted, refused map[Kin
 			return fmt.Errorf("script %d names the owner %q, and belongs to user %d", id, name, owner)
 		}
 	}
+	if agendaOf(a) != agendaOf(b) {
+		return fmt.Errorf("the check-ins' agenda is %s, but after a restore %s", agendaOf(a), agendaOf(b))
+	}
 	if err := checkAgents(a); err != nil {
 		return err
 	}

@@ -105,8 +105,12 @@ func (st *step) spendUntilNow(why string) {
 			st.lapse(e, through, job.Unknown, why)
 			spent := *e
 			spent.Ledger = e.Ledger.spend(Span{min(e.Ledger.Through, through), through})
+			spent.Vigil.Expected = job.Expected{}
 			st.store(&spent)
 		}
+	}
+	if st.AwaitsPings() {
+		st.t.Outage = st.stamp
 	}
 	st.effects.Cluster, st.effects.Restored = true, true
 }

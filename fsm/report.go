@@ -176,7 +176,7 @@ func (st *step) count(e entry, run *job.Run) {
 		e.Health.Failures, e.Health.Streak = e.Health.Failures+1, before+1
 	}
 	limit := st.Limits(j.Group).MaxFailures
-	disable := j.Enabled && j.Type != job.Monitoring && j.Kind() != job.Script &&
+	disable := j.Enabled && j.Type != job.Monitoring && j.Kind() == job.HTTP &&
 		limit != job.NeverDisable && e.Health.Failures > limit
 
 	if wants := j.Notify; j.Enabled {
@@ -228,7 +228,7 @@ func (st *step) record(e *entry, run job.Run) {
 	}
 	st.effects.Record.Runs = append(st.effects.Record.Runs, run)
 	delete(st.t.Skips, run.Job.ID)
-	if e == nil || !e.Job.Enabled {
+	if e == nil || !e.Job.Enabled || run.Kind() == job.CheckIn { // Only our own outage leaves a check-in unknown.
 		return
 	}
 	notRun := run.Outcome == job.Missed || run.Outcome == job.Unknown || run.Outcome == job.Refused

@@ -31,6 +31,7 @@ type State struct {
 
 	agentIndex agentIndex
 	links      links
+	checkIns   checkIns
 	// passFlights counts the flights of each time of a range, by their Manual. rangeTimes counts the times left.
 	passFlights tally[job.RunID]
 	rangeTimes  tally[job.UserID]
@@ -73,6 +74,9 @@ type tables struct {
 	Skips  table[job.ID, skipping] `cbor:"51,keyasint,omitempty" since:"2"`
 	// Stranded has the steps that have lost a script before them, and whether that has been told.
 	Stranded table[job.ID, bool] `cbor:"63,keyasint,omitempty" since:"2"`
+
+	// Outage is when the cluster last began to take pings again, in Unix milliseconds.
+	Outage int64 `cbor:"55,keyasint,omitzero" since:"2"`
 }
 
 // counters holds the last value handed out of each series.
@@ -140,6 +144,7 @@ func stateOf(t tables) *State {
 		links:   links{steps: map[ownedName][]job.ID{}, scripts: map[ownedName]job.ID{}},
 		awaited: tally[job.UserID]{}, passFlights: tally[job.RunID]{}, rangeTimes: tally[job.UserID]{},
 	}
+	s.checkIns = newCheckIns()
 	s.agentIndex = newAgentIndex(&t)
 	spare := btree.NewFreeListG[slot](btree.DefaultFreeListSize)
 	for shard := range s.jobs {

@@ -10,6 +10,8 @@ import (
 type Sweep struct {
 	// Jumped is how many milliseconds the leader's clock has just jumped ahead. No run has aged by that.
 	Jumped int64 `cbor:"1,keyasint,omitzero" since:"2"`
+	// Patient leaves the awaited runs alone, since their pings may have been waiting for a leader.
+	Patient bool `cbor:"2,keyasint,omitzero" since:"2"`
 }
 
 func (Sweep) kind() Kind { return kindSweep }
@@ -30,10 +32,10 @@ func (op Sweep) apply(st *step) Reply {
 	overdue := func(f *Flight) bool { return st.overdue(f, st.stamp) }
 	st.loseFlights("its node fell silent", overdue)
 	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.Join == nil && overdue(f) }) {
-		if f.Awaited() {
-			st.stopAwaiting(f)
-		} else {
+		if !f.Awaited() {
 			st.closeFlight(f, job.Missed, tooLate)
+		} else if !op.Patient {
+			st.stopAwaiting(f)
 		}
 	}
 	st.giveUpJoins()

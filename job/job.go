@@ -78,6 +78,12 @@ type Job struct {
 	// OwnAgent lets a User-Agent among Headers be sent. chronos drops that header, and its clients count on that.
 	OwnAgent bool `cbor:"34,keyasint,omitzero" since:"2"`
 
+	// Grace is how long after a planned time a check-in waits for its ping. Period, if set, stands in for a schedule.
+	Grace  Seconds `cbor:"40,keyasint,omitzero" since:"2"`
+	Period Seconds `cbor:"41,keyasint,omitzero" since:"2"`
+	// PingID is the UUID in a check-in's URL, in lower case. It is unique in the cluster, and whoever knows it may ping.
+	PingID string `cbor:"42,keyasint,omitzero" since:"2"`
+
 	// Except names the user's calendars whose times are skipped.
 	Except []string `cbor:"45,keyasint,omitzero" since:"2"`
 	// Pause is the latest timed pause, which may be over. It is no setting: only pausing and resuming change it.

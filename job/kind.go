@@ -1,5 +1,7 @@
 package job
 
+import "slices"
+
 // Kind is what a job is, and so what runs it. Kinds are stored, so they are only ever added to.
 type Kind uint8
 
@@ -9,11 +11,21 @@ const (
 	HTTP Kind = iota
 	// Script is a .godoit file. Only a node that holds the file runs it, and no API can change it.
 	Script
+	// CheckIn is work that runs elsewhere and pings. Nothing starts it, and a ping that does not come is a failure.
+	CheckIn
 )
 
-var kindNames = []string{"http", "script"}
+var kindNames = []string{"http", "script", "checkin"}
 
 func (k Kind) String() string { return nameOf(kindNames, k) }
+
+// ParseKind is the inverse of String.
+func ParseKind(name string) (Kind, error) {
+	if i := slices.Index(kindNames, name); i >= 0 {
+		return Kind(i), nil
+	}
+	return 0, Invalid("kind", "is %.40q; it must be http or checkin", name)
+}
 
 // Kind is what the job is.
 func (j *Job) Kind() Kind { return j.StoredKind.Of(j.ID) }

@@ -42,9 +42,10 @@ const (
 	Unknown           // Its node had claimed it and vanished.
 	Refused           // Our own rules or resources stopped it, such as the address guard.
 	Cancelled         // A user, or a shutdown, ended it.
+	Logged            // It is no firing: a check-in was sent some output.
 )
 
-var outcomeNames = []string{"ran", "skipped", "missed", "unknown", "refused", "cancelled"}
+var outcomeNames = []string{"ran", "skipped", "missed", "unknown", "refused", "cancelled", "log"}
 
 func (o Outcome) String() string { return nameOf(outcomeNames, o) }
 
@@ -167,10 +168,15 @@ type Run struct {
 	Asked int64 `cbor:"15,keyasint,omitzero" since:"2"`
 	// Meant goes with Skipped, if that is what the job's owner wanted and so is no problem.
 	Meant bool `cbor:"16,keyasint,omitzero" since:"2"`
+	// SavedFor, if set, is the time under which the Response is kept, in place of Planned. The node that takes a
+	// ping cannot be sure which planned time it is for.
+	SavedFor int64 `cbor:"19,keyasint,omitzero" since:"2"`
+	// Extra marks a check-in's run that answers no planned time. Planned is then when it came, and no step follows it.
+	Extra bool `cbor:"20,keyasint,omitzero" since:"2"`
 }
 
 // Punctual reports whether the run was meant to start at its planned time, as a retry or a manual run is not.
-func (r *Run) Punctual() bool { return r.Attempt == 0 && r.Trigger == Scheduled }
+func (r *Run) Punctual() bool { return r.Attempt == 0 && r.Trigger == Scheduled && r.Kind() != CheckIn }
 
 // Filed is the Unix second under which history keeps the run. That is its planned time, but a replay must
 // stay on record even if the day that it is for has gone.

@@ -24,6 +24,12 @@ var Settings = []*Setting{
 		Help:  "Text that describes the job",
 		Form:  Control{Example: "Nightly report", NoHint: true, Look: LookProse, Place: PlaceByHand},
 	}, {
+		Key: "kind", Member: "kind", Section: SectionBasics,
+		Value: choice(func(j *Job) *Kind { return &j.StoredKind }, kindNames...),
+		Help:  "http for a request, or checkin for work that runs elsewhere and pings; it cannot be changed",
+		Flag:  Flag{Name: "checkin", Help: "Wait for pings from work that runs elsewhere, in place of calling a URL"},
+		Form:  Control{Place: PlaceByHand},
+	}, {
 		Key: "folder", Member: "folderId", Section: SectionBasics,
 		Value: special(func(j *Job) *FolderID { return &j.Folder }),
 		Help:  "The folder that holds the job",
@@ -81,6 +87,22 @@ var Settings = []*Setting{
 		Help:  "Fire no later than this time, written as for a one-off job", Default: "never",
 		Flag: Flag{Arg: "TIME", Help: "Fire no later than this time, written as for --at; or never"},
 		Form: Control{Place: PlaceByHand},
+	}, {
+		Key: "period", Member: "period", Section: SectionSchedule,
+		Value: span(func(j *Job) *Seconds { return &j.Period }, 0, MaxPeriod),
+		Help:  "For a check-in: expect a ping this long after the last, in place of a schedule",
+		Show:  Line{None: true}, Form: Control{Place: PlaceByHand},
+	}, {
+		Key: "grace", Member: "grace", Section: SectionSchedule,
+		Value: span(func(j *Job) *Seconds { return &j.Grace }, 0, MaxGrace),
+		Help:  "For a check-in: how long after a ping is due it may still come, which includes the time that the work takes", Default: "1h",
+		Form: Control{Example: "1h", Hint: "How late the ping may be, including the time that the work takes", Place: PlaceByHand},
+	}, {
+		Key: "ping_id", Member: "pingId", Section: SectionSchedule,
+		Value: secret(func(j *Job) *string { return &j.PingID }, 0).checkedBy(checkPingID),
+		Help:  "For a check-in: the UUID in its URL, such as one from Healthchecks; empty for a new one", Default: "a random one",
+		Flag: Flag{Arg: "UUID"}, Show: Line{None: true},
+		Form: Control{Label: "Ping id", Hint: "A UUID to keep, such as one from Healthchecks. Leave it empty to get a new one", Place: PlaceByHand},
 	}, {
 		Key: "after", Member: "after", Section: SectionSchedule,
 		Value: names(func(j *Job) *[]string { return &j.After }, MaxAfter, checkJobName),

@@ -29,6 +29,14 @@ func (l *unheededList) oddity(field, message string) {
 // Unheeded lists what would not be obeyed of j under the given limits, and with the given access. No message quotes a secret.
 func (j *Job) Unheeded(limits Limits, access *Access) []Unheeded {
 	var list unheededList
+	list.addUnsuited(*j)
+	if doubt := schedule.Doubt(j.Schedule.Cron); doubt != "" {
+		list.oddity("schedule.cron", doubt)
+	}
+	if j.Kind() == CheckIn {
+		list.addFailureCount(j)
+		return list
+	}
 	switch {
 	case j.Timeout > limits.MaxTimeout:
 		list.mistake("requestTimeout", "is %s, but the group ends a run after %s", j.Timeout.Brief(), limits.MaxTimeout.Brief())
@@ -43,9 +51,6 @@ func (j *Job) Unheeded(limits Limits, access *Access) []Unheeded {
 	if j.Method == Head && j.Success.BodyLacks != "" {
 		list.mistake("success.bodyLacks", "is never found, since the answer to HEAD has no body")
 	}
-	if doubt := schedule.Doubt(j.Schedule.Cron); doubt != "" {
-		list.oddity("schedule.cron", doubt)
-	}
 	list.addStep(j)
 	list.addHeaders(j)
 	list.addLogin(j)
@@ -56,13 +61,17 @@ func (j *Job) Unheeded(limits Limits, access *Access) []Unheeded {
 	if j.RedirectSuccess && j.FollowRedirects {
 		list.mistake("redirectSuccess", "has no effect, since redirects are followed and the last answer is judged")
 	}
-	if j.Notify.FailureCount < 1 {
-		list.oddity("notification.onFailureCount", "is below 1, and counts as 1")
-	}
+	list.addFailureCount(j)
 	if j.Notify.CertWarning < 0 {
 		list.oddity("notification.onSslCertExpirySeconds", "is below 0, and counts as 0")
 	}
 	return list
+}
+
+func (l *unheededList) addFailureCount(j *Job) {
+	if j.Notify.FailureCount < 1 {
+		l.oddity("notification.onFailureCount", "is below 1, and counts as 1")
+	}
 }
 
 func (l *unheededList) addHeaders(j *Job) {

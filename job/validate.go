@@ -32,6 +32,7 @@ const (
 
 // Tidy makes the corrections that every save makes, as chronos does.
 func (j *Job) Tidy() {
+	j.tidyForKind()
 	j.Notify.FailureCount = max(j.Notify.FailureCount, 1)
 	j.Notify.CertWarning = max(j.Notify.CertWarning, 0)
 	if strings.TrimSpace(j.Body) == "" {
@@ -57,7 +58,7 @@ func (j *Job) Validate() error {
 			return err
 		}
 	}
-	return First(j.checkStep(), CheckSchedule(j.Schedule))
+	return First(j.checkStep(), j.checkCheckIn(), CheckSchedule(j.Schedule))
 }
 
 // First returns the first error that is not nil.

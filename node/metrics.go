@@ -201,6 +201,9 @@ func (m *metrics) countLapses(ctx context.Context) {
 }
 
 func (m *metrics) count(run *job.Run, stamp int64, fresh bool) {
+	if run.Outcome == job.Logged {
+		return
+	}
 	if last := &m.lastLost[run.Outcome]; fresh || stamp/1000 > last.Load() {
 		last.Store(stamp / 1000)
 	}

@@ -108,6 +108,7 @@ func Open(config Config) (_ *Node, err error) {
 	n.Cluster.Lead(n.watchMembers)
 	n.Cluster.Lead(n.followSite)
 	n.Cluster.Lead(n.watchScripts)
+	n.Cluster.Lead(n.watchCheckIns)
 	n.Cluster.Lead(n.Service.WatchAgents)
 	n.Cluster.Lead(n.finishChores)
 	return n, nil

@@ -107,7 +107,7 @@ func payloadRun(r job.Run) PayloadRun {
 	}
 	if r.Outcome == job.Ran {
 		out.Started = r.Started / 1000
-		if r.Kind() == job.Script {
+		if r.Kind() == job.Script || r.ExitCode != 0 {
 			out.ExitCode = &r.ExitCode
 		}
 	}

@@ -59,6 +59,9 @@ func (s *Sender) jobLink(a job.Alert) string {
 }
 
 func headline(a job.Alert) string {
+	if a.Run.Kind() == job.CheckIn {
+		return checkInHeadline(a)
+	}
 	who := "Job"
 	if a.Run.Kind() == job.Script {
 		who = "Script"
@@ -126,6 +129,9 @@ func facts(a job.Alert) []fact {
 	}
 	if a.Event.OfNode() {
 		return []fact{{"Detail", oneLine(r.Text)}, {"Noticed", date(a.Time)}, {"See", "carillon cluster status"}}
+	}
+	if r.Kind() == job.CheckIn {
+		return checkInFacts(r)
 	}
 	list := []fact{{"URL", target(r)}, {"Result", result(r)}, {"Planned", date(r.Planned)}}
 	if r.Kind() == job.Script {

@@ -210,7 +210,7 @@ func (c *core) reconcile(n *news) {
 // jobToFire is what this node would run for the entry, or nil if it is not this node's to fire. Of a
 // script it is the node's own file, whatever the others hold.
 func (c *core) jobToFire(st *fsm.State, e *fsm.Entry) *job.Job {
-	if !e.Exists() {
+	if !e.Exists() || e.Job.Kind() == job.CheckIn {
 		return nil
 	}
 	switch mine := st.MayClaim(c.Node, e.Job); {

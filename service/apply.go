@@ -139,6 +139,7 @@ func (s *Service) listed(c Caller, e fsm.Entry, want job.Job, group job.GroupID,
 	if e.Exists() {
 		old, want.Name = e.Job, e.Job.Name
 	}
+	want.PingID = cmp.Or(want.PingID, old.PingID) // A file need not hold it.
 	if !utf8.ValidString(old.Body) && want.Body == string([]rune(old.Body)) {
 		want.Body = old.Body // An export can only show such a body with replacement characters.
 	}
@@ -160,7 +161,7 @@ func (s *Service) listed(c Caller, e fsm.Entry, want job.Job, group job.GroupID,
 		return j.RestoreSecrets(old)
 	})
 	if err == nil && (!e.Exists() || j.URL != old.URL) {
-		err = job.CheckURL(j.URL)
+		err = checkTarget(j)
 	}
 	if err == nil && toBeMade {
 		j.Folder = job.FolderToBeMade

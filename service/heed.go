@@ -83,7 +83,7 @@ func (s *Service) heed(c Caller, old, j *job.Job) error {
 // Unheeded lists the settings of a job that are not obeyed, as its group's limits, its folder, its secrets and its
 // destination are now.
 func (s *Service) Unheeded(j Job) []job.Unheeded {
-	if j.Kind() != job.HTTP {
+	if j.Kind() == job.Script {
 		return nil
 	}
 	list := s.unheeded(j.Job)

@@ -133,7 +133,7 @@ func (s *Service) Run(ctx context.Context, c Caller, key RunKey) (RunDetails, er
 	ctx, cancel := context.WithTimeout(ctx, peerPatience)
 	defer cancel()
 	keeper := cmp.Or(run.Keeper, run.Node)
-	switch response, err := readResponse.Call(ctx, s.parts.Cluster, keeper, responseKey{saver(&run), run.Filed(), run.Saved}); {
+	switch response, err := readResponse.Call(ctx, s.parts.Cluster, keeper, responseKey{saver(&run), cmp.Or(run.SavedFor, run.Filed()), run.Saved}); {
 	case err != nil:
 		details.Lost = "it is kept on node " + s.NodeName(keeper) + ", which does not answer"
 	case response == nil:

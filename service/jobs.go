@@ -25,16 +25,30 @@ type Job struct {
 	Stopped string
 	// Calendars are those that it names.
 	Calendars []*job.Calendar
+	// Settled is the Unix second up to which a check-in waits for no more pings. Its period counts from there.
+	Settled int64
 }
 
 // Upcoming lists up to n planned times from now on that are not excluded, in Unix seconds,
 // whether or not the job is enabled.
 func (j Job) Upcoming(n int) []int64 {
-	timetable, err := j.Timetable()
+	timetable, err := j.TimetableFrom(j.Settled)
 	if err != nil || j.Stopped != "" {
 		return nil
 	}
 	return timetable.Except(j.Calendars).Upcoming(time.Now().Unix(), n)
+}
+
+// LateSince is the planned time for which a check-in's ping has not come, while its grace lasts. Otherwise it is 0.
+func (j Job) LateSince() int64 {
+	if j.Kind() != job.CheckIn {
+		return 0
+	}
+	reckoning, _ := j.Reckon(j.Calendars, j.Settled, time.Now().Unix()) // A schedule that cannot be read has no times.
+	if reckoning.First > time.Now().Unix() {
+		return 0
+	}
+	return reckoning.First
 }
 
 // WaitingFor is the destination in whose queue some of the job's runs wait, or empty.
@@ -52,7 +66,7 @@ func view(st *fsm.State, e fsm.Entry) Job {
 	activity := st.Activity(e.Job.ID)
 	return Job{
 		Job: e.Job, Ref: e.Ref, Health: e.Health, Stopped: cmp.Or(st.Obstacle(e.Job.ID).Why, st.ChainFault(e.Job.ID)), Calendars: st.CalendarsFor(e.Job),
-		Running: activity.Running, Waiting: activity.Waiting, Queued: activity.Queued,
+		Running: activity.Running, Waiting: activity.Waiting, Queued: activity.Queued, Settled: e.Ledger.Through,
 	}
 }
 

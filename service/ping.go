@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"net/netip"
+	"strings"
 	"time"
 
 	"carillon/fsm"
@@ -44,7 +45,7 @@ func (s *Service) Ping(ctx context.Context, p job.Ping, client netip.Addr) error
 	if take == nil {
 		return job.ErrNoPing
 	}
-	if !s.pings.allow(pinger{p.Address, keyOf(client), p.Signal}) {
+	if !s.pings.allow(pinger{strings.ToLower(p.Address), keyOf(client), p.Signal}) {
 		return job.Errorf(job.CodeLimit, "too many pings of this URL from this address; wait a moment")
 	}
 	return take(ctx, &p)
@@ -52,6 +53,9 @@ func (s *Service) Ping(ctx context.Context, p job.Ping, client netip.Addr) error
 
 // recipientOf looks an address up in this node's own state, and returns nil if it is not there.
 func (s *Service) recipientOf(address string) recipient {
+	if c := s.checkInAt(address); c.Exists() {
+		return s.pingCheckIn
+	}
 	return s.callbackAt(address)
 }
 
@@ -61,6 +65,7 @@ func (s *Service) answerOf(p *job.Ping, user job.UserID, planned int64) fsm.Answ
 	answer.Status, answer.Text = p.Verdict()
 	if len(p.Output.Body) > 0 {
 		answer.Node, answer.Saved = s.parts.Cluster.ID(), s.parts.History.SaveResponse(user, planned, &p.Output)
+		answer.SavedFor = planned
 	}
 	return answer
 }

@@ -24,7 +24,7 @@ func (s *Service) CreateJob(ctx context.Context, c Caller, edit Edit) (job.ID, e
 		if made, err = s.edited(c, &start, false, byCall, edit); err != nil {
 			return nil, err
 		}
-		return []fsm.Put{owner.put(fsm.Entry{}, made)}, job.CheckURL(made.URL)
+		return []fsm.Put{owner.put(fsm.Entry{}, made)}, checkTarget(made)
 	})
 	if err != nil {
 		return 0, err
@@ -82,7 +82,7 @@ func (s *Service) save(ctx context.Context, c Caller, action fsm.Action, id job.
 		}
 		j, err := s.edited(c, old, e.Exists(), byCall, edit)
 		if err == nil && !c.trusted && j.URL != old.URL {
-			err = job.CheckURL(j.URL)
+			err = checkTarget(j)
 		}
 		return []fsm.Put{{Job: j, Over: e.Revision}}, err
 	})
@@ -130,7 +130,10 @@ func (s *Service) edited(c Caller, old *job.Job, stored bool, from source, edit 
 	if err := edit(&j); err != nil {
 		return nil, err
 	}
-	j.ID, j.User, j.StoredKind, j.Local = old.ID, old.User, job.HTTP, false
+	j.ID, j.User, j.Local = old.ID, old.User, false
+	if err := keepKind(old, &j, stored); err != nil {
+		return nil, err
+	}
 	j.Pause = old.Pause
 	// cron-job.org's API ignores a group or a type from a user who may not choose them, and so do we.
 	if (j.Group != old.Group || j.Type != old.Type) && s.may(c, fsm.Exempt) != nil {

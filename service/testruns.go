@@ -87,6 +87,9 @@ func (s *Service) StartTest(ctx context.Context, c Caller, j job.Job, forwardedF
 		}
 		j.Group, j.OwnAgent = group, s.takesOwnAgent(&j)
 	}
+	if j.Kind() == job.CheckIn {
+		return "", job.Invalid("kind", "a check-in sends no request, so there is none to test; send it a ping")
+	}
 	j.Schedule, j.User = job.New().Schedule, c.User
 	j.Tidy()
 	if err := job.First(j.Validate(), job.CheckText("xForwardedFor", forwardedFor, job.MaxURL)); err != nil {

@@ -41,7 +41,12 @@ func (s *rest) historyRoutes() {
 
 func (s *rest) itemOf(run job.Run) api.HistoryItem {
 	key := service.KeyOf(&run)
+	kind := ""
+	if run.Kind() != job.HTTP {
+		kind = run.Kind().String()
+	}
 	return api.HistoryItem{
+		Kind:       kind,
 		Identifier: fmt.Sprintf(identifierForm, key.Job, key.MDay, key.Month, key.ID),
 		JobID:      run.Job.ID, JobLogID: run.ID, Result: api.ResultOf(&run.Result),
 		DatePlanned: run.Planned, FirstPlanned: cmp.Or(run.First, run.Planned), Count: max(run.Count, 1),

@@ -50,6 +50,7 @@ func jobOf(j service.Job) api.Job {
 func detailsOf(j service.Job) api.JobDetails {
 	details := api.DetailsOf(j.Job)
 	addState(&details.Job, j)
+	details.PingPath = j.PingPath()
 	return details
 }
 
@@ -59,6 +60,7 @@ func addState(shown *api.Job, j service.Job) {
 	shown.SSLCertExpiry, shown.Failures = api.TimeOrNull(j.Health.CertExpiry), j.Health.Streak
 	shown.Stopped = j.Stopped
 	shown.Running, shown.Waiting, shown.WaitingFor = j.Running, j.Waiting, j.WaitingFor()
+	shown.LateSince = j.LateSince()
 	shown.PausedUntil = j.PausedUntil(time.Now().Unix())
 	if next := j.Upcoming(1); len(next) > 0 {
 		shown.NextExecution = &next[0]
@@ -160,7 +162,7 @@ func (c *call) edit(patch api.Patch[api.JobDetails]) service.Edit {
 		}
 		c.who.WarnOfFixed(j, cmp.Or(sent.GroupID, j.Group), sent.Type)
 		c.who.WarnOfPause(j, sent.PausedUntil)
-		if j.URL == "" && (stored.ID == 0 || stored.URL != "") {
+		if j.URL == "" && j.Kind() == job.HTTP && (stored.ID == 0 || stored.URL != "") {
 			return missing("url")
 		}
 		return nil

@@ -24,7 +24,9 @@ func main() {
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
 	if err := run(ctx, os.Args); err != nil {
-		fmt.Fprintln(os.Stderr, "carillon:", err)
+		if err.Error() != "" { // `carillon exec` passes a command's exit status on without a word.
+			fmt.Fprintln(os.Stderr, "carillon:", err)
+		}
 		os.Exit(cli.ExitCode(err))
 	}
 }

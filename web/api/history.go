@@ -9,11 +9,11 @@ import (
 // Result is how one attempt went.
 type Result struct {
 	URL           string     `json:"url" doc:"In history, one over 512 bytes is cut, and ends in …#shortened-from-N-bytes"`
-	Outcome       string     `json:"outcome" enum:"ran,skipped,missed,unknown,refused,cancelled"`
+	Outcome       string     `json:"outcome" enum:"ran,skipped,missed,unknown,refused,cancelled,log"`
 	Status        job.Status `json:"status" doc:"0 unknown, 1 ok, 2 DNS, 3 connect, 4 HTTP, 5 timeout, 6 size, 7 URL, 8 internal, 9 other"`
 	StatusText    string     `json:"statusText"`
 	HTTPStatus    int16      `json:"httpStatus"`
-	ExitCode      int16      `json:"exitCode" doc:"Of a script; -1 if a signal ended it"`
+	ExitCode      int16      `json:"exitCode" doc:"Of a script or a check-in; -1 if a signal ended it"`
 	Date          int64      `json:"date" doc:"Unix seconds"`
 	Duration      int32      `json:"duration" doc:"Milliseconds"`
 	Stats         Stats      `json:"stats"`
@@ -62,6 +62,7 @@ type HistoryItem struct {
 	UserID     *job.UserID `json:"userId,omitempty" doc:"Whose job it is; 0 for a script. Only in a list of everyone's problems"`
 	UserName   string      `json:"userName,omitempty" doc:"Likewise"`
 	JobName    string      `json:"jobName,omitempty" doc:"The job's name, or else its title. Only in a list of several jobs' runs"`
+	Kind       string      `json:"kind,omitempty" doc:"The job's, unless that is http"`
 	Result
 	DatePlanned  int64 `json:"datePlanned" doc:"Unix seconds. Of a stretch of firings, the last"`
 	FirstPlanned int64 `json:"firstPlanned" doc:"Unix seconds. Of a stretch of firings, the first"`
@@ -72,7 +73,7 @@ type HistoryItem struct {
 	Meant   bool    `json:"meant,omitempty" doc:"It was skipped as the job's owner wanted, and is no problem"`
 	Node    string  `json:"node" doc:"The node's name"`
 	Headers *string `json:"headers" doc:"Null in a list; empty if not saved"`
-	Body    *string `json:"body" doc:"As headers. For a script, the tail of its output"`
+	Body    *string `json:"body" doc:"As headers. For a script, the tail of its output; for a check-in, the ping's body"`
 	Lost    string  `json:"lost,omitempty" doc:"Why a saved response cannot be shown"`
 	Truncation
 }

@@ -15,6 +15,8 @@ type Job struct {
 	JobID           job.ID       `json:"jobId" doc:"Read only, except in an import"`
 	Name            string       `json:"name" doc:"The job's key in a jobs file. If set, it is unique for the user"`
 	Title           string       `json:"title"`
+	Kind            string       `json:"kind" enum:"http,checkin,script" doc:"A checkin waits for pings, and has no URL. It cannot be changed"`
+	Period          job.Seconds  `json:"period,omitempty" doc:"For a check-in: expect a ping this many seconds after the last, in place of a schedule"`
 	URL             string       `json:"url"`
 	Enabled         bool         `json:"enabled"`
 	SaveResponses   bool         `json:"saveResponses"`
@@ -30,6 +32,7 @@ type Job struct {
 	LastDuration  int32      `json:"lastDuration" readOnly:"true" doc:"Milliseconds"`
 	LastExecution int64      `json:"lastExecution" readOnly:"true" doc:"Unix seconds; 0 before the first run"`
 	NextExecution *int64     `json:"nextExecution" readOnly:"true" doc:"Unix seconds, even if the job is disabled. What is excluded is passed over"`
+	LateSince     int64      `json:"lateSince,omitempty" readOnly:"true" doc:"Unix seconds: when a check-in's ping was due, while its grace lasts"`
 	PausedUntil   int64      `json:"pausedUntil,omitempty" readOnly:"true" doc:"Unix seconds: the end of a timed pause that is under way"`
 	SSLCertExpiry *int64     `json:"sslCertExpiry" readOnly:"true" doc:"Unix seconds"`
 	Failures      int32      `json:"failures" readOnly:"true" doc:"Failures in a row"`
@@ -48,6 +51,7 @@ type JobDetails struct {
 	Auth         Auth         `json:"auth"`
 	Notification Notification `json:"notification"`
 	ExtendedData ExtendedData `json:"extendedData"`
+	PingPath     string       `json:"pingPath,omitempty" doc:"Where a check-in takes its pings: /ping/ and its pingId. A read-only key does not get it"`
 	// Own holds the settings that have no field above, such as Own.Retry. Its other fields do not count.
 	Own job.Job `json:"-"`
 }
@@ -106,6 +110,7 @@ func JobOf(j *job.Job) Job {
 func (s *Job) showMain(j *job.Job) {
 	s.Name, s.Title, s.URL, s.Enabled, s.FolderID = j.Name, j.Title, j.URL, j.Enabled, j.Folder
 	s.SaveResponses, s.RedirectSuccess, s.RequestMethod, s.RequestTimeout = j.SaveResponses, j.RedirectSuccess, j.Method, j.Timeout
+	s.Kind, s.Period = j.Kind().String(), j.Period
 	s.After = afterSetting.Get(j)
 }
 
@@ -144,6 +149,8 @@ func (d *JobDetails) storeSettings(j *job.Job) {
 	j.Name, j.Title, j.URL, j.Enabled, j.Folder = d.Name, d.Title, d.URL, d.Enabled, d.FolderID
 	j.SaveResponses, j.RedirectSuccess, j.Method, j.Timeout = d.SaveResponses, d.RedirectSuccess, d.RequestMethod, d.RequestTimeout
 	j.Auth, j.Notify = job.Auth(d.Auth), job.Notify(d.Notification)
+	j.StoredKind, _ = job.ParseKind(d.Kind) // Store refuses an unknown one.
+	j.Period = d.Period
 	_ = afterSetting.Set(j, d.After) // It takes any list.
 	if d.ExtendedData.Body != asJSONShows(j.Body) {
 		j.Body = d.ExtendedData.Body
@@ -159,6 +166,7 @@ func (d *JobDetails) storeSettings(j *job.Job) {
 // WithoutSecrets is job.Job.WithoutSecrets for a job that a node has sent.
 func (d JobDetails) WithoutSecrets() JobDetails {
 	d.SetSettings(d.Settings().WithoutSecrets())
+	d.PingPath = ""
 	return d
 }
 
@@ -172,7 +180,14 @@ func asJSONShows(body string) string {
 
 // Store writes the settings into j as they are. It leaves j's id, owner, group and type alone.
 func (d *JobDetails) Store(j *job.Job) (err error) {
+	if _, err := job.ParseKind(d.Kind); err != nil {
+		return err
+	}
+	pingID := j.PingID
 	d.storeSettings(j)
+	if d.PingPath != "" && j.PingID == pingID { // The path only echoes the id, so a new id counts before it.
+		j.PingID = strings.TrimPrefix(d.PingPath, job.PingPrefix)
+	}
 	j.Schedule, err = d.Schedule.over(j.Schedule)
 	return err
 }

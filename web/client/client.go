@@ -110,6 +110,9 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	if encoded, ok := r.body.(cborBody); ok {
 		body.Write(encoded)
 		contentType = wire.ContentType
+	} else if text, ok := r.body.(textBody); ok {
+		body.Write(text)
+		contentType = "text/plain"
 	} else if r.body != nil {
 		if err := json.NewEncoder(&body).Encode(r.body); err != nil {
 			return nil, err

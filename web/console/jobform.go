@@ -11,7 +11,11 @@ import (
 // jobBindings lists every setting of a job but its schedule. Those that it names are not plain.
 func jobBindings(j *job.Job) (bindings []binding) {
 	for _, s := range job.Settings {
+		if !s.Suits(j.Kind()) {
+			continue
+		}
 		switch name := controlName(s); s.Member {
+		case "kind", "period": // The page's address gives the one, and the other goes with the schedule.
 		case "folderId":
 			bindings = append(bindings, bindNumber(name, &j.Folder))
 		case "groupId":

@@ -14,7 +14,7 @@ import (
 // Commands are the commands to add to the root.
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
-		jobCommand(), folderCommand(), exportCommand(), applyCommand(), importCommand(), scheduleCommand(),
+		jobCommand(), execCommand(), folderCommand(), exportCommand(), applyCommand(), importCommand(), scheduleCommand(),
 		secretCommand(), destinationCommand(), calendarCommand(), alertCommand(), userCommand(), groupCommand(), keyCommand(), clusterCommand(), agentCommand(), backupCommand(),
 	}
 }
@@ -60,11 +60,15 @@ func remote(use, short string, run func(s *session, args []string) error) *cobra
 
 // withLogin adds the flags that session.logIn reads.
 func withLogin(cmd *cobra.Command) *cobra.Command {
+	loginFlags(cmd)
+	return cmd
+}
+
+func loginFlags(cmd *cobra.Command) {
 	addrFlag(cmd)
 	cmd.Flags().String("key-file", "", "`FILE` that holds an API key (or set CARILLON_KEY)")
 	cmd.Flags().String("data-dir", "", "`DIR` of a node on this machine, to take its admin.key (or set CARILLON_DATA_DIR)")
 	cmd.Flags().String("user", "", "as an administrator, act for this `USER`, by name or id")
-	return cmd
 }
 
 func addrFlag(cmd *cobra.Command) {

@@ -115,18 +115,22 @@ func (s *session) showEntry(id job.ID, identifier string) error {
 func (s *session) printEntry(item *api.HistoryItem) error {
 	return show(s, item, func() {
 		rows := []row{{"Entry:", item.Identifier}, {"Result:", entryWords(item)}, {"Planned:", when(item.DatePlanned)}, {"Node:", item.Node}, {"Target:", item.URL}}
+		checkIn := item.Kind == job.CheckIn.String()
+		if checkIn {
+			rows = rows[:len(rows)-1]
+		}
 		if item.Ran() {
 			rows = append(rows, row{"Late:", lateness(item)}, row{"Took:", timings(&item.Result)})
 		}
 		s.table(rows...)
-		script := job.KindByID(item.JobID) == job.Script
+		output := checkIn || job.KindByID(item.JobID) == job.Script
 		s.block("Headers", orZero(item.Headers))
-		s.block(choose(script, "Output", "Body"), orZero(item.Body))
+		s.block(choose(output, "Output", "Body"), orZero(item.Body))
 		s.noteCut(item.Truncation)
 		switch {
 		case item.Lost != "":
 			s.note("The response cannot be shown: %s.", item.Lost)
-		case !item.Ran() || script || orZero(item.Headers)+orZero(item.Body) != "":
+		case !item.Ran() || output || orZero(item.Headers)+orZero(item.Body) != "":
 		case item.Stats.StartTransfer == 0:
 			s.note("No response came.")
 		default:

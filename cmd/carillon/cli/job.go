@@ -16,7 +16,7 @@ import (
 )
 
 func jobCommand() *cobra.Command {
-	return Parent("job", "Add, change, run and inspect HTTP jobs",
+	return Parent("job", "Add, change, run and inspect HTTP jobs and check-ins",
 		jobAddCommand(), jobListCommand(), jobShowCommand(), jobEditCommand(),
 		jobRemoveCommand(), jobPauseCommand(), jobResumeCommand(),
 		completeJobs(runCommand("JOB", (*session).jobID)), completeJobs(cancelCommand("JOB", (*session).jobID)),
@@ -90,7 +90,10 @@ func jobAddCommand() *cobra.Command {
 		if err := flags.apply(s, &d); err != nil {
 			return err
 		}
-		if d.Schedule.Cron == "" && d.Schedule.At == 0 && len(d.After) == 0 {
+		if d.Schedule.Cron == "" && d.Schedule.At == 0 && len(d.After) == 0 && d.Period == 0 {
+			if flags.checkIn() {
+				return usage(s.cmd, errors.New("say when a ping is due, as with --cron '0 2 * * *' or --period 1h"))
+			}
 			return usage(s.cmd, errors.New("give a schedule, such as --cron '*/5 * * * *' or --at +10m, or the job to follow with --after NAME"))
 		}
 		calendars, err := s.calendarsNamed(d.Own.Except)
@@ -104,7 +107,8 @@ func jobAddCommand() *cobra.Command {
 	})
 	cmd.Example = `  carillon job add https://example.com/tick --cron '*/10 * * * * *'
   carillon job add --name report --cron '0 7 * * MON-FRI' --tz Europe/Berlin --retries 3 \
-      --curl 'curl -d kind=daily https://example.com/report'`
+      --curl 'curl -d kind=daily https://example.com/report'
+  carillon job add --checkin --name backup --cron '0 2 * * *' --grace 30m`
 	flags.add(cmd, func(s *job.Setting) bool { return s.Key != "url" }) // It is the argument.
 	flags.addCurl()
 	return cmd
@@ -139,13 +143,17 @@ func jobEditCommand() *cobra.Command {
 
 // saved reports a job that was just stored. It makes no call, so that nothing can fail after the change.
 func (s *session) saved(verb string, d *details, calendars []*job.Calendar, newSecret string) error {
-	plan := planOf(d, calendars)
+	plan, pingURL := planOf(d, calendars), ""
+	if path := d.Own.PingPath(); path != "" && (verb == "Added" || s.cmd.Flags().Changed("ping-id")) {
+		pingURL = s.node.Addr() + path
+	}
 	return show(s, struct {
 		JobID         job.ID  `json:"jobId"`
 		Schedule      string  `json:"schedule"`
 		Predictions   []int64 `json:"predictions"`
 		SigningSecret string  `json:"signingSecret,omitempty"`
-	}{d.JobID, plan.words, plan.next, newSecret}, func() {
+		PingURL       string  `json:"pingUrl,omitempty"`
+	}{d.JobID, plan.words, plan.next, newSecret, pingURL}, func() {
 		s.say("%s job %d%s.", verb, d.JobID, choose(d.Name == "", "", " ("+d.Name+")"))
 		rows := plan.rows()
 		if !d.Enabled {
@@ -155,6 +163,9 @@ func (s *session) saved(verb string, d *details, calendars []*job.Calendar, newS
 		}
 		if newSecret != "" {
 			rows = append(rows, row{"Signing secret:", newSecret})
+		}
+		if pingURL != "" {
+			rows = append(rows, row{"Grace:", cmp.Or(d.Own.Grace, job.DefaultGrace).Brief()}, row{"Ping URL:", pingURL})
 		}
 		s.table(rows...)
 	})
@@ -204,10 +215,13 @@ func jobListCommand() *cobra.Command {
 func jobRow(j api.Job) row {
 	next := choose(j.Enabled, when(orZero(j.NextExecution)), "")
 	timing := briefly(&j.Schedule)
+	if j.Period != 0 {
+		timing = "every " + j.Period.Brief()
+	}
 	if len(j.After) > 0 {
 		timing = "after " + job.FormatNames(j.After)
 	}
-	return row{j.JobID, job.Clip(cmp.Or(j.Name, j.Title), 40), job.Clip(timing, 40), stateOf(&j), lastOf(j.LastStatus, j.LastExecution), next, job.Clip(j.URL, 100)}
+	return row{j.JobID, job.Clip(cmp.Or(j.Name, j.Title), 40), job.Clip(timing, 40), stateOf(&j), lastOf(j.LastStatus, j.LastExecution), next, job.Clip(choose(j.Kind == job.CheckIn.String(), "(check-in)", j.URL), 100)}
 }
 
 func stateOf(j *api.Job) string {
@@ -222,6 +236,10 @@ func stateOf(j *api.Job) string {
 		return "paused"
 	case j.PausedUntil != 0:
 		return "paused until " + when(j.PausedUntil)
+	case j.LateSince != 0:
+		return "late"
+	case j.Kind == job.CheckIn.String() && j.LastExecution == 0:
+		return "no ping yet"
 	case j.NextExecution == nil && len(j.After) == 0:
 		return "ended"
 	}

@@ -58,6 +58,13 @@ func (f *jobFlags) addFlag(s *job.Setting) {
 			}
 			return keepIn(&f.cron)(text)
 		})
+	case "kind":
+		f.toggle(name, help, func(j *job.Job, on bool) {
+			if j.StoredKind = job.HTTP; on {
+				j.StoredKind = job.CheckIn
+			}
+		})
+		return
 	case "timezone":
 		st.custom(name, s.Member, help, keepIn(&f.zone))
 	case "at":
@@ -142,11 +149,20 @@ func readText(file string) (string, error) {
 	return string(data), job.CheckText("the file", string(data), job.MaxBody)
 }
 
+func (f *jobFlags) checkIn() bool {
+	var j job.Job
+	f.applyTo(&j)
+	return j.Kind() == job.CheckIn
+}
+
 // start is the job that the URL argument or --curl stands for, before the other flags.
 func (f *jobFlags) start(s *session, args []string) (details, error) {
 	j, notes := job.New(), []string(nil)
 	var err error
 	switch {
+	case f.checkIn() && (f.curl != "" || len(args) > 0):
+		return details{}, usage(s.cmd, errors.New("a check-in calls no URL: it gets one of its own, which your job pings"))
+	case f.checkIn():
 	case (f.curl == "") == (len(args) == 0):
 		return details{}, usage(s.cmd, errors.New("give either a URL or --curl"))
 	case f.curl == "":
@@ -172,6 +188,9 @@ func (f *jobFlags) apply(s *session, d *details) error {
 	j := d.Settings()
 	wasStep := j.IsStep()
 	f.applyTo(j)
+	if j.Kind() == job.CheckIn && j.PingID == "" { // It is made here, so that its URL can be printed with no further call.
+		j.PingID = job.NewPingID()
+	}
 	if err := f.applyAfter(j, wasStep, &d.Schedule); err != nil {
 		return usage(s.cmd, err)
 	}
@@ -190,6 +209,11 @@ func (f *jobFlags) apply(s *session, d *details) error {
 		if d.FolderID = folder; err != nil {
 			return err
 		}
+	}
+	if scheduled := given("cron") || given("at"); scheduled && !given("period") {
+		d.Period = 0
+	} else if !scheduled && given("period") && d.Period != 0 {
+		d.Schedule.Clear()
 	}
 	return f.applySchedule(&d.Schedule)
 }

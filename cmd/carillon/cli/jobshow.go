@@ -28,6 +28,9 @@ func planOf(d *details, calendars []*job.Calendar) plan {
 	if len(d.After) > 0 {
 		return plan{words: job.StepWords(d.After, d.Own.AfterWhen), next: []int64{}}
 	}
+	if d.Period != 0 {
+		return plan{words: "a ping at least every " + d.Period.Brief(), next: []int64{}}
+	}
 	timing := timingOf(d)
 	compiled, err := schedule.Compile(timing.Schedule)
 	if err != nil { // This machine's zone data may be older than the node's.
@@ -106,7 +109,7 @@ func jobShowCommand() *cobra.Command {
 			return err
 		}
 		return show(s, d, func() {
-			s.table(detailRows(&d, folders[d.FolderID], calendars)...)
+			s.table(detailRows(&d, s.node.Addr(), folders[d.FolderID], calendars)...)
 			s.block("Body", d.ExtendedData.Body)
 		})
 	})
@@ -123,7 +126,7 @@ func (l *detailLines) add(applies bool, label, format string, args ...any) {
 	}
 }
 
-func detailRows(d *details, folder string, calendars []*job.Calendar) []row {
+func detailRows(d *details, addr, folder string, calendars []*job.Calendar) []row {
 	lines, j := detailLines{{"ID:", d.JobID}}, d.Settings()
 	for _, s := range job.Settings {
 		switch s.Key {
@@ -133,10 +136,13 @@ func detailRows(d *details, folder string, calendars []*job.Calendar) []row {
 			lines.addState(&d.Job)
 		case "cron":
 			lines.addSchedule(d, calendars)
+		case "ping_id":
+			lines.add(d.PingPath != "", "Ping URL", "%s%s", addr, d.PingPath)
+			lines.add(d.PingPath == "" && j.PingID != "", "Ping URL", "%s%s%s (--secrets shows it)", addr, job.PingPrefix, job.Hidden)
 		case "method":
 			script := job.KindByID(d.JobID) == job.Script
 			lines.add(script, "Script", "%s", j.URL)
-			lines.add(!script, "Request", "%s %s", j.Method, j.URL)
+			lines.add(!script && j.Kind() != job.CheckIn, "Request", "%s %s", j.Method, j.URL)
 		case "headers":
 			for _, h := range j.Headers {
 				lines.add(true, "Header", "%s: %s", h.Name, h.Value)
@@ -159,7 +165,7 @@ func detailRows(d *details, folder string, calendars []*job.Calendar) []row {
 
 func (l *detailLines) addPlain(s *job.Setting, j *job.Job) {
 	value, plain := s.Value.(job.Plain)
-	if !plain || s.Show.None || !s.Show.Always && value.Same(j, new(job.Usual())) {
+	if !plain || !s.Suits(j.Kind()) || s.Show.None || !s.Show.Always && value.Same(j, new(job.Usual())) {
 		return
 	}
 	text := value.Format(j)
@@ -173,6 +179,7 @@ func (l *detailLines) addState(j *api.Job) {
 	l.add(true, "State", "%s", stateOf(j))
 	l.add(j.Stopped != "", "Why", "%s", j.Stopped)
 	l.add(j.LastExecution != 0, "Last run", "%s at %s, in %d ms", lastOf(j.LastStatus, j.LastExecution), when(j.LastExecution), j.LastDuration)
+	l.add(j.LateSince != 0, "Ping due", "%s", when(j.LateSince))
 	l.add(j.Failures > 0, "Failures", "%d in a row", j.Failures)
 	l.add(j.Running+j.Waiting > 0, "Attempts", "%d running, %d waiting%s", j.Running, j.Waiting, choose(j.WaitingFor == "", "", " for "+j.WaitingFor))
 	l.add(j.SSLCertExpiry != nil, "Certificate", "expires %s", when(orZero(j.SSLCertExpiry)))
@@ -182,6 +189,7 @@ func (l *detailLines) addSchedule(d *details, calendars []*job.Calendar) {
 	l.add(d.Schedule.Cron != "", "Cron", "%s", d.Schedule.Cron)
 	if plan := planOf(d, calendars); d.Enabled {
 		*l = append(*l, plan.rows()...)
+		l.add(d.Period != 0 && d.LateSince == 0, "Next", "%s", when(orZero(d.NextExecution)))
 	} else {
 		l.add(true, "Schedule", "%s", plan.words)
 	}

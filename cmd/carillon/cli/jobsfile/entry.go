@@ -78,13 +78,13 @@ func (e *entry) complete(j *job.Job) (err error) {
 	return job.First(err, job.CheckText("folder", e.Folder, job.MaxName))
 }
 
-func (e *entry) schedule(s *api.Schedule, isStep bool) error {
+func (e *entry) schedule(s *api.Schedule, needsNone bool) error {
 	take(e.Timezone, &s.Timezone)
 	s.Cron, s.Timezone = e.Cron, strings.TrimSpace(s.Timezone)
 	given := []*[]int{e.Minutes, e.Hours, e.MDays, e.Months, e.WDays}
 	hasSets := slices.ContainsFunc(given, func(set *[]int) bool { return set != nil })
 	switch hasCron, hasAt := e.Cron != "", e.At != nil; {
-	case !hasCron && !hasAt && !hasSets && !isStep:
+	case !hasCron && !hasAt && !hasSets && !needsNone:
 		return job.Invalid("cron", `is missing; write a schedule such as cron = "*/5 * * * *", or after = ["NAME"]`)
 	case hasCron && hasAt || hasSets && (hasCron || hasAt):
 		return job.Invalid("cron", "give only one of cron, at, and the sets from minutes to wdays")

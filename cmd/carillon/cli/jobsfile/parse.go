@@ -67,7 +67,7 @@ func Parse(name string, data []byte) (*File, error) {
 		j = usual
 		e, err := doc.read(i, &j)
 		f.Folders[i], d.Schedule = strings.TrimSpace(e.Folder), usualSchedule
-		err = job.First(e.complete(&j), e.schedule(&d.Schedule, j.IsStep()), err)
+		err = job.First(e.complete(&j), e.schedule(&d.Schedule, j.IsStep() || j.Period != 0), err)
 		d.SetSettings(&j)
 		if err != nil {
 			return nil, f.Blame(i, job.AsError(err).Field, job.AsError(err).Message)

@@ -101,7 +101,7 @@ func (x *exported) scheduleLiteral(key string) string {
 		return quote(s.Cron)
 	case key == "at" && s.Cron == "" && s.At != 0:
 		return quote(time.Unix(s.At, 0).UTC().Format(time.RFC3339))
-	case set >= 0 && s.Cron == "" && s.At == 0 && !x.job.IsStep():
+	case set >= 0 && x.job.Period == 0 && s.Cron == "" && s.At == 0 && !x.job.IsStep():
 		return "[" + joined([]api.Set{s.Minutes, s.Hours, s.MDays, s.Months, s.WDays}[set], strconv.Itoa) + "]"
 	case key == "timezone" && s.Timezone != x.usual.Schedule.Zone:
 		return quote(s.Timezone)
