@@ -81,6 +81,9 @@ func (s *Service) Ready() bool {
 	return s.parts.Cluster.Ready() && fsm.Get(s.parts.Machine, (*fsm.State).Founded)
 }
 
+// PublicURL is where users reach the HTTP port, or empty.
+func (s *Service) PublicURL() string { return s.parts.PublicURL }
+
 // NodeName names a present or former member.
 func (s *Service) NodeName(id job.NodeID) string {
 	return fsm.Get(s.parts.Machine, func(st *fsm.State) string { return st.NodeName(id) })

@@ -107,7 +107,7 @@ type controlRow struct {
 // Controls lays out a section.
 func (p editorPage) Controls(name job.Section) (laid section) {
 	for _, s := range job.Settings {
-		if s.Section != name || s.Form.Place == job.PlaceByHand {
+		if s.Section != name || s.Form.Place == job.PlaceByHand || p.CheckIn && !s.Suits(job.CheckIn) {
 			continue
 		}
 		f, half := p.control(s), s.Form.Place == job.PlaceHalf

@@ -13,7 +13,7 @@ type editorPage struct {
 	frame
 	Form            *form
 	Back            string
-	New             bool
+	New, CheckIn    bool
 	Folders, Groups []option
 	destinations    []option
 	calendars       []string
@@ -25,6 +25,9 @@ type editorPage struct {
 // Kinds offers chronos's sets only to a job that has them. Cron text can say all that they can.
 func (p editorPage) Kinds() []option {
 	kinds := []option{{kindCron, "Repeating"}, {kindOnce, "Once"}, {kindStep, "After other jobs"}}
+	if p.CheckIn {
+		kinds = []option{{kindCron, "On a schedule"}, {kindPeriod, "Within a period"}, {kindOnce, "Once"}}
+	}
 	if p.HasSets() {
 		kinds = append(kinds, option{kindSets, "Lists of values"})
 	}
@@ -70,6 +73,9 @@ type editor struct {
 func openEditor(v *visit) (*editor, error) {
 	e := &editor{visit: v, start: usualJob()}
 	e.page = editorPage{New: v.r.PathValue("job") == "", Back: v.root + "/jobs", Folders: folderOptions(nil), usual: jobForm(usualJob())}
+	if v.r.URL.Query().Get("kind") == job.CheckIn.String() {
+		e.start = usualCheckIn()
+	}
 	source := v.r.URL.Query().Get("clone")
 	if !e.page.New {
 		source = v.r.PathValue("job")
@@ -84,8 +90,11 @@ func openEditor(v *visit) (*editor, error) {
 		}
 		e.start, e.page.Back = *stored.Job, v.jobLink(stored.ID)
 		if e.page.New {
-			e.start.ID, e.start.Name, e.start.Pause = 0, "", job.Window{}
+			e.start.ID, e.start.Name, e.start.Pause, e.start.PingID = 0, "", job.Window{}, ""
 		}
+	}
+	if e.start.Kind() == job.CheckIn {
+		e.page.CheckIn, e.page.usual = true, jobForm(usualCheckIn())
 	}
 	return e, e.loadOptions()
 }
@@ -135,6 +144,9 @@ func (e *editor) show(f *form) error {
 		title = "New job"
 	} else if e.caller.ReadOnly() {
 		title = "Job settings"
+	}
+	if e.page.CheckIn {
+		title = strings.NewReplacer("job", "check-in", "Job", "Check-in").Replace(title)
 	}
 	e.page.frame, e.page.Form = e.frame("jobs", title), f
 	e.page.Preview = e.preview(f)

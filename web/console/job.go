@@ -20,6 +20,7 @@ type jobPage struct {
 	runPager
 	Job          service.Job
 	Row          jobRow
+	PingURL      string
 	Unheeded     []job.Unheeded
 	CertExpiry   *moment
 	Attempts     []attemptRow
@@ -57,7 +58,7 @@ func showJob(v *visit) error {
 		return err
 	}
 	page := jobPage{Job: j, Row: v.rowOf(j), Unheeded: v.svc.Unheeded(j), CertExpiry: v.clock.at(j.Health.CertExpiry)}
-	page.InChain = v.svc.InChain(j)
+	page.InChain, page.PingURL = v.svc.InChain(j), v.pingURL(j)
 	parts := []func(*jobPage) error{v.addAttempts, v.addHistory, v.addProgress}
 	if !v.refreshing() { // The charts read all the job's runs, which is too much to do every few seconds.
 		parts = append(parts, v.addCharts)

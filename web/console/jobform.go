@@ -16,6 +16,10 @@ func jobBindings(j *job.Job) (bindings []binding) {
 		}
 		switch name := controlName(s); s.Member {
 		case "kind", "period": // The page's address gives the one, and the other goes with the schedule.
+		case "type":
+			if b, _ := bindPlain(s, j); j.Kind() != job.CheckIn { // It has no box there, which would read as one that is not ticked.
+				bindings = append(bindings, b)
+			}
 		case "folderId":
 			bindings = append(bindings, bindNumber(name, &j.Folder))
 		case "groupId":
@@ -28,10 +32,11 @@ func jobBindings(j *job.Job) (bindings []binding) {
 			bindings = append(bindings, blankFor(bindSpan(name, &j.Timeout), &j.Timeout, job.New().Timeout, j.Timeout < 1))
 		case "notification":
 			n := &j.Notify
-			bindings = append(bindings,
-				bindTick(name+".onFailure", &n.OnFailure), bindTick(name+".onSuccess", &n.OnSuccess),
-				bindTick(name+".onDisable", &n.OnDisable), bindTick(name+".onMissed", &n.OnMissed),
-				bindTick(name+".onSslCertExpiry", &n.OnCertExpiry))
+			bindings = append(bindings, bindTick(name+".onFailure", &n.OnFailure), bindTick(name+".onSuccess", &n.OnSuccess))
+			if j.Kind() != job.CheckIn {
+				bindings = append(bindings, bindTick(name+".onDisable", &n.OnDisable), bindTick(name+".onMissed", &n.OnMissed),
+					bindTick(name+".onSslCertExpiry", &n.OnCertExpiry))
+			}
 		default:
 			if b, plain := bindPlain(s, j); plain {
 				bindings = append(bindings, b)

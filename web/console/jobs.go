@@ -18,14 +18,14 @@ const (
 
 // jobRow is a job as lists and headings show it.
 type jobRow struct {
-	ID                  job.ID
-	Title, Href, Target string
-	Schedule, Folder    string
-	State               verdict
-	WaitingFor          string
-	Last, Next          *moment
-	Strip               strip
-	Script, Step        bool
+	ID                    job.ID
+	Title, Href, Target   string
+	Schedule, Folder      string
+	State                 verdict
+	WaitingFor            string
+	Last, Next            *moment
+	Strip                 strip
+	Script, Step, CheckIn bool
 }
 
 // strip is a job's last results, oldest first.
@@ -60,6 +60,9 @@ func (v *visit) rowOf(j service.Job) jobRow {
 	row.Script = j.Kind() == job.Script
 	if next := j.Upcoming(1); j.Enabled && len(next) > 0 {
 		row.Next = v.clock.at(next[0])
+	}
+	if j.Kind() == job.CheckIn {
+		v.describeCheckIn(&row, j)
 	}
 	if until := v.clock.at(j.PausedUntil(v.clock.now.Unix())); until != nil {
 		row.State.Tone, row.State.Label = toneOff, "Paused until "+until.Short()

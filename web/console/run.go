@@ -32,11 +32,13 @@ func (v *visit) runRowOf(run *job.Run) runRow {
 		row.Note = plural(run.Count, "firing") + " since " + v.clock.at(run.First).Short()
 	case run.Attempt > 0:
 		row.Note = "Retry " + decimal(run.Attempt)
+	case run.Extra && run.Outcome != job.Logged:
+		row.Note = "For no planned time"
 	}
 	row.Note = strings.Trim(causeWords(run.Trigger, run.Asked)+", "+row.Note, ", ")
-	if run.Outcome == job.Ran {
+	if run.Outcome == job.Ran && !strings.HasPrefix(run.Text, job.NeverPinged) {
 		row.Duration = millis(float64(run.Stats.Total) / 1000)
-		if run.Punctual() {
+		if run.Punctual() || run.Kind() == job.CheckIn && !run.Extra {
 			row.Late = millis(float64(run.Jitter()))
 		}
 	}
@@ -125,7 +127,7 @@ func showRun(v *visit) error {
 		Job: j, Row: v.rowOf(j), Run: v.runRowOf(&run.Run), Details: run, CertExpiry: v.clock.at(run.CertExpiry),
 		Headers: readable(run.Headers), Body: readable(run.Body), InChain: v.svc.InChain(j),
 	}
-	if run.Outcome == job.Ran {
+	if page.Run.Duration != "" || run.Outcome == job.Logged {
 		page.Started = fmt.Sprintf("%s.%03d", v.clock.at(run.Started/1000).Short(), run.Started%1000)
 		if j.Kind() == job.HTTP {
 			page.Timing = timingOf(run.Stats)

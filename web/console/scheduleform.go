@@ -33,6 +33,8 @@ func kindOf(j *job.Job) string {
 	switch spec := &j.Schedule; {
 	case j.IsStep() && spec.Cron == "" && spec.At == 0:
 		return kindStep
+	case j.Period != 0:
+		return kindPeriod
 	case spec.Cron != "":
 		return kindCron
 	case spec.At != 0:
@@ -44,7 +46,7 @@ func kindOf(j *job.Job) string {
 func scheduleBindings(j *job.Job) []binding {
 	spec := &j.Schedule
 	return slices.Concat(
-		[]binding{{name: kindField, text: kindOf(j)}}, commonBindings(spec),
+		[]binding{{name: kindField, text: kindOf(j)}, bindPeriod(j)}, commonBindings(spec),
 		kindBindings(kindCron, spec), kindBindings(kindOnce, spec), kindBindings(kindSets, spec),
 	)
 }
@@ -73,6 +75,12 @@ func (f *form) editTiming(j *job.Job) error {
 		return err
 	}
 	kind := cmp.Or(f.values.Get(kindField), kindOf(j))
+	if kind == kindPeriod {
+		return f.editPeriod(j)
+	}
+	if f.changed(binding{name: kindField}) {
+		j.Period = 0
+	}
 	if kind != kindStep {
 		if f.changed(binding{name: kindField}) || f.changed(binding{name: "after"}) || !j.IsStep() {
 			j.After, j.AfterWhen = nil, job.AfterSuccess
@@ -201,6 +209,9 @@ const previewTimes = 5
 func previewOf(j service.Job, now time.Time) preview {
 	if j.IsStep() {
 		return preview{Words: "Fires " + job.StepWords(j.After, j.AfterWhen), Step: true}
+	}
+	if j.Period != 0 {
+		return preview{Words: "Each ping is due " + job.FormatSpan(j.Period) + " after the last", Step: true}
 	}
 	if err := job.CheckNewSchedule(j.Schedule); err != nil {
 		return preview{Problem: job.AsError(err).Message}

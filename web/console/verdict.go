@@ -48,6 +48,13 @@ func failureLabel(status job.Status) string {
 }
 
 func verdictOf(run *job.Run) verdict {
+	if run.Kind() == job.CheckIn {
+		return checkInVerdict(run, plainVerdict(run))
+	}
+	return plainVerdict(run)
+}
+
+func plainVerdict(run *job.Run) verdict {
 	reason := sentence(strings.TrimPrefix(run.Text, run.Outcome.String()+": "))
 	switch run.Outcome {
 	case job.Skipped:

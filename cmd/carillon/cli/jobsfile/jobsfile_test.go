@@ -87,6 +87,7 @@ func TestAnyJobSurvivesAnExport(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		j := rapid.Make[job.Job]().Draw(t, "job")
 		j.ID, j.User, j.Group, j.Type, j.StoredKind, j.Local, j.Name = 0, 0, 0, 0, 0, false, "a"
+		j.StoredKind = rapid.SampledFrom([]job.Kind{job.HTTP, job.CheckIn}).Draw(t, "kind")
 		j.OwnerName, j.Owner, j.Pause = "", 0, job.Window{} // These are no settings.
 		for _, s := range job.Settings {
 			if v, ok := s.Value.(*job.Choice); ok {
@@ -101,7 +102,7 @@ func TestAnyJobSurvivesAnExport(t *testing.T) {
 			{Zone: "UTC"}, {Zone: "UTC", Cron: "@every 7s"}, {Zone: "Asia/Tokyo", At: math.MaxInt32},
 			{Zone: "Europe/Berlin", ExpiresAt: 20300331023000, Sets: schedule.Sets{Minutes: schedule.Any | 1<<9, WDays: 1 << 1}},
 		}).Draw(t, "schedule")
-		if j.IsStep() {
+		if j.IsStep() || j.Kind() == job.CheckIn && j.Period != 0 {
 			j.Schedule = schedule.Spec{Zone: j.Schedule.Zone}
 		}
 		j.Tidy()
