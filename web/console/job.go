@@ -97,6 +97,7 @@ func (v *visit) attemptRowOf(a *service.Attempt) attemptRow {
 		row.Node = v.svc.NodeName(a.Node)
 	}
 	if a.AwaitedUntil != 0 {
+		row.State.Label = "Running"
 		row.State.Detail = "Its result is due by " + v.clock.at(a.AwaitedUntil).Short()
 	}
 	return row

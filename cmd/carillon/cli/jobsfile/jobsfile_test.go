@@ -115,7 +115,7 @@ func TestAnyJobSurvivesAnExport(t *testing.T) {
 			t.Fatalf("%v in\n%s", err, &text)
 		}
 		if got, err := api.Listed(api.PatchesOf(f.Jobs)[0]); err != nil || !got.Equal(&j) {
-			t.Fatalf("got %+v, %v from\n%s", got, err, &text)
+			t.Fatalf("got %+v, %v for\n%+v from\n%s", got, err, j, &text)
 		}
 	})
 }
