@@ -109,6 +109,8 @@ func (s *State) CheckReplay(op Replay) *job.Error {
 		return err
 	case e.Job.Local:
 		return job.Errorf(job.CodeConflict, "only a script with `scope cluster` can be replayed, since no claim governs the runs of any other")
+	case !s.Obstacle(op.Job).None(): // It would wait for days.
+		return job.Errorf(job.CodeConflict, "the script cannot run: %s", s.Obstacle(op.Job).Why)
 	case op.Parallel == 0:
 		return nil
 	}

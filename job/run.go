@@ -182,5 +182,10 @@ func (r *Run) Punctual() bool { return r.Attempt == 0 && r.Trigger == Scheduled 
 // stay on record even if the day that it is for has gone.
 func (r *Run) Filed() int64 { return cmp.Or(r.Asked, r.Planned) }
 
-// Jitter is how many milliseconds after its planned time the run started, or a replay after it was asked for.
-func (r *Run) Jitter() int64 { return r.Started - r.Filed()*1000 }
+// Jitter is how many milliseconds after its planned time the run started. A replay is never late.
+func (r *Run) Jitter() int64 {
+	if r.Asked != 0 {
+		return 0
+	}
+	return r.Started - r.Planned*1000
+}
