@@ -27,8 +27,9 @@ func IDInKey(key string) ID {
 // Equal reports whether two jobs have the same settings.
 func (j *Job) Equal(other *Job) bool {
 	a, b := *j, *other
-	a.Headers, b.Headers, a.After, b.After = nil, nil, nil, nil
-	return slices.Equal(j.Headers, other.Headers) && slices.Equal(j.After, other.After) && reflect.DeepEqual(a, b)
+	a.Headers, b.Headers, a.After, b.After, a.Except, b.Except = nil, nil, nil, nil, nil, nil
+	return slices.Equal(j.Headers, other.Headers) && slices.Equal(j.After, other.After) && slices.Equal(j.Except, other.Except) &&
+		reflect.DeepEqual(a, b)
 }
 
 // sized is a value whose length varies.

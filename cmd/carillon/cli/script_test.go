@@ -59,6 +59,7 @@ func target(w http.ResponseWriter, r *http.Request) {
 	case "/fail":
 		w.WriteHeader(http.StatusBadGateway)
 	case "/hang":
+		_, _ = io.Copy(io.Discard, r.Body) // Until then the server cannot see its client leave, and could not be closed.
 		<-r.Context().Done()
 	case "/colour":
 		fmt.Fprint(w, "\x1b[31mred\u009b")
