@@ -36,18 +36,19 @@ func TestOnlyItsOwnerAndAdministratorsReachAnOwnedScript(t *testing.T) {
 		err  error
 		want job.Code
 	}{
-		"another user's look":   {errorOf(s.Job(ctx, other, id)), job.CodeNotFound},
-		"another user's run":    {errorOf(s.RunNow(ctx, other, id)), job.CodeNotFound},
-		"another user's cancel": {errorOf(s.Cancel(ctx, other, id, 0)), job.CodeNotFound},
-		"another user's output": {errorOf(s.Run(ctx, other, key)), job.CodeNotFound},
-		"another user's pause":  {s.SetEnabled(ctx, other, false, id), job.CodeNotFound},
-		"a read-only run":       {errorOf(s.RunNow(ctx, reader, id)), job.CodeForbidden},
-		"the owner's pause":     {s.SetEnabled(ctx, owner, false, id), job.CodeForbidden},
-		"the owner's deletion":  {s.DeleteJobs(ctx, owner, id), job.CodeForbidden},
-		"the owner's edit":      {s.UpdateJob(ctx, owner, id, func(*job.Job) error { return nil }), job.CodeForbidden},
-		"Thrift's look":         {errorOf(s.Job(ctx, thrift, id)), job.CodeNotFound},
-		"Thrift's deletion":     {s.DeleteJobs(ctx, thrift, id), job.CodeNotFound},
-		"Thrift's log entry":    {errorOf(s.Run(ctx, thrift, key)), job.CodeNotFound},
+		"another user's look":     {errorOf(s.Job(ctx, other, id)), job.CodeNotFound},
+		"another user's run":      {errorOf(s.RunNow(ctx, other, id)), job.CodeNotFound},
+		"another user's cancel":   {errorOf(s.Cancel(ctx, other, id, 0)), job.CodeNotFound},
+		"another user's output":   {errorOf(s.Run(ctx, other, key)), job.CodeNotFound},
+		"another user's pause":    {s.SetEnabled(ctx, other, false, id), job.CodeNotFound},
+		"a read-only run":         {errorOf(s.RunNow(ctx, reader, id)), job.CodeForbidden},
+		"the owner's pause":       {s.SetEnabled(ctx, owner, false, id), job.CodeForbidden},
+		"the owner's timed pause": {errorOf(s.PauseUntil(ctx, owner, time.Now().Unix()+60, id)), job.CodeForbidden},
+		"the owner's deletion":    {s.DeleteJobs(ctx, owner, id), job.CodeForbidden},
+		"the owner's edit":        {s.UpdateJob(ctx, owner, id, func(*job.Job) error { return nil }), job.CodeForbidden},
+		"Thrift's look":           {errorOf(s.Job(ctx, thrift, id)), job.CodeNotFound},
+		"Thrift's deletion":       {s.DeleteJobs(ctx, thrift, id), job.CodeNotFound},
+		"Thrift's log entry":      {errorOf(s.Run(ctx, thrift, key)), job.CodeNotFound},
 	} {
 		if !job.Is(c.err, c.want) {
 			t.Errorf("%s gave %v, want code %d", name, c.err, c.want)
