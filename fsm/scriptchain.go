@@ -110,17 +110,17 @@ func (st *step) noteStranded(id job.ID) {
 		}
 		return
 	}
-	if !known || told {
+	e := st.entry(id)
+	if !known || told || !e.Job.Enabled { // A job that is switched off is told once it is on again.
 		return
 	}
 	st.t.Stranded[id] = true
-	e := st.entry(id)
 	run := st.newRun(e, job.Refused, fault)
 	run.Trigger, run.Text = job.After, resultText(run.Text)
 	run.Cover(job.Stretch{Last: st.second()})
 	st.record(e, run)
 	// It will never fail again either, so whoever asked to hear only of failures must hear of this.
-	if wants := e.Job.Notify; e.Job.Enabled && wants.OnFailure && !wants.OnMissed {
+	if wants := e.Job.Notify; wants.OnFailure && !wants.OnMissed {
 		st.alert(e, job.EventMissed, &run)
 	}
 }

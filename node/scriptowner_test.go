@@ -211,7 +211,13 @@ func TestAJobThatWaitsForADeletedScriptAlertsOnce(t *testing.T) {
 	r.pass(time.Minute)
 	r.wantAlerts() // A deploy may take a file away for a moment.
 
+	upload := fsm.SwitchJobs{User: job.FirstAdmin, IDs: []job.ID{job.OwnIDs + 1}}
+	r.do(upload)
 	r.do(drop)
+	r.pass(time.Minute)
+	r.wantAlerts()
+	upload.On = true
+	r.do(upload)
 	r.pass(10 * time.Minute)
 	r.wantAlerts(job.EventMissed)
 	if a := r.alerts[0]; a.Title != "upload" || !strings.Contains(a.Run.Text, "after export") {

@@ -104,7 +104,7 @@ func (w *scriptWatch) lookAtSteps(now time.Time, since map[trouble]time.Time) (n
 		for id, told := range st.StrandedSteps() {
 			t := trouble{id, fsm.Stranded}
 			since[t] = cmp.Or(w.since[t], now)
-			if st.ChainFault(id) == "" || !told && now.Sub(since[t]) >= brokenWait {
+			if st.ChainFault(id) == "" || !told && st.Job(id).Job.Enabled && now.Sub(since[t]) >= brokenWait {
 				notes = append(notes, fsm.ScriptNote{Job: id, Finding: fsm.Stranded})
 			}
 		}

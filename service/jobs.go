@@ -59,8 +59,8 @@ func (j Job) WaitingFor() string {
 	return j.Destination
 }
 
-// Failing reports whether the job's last run went badly, or it is a step that cannot fire.
-func (j Job) Failing() bool { return j.Health.LastStatus > job.OK || j.Stopped != "" && j.IsStep() }
+// Failing reports whether the job's last run went badly, or it is a script or a step that cannot run.
+func (j Job) Failing() bool { return j.Health.LastStatus > job.OK || j.Stopped != "" }
 
 func view(st *fsm.State, e fsm.Entry) Job {
 	activity := st.Activity(e.Job.ID)

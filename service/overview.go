@@ -49,7 +49,7 @@ func (s *Service) Overview(ctx context.Context, c Caller) (o Overview, err error
 			o.Failing++
 			o.Failures = keepFirst(o.Failures, j, func(a, b Job) int { return cmp.Compare(b.Health.LastStarted, a.Health.LastStarted) })
 		}
-		if timetable, err := j.Timetable(); err == nil {
+		if timetable, err := j.Timetable(); err == nil && j.Stopped == "" {
 			if planned, ok := timetable.Except(j.Calendars).NextIncluded(now); ok {
 				o.Next = keepFirst(o.Next, Firing{j, planned}, func(a, b Firing) int { return cmp.Compare(a.Planned, b.Planned) })
 			}
