@@ -96,11 +96,12 @@ func printFileTable(out io.Writer, report filejobs.Report) error {
 		if f.SkipOverlap {
 			overlap = "skip"
 		}
-		if len(f.Errors) > 0 {
+		switch {
+		case len(f.Errors) > 0:
 			next = "error"
-		} else if f.Enabled && f.After != nil {
+		case f.Enabled && f.After != nil:
 			next = ""
-		} else if f.Next != 0 {
+		case f.Next != 0:
 			next = time.Unix(f.Next, 0).UTC().Format(time.RFC3339)
 		}
 		for _, cell := range []string{f.Name, f.When(), f.Zone, timeout, scope, overlap, next} {
