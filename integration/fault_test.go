@@ -24,6 +24,7 @@ func TestFaults(t *testing.T) {
 	}
 	s := newSite(t, 100)
 	late := startLateResults(s)
+	chained := startChains(s)
 	changes := startCRUD(t, *faultSeed, s.nodes())
 	for i, f := range deal(s.random, *faultCount, regexp.MustCompile(*faultFilter)) {
 		s.hold(0, time.Second) // So that faults strike at any point of the second.
@@ -37,6 +38,7 @@ func TestFaults(t *testing.T) {
 		s.work.oneOffs.use(s.nodes())
 	}
 	changes.verify(t)
+	chained.verify(s.nodes())
 	late.verify(s.nodes())
 	v := s.work.conclude(s.nodes()...)
 	s.work.report(v)

@@ -69,7 +69,7 @@ func writeDemoScript(dir string) error {
 	return os.WriteFile(filepath.Join(dir, demoScriptName+".godoit"), []byte(demoScript), 0o700)
 }
 
-// addDemoJobs makes one job of each sort: good, slow, flaky, failing and rare.
+// addDemoJobs makes one job of each sort: good, slow, flaky, failing and rare, and a chain of three.
 func addDemoJobs(ctx context.Context, c *client.Client, target string) error {
 	shop, err := c.CreateFolder(ctx, "Shop")
 	if err != nil {
@@ -89,7 +89,12 @@ func addDemoJobs(ctx context.Context, c *client.Client, target string) error {
 	invoices.Schedule.Timezone, invoices.FolderID = "Europe/Berlin", shop
 	invoices.RequestMethod, invoices.ExtendedData.Body = job.Post, `{"planned": %carillon:planned%}`
 	invoices.ExtendedData.Headers = api.Headers{"Content-Type": "application/json"}
+	orders, report := plain("Export orders", "*/10 * * * * *", "/ok"), plain("Build sales report", "", "/ok")
+	orders.Name, report.Name, report.After = "orders", "report", api.Names{"orders"}
+	mail := plain("Mail sales report", "", "/ok")
+	mail.Name, mail.After = "mail", api.Names{"report"}
 	for _, j := range []api.JobDetails{
+		orders, report, mail,
 		plain("Heartbeat", "*/2 * * * * *", "/ok"), slow, flaky, plain("Export to the old CRM", "*/15 * * * * *", "/broken"), invoices,
 	} {
 		if _, err := c.CreateJob(ctx, j); err != nil {

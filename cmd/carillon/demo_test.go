@@ -129,7 +129,7 @@ func TestDemoGoesOnWithoutANodeAndCleansUp(t *testing.T) {
 			t.Errorf("the console on %s answers %s", addr, response.Status)
 		}
 	}
-	d.expect(`Heartbeat +ok`, `Rotate logs +ok`, `Sync inventory +ok.*retry 1`)
+	d.expect(`Heartbeat +ok`, `Rotate logs +ok`, `Mail sales report +ok.*chain`, `Sync inventory +ok.*retry 1`)
 
 	d.command("dance", `"dance" is not a command`)
 	d.command("kill 4", `from 1 to 3`)

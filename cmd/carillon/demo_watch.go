@@ -86,6 +86,10 @@ func firingLine(item *api.HistoryItem, title string) string {
 		result += fmt.Sprintf(" (%d firings)", item.Count)
 	case item.Attempt > 0:
 		result += fmt.Sprintf(" (retry %d)", item.Attempt)
+	case item.Replayed:
+		result += " (replay)"
+	case item.Trigger == job.After.String():
+		result += " (a step of a chain)"
 	case item.Ran() && !item.Manual:
 		result += fmt.Sprintf(" (%d ms late)", item.Jitter)
 	}

@@ -48,6 +48,7 @@ var workloads = []workload{
 	{"limited", limited{jobs: 10_000, concurrency: 20, delay: 100 * time.Millisecond}.run},
 	{"paced", limited{jobs: 10_000, rate: 500}.run},
 	{"kept", limited{jobs: 100_000, concurrency: 64}.run},
+	{"chain", chain},
 	{"steady", steady},
 	{"creates", creates},
 	{"catalog", catalog},

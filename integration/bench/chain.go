@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"carillon/job"
+	"carillon/web/api"
+	"carillon/web/client"
+)
+
+// chainLength is how many jobs each chain has, the first included.
+const chainLength = 11
+
+// chain measures, at the target, the time from its answer to one job until the request of the step after it.
+// Ten chains begin at the same second.
+func chain(ctx context.Context, o *options) error {
+	chains := max(cmp.Or(o.jobs, 10*chainLength)/chainLength, 1)
+	t, err := startTarget(0, nil)
+	if err != nil {
+		return err
+	}
+	defer t.listener.Close()
+	s, err := startSubject(ctx, o, 0)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	if s.rest == nil {
+		return errors.New("this needs Carillon's REST API, so it cannot be run with -addr")
+	}
+	for round := 1; round <= o.rounds; round++ {
+		at := time.Now().Add(o.settle).Truncate(time.Second)
+		if _, err := s.rest.Apply(ctx, chainJobs(t, chains, at), client.ApplyOptions{}); err != nil {
+			return err
+		}
+		if err := poll(ctx, "the steps", func() bool { n, _ := t.latest(); return n >= chains*chainLength }); err != nil {
+			return err
+		}
+		arrived := map[int]time.Time{}
+		for _, a := range t.take() {
+			arrived[a.job] = a.at
+		}
+		var gaps []time.Duration
+		for i, at := range arrived {
+			if i%chainLength > 0 {
+				gaps = append(gaps, at.Sub(arrived[i-1]))
+			}
+		}
+		slices.Sort(gaps)
+		fmt.Printf("  round %d  %d steps, each after the one before: p50 %.1f ms  p99 %.1f ms  max %.1f ms\n",
+			round, len(gaps), millis(quantile(gaps, 0.5)), millis(quantile(gaps, 0.99)), millis(quantile(gaps, 1)))
+	}
+	return nil
+}
+
+func chainJobs(t *target, chains int, at time.Time) []api.JobDetails {
+	list := make([]api.JobDetails, chains*chainLength)
+	for i := range list {
+		j := job.New()
+		j.Name, j.URL, j.Enabled = fmt.Sprint("job", i), t.url("127.0.0.1", i), true
+		if i%chainLength == 0 {
+			j.Schedule.At = at.Unix()
+		} else {
+			j.After = []string{fmt.Sprint("job", i-1)}
+		}
+		list[i] = api.DetailsOf(&j)
+	}
+	return list
+}

@@ -1,0 +1,64 @@
+package console_test
+
+import (
+	"net/http"
+	"sync/atomic"
+	"testing"
+
+	"carillon/job"
+)
+
+func TestBrowserMakesAStepRunsItAgainAndReplays(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	var mended atomic.Bool
+	flaky := s.target(func(w http.ResponseWriter, _ *http.Request) {
+		if !mended.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	})
+	good := s.target(answering("ok"))
+	export := s.addJob(s.admin, "Export", good, func(j *job.Job) { j.Name, j.Enabled, j.Schedule.Cron = "export", false, "0 2 * * *" })
+	transform := s.addJob(s.admin, "Transform", flaky, func(j *job.Job) { j.Name, j.Enabled = "transform", true })
+	b := s.tabWith(s.AdminKey)
+
+	b.open(jobPath(transform) + "/edit")
+	b.do(script(`document.querySelector("[value=after]").click()`))
+	b.fill("after", "exprot")
+	b.follow("#save .primary")
+	b.expect("#field-after-notes .error", "named exprot")
+	b.fill("after", "export")
+	b.follow("#save .primary")
+	b.expect("#facts", "After export", "With its chain")
+	b.open("/ui/jobs/new")
+	b.do(script(`document.querySelector("[value=after]").click()`))
+	b.fill("url", good)
+	b.fill("after", "transform")
+	b.expect("#preview", "Fires after transform")
+	b.follow("#save .primary")
+
+	b.open(jobPath(export) + "/replay")
+	b.fill("from", "2020-01-01T00:00")
+	b.fill("to", "2090-01-01T00:00")
+	b.follow("[value=list]")
+	b.expect("#field-to-notes .error", "future")
+	b.fill("to", "2020-01-02T23:00")
+	b.follow("[value=list]")
+	b.expect("#preview", "2 times", "Jan 2020")
+	b.follow("[value=replay]")
+	b.expect("#replay", "0 of 2 succeeded, 2 failed")
+
+	b.follow(`a[href$="/chain"]`)
+	b.expect("#chain", "502", "transform failed")
+	mended.Store(true)
+	b.follow(`button[name=step]`)
+	eventually(t, "the chain to go on", func() bool { return b.count(".steps .state.good") == "3" })
+
+	b.open(jobPath(transform) + "/edit")
+	b.do(script(`document.querySelector("[value=cron]").click()`))
+	b.fill("schedule.cron", "0 0 29 2 *")
+	b.follow("#save .primary")
+	if j := s.job(s.admin, transform); j.IsStep() || j.Schedule.Cron == "" {
+		t.Errorf("it is still a step: %+v", j)
+	}
+}
