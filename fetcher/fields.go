@@ -42,7 +42,7 @@ func fieldsOf(c *call, h hop, filled *job.Filled, signedToken string, second int
 	if !h.keep {
 		byDefault(field{Name: "Connection", Value: "close"})
 	}
-	if j.AtLeastOnce || j.Retry.Count > 0 {
+	if j.AtLeastOnce || j.Retry.Count > 0 || c.task.Trigger == job.Replay {
 		byDefault(field{Name: "Idempotency-Key", Value: c.firingKey()})
 	}
 	if c.opts != nil {

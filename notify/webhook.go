@@ -64,14 +64,14 @@ type PayloadRun struct {
 	Status     string    `json:"status"`
 	Text       string    `json:"text"`
 	Planned    int64     `json:"planned"`
-	Trigger    string    `json:"trigger"`
-	Replayed   bool      `json:"replayed,omitzero"` // It is a replay, or a step after one.
-	Count      int64     `json:"count,omitzero"`    // Of a stretch of firings that ends at Planned.
+	Count      int64     `json:"count,omitzero"` // Of a stretch of firings that ends at Planned.
 	Started    int64     `json:"started,omitzero"`
 	DurationMs int32     `json:"durationMs"`
 	HTTPStatus int16     `json:"httpStatus,omitzero"`
 	ExitCode   *int16    `json:"exitCode,omitzero"`
 	CertExpiry int64     `json:"certExpiry,omitzero"`
+	Trigger    string    `json:"trigger"`
+	Replayed   bool      `json:"replayed,omitzero"` // It is a replay, or a step after one.
 }
 
 func (s *Sender) webhookPayload(letter job.Letter) Payload {

@@ -44,7 +44,7 @@ func TestWebhookShape(t *testing.T) {
 	}
 	lacks(t, request.Body, "%", "hunter2")
 	contains(t, request.Body, `{"version":1,"id":"letter-1","summary":"4 alerts: 1 failure, 2 recoveries, 1 test"`, `"job":{"id":"42"`,
-		`"run":{"id":77,"outcome":"ran","status":"http","text":"Service Unavailable","planned":1800014400,"started":1800014400,"durationMs":0,"httpStatus":503}`,
+		`"run":{"id":77,"outcome":"ran","status":"http","text":"Service Unavailable","planned":1800014400,"started":1800014400,"durationMs":0,"httpStatus":503,"trigger":"schedule"}`,
 		`{"id":10,"event":"test","time":1800014400,"summary":"Test alert: this channel works"}],"more":{"recovery":2}}`)
 }
 

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"carillon/job"
 	"carillon/service"
 	"carillon/web/api"
 )
@@ -28,8 +27,8 @@ func (s *rest) run(c *call, p *OfJob, body *api.RunRequest) (api.RunStarted, err
 
 func (s *rest) replayProgress(c *call, p *OfJob) (api.ReplayAnswer, error) {
 	r, err := s.svc.ReplayProgress(c, c.who, p.JobID)
-	if err == nil && r.ID == 0 {
-		err = job.Errorf(job.CodeNotFound, "job %d has had no replay of a span", p.JobID)
+	if err != nil || r.ID == 0 {
+		return api.ReplayAnswer{}, err
 	}
 	shown := api.ReplayProgress{
 		JobLogID: r.ID, From: r.Times.First, To: r.Times.Last, Count: r.Times.Count, Parallel: r.Parallel,
@@ -39,7 +38,7 @@ func (s *rest) replayProgress(c *call, p *OfJob) (api.ReplayAnswer, error) {
 	for _, open := range r.Open {
 		shown.UnderWay = append(shown.UnderWay, open.Planned)
 	}
-	return api.ReplayAnswer{Replay: shown}, err
+	return api.ReplayAnswer{Replay: &shown}, nil
 }
 
 func (s *rest) chain(c *call, q *chainQuery) (api.Chain, error) {

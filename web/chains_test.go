@@ -3,6 +3,7 @@ package web_test
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +14,7 @@ import (
 
 func TestAReplayTakesOnlyWhatItCanObey(t *testing.T) {
 	s := newSite(t, web.Config{})
-	run := fmt.Sprintf("POST /jobs/%d/run", s.create(`"schedule":{"cron":"0 * * * *"}`))
+	run := fmt.Sprintf("POST /jobs/%d/run", s.create(`{"url":"http://127.0.0.1:1/","schedule":{"cron":"0 * * * *"}}`))
 	for body, field := range map[string]string{
 		`{"plannd":3600}`: "plannd", `{"planned":0}`: "planned", `{"planned":"3600"}`: "planned", `{"planned":1700000000000}`: "planned",
 		`{"planned":3600,"to":7200}`: "planned", `{"planned":3600,"parallel":2}`: "parallel", `{"from":3600}`: "to", `{"to":3600}`: "from",
@@ -31,8 +32,8 @@ func TestAReplayTakesOnlyWhatItCanObey(t *testing.T) {
 
 func TestAfterTakesThePlaceOfASchedule(t *testing.T) {
 	s := newSite(t, web.Config{})
-	s.create(`"name":"first"`)
-	step := fmt.Sprintf("/jobs/%d", s.create(`"schedule":{"cron":"0 * * * *"}`))
+	s.create(`{"url":"http://127.0.0.1:1/","name":"first"}`)
+	step := fmt.Sprintf("/jobs/%d", s.create(`{"url":"http://127.0.0.1:1/","schedule":{"cron":"0 * * * *"}}`))
 	s.refused("PATCH "+step, `{"job":{"after":["first"],"schedule":{"cron":"5 * * * *"}}}`, http.StatusBadRequest, "after")
 	s.ok("PATCH "+step, `{"job":{"after":[" first "]}}`)
 	s.ok("PATCH "+step, `{"job":{"after":null,"title":"t"}}`)
@@ -60,4 +61,20 @@ func TestApplyOrdersAChainThatSpansCommands(t *testing.T) {
 	s.holds(s.ok("POST /jobs/apply", list(func(i int) int { return i - 1 })), `{"updated":12}`)
 	s.refused("POST /jobs/apply", list(func(i int) int { return (i + 1) % length }), http.StatusBadRequest, "after")
 	s.holds(s.ok("POST /jobs/apply", `{"jobs":[],"prune":true}`), `{"deleted":12}`)
+}
+
+func TestAReplayHasItsPlannedTimeAndAKeyOfItsOwn(t *testing.T) {
+	s := newSite(t, web.Config{})
+	seen := make(chan string, 2)
+	target := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		seen <- r.URL.RawQuery + " " + r.Header.Get("Idempotency-Key")
+	}))
+	defer target.Close()
+	id := s.create(`{"url":"` + target.URL + `/?%carillon:planned%"}`)
+	for range 2 {
+		run := decode[api.RunStarted](s.ok(fmt.Sprintf("POST /jobs/%d/run", id), `{"planned":3600}`)).JobLogID
+		if got, want := <-seen, fmt.Sprintf("3600 %d-3600-%d", id, run); got != want {
+			t.Errorf("the target got %s, want %s", got, want)
+		}
+	}
 }

@@ -37,7 +37,7 @@ type ReplayProgress struct {
 
 // ReplayAnswer holds a job's latest replay of a span.
 type ReplayAnswer struct {
-	Replay ReplayProgress `json:"replay"`
+	Replay *ReplayProgress `json:"replay,omitempty" doc:"Absent if the job has had none"`
 }
 
 // ChainQuery picks a planned time.

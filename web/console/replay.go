@@ -117,7 +117,7 @@ func submitReplay(v *visit) error {
 	const listed = 20
 	page := replayPage{Form: f, Warnings: v.warnings.List, Preview: "This would replay " + plural(n, "time") + "."}
 	if n == 0 {
-		page.Preview = "History has no failure for this span, so there is nothing to replay."
+		page.Preview = "History has no failure of this job in the span, so there is nothing to replay."
 	} else if n > listed {
 		page.Preview += fmt.Sprintf(" These are the first %d.", listed)
 	}

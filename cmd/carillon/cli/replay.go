@@ -106,7 +106,7 @@ func (f *replayFlags) start(s *session, id job.ID, ref string, wait bool) error 
 	times, parent := started.Times, s.cmd.Parent().CommandPath()
 	switch {
 	case len(times) == 0:
-		return tell(s, started, "History has no failure for this span, so there is nothing to replay.")
+		return tell(s, started, "History has no failure of this job in the span, so there is nothing to replay.")
 	case f.dryRun:
 		return show(s, started, func() {
 			for _, at := range times {
