@@ -25,6 +25,7 @@ func TestFaults(t *testing.T) {
 	s := newSite(t, 100)
 	late := startLateResults(s)
 	chained := startChains(s)
+	pings := startCheckIns(s)
 	changes := startCRUD(t, *faultSeed, s.nodes())
 	for i, f := range deal(s.random, *faultCount, regexp.MustCompile(*faultFilter)) {
 		s.hold(0, time.Second) // So that faults strike at any point of the second.
@@ -35,11 +36,13 @@ func TestFaults(t *testing.T) {
 		})
 		changes.use(s.nodes())
 		late.use(s.nodes())
+		pings.use(s.nodes())
 		s.work.oneOffs.use(s.nodes())
 	}
 	changes.verify(t)
 	chained.verify(s.nodes())
 	late.verify(s.nodes())
+	pings.verify(s.nodes())
 	v := s.work.conclude(s.nodes()...)
 	s.work.report(v)
 	s.verifyScript()

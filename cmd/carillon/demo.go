@@ -89,11 +89,16 @@ func runDemo(ctx context.Context, port int, in io.Reader, out io.Writer) (err er
 	if err := addDemoJobs(ctx, d.nodes[0].api, "http://"+target.Addr); err != nil {
 		return fmt.Errorf("adding the demo's jobs: %w", err)
 	}
+	pingPath, err := d.addCheckIn(ctx)
+	if err != nil {
+		return fmt.Errorf("adding the demo's check-in: %w", err)
+	}
 	d.greet()
 
 	watchCtx, stopWatching := context.WithCancel(ctx)
 	var watching sync.WaitGroup
 	watching.Go(func() { d.watch(watchCtx) })
+	watching.Go(func() { d.backUp(watchCtx, pingPath) })
 	defer watching.Wait()
 	defer stopWatching()
 	d.obey(watchCtx, in)

@@ -50,6 +50,7 @@ var workloads = []workload{
 	{"kept", limited{jobs: 100_000, concurrency: 64}.run},
 	{"chain", chain},
 	{"steady", steady},
+	{"checkins", checkIns},
 	{"creates", creates},
 	{"catalog", catalog},
 }

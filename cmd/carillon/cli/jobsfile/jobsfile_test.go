@@ -87,6 +87,7 @@ func TestAnyJobSurvivesAnExport(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		j := rapid.Make[job.Job]().Draw(t, "job")
 		j.ID, j.User, j.Group, j.Type, j.StoredKind, j.Local, j.Name = 0, 0, 0, 0, 0, false, "a"
+		j.OwnAgent = false
 		j.StoredKind = rapid.SampledFrom([]job.Kind{job.HTTP, job.CheckIn}).Draw(t, "kind")
 		j.OwnerName, j.Owner, j.Pause = "", 0, job.Window{} // These are no settings.
 		for _, s := range job.Settings {
