@@ -110,6 +110,10 @@ func (st *step) stopAwaiting(f *Flight) {
 		silence = job.NeverEnded + f.Await.Brief()
 	}
 	switch {
+	case st.fullGrace(f) > st.stamp:
+		later := *f
+		later.Deadline = st.fullGrace(f)
+		st.putFlight(&later)
 	case f.Sent.Outcome == job.Unknown:
 		st.closeFlight(f, job.Unknown, "its node vanished, perhaps before it sent the request, and "+silence)
 		st.presumeFailure(f)

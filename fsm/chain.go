@@ -237,7 +237,7 @@ func (st *step) forStepsOf(e *entry, cause *job.Run, put func(*entry, job.Run)) 
 		return
 	}
 	outcome := job.Skipped
-	if cause.Outcome == job.Unknown {
+	if cause.Outcome == job.Unknown && cause.Text != reason(job.Unknown, unheard) {
 		outcome = job.Unknown // They may have run out of this cluster's sight.
 	}
 	seen := map[job.ID]bool{e.Job.ID: true} // Scripts come unchecked from their files, and may form a cycle.

@@ -156,6 +156,7 @@ func TestAnOutageBlamesNobodyButHidesNothingForEver(t *testing.T) {
 	r.wantTold(job.EventFailure)
 
 	r = newCheckInRig(t, everyHour)
+	r.now++
 	r.ping(job.SignalSuccess, "")
 	r.run("upload", job.OK)
 	for range maxExcuses + 1 {

@@ -123,19 +123,29 @@ func (op *Ping) start(st *step, e *entry) Reply {
 		return Reply{Err: err}
 	}
 	e.Vigil.RID, e.Vigil.Ended = "", 0
+	lastPing := e.Ledger.Through
 	planned, extra := op.answer(st, e)
 	f := st.checkInFlight(e, planned, st.stamp, extra)
 	op.Answer.attachTo(f.Sent)
 	// To start late gains no time: the result is due when it would have been with no start.
 	due := op.At
 	if first := op.Reckoning.First; first != 0 && e.Job.Period != 0 {
-		due = first
+		due, f.Due = first, lastPing*1000
 	} else if first != 0 {
 		due = planned
 	}
 	f.RID, f.Claimed, f.Deadline = op.RID, st.stamp, e.Job.Overdue(due)*1000
 	st.putFlight(&f)
 	return Reply{}
+}
+
+// fullGrace is the deadline of a check-in's run if an outage may be why its start came late, and otherwise 0. Due is
+// when the time for that start began.
+func (s *State) fullGrace(f *Flight) int64 {
+	if f.Kind() != job.CheckIn || f.Due > s.t.Outage {
+		return 0
+	}
+	return f.Claimed + (int64(f.Await)+1)*1000
 }
 
 func (op *Ping) end(st *step, e *entry) {

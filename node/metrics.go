@@ -22,6 +22,7 @@ type metrics struct {
 	lateness prometheus.Histogram
 	duration prometheus.Histogram
 	runs     [job.FailedOther + 1]prometheus.Counter
+	checkIns [job.FailedOther + 1]prometheus.Counter
 	notRun   [job.Cancelled + 1]prometheus.Counter
 	letters  *prometheus.CounterVec
 
@@ -47,6 +48,12 @@ func newMetrics(n *Node) *metrics {
 	runs := add.NewCounterVec(prometheus.CounterOpts{Name: "runs_total", Help: "This node's runs, by result."}, []string{"status"})
 	for status := job.OK; status <= job.FailedOther; status++ {
 		m.runs[status] = runs.WithLabelValues(status.String())
+	}
+	checkIns := add.NewCounterVec(prometheus.CounterOpts{
+		Name: "checkin_results_total", Help: "The whole cluster's results of check-ins. Every node counts them all.",
+	}, []string{"status"})
+	for _, status := range []job.Status{job.OK, job.FailedTimeout, job.FailedOther} {
+		m.checkIns[status] = checkIns.WithLabelValues(status.String())
 	}
 	notRun := add.NewCounterVec(prometheus.CounterOpts{
 		Name: "firings_not_run_total", Help: "The whole cluster's firings that did not end as a run. Every node counts them all.",
@@ -211,6 +218,10 @@ func (m *metrics) count(run *job.Run, stamp int64, fresh bool) {
 	case !fresh:
 	case run.Outcome != job.Ran:
 		m.notRun[run.Outcome].Add(float64(max(run.Count, 1)))
+	case run.Kind() == job.CheckIn:
+		if counter := m.checkIns[run.Status]; counter != nil {
+			counter.Inc()
+		}
 	case run.Node == m.self && run.Status != job.StatusUnknown:
 		m.runs[run.Status].Inc()
 		m.duration.Observe((time.Duration(run.Stats.Total) * time.Microsecond).Seconds())

@@ -90,7 +90,7 @@ func firingLine(item *api.HistoryItem, title string) string {
 		result += " (replay)"
 	case item.Trigger == job.After.String():
 		result += " (a step of a chain)"
-	case item.Ran() && !item.Manual:
+	case item.Ran() && !item.Manual && item.Kind != job.CheckIn.String():
 		result += fmt.Sprintf(" (%d ms late)", item.Jitter)
 	}
 	planned := time.Unix(item.DatePlanned, 0).Format(time.TimeOnly)
