@@ -295,7 +295,7 @@ func TestBrowserPagesFitSmallScreens(t *testing.T) {
 		d.Hosts, d.Proxy = job.Hosts{long[:60] + "." + long[:60]}, "http://"+long[:60]
 	})
 	b := s.tabWith(s.AdminKey)
-	forms := []string{"/ui/settings/secrets/new", "/ui/settings/secrets/" + long[:64] + "/edit", "/ui/settings/destinations/" + long[:64] + "/edit"}
+	forms := []string{"/ui/settings/calendars/new", "/ui/settings/secrets/new", "/ui/settings/secrets/" + long[:64] + "/edit", "/ui/settings/destinations/" + long[:64] + "/edit"}
 	for _, path := range append(slices.Concat(plainPages(), forms), jobPath(id), jobPath(id)+"/edit", s.run(s.admin, id)) {
 		b.open(path)
 		for _, width := range []int64{360, 740, 1000} {
@@ -316,6 +316,6 @@ func plainPages() []string {
 	return []string{
 		"/ui/", "/ui/problems", "/ui/jobs", "/ui/files", "/ui/cluster", "/ui/settings/keys", "/ui/settings/channels", "/ui/settings/folders",
 		"/ui/settings/agents", "/ui/settings/users", "/ui/settings/users/1", "/ui/settings/groups", "/ui/settings/groups/1",
-		"/ui/settings/secrets", "/ui/settings/destinations", "/ui/settings/calendars", "/ui/settings/calendars/new",
+		"/ui/settings/secrets", "/ui/settings/destinations", "/ui/settings/calendars",
 	}
 }
