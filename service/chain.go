@@ -99,11 +99,11 @@ func (s *Service) Chain(ctx context.Context, c Caller, id job.ID, planned int64)
 
 func (c Caller) stepsOf(st *fsm.State, subject *job.Job) (steps []Step) {
 	find, after := storedIn(st), stepsIn(st)
-	depth, following := find.depths(), idsOf(reach(subject, after))
+	depth, following := find.depths(), setOf(reach(subject, after))
 	for _, j := range reach(subject, func(j *job.Job) []*job.Job { return append(find.before(j), after(j)...) }) {
 		if c.sees(j) || c.Admin() {
 			steps = append(steps, Step{
-				Job: view(st, st.Job(j.ID)), Name: chainName(j), Depth: depth.of(j), State: StepAbsent, Follows: slices.Contains(following, j.ID),
+				Job: view(st, st.Job(j.ID)), Name: chainName(j), Depth: depth.of(j), State: StepAbsent, Follows: following[j.ID],
 			})
 		}
 	}

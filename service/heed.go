@@ -87,7 +87,7 @@ func (s *Service) Unheeded(j Job) []job.Unheeded {
 		return nil
 	}
 	list := s.unheeded(j.Job)
-	if u := finder(s.stored).mismatch(j.Job); u != nil {
+	if u := finder(s.stored).joins().mismatch(j.Job); u != nil {
 		list = append(list, *u)
 	}
 	return list

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -96,32 +95,56 @@ func (d depths) of(j *job.Job) int {
 	return depth
 }
 
+// joins checks steps that wait for several jobs. Of each of those it takes only one first job: any other is
+// compared with that at a join further up.
+type joins struct {
+	find    finder
+	origins map[string]*job.Job
+}
+
+func (find finder) joins() joins { return joins{find, map[string]*job.Job{}} }
+
+// origin is a first job above j, or j itself. It is nil if the chain is broken.
+func (js joins) origin(j *job.Job) *job.Job {
+	if j == nil || !j.IsStep() {
+		return j
+	}
+	name := chainName(j)
+	if _, known := js.origins[name]; !known {
+		js.origins[name] = nil
+		js.origins[name] = js.origin(js.find(j, j.After[0]))
+	}
+	return js.origins[name]
+}
+
 // mismatch points out a step that waits for jobs whose planned times differ. It is nil if they do not.
-func (find finder) mismatch(step *job.Job) *job.Unheeded {
+func (js joins) mismatch(step *job.Job) *job.Unheeded {
 	if len(step.After) < 2 {
 		return nil
 	}
-	const compared = 100
-	now, first := time.Now().Unix(), find.firstJobs(step)
-	var usual []int64
-	for i, j := range first {
-		timetable, err := j.Timetable()
+	first := js.origin(step)
+	for _, before := range js.find.before(step) {
+		if other := js.origin(before); first != nil && other != nil && chainName(first) != chainName(other) && !firesAlike(first, other) {
+			return &job.Unheeded{Field: "after", Plausible: true, Message: fmt.Sprintf(
+				"%s and %s differ in their schedules or have a spread, and a step after both is complete only for a planned time that they share",
+				chainName(first), chainName(other))}
+		}
+	}
+	return nil
+}
+
+// firesAlike compares the coming planned times of two jobs. A spread depends on the job's id, and so parts any two.
+func firesAlike(a, b *job.Job) bool {
+	now := time.Now().Unix()
+	coming := func(j *job.Job) []int64 {
+		const compared = 100
+		timetable, err := timetableOf(Job{Job: j})
 		if err != nil {
 			return nil
 		}
-		var times []int64
-		for at, ok := timetable.Next(now); ok && len(times) < compared; at, ok = timetable.Next(at) {
-			times = append(times, at)
-		}
-		// A job's spread depends on its id, which a new one does not have yet.
-		if i > 0 && (j.Spread > 1 || first[0].Spread > 1 || !slices.Equal(times, usual)) {
-			return &job.Unheeded{Field: "after", Plausible: true, Message: fmt.Sprintf(
-				"%s and %s differ in their schedules or have a spread, and a step after both is complete only for a planned time that they share",
-				chainName(first[0]), chainName(j))}
-		}
-		usual = times
+		return timetable.Upcoming(now, compared)
 	}
-	return nil
+	return a.Spread <= 1 && b.Spread <= 1 && (a.Schedule == b.Schedule || slices.Equal(coming(a), coming(b)))
 }
 
 // warnOfMismatch is for a job that has just been saved: it may be such a step, or have made one of a later step.
@@ -132,100 +155,14 @@ func (s *Service) warnOfMismatch(c Caller, id job.ID) {
 		}
 		return nil
 	})
+	joins := finder(s.stored).joins()
 	for _, step := range steps {
-		if u := finder(s.stored).mismatch(step); u != nil {
+		if u := joins.mismatch(step); u != nil {
 			if step.ID != id {
 				c = c.about(chainName(step))
 			}
 			c.warn(u.Field, "%s", u.Message)
 			return
-		}
-	}
-}
-
-// arrange checks the chains that a plan would leave, and orders its commands so that each leaves them whole: a job
-// is stored before its steps, and deleted after them.
-func (s *Service) arrange(c Caller, p *plan) error {
-	listed, awaited, chained := map[string]*job.Job{}, map[string]bool{}, false
-	for _, change := range p.changes {
-		chained = chained || change.Before != nil && change.Before.IsStep()
-		if j := change.After; j != nil {
-			listed[j.Name] = j
-			for _, name := range j.After {
-				awaited[name] = true
-			}
-		}
-	}
-	// Only the jobs that are part of a chain are checked, so that a long list holds up no claim.
-	var stored, deleted []*job.Job
-	for _, change := range p.changes {
-		switch old, j := change.Before, change.After; {
-		case change.Action == Deleted && (old.IsStep() || awaited[old.Name] || s.hasSteps(old)):
-			deleted = append(deleted, old)
-		case j != nil && change.Action != Unchanged && (j.IsStep() || awaited[j.Name] || old != nil && old.IsStep()):
-			stored = append(stored, j)
-		}
-	}
-	if err := s.checkChains(p, stored, deleted); err != nil {
-		return err
-	}
-	planned := finder(func(step *job.Job, name string) *job.Job { return cmp.Or(listed[name], s.stored(step, name)) })
-	for _, change := range p.changes {
-		if change.After == nil {
-			continue
-		}
-		if u := planned.mismatch(change.After); u != nil {
-			c.about(change.After.Key()).warn(u.Field, "%s", u.Message)
-		}
-	}
-	if len(awaited) > 0 || chained {
-		depth := planned.depths()
-		slices.SortStableFunc(p.puts, func(a, b fsm.Put) int { return cmp.Compare(depth.of(a.Job), depth.of(b.Job)) })
-	}
-	s.arrangeDeletes(p, deleted)
-	return nil
-}
-
-func (s *Service) hasSteps(j *job.Job) bool {
-	return fsm.Get(s.parts.Machine, func(st *fsm.State) bool { return len(st.StepsAfter(j)) > 0 })
-}
-
-func idsOf(jobs []*job.Job) (ids []job.ID) {
-	for _, j := range jobs {
-		ids = append(ids, j.ID)
-	}
-	return ids
-}
-
-func (s *Service) checkChains(p *plan, stored, deleted []*job.Job) error {
-	var culprit *job.Job
-	var fault *job.Error
-	s.parts.Machine.Read(func(st *fsm.State) { culprit, fault = st.FaultInChains(stored, idsOf(deleted)) })
-	if fault == nil {
-		return nil
-	}
-	if at := slices.IndexFunc(p.changes, func(change Change) bool { return change.After == culprit }); at >= 0 {
-		return &ItemError{at, fault}
-	}
-	return fault
-}
-
-// arrangeDeletes puts steps before the jobs that they wait for. It leaves until after the puts those jobs for
-// which a step that stays is still waiting.
-func (s *Service) arrangeDeletes(p *plan, linked []*job.Job) {
-	depth := finder(s.stored).depths()
-	slices.SortStableFunc(linked, func(a, b *job.Job) int { return cmp.Compare(depth.of(b), depth.of(a)) })
-	isLinked, goneFirst := map[job.ID]bool{}, map[job.ID]bool{}
-	for _, j := range linked {
-		isLinked[j.ID] = true
-	}
-	p.deletes = slices.DeleteFunc(p.deletes, func(id job.ID) bool { return isLinked[id] })
-	for _, j := range linked {
-		steps := fsm.Get(s.parts.Machine, func(st *fsm.State) []job.ID { return slices.Clone(st.StepsAfter(j)) })
-		if slices.ContainsFunc(steps, func(id job.ID) bool { return !goneFirst[id] }) {
-			p.lateDeletes = append(p.lateDeletes, j.ID)
-		} else {
-			p.deletes, goneFirst[j.ID] = append(p.deletes, j.ID), true
 		}
 	}
 }

@@ -37,13 +37,13 @@ func (s *Service) newReplay(st *fsm.State, c Caller, e fsm.Entry) *replay {
 		r.underWay[f.Planned] = true
 	}
 	steps := reach(e.Job, stepsIn(st))
-	again := idsOf(steps)
+	again := setOf(steps)
 	for i, step := range steps {
 		if i > 0 && (c.sees(step) || c.Admin()) {
 			r.later = append(r.later, Job{Job: step, Ref: st.Job(step.ID).Ref})
 		}
 		for _, name := range step.After {
-			if before := st.JobBefore(step, name); !before.Exists() || !slices.Contains(again, before.Job.ID) {
+			if before := st.JobBefore(step, name); !before.Exists() || !again[before.Job.ID] {
 				r.sides = append(r.sides, side{step, name, Job{Job: before.Job, Ref: before.Ref}})
 			}
 		}

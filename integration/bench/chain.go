@@ -16,7 +16,8 @@ import (
 // chainLength is how many jobs each chain has, the first included.
 const chainLength = 11
 
-// chain measures, at the target, the time from its answer to one job until the request of the step after it.
+// chain measures, at the target, the time from the request of one job, which it answers at once, until that
+// of the step after it.
 // Ten chains begin at the same second.
 func chain(ctx context.Context, o *options) error {
 	chains := max(cmp.Or(o.jobs, 10*chainLength)/chainLength, 1)

@@ -64,7 +64,7 @@ func (v *visit) stepRowOf(step *service.Step) stepRow {
 	const deepest = 6
 	j := step.Job
 	row := stepRow{
-		ID: j.ID, Name: step.Name, Href: v.jobLink(j.ID), After: v.rowOf(j).Schedule, Indent: make([]struct{}, min(step.Depth, deepest)),
+		ID: j.ID, Name: cmp.Or(j.Name, v.rowOf(j).Title), Href: v.jobLink(j.ID), After: v.rowOf(j).Schedule, Indent: make([]struct{}, min(step.Depth, deepest)),
 		State: verdict{Tone: toneQuiet, Label: "Nothing on record"},
 	}
 	switch {

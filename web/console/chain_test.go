@@ -52,7 +52,7 @@ func TestBrowserMakesAStepRunsItAgainAndReplays(t *testing.T) {
 	b.expect("#chain", "502", "transform failed")
 	mended.Store(true)
 	b.follow(`button[name=step]`)
-	eventually(t, "the chain to go on", func() bool { return b.count(".steps .state.good") == "3" })
+	eventually(t, "the chain to go on", func() bool { return b.count(".chain .state.good") == "3" })
 
 	b.open(jobPath(transform) + "/edit")
 	b.do(script(`document.querySelector("[value=cron]").click()`))

@@ -33,7 +33,7 @@ func (s *session) awaitRun(history *follower, id job.RunID) error {
 	}
 	chain, err := s.node.Chain(s, history.job, entry.DatePlanned)
 	if err != nil && !client.Is(err, api.NotFound) || len(following(&chain)) > 1 { // An older node knows of no chains.
-		return s.awaitChain(history.job, entry.DatePlanned)
+		return s.awaitChain(history.job, entry.DatePlanned, entry.JobLogID)
 	}
 	return s.showResult(history.job, entry.Identifier)
 }

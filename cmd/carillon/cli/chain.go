@@ -83,7 +83,8 @@ func following(chain *api.Chain) []api.Step {
 }
 
 // awaitChain waits until a job and the steps after it have ended for a planned time, and fails if one of them did.
-func (s *session) awaitChain(id job.ID, planned int64) error {
+// first is the run with which they began.
+func (s *session) awaitChain(id job.ID, planned int64, first job.RunID) error {
 	var chain api.Chain
 	err := s.pollThroughElections(func() (_ bool, err error) {
 		chain, err = s.node.Chain(s, id, planned)
@@ -93,14 +94,20 @@ func (s *session) awaitChain(id job.ID, planned int64) error {
 		return err
 	}
 	steps := following(&chain)
-	if len(steps) == 1 && steps[0].Run != nil {
+	if len(steps) == 0 || steps[0].Run == nil || steps[0].Run.JobLogID < first { // What it shows is from before.
+		return fail(exitRunFailed, "the run has no result: it was cancelled before it began, or history has lost it")
+	}
+	if len(steps) == 1 {
 		return s.showResult(id, steps[0].Run.Identifier)
 	}
 	if err := s.printChain(&chain); err != nil {
 		return err
 	}
 	for _, step := range steps {
-		if step.Run == nil || !step.Run.Succeeded() && !step.Run.Meant {
+		if step.Run == nil || step.Run.JobLogID < first {
+			return fail(exitRunFailed, "%s has no result for this run", step.Name)
+		}
+		if !step.Run.Succeeded() && !step.Run.Meant {
 			return fail(exitRunFailed, "%s did not succeed: %s", step.Name, stepWords(&step))
 		}
 	}

@@ -115,7 +115,7 @@ func (f *replayFlags) start(s *session, id job.ID, ref string, wait bool) error 
 			s.note("This would replay %s%s.", count(len(times), "time"), withSteps(&chain))
 		})
 	case order.Planned != nil && wait:
-		return s.awaitChain(id, times[0])
+		return s.awaitChain(id, times[0], started.JobLogID)
 	case order.Planned != nil:
 		return tell(s, started, "Replaying %s%s. `%s history %s` will show the result.", when(times[0]), withSteps(&chain), parent, ref)
 	case wait:
