@@ -129,13 +129,13 @@ func (l *link) renewKey() {
 	}
 }
 
-// backOff waits after a failure, and returns false if ctx has ended. It is short while there are nodes left to try.
-func (l *link) backOff(ctx context.Context) bool {
+// backOff waits after a failure, but only briefly while there are nodes left to try.
+func (l *link) backOff(ctx context.Context) {
 	l.mu.Lock()
 	wait := retryAfter
 	if l.failures > 0 && l.failures < len(l.nodes) {
 		wait /= 10
 	}
 	l.mu.Unlock()
-	return pause(ctx, wait/2+rand.N(wait), nil)
+	pause(ctx, wait/2+rand.N(wait), nil)
 }

@@ -27,6 +27,7 @@ type ticket struct {
 type worker struct {
 	tickets []ticket
 	last    wire.Work
+	stopped time.Time // When the last order to stop came.
 }
 
 // work waits until something is due, claims it, and starts what is granted.
@@ -85,7 +86,11 @@ func (a *Agent) obey(w *worker, work wire.Work) {
 		w.settle(grant.Ticket)
 	}
 	a.runs.cancel(work.Cancelled)
-	work.Stopped = max(work.Stopped, w.last.Stopped)
+	if len(work.Stop) > 0 {
+		w.stopped = time.Now()
+	} else if time.Since(w.stopped) < 2*wire.Silence { // Its number is not kept for longer, as a restore sets numbers back.
+		work.Stopped = w.last.Stopped
+	}
 	w.last = work
 }
 
