@@ -115,6 +115,13 @@ func (e *entry) mayCheckIn(planned int64) bool {
 	return e.Job.Enabled && e.Job.Period == 0 && e.Ledger.Through < planned && e.Vigil.Expected.Planned <= planned
 }
 
+// hasSettled reports whether it is too late for a ping to answer the planned time. The second at which a period
+// begins is still free, unless a ping has begun it.
+func (e *entry) hasSettled(planned int64) bool {
+	_, spent := e.Ledger.SpentUntil(planned)
+	return planned < e.Ledger.Through || planned == e.Ledger.Through && (spent || e.Job.Period == 0)
+}
+
 // settle moves a check-in's cursor to a planned time that now gets its one run. It reports false if the time has had one,
 // by a clock that has since come back.
 func (e *entry) settle(planned int64) (fresh bool) {

@@ -156,8 +156,9 @@ func TestAnOutageBlamesNobodyButHidesNothingForEver(t *testing.T) {
 	r.wantTold(job.EventFailure)
 
 	r = newCheckInRig(t, everyHour)
-	r.now++
 	r.ping(job.SignalSuccess, "")
+	r.ping(job.SignalSuccess, "")
+	r.wantSteps(1)
 	r.run("upload", job.OK)
 	for range maxExcuses + 1 {
 		r.wantTold()

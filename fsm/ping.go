@@ -49,7 +49,7 @@ func (op Ping) apply(st *step) Reply {
 	if old == nil {
 		return Reply{Err: job.ErrNoPing}
 	}
-	if op.Signal == job.SignalLog || st.Detached() || op.Reckoning.Planned <= old.Ledger.Through {
+	if op.Signal == job.SignalLog || st.Detached() || old.hasSettled(op.Reckoning.Planned) {
 		op.Reckoning = job.Reckoning{}
 	}
 	// Whether a time that is overdue was the job's fault is for the leader to say, so its verdict comes first.

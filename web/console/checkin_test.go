@@ -16,7 +16,7 @@ func TestBrowserMakesACheckIn(t *testing.T) {
 	b.open("/ui/jobs")
 	b.follow(`.heading [href*="kind=checkin"]`)
 	b.fill("title", "Nightly backup")
-	b.press(`label:has([value="period"])`)
+	b.tick(`[value="period"]`)
 	b.fill("period", "2h")
 	b.expect("#preview", "2h after the last")
 	b.fill("grace", "10m")
@@ -31,7 +31,7 @@ func TestBrowserMakesACheckIn(t *testing.T) {
 	b.expect("#history", "exit status 3")
 
 	b.follow(`#summary [href*="clone"]`)
-	b.press(`label:has([value="cron"])`)
+	b.tick(`[value="cron"]`)
 	b.fill("schedule.cron", "0 2 * * *")
 	b.follow("#save .primary")
 	if clone := s.jobs(s.admin)[1]; clone.PingID == made.PingID || clone.Period != 0 || clone.Schedule.Cron != "0 2 * * *" {
