@@ -39,7 +39,7 @@ type Step struct {
 }
 
 // Open reports whether the step has yet to end.
-func (s *Step) Open() bool { return s.State == StepWaiting || s.State == StepRunning }
+func (step *Step) Open() bool { return step.State == StepWaiting || step.State == StepRunning }
 
 // Chain is the jobs that are joined to one, each before its steps. A job alone is a chain of one.
 type Chain struct {

@@ -86,11 +86,12 @@ func (v *visit) attemptRowOf(a *service.Attempt) attemptRow {
 	row := attemptRow{ID: a.ID, Planned: v.clock.at(a.Planned), State: verdict{Tone: toneBusy, Label: "Running"}, Note: causeWords(a.Trigger, a.Asked)}
 	if a.Node == "" {
 		row.State.Label = "Waiting"
-		if len(a.Needs) > 0 {
+		switch {
+		case len(a.Needs) > 0:
 			row.State.Detail = "Waiting for " + strings.Join(a.Needs, " and ")
-		} else if a.WaitingFor != "" {
+		case a.WaitingFor != "":
 			row.State.Detail = "Waiting for " + a.WaitingFor
-		} else if a.Attempt > 0 {
+		case a.Attempt > 0:
 			row.State.Detail = fmt.Sprintf("Retry %d is due at %s", a.Attempt, v.clock.at(a.Due/1000).Short())
 		}
 	} else {
