@@ -13,6 +13,22 @@ func (j *Job) CheckAccess(access *Access) *Refusal {
 	return refused
 }
 
+// CheckSecrets refuses a channel whose URL names a secret that it may not carry, or only seems to name one.
+func (c *Channel) CheckSecrets(access *Access) error {
+	if c.Kind == Mail {
+		return nil
+	}
+	var list unheededList
+	list.addPlaceholders(c.Request())
+	list.addAccess(c.Request(), access)
+	for _, u := range list {
+		if !u.Plausible {
+			return Invalid("target", "%s", u.Message)
+		}
+	}
+	return nil
+}
+
 // addAccess judges the job as each of its requests will be.
 func (l *unheededList) addAccess(j *Job, access *Access) {
 	if access == nil && len(j.SecretsUsed()) == 0 {

@@ -47,17 +47,8 @@ func (s *Service) CreateChannel(ctx context.Context, c Caller, kind job.ChannelK
 	if err := job.First(job.CheckText("target", channel.Target, job.MaxURL), notify.CheckChannel(channel)); err != nil {
 		return 0, err
 	}
-	refused, err := read(ctx, s, &c, fsm.Edit, func(st *fsm.State) (*job.Refusal, error) {
-		if len(channel.SecretsUsed()) == 0 {
-			return nil, nil
-		}
-		request := channel.Request()
-		return request.CheckAccess(st.AccessOf(request)), nil
-	})
-	if refused != nil {
-		err = job.Invalid("target", "%s", refused.Message)
-	}
-	if err != nil {
+	access, err := read(ctx, s, &c, fsm.Edit, func(st *fsm.State) (*job.Access, error) { return st.AccessOf(channel.Request()), nil })
+	if err := job.First(err, channel.CheckSecrets(access)); err != nil {
 		return 0, err
 	}
 	return madeID[job.ChannelID](s.commit(ctx, c, fsm.PutChannel{Channel: channel}))

@@ -46,6 +46,17 @@ func TestARotationNamesWhatItStrands(t *testing.T) {
 	}
 }
 
+func TestAChannelNamesOnlyASecretThatItCanSend(t *testing.T) {
+	s := newSite(t, web.Config{})
+	s.ok("PUT /secrets/k", `{"secret":{"value":"classified","hosts":["a"]}}`)
+	for _, target := range []string{
+		"https://b/?k=%secret:k%", "https://a/?k=%secret:other%", "%secret:k%", "https://a/?k=%SECRET:k%", "https://a/?k=%secret:k",
+	} {
+		s.refused("PUT /channels", `{"channel":{"kind":"webhook","target":"`+target+`"}}`, 400, "target")
+	}
+	s.ok("PUT /channels", `{"channel":{"kind":"webhook","target":"https://a/?k=%secret:k%"}}`)
+}
+
 func TestNoRefusalQuotesASecret(t *testing.T) {
 	s := newSite(t, web.Config{})
 	for _, body := range []string{

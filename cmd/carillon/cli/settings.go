@@ -22,10 +22,10 @@ type settings[T any] struct {
 // fieldNote is the annotation that holds a flag's name in the REST API.
 const fieldNote = "field"
 
-// flagFor names the flag that sets a field, if the command has one.
+// flagFor names the flag that sets a field, if the command has one. Of several it is one that was given, or else the first.
 func flagFor(cmd *cobra.Command, field string) (name string) {
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		if field != "" && slices.Contains(f.Annotations[fieldNote], field) {
+		if field != "" && slices.Contains(f.Annotations[fieldNote], field) && (name == "" || f.Changed) {
 			name = f.Name
 		}
 	})
