@@ -22,10 +22,10 @@ func (s *Service) strandedBy(change undo, j *job.Job) error {
 		return nil
 	}
 	change(access)
-	if j.CheckAccess(access) != nil {
-		return nil
+	if j.CheckAccess(access) == nil {
+		return why
 	}
-	return why
+	return nil
 }
 
 // warnOfStrandedJobs names the first of the caller's jobs that the change has stranded, and counts the others.

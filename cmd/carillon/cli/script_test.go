@@ -55,6 +55,7 @@ func startNode(t testing.TB, scripts string) (addr, dataDir string) {
 }
 
 func target(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body) // Until the body is read, the server does not notice that a client has hung up.
 	switch r.URL.Path {
 	case "/fail":
 		w.WriteHeader(http.StatusBadGateway)
@@ -63,7 +64,6 @@ func target(w http.ResponseWriter, r *http.Request) {
 	case "/colour":
 		fmt.Fprint(w, "\x1b[31mred\u009b")
 	default:
-		body, _ := io.ReadAll(r.Body)
 		fmt.Fprintf(w, "%s body=%s x=%s signed=%t", r.Method, body, r.Header.Get("X"), r.Header.Get("Webhook-Signature") != "")
 	}
 }
