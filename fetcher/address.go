@@ -51,8 +51,6 @@ func (c *call) endpointFor(h hop, target job.Target) (endpoint, error) {
 		return endpoint{}, refuse("%v", job.NoDestination(j.Destination))
 	case r.err != nil:
 		return endpoint{}, refuse("destination %s cannot be used: %v", r.Name, r.err)
-	case r.covers(target) && !r.coversHostHeaders(&c.request):
-		return endpoint{}, refuse("the job's Host header is not among the hosts of destination %s: %s", r.Name, r.Hosts)
 	}
 	return r.endpointOf(h, target, j), nil
 }

@@ -258,7 +258,7 @@ func TestADestinationMustExistAndCoverTheHost(t *testing.T) {
 		return job.Job{URL: s.URL, Headers: []job.Header{{Name: "host", Value: host}}}
 	}
 	for _, host := range []string{"b.test", "b.test@a.test", "127.0.0.1:1"} {
-		wantText(t, doVia(t, f, own, hosted(host)), job.FailedOther, job.Refused, "Host header is not among")
+		wantText(t, doVia(t, f, own, hosted(host)), job.FailedOther, job.Refused, "not for the host in the job's Host header")
 	}
 	if s.connections.Load() != 0 {
 		t.Error("it connected")

@@ -5,8 +5,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"carillon/job"
 )
@@ -94,20 +92,6 @@ func (r *route) olderThan(access *job.Access) bool {
 
 // covers reports whether the target is one of the destination's own servers.
 func (r *route) covers(t job.Target) bool { return len(r.Hosts) == 0 || r.Hosts.Cover(t) }
-
-// coversHostHeaders matters because a server that many sites share picks the site by that header.
-func (r *route) coversHostHeaders(request *request) bool {
-	return len(r.Hosts) == 0 || !slices.ContainsFunc(request.fields, func(f field) bool {
-		if !f.is("Host") || f.Value == request.target.HostHeader {
-			return false
-		}
-		named, err := job.ParseURL("http://" + f.Value)
-		if strings.LastIndexByte(f.Value, ':') <= strings.LastIndexByte(f.Value, ']') {
-			named.Port = request.target.Port
-		}
-		return err != nil || strings.ContainsAny(f.Value, "/?#@") || !r.Hosts.Cover(named)
-	})
-}
 
 // trusts reports whether a hop may carry the destination's token and client certificate.
 func (r *route) trusts(h hop, t job.Target) bool { return !h.downgraded && r.Hosts.Cover(t) }

@@ -78,8 +78,8 @@ func (d *Destination) admit(r route) *Refusal {
 	case d == nil || len(d.Hosts) == 0:
 	case !d.Hosts.Cover(r.target):
 		return refusal("the destination %s is not for %s: its hosts are %s", d.Name, r.target.HostHeader, d.Hosts)
-	case (d.OAuth2.TokenURL != "" || d.TLS.Cert != "") && !d.Hosts.coverHeaders(r):
-		return refusal("the login of the destination %s is not for the host in the job's Host header: its hosts are %s", d.Name, d.Hosts)
+	case !d.Hosts.coverHeaders(r):
+		return refusal("the destination %s is not for the host in the job's Host header: its hosts are %s", d.Name, d.Hosts)
 	}
 	return nil
 }
