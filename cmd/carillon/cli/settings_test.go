@@ -44,6 +44,9 @@ func TestEveryPlainSettingWorksInEveryInterface(t *testing.T) {
 		if strings.HasPrefix(s.Key, "after") { // They take the place of the schedule: see testdata/chains.txtar.
 			continue
 		}
+		if s.Key == "kind" || !s.Suits(job.HTTP) { // They are for check-ins: see testdata/checkins.txtar.
+			continue
+		}
 		want, typed := in.unusual(s, usual)
 		expect := func(way string) {
 			t.Helper()
