@@ -289,3 +289,23 @@ func TestWarmUpOutlastsWithdraw(t *testing.T) {
 		}
 	})
 }
+
+func TestACallThatWaitsForTheClockGivesUpItsPlaceWhenWithdrawn(t *testing.T) {
+	t.Parallel()
+	s, f := serveWeb(t, plain, nil), newFetcher(t, Config{})
+	tasks := via(job.Destination{Concurrency: 1}, 2, job.Job{URL: s.URL})
+	calls := f.Prepare(tasks)
+	// This is how the first is left if the clock goes back just after it has fallen due.
+	calls[0].(*call).task.At = time.Now().Add(time.Hour)
+	w := startAll(calls)
+	eventually(t, "the first has connected", func() bool {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		first := calls[0].(*call)
+		return s.connections.Load() == 1 && first.stopDial == nil
+	})
+	if !calls[0].Withdraw() {
+		t.Fatal("not withdrawn")
+	}
+	w.expect(t, 1, job.OK, job.Ran)
+}

@@ -12,6 +12,8 @@ const (
 	// A call that finds the machine out of descriptors or ports tries again for shortageLimit.
 	shortageLimit = 10 * time.Second
 	shortagePause = 50 * time.Millisecond
+	// stopCheck is how often a call that waits for the clock looks whether it is still wanted.
+	stopCheck = 50 * time.Millisecond
 	// maxStale is how many connections may die under a request before it is written.
 	maxStale = 3
 )
@@ -107,9 +109,10 @@ func (c *call) dial() (err error) {
 
 // send writes the request. If it returns false, the call has ended.
 func (c *call) send() bool {
-	// The clock may have been set back since the call fell due.
-	if !c.f.sleepUntil(c.task.At) {
-		c.Cancel()
+	// The clock may have been set back since the call fell due. A call that is stopped meanwhile must not keep
+	// its place at the destination until the clock has caught up.
+	for wait := time.Until(c.task.At); wait > 0 && c.wanted(); wait = time.Until(c.task.At) {
+		time.Sleep(min(wait, stopCheck))
 	}
 	err := c.write()
 	for tries := 1; errors.Is(err, errStale) && tries < maxStale; tries++ {

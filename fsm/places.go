@@ -125,7 +125,9 @@ func (f *Flight) latestEnd() int64 {
 
 // keepPlace has a held flight's place stay taken until the given time, whatever becomes of the flight.
 func (st *step) keepPlace(f *Flight, until int64) {
-	if until = min(until, f.latestEnd()); f.Destination != "" && until > st.stamp {
+	// A claim that lies ahead was made by a clock that has since come back.
+	end := f.latestEnd() - max(f.Claimed-st.stamp, 0)
+	if until = min(until, end); f.Destination != "" && until > st.stamp {
 		st.changeTraffic(f.Queue(), func(t *traffic) {
 			t.Lost = append(slices.Clip(t.Lost), lostRun{f.ID, period{st.stamp, until}})
 		})

@@ -57,6 +57,9 @@ func (tr *trial) judgeSkipped(f *firing) {
 func (tr *trial) blocks(other, skip api.HistoryItem) bool {
 	// Ids follow the order of claims, but a further attempt has its id while it still waits for one.
 	claimedFirst := other.JobLogID < skip.JobLogID || skip.Attempt > 0 && other.DatePlanned <= skip.Date+straggle
+	if other.DatePlanned > skip.Date+grace && claimedFirst && tr.mayBeForgotten(tr.firing(skip.DatePlanned)) {
+		return true // It was claimed while the clocks were ahead, and is handed back as they return.
+	}
 	f := tr.firings[other.DatePlanned]
 	if f == nil || !claimedFirst || other.Outcome == "skipped" || other.DatePlanned == skip.DatePlanned {
 		return false

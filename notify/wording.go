@@ -63,11 +63,12 @@ func headline(a job.Alert) string {
 		return checkInHeadline(a)
 	}
 	who := "Job"
-	if a.Run.Kind() == job.Script {
+	switch {
+	case a.Run.Kind() == job.Script:
 		who = "Script"
-	} else if a.Event.OfNode() && a.Run.Node.OfAgent() {
+	case a.Event.OfNode() && a.Run.Node.OfAgent():
 		who = "Agent"
-	} else if a.Event.OfNode() {
+	case a.Event.OfNode():
 		who = "Node"
 	}
 	who += ` "` + job.Clip(name(a), maxName) + `"`

@@ -86,7 +86,8 @@ func (t *ticket) queued() bool {
 // get through, Permit still judges the grant.
 func (t *ticket) stuck(st *fsm.State, now time.Time) bool {
 	if now.Before(t.due()) {
-		return t.expired(now)
+		// No claim reaches so far ahead, so the clock has gone back since. Held on to, it would count as running.
+		return t.expired(now) || t.due().Sub(now) > stageAhead
 	}
 	return t.expired(now.Add(-st.Limits(t.job.Group).TimeoutOf(t.job)))
 }

@@ -354,3 +354,18 @@ func TestAtLeastOnceStartsNothingAgainAfterTheCatchUpTime(t *testing.T) {
 	w.until(175)
 	w.want(1, "unknown@60 missed@60#1")
 }
+
+func TestAClaimFromBeforeTheClockWentBackHoldsNothingUp(t *testing.T) {
+	w := newWorld(t, 1, 1)
+	w.put(skipJob, "* * * * * *", func(j *job.Job) { j.SkipOverlap = true })
+	w.setClocks(2 * time.Hour)
+	w.run(5*time.Second - 20*time.Millisecond)
+	if held := w.flights(false); len(held) != 1 {
+		t.Fatalf("the coming second should have been claimed, but the flights are %v", held)
+	}
+	w.setClocks(0)
+	w.run(5 * time.Second)
+	if last := w.sent[len(w.sent)-1]; last.planned != w.now.Unix() {
+		t.Errorf("at %d, the last to be sent was %+v", w.now.Unix(), last)
+	}
+}

@@ -47,6 +47,11 @@ func TestEveryPlainSettingWorksInEveryInterface(t *testing.T) {
 		if s.Key == "kind" || !s.Suits(job.HTTP) { // They are for check-ins: see testdata/checkins.txtar.
 			continue
 		}
+		usual := usual
+		if s.Key == "await_result" { // It is refused without a callback, and a callback without it.
+			usual.AwaitResult, usual.Body = 60, "%carillon:callback%"
+			in.apply(usual)
+		}
 		want, typed := in.unusual(s, usual)
 		expect := func(way string) {
 			t.Helper()
