@@ -78,6 +78,13 @@ type Job struct {
 	// OwnAgent lets a User-Agent among Headers be sent. chronos drops that header, and its clients count on that.
 	OwnAgent bool `cbor:"34,keyasint,omitzero" since:"2"`
 
+	// AfterWhen says how the jobs in After must have ended.
+	AfterWhen AfterWhen `cbor:"36,keyasint,omitzero" since:"2"`
+	// AwaitResult, if set, is how long after a successful answer the run waits for a callback with its result.
+	AwaitResult Seconds `cbor:"37,keyasint,omitzero" since:"2"`
+	// After names the jobs that this one waits for, which makes it a step of their chain.
+	After []string `cbor:"35,keyasint,omitempty" since:"2"`
+
 	// Grace is how long after a planned time a check-in waits for its ping. Period, if set, stands in for a schedule.
 	Grace  Seconds `cbor:"40,keyasint,omitzero" since:"2"`
 	Period Seconds `cbor:"41,keyasint,omitzero" since:"2"`
@@ -93,12 +100,6 @@ type Job struct {
 	// user's id, which the cluster fills in. A script's User stays System, so nothing that changes a user's jobs meets it.
 	OwnerName string `cbor:"50,keyasint,omitzero" since:"2"`
 	Owner     UserID `cbor:"51,keyasint,omitzero" since:"2"`
-
-	// After names the jobs that this one waits for, which makes it a step of their chain.
-	After     []string  `cbor:"35,keyasint,omitempty" since:"2"`
-	AfterWhen AfterWhen `cbor:"36,keyasint,omitzero" since:"2"`
-	// AwaitResult, if set, is how long after a successful answer the run waits for a callback with its result.
-	AwaitResult Seconds `cbor:"37,keyasint,omitzero" since:"2"`
 }
 
 // BelongsTo is the user whose history, alerts and pages the job is in.
