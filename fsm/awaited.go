@@ -110,6 +110,8 @@ func (st *step) stopAwaiting(f *Flight) {
 		silence = job.NeverEnded + f.Await.Brief()
 	}
 	switch {
+	case st.entryOf(f.Job) == nil:
+		st.closeFlight(f, job.Cancelled, switchedOff)
 	case st.fullGrace(f) > st.stamp:
 		later := *f
 		later.Deadline = st.fullGrace(f)
@@ -120,8 +122,8 @@ func (st *step) stopAwaiting(f *Flight) {
 	case f.Sent.Started < st.t.Outage:
 		st.closeFlight(f, job.Unknown, unheard)
 		st.presumeFailure(f)
-		if e := st.entryOf(f.Job); e != nil && f.Kind() == job.CheckIn {
-			st.excuse(*e, new(st.runOf(f, job.Unknown, unheard)))
+		if f.Kind() == job.CheckIn {
+			st.excuse(*st.entryOf(f.Job), new(st.runOf(f, job.Unknown, unheard)))
 		}
 	default:
 		st.conclude(f, *f.Sent, Answer{Status: job.FailedTimeout, Text: silence})

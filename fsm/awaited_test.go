@@ -86,3 +86,13 @@ func TestARunWhoseNodeVanishedCanStillGetItsResult(t *testing.T) {
 	r.want("export", "ok", "unknown")
 	r.wantIdle()
 }
+
+func TestTheRunOfADeletedCheckInIsSweptOnce(t *testing.T) {
+	r := newCheckInRig(t, hourly)
+	r.after(3600)
+	r.must(NoteOutage{})
+	r.ping(job.SignalStart, "")
+	r.must(DeleteJobs{User: 7, IDs: []job.ID{r.ids["backup"], r.ids["upload"]}})
+	r.sweepAfter(1)
+	r.wantIdle()
+}

@@ -128,7 +128,8 @@ func (op PauseJobs) apply(st *step) (reply Reply) {
 			continue
 		}
 		j := *e.Job
-		if j.Pause.To = op.Until; !e.Job.Pause.Holds(st.second()) {
+		j.Pause.To = op.Until
+		if !e.Job.Pause.Holds(st.second()) {
 			j.Pause.From = st.second()
 		}
 		if j.Pause != e.Job.Pause {

@@ -17,7 +17,7 @@ type entry struct {
 	Retimed   uint64     `cbor:"4,keyasint,omitzero"`
 	Ledger    Ledger     `cbor:"5,keyasint,omitzero"`
 	Health    job.Health `cbor:"6,keyasint,omitzero"`
-	Counted   job.RunID  `cbor:"7,keyasint,omitzero"` // The newest run in Health's counters.
+	Counted   job.RunID  `cbor:"7,keyasint,omitzero"` // The newest run in Health's counters, other than a replay.
 	CertTold  int64      `cbor:"8,keyasint,omitzero"` // The certificate expiry last warned of.
 	Alarmed   bool       `cbor:"9,keyasint,omitzero"` // A failure was told of, and no run has succeeded since.
 	Origin    origin     `cbor:"10,keyasint,omitzero" since:"2"`
@@ -176,7 +176,11 @@ func (st *step) update(e entry, j *job.Job) {
 		st.lapse(&e, st.second(), outcome, why)
 		e.Retimed, e.Vigil.Expected = e.Revision, job.Expected{}
 		delete(st.t.Skips, j.ID)
-		e.Ledger.Through, e.Ledger.Wall = max(e.Ledger.Cursor(st.second()), st.second()), 0
+		// A check-in's cursor is ahead after an early ping. If a wrong clock has put it there, NoteOutage takes it back.
+		if j.Kind() != job.CheckIn {
+			e.Ledger.Through = e.Ledger.Cursor(st.second())
+		}
+		e.Ledger.Through, e.Ledger.Wall = max(e.Ledger.Through, st.second()), 0
 	}
 	if !slices.Equal(old.After, j.After) || old.Owner != j.Owner && j.IsStep() {
 		e.Relinked = st.relinking()

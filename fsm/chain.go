@@ -88,7 +88,7 @@ func inShort(run *job.Run) string {
 
 // endedAs tells the steps after e. how says what became of the firing, unless it succeeded.
 func (st *step) endedAs(e *entry, pass Pass, verdict job.Verdict, how string) {
-	st.noteInRange(e, pass, verdict)
+	st.noteInRange(e, pass, verdict.Problem())
 	if e == nil {
 		return
 	}
@@ -115,11 +115,32 @@ func (st *step) arrive(e *entry, pass Pass, name string, verdict job.Verdict, ho
 		f = new(st.newFlight(e, job.After, pass.Planned))
 		f.Manual, f.Asked, f.Range, f.Due = pass.Manual, pass.Asked, pass.Range, st.stamp
 		if st.relinkedSince(e, pass) {
-			st.closeFlight(f, job.Skipped, "the chain was changed after it had begun for this time")
+			st.endPassAt(f, job.Skipped, "the chain was changed after it had begun for this time")
 			return
 		}
 	}
+	// Looking only at scripts is enough to keep a pass from going round and round.
+	if e.Job.Kind() == job.Script && st.cycleFault(e.Job) != "" {
+		st.endPassAt(f, job.Missed, st.cycleFault(e.Job))
+		return
+	}
 	st.advance(e, *f, join)
+}
+
+// endPassAt is closeFlight for a job whose end may be told more than once in this pass. That could fire the steps
+// after it twice, so they only get an entry.
+func (st *step) endPassAt(f *Flight, outcome job.Outcome, why string) {
+	run, e := st.closeAttempt(f, outcome, why), st.entryOf(f.Job)
+	st.noteInRange(e, f.Pass(), true)
+	if e == nil || run.Extra {
+		return
+	}
+	st.forStepsOf(e, &run, func(step *entry, left job.Run) {
+		if st.flightIn(step.Job.ID, f.Pass()) == nil {
+			left.Planned, left.Started, left.Asked = run.Planned, run.Started, run.Asked
+			st.record(step, left)
+		}
+	})
 }
 
 // advance has a step's flight wait on, or be claimed, or ends it with the reason.
@@ -132,8 +153,10 @@ func (st *step) advance(e *entry, f Flight, join Join) {
 	switch {
 	case complete && (!e.Job.AfterWhen.Allows(join.Seen) || !e.Job.Enabled || f.Cancelled):
 		st.passBy(e, &f, join)
-	case full != nil:
+	case full != nil && complete:
 		st.closeFlight(&f, job.Refused, full.Message)
+	case full != nil: // Each of the other jobs will bring it here again.
+		st.endPassAt(&f, job.Refused, full.Message)
 	case complete:
 		delete(st.t.Skips, e.Job.ID)
 		f.Join = nil
@@ -146,38 +169,39 @@ func (st *step) advance(e *entry, f Flight, join Join) {
 
 // passBy ends the flight of a step that is not to fire.
 func (st *step) passBy(e *entry, f *Flight, join Join) {
-	why, verdict := join.Why, join.Seen.PassedOn()
+	why, verdict, meant := join.Why, join.Seen.PassedOn(), !join.Seen.Problem()
 	switch {
 	case f.Cancelled:
 		st.closeFlight(f, job.Cancelled, byUser)
 		return
 	case e.Job.AfterWhen.Allows(join.Seen):
-		why = "the job is switched off"
-	case e.Job.AfterWhen == job.AfterFailure && verdict != job.Absent:
-		why = "nothing before it failed"
+		why, meant = "the job is switched off", true
+	case e.Job.AfterWhen == job.AfterFailure && verdict.Began():
+		why, meant = "nothing before it failed", true
 	}
 	run := st.runOf(f, job.Skipped, why)
-	run.Meant = verdict == job.Bypassed && join.Seen&job.Absent == 0
-	if verdict == job.Absent && f.Manual == 0 {
+	run.Meant = meant
+	if !verdict.Began() && f.Manual == 0 {
 		st.recordSkip(e, &run)
 	} else {
 		st.record(e, run)
 	}
 	st.dropFlight(f.ID)
+	st.noteInRange(e, f.Pass(), !meant)
 	st.endedAs(e, f.Pass(), verdict, "was skipped")
 }
 
-// forsaken lists the jobs that a step's flight still needs, if none of them will end in its pass any more.
-func (s *State) forsaken(f *Flight, now int64) []string {
+// forsaken reports whether none of the jobs that a step's flight still needs will end for it any more. One that
+// the step has ceased to name does not count, since that job may now be waiting for the step.
+func (s *State) forsaken(f *Flight, now int64) bool {
 	e := s.entryOf(f.Job)
-	if e == nil {
-		return f.Join.Needs
+	if e == nil || s.cycleFault(e.Job) != "" {
+		return true
 	}
 	seen := map[job.ID]bool{}
-	if slices.ContainsFunc(f.Join.Needs, func(name string) bool { return s.mayEnd(s.named(nameFor(e.Job, name)), f.Pass(), now, seen) }) {
-		return nil
-	}
-	return f.Join.Needs
+	return !slices.ContainsFunc(f.Join.Needs, func(name string) bool {
+		return slices.Contains(e.Job.After, name) && s.mayEnd(s.named(nameFor(e.Job, name)), f.Pass(), now, seen)
+	})
 }
 
 // mayEnd reports whether e may still have a firing that ends in the pass. seen has the jobs that were tried.
@@ -191,24 +215,29 @@ func (s *State) mayEnd(e *entry, pass Pass, now int64, seen map[job.ID]bool) boo
 	case s.flightIn(j.ID, pass) != nil:
 		return true
 	case j.Kind() == job.CheckIn:
-		return pass.Manual == 0 && e.mayCheckIn(pass.Planned)
+		return pass.Manual == 0 && e.mayCheckIn(pass.Planned, now/1000)
 	case j.IsStep():
 		return slices.ContainsFunc(j.After, func(name string) bool { return s.mayEnd(s.named(nameFor(j, name)), pass, now, seen) })
 	}
 	// The state cannot tell whether the job's schedule has this time, so it waits for as long as it could start.
-	return pass.Manual == 0 && j.Enabled && e.Ledger.Through < pass.Planned && now <= lastStart(j, pass.Planned*1000)+2*claimLife.Milliseconds()
+	unclaimed := e.Ledger.Through < pass.Planned || e.Ledger.Ahead(now/1000)
+	return pass.Manual == 0 && j.Enabled && unclaimed && now <= lastStart(j, pass.Planned*1000)+2*claimLife.Milliseconds()
 }
 
 // giveUpJoins lets the steps go on that wait for a job which will not fire in their pass.
 func (st *step) giveUpJoins() {
 	for _, old := range st.flightsWhere(func(f *Flight) bool { return f.Join != nil }) {
 		f := st.Flight(old.ID) // An earlier one may have changed it.
-		if f == nil || f.Join == nil || st.forsaken(f, st.stamp) == nil {
+		if f == nil || f.Join == nil || !st.forsaken(f, st.stamp) {
 			continue
 		}
 		e, join := st.entryOf(f.Job), *f.Join
 		if e == nil {
 			st.closeFlight(f, job.Cancelled, switchedOff)
+			continue
+		}
+		if fault := st.cycleFault(e.Job); fault != "" {
+			st.endPassAt(f, job.Missed, fault)
 			continue
 		}
 		join.Why = cmp.Or(join.Why, strings.Join(join.Needs, " and ")+" did not fire for this time")
@@ -220,7 +249,11 @@ func (st *step) giveUpJoins() {
 // neverBegan tells the steps after e of firings that have gone on record, as run, without an attempt.
 func (st *step) neverBegan(e *entry, run *job.Run) {
 	if run.Count == 0 {
-		st.endedAs(e, Pass{Planned: run.Planned}, job.Absent, inShort(run))
+		verdict := job.Absent
+		if run.Meant {
+			verdict = job.Excluded
+		}
+		st.endedAs(e, Pass{Planned: run.Planned}, verdict, inShort(run))
 		return
 	}
 	st.forStepsOf(e, run, func(step *entry, skipped job.Run) {
@@ -229,9 +262,9 @@ func (st *step) neverBegan(e *entry, run *job.Run) {
 	})
 }
 
-// forStepsOf has put make a history entry for every step further down, for firings of e that are not followed
-// one by one. So that a step gets only one, it gets it through the first job that it names. If it is another
-// job whose firings these are, the step's own flights tell of that when they give up.
+// forStepsOf calls put with a history entry for each step further down, for firings of e that the steps are not
+// told of one by one. A step gets it only through the first job that it names, so that it does not get several.
+// If that job did fire, the step has a flight, which goes on record when it gives up.
 func (st *step) forStepsOf(e *entry, cause *job.Run, put func(*entry, job.Run)) {
 	if len(st.StepsAfter(e.Job)) == 0 {
 		return

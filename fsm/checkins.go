@@ -110,9 +110,11 @@ func (a Admission) admitPingID(s *State, j *job.Job) *job.Error {
 	return nil
 }
 
-// mayCheckIn reports whether a check-in may still settle the planned time.
-func (e *entry) mayCheckIn(planned int64) bool {
-	return e.Job.Enabled && e.Job.Period == 0 && e.Ledger.Through < planned && e.Vigil.Expected.Planned <= planned
+// mayCheckIn reports whether a check-in may still settle the planned time after the Unix second now. With a period
+// any second can become a planned time, for as long as a ping from that second can be on its way.
+func (e *entry) mayCheckIn(planned, now int64) bool {
+	onItsWay := e.Job.Period != 0 && now <= planned+int64(pingLife.Seconds())
+	return e.Job.Enabled && !e.hasSettled(planned) && (e.Vigil.Expected.Planned <= planned || onItsWay)
 }
 
 // hasSettled reports whether it is too late for a ping to answer the planned time. The second at which a period
@@ -122,8 +124,8 @@ func (e *entry) hasSettled(planned int64) bool {
 	return planned < e.Ledger.Through || planned == e.Ledger.Through && (spent || e.Job.Period == 0)
 }
 
-// settle moves a check-in's cursor to a planned time that now gets its one run. It reports false if the time has had one,
-// by a clock that has since come back.
+// settle moves a check-in's cursor to a planned time that now gets its one run. It reports false if the time has
+// already had one, which happens after the clock has gone back.
 func (e *entry) settle(planned int64) (fresh bool) {
 	_, spent := e.Ledger.SpentUntil(planned)
 	e.Ledger = e.Ledger.grant(planned)

@@ -207,3 +207,14 @@ func TestACheckInIsNeverRunAndKeepsItsID(t *testing.T) {
 		t.Error("the old id still works")
 	}
 }
+
+func TestAnEditDoesNotUndoAnEarlyPing(t *testing.T) {
+	r := newCheckInRig(t, hourly)
+	r.after(3600 - 20)
+	r.ping(job.SignalSuccess, "")
+	r.change("backup", func(j *job.Job) { j.Schedule.Cron = "0 * * * *" })
+	r.now += 20
+	r.run("upload", job.OK)
+	r.after(601)
+	r.want("backup", "ok")
+}

@@ -252,7 +252,8 @@ func (st *step) hold(node job.NodeID, e *entry, f Flight) job.RunID {
 	default:
 		f.Node, f.Process, f.Claimed, f.Deadline = node, st.process, st.stamp, st.deadlineFor(e.Job)
 		f.Await = e.Job.AwaitResult
-		if st.putFlight(&f); f.Destination != "" {
+		st.putFlight(&f)
+		if f.Destination != "" {
 			st.noteGrant(&f)
 		}
 		return f.ID

@@ -139,8 +139,8 @@ func (op *Ping) start(st *step, e *entry) Reply {
 	return Reply{}
 }
 
-// fullGrace is the deadline of a check-in's run if an outage may be why its start came late, and otherwise 0. Due is
-// when the time for that start began.
+// fullGrace is the deadline of a check-in's run that gets its whole grace from its start, and 0 for any other. It
+// does if there has been an outage since Due, when the wait for that start began, as that may be why it came late.
 func (s *State) fullGrace(f *Flight) int64 {
 	if f.Kind() != job.CheckIn || f.Due > s.t.Outage {
 		return 0

@@ -128,8 +128,10 @@ func (s *State) putRange(id job.ID, r Range) {
 	old := s.t.Ranges[id]
 	s.rangeTimes.add(old.User, -len(old.Left))
 	s.rangeTimes.add(r.User, len(r.Left))
-	if s.t.Ranges[id] = r; r.ID == 0 {
+	if r.ID == 0 {
 		delete(s.t.Ranges, id)
+	} else {
+		s.t.Ranges[id] = r
 	}
 }
 
@@ -148,8 +150,9 @@ func (st *step) replay(e *entry, at ReplayTime, inRange job.ID) job.RunID {
 	return f.ID
 }
 
-// noteInRange has the ranges looked at that the end of a firing of e may let go on.
-func (st *step) noteInRange(e *entry, pass Pass, verdict job.Verdict) {
+// noteInRange follows the end of a firing of e. That may let two ranges go on: the one that it was part of, and
+// e's own, if that was waiting so as not to overlap it.
+func (st *step) noteInRange(e *entry, pass Pass, failed bool) {
 	if e != nil && len(st.t.Ranges[e.Job.ID].Left) > 0 {
 		st.ranges = append(st.ranges, e.Job.ID)
 	}
@@ -159,14 +162,14 @@ func (st *step) noteInRange(e *entry, pass Pass, verdict job.Verdict) {
 		return
 	}
 	st.ranges = append(st.ranges, pass.Range)
-	if verdict == job.Failed || verdict == job.Absent {
+	if failed {
 		r.Open = slices.Clone(r.Open)
 		r.Open[at].Failed = true
 		st.putRange(pass.Range, r)
 	}
 }
 
-// advanceRanges ends each command, since only then is it known whether a time's last flight had a successor.
+// advanceRanges runs at the end of each command. Until then, a time that has no flight may still get one for a step.
 func (st *step) advanceRanges() {
 	for ; len(st.ranges) > 0; st.ranges = st.ranges[1:] {
 		if id := st.ranges[0]; st.t.Ranges[id].ID != 0 {
@@ -195,7 +198,8 @@ func (st *step) advanceRange(e *entry) {
 		open = append(open, OpenTime{Pass: st.replay(e, r.Left[0], id), Planned: r.Left[0].Planned})
 		r.Left = r.Left[1:]
 	}
-	if r.Open = open; len(r.Left) == 0 {
+	r.Open = open
+	if len(r.Left) == 0 {
 		r.Left = nil
 	}
 	st.putRange(id, r)

@@ -81,3 +81,26 @@ func TestOnlyAReplayOfTheTimeThatFailedIsARecovery(t *testing.T) {
 	r.run("export", job.OK)
 	r.wantAlerts(job.EventFailure, job.EventRecovery)
 }
+
+func TestATimeWhoseStepCouldNotRunHasNotSucceeded(t *testing.T) {
+	r := newChainRig(t, "a", "b", "both success a b")
+	op := r.replayOf("b", 1, 100)
+	op.Times[0].Given = []Given{{Step: r.ids["both"], Name: "a", Verdict: job.Absent}}
+	r.must(op)
+	r.run("b", job.OK)
+	if got := r.state.RangeOf(r.ids["b"]); got.Failed != 1 {
+		t.Errorf("of the range, %s", got.Summary())
+	}
+}
+
+func TestAReplayHidesNoFailureOfARunThatBeganBeforeIt(t *testing.T) {
+	for _, replayed := range []job.Status{job.OK, job.FailedHTTP} {
+		r := newChainRig(t, "export")
+		going := r.claim(r.ids["export"])
+		r.must(r.replayOf("export", 1, 100, 200))
+		r.run("export", replayed)
+		r.report(going, job.Result{Status: job.FailedHTTP})
+		r.run("export", job.OK)
+		r.wantAlerts(job.EventFailure)
+	}
+}

@@ -81,17 +81,8 @@ func (op Refound) apply(st *step) Reply {
 func (st *step) spendUntilNow(why string) {
 	for _, f := range sorted(st.t.Flights) {
 		st.awaitLateResult(f)
-		run := st.closeAttempt(f, job.Unknown, why)
+		st.endPassAt(f, job.Unknown, why)
 		st.presumeFailure(f)
-		e := st.entryOf(f.Job)
-		st.noteInRange(e, f.Pass(), job.Failed)
-		if e == nil {
-			continue
-		}
-		st.forStepsOf(e, &run, func(step *entry, unknown job.Run) {
-			unknown.Planned, unknown.Started, unknown.Asked = run.Planned, run.Started, run.Asked
-			st.record(step, unknown)
-		})
 	}
 	for _, id := range slices.Sorted(maps.Keys(st.t.Ranges)) {
 		st.dropRest(st.entry(id), job.Unknown, why)

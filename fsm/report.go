@@ -161,7 +161,9 @@ func (st *step) retry(f *Flight, e *entry, run *job.Run) bool {
 // count applies chronos's rules for fail counters, disabling and notifications, and stores e.
 func (st *step) count(e entry, run *job.Run) {
 	j, before := e.Job, e.Health.Streak
-	e.Counted = max(e.Counted, run.ID)
+	if run.Asked == 0 { // A replay is for an older time, so it must not outweigh a run that was going when it began.
+		e.Counted = max(e.Counted, run.ID)
+	}
 	if run.Succeeded() || st.Version() < 2 {
 		e.FailedFor = 0
 	} else {

@@ -33,11 +33,16 @@ func (s *State) ChainFault(id job.ID) string {
 	if s.ambiguous(nameOf(j)) && (j.IsStep() || slices.ContainsFunc(s.links.steps[nameOf(j)], isNoScript)) {
 		return "its owner has a job that is also named " + j.Title + ", and in a chain a name must be unique"
 	}
-	if !j.IsStep() {
+	return s.cycleFault(j)
+}
+
+// cycleFault says how a step waits for itself, or is empty. Every cycle has a script in it.
+func (s *State) cycleFault(j *job.Job) string {
+	if !j.IsStep() || len(s.links.scripts) == 0 {
 		return ""
 	}
 	if way := s.wayBack(j, j.ID, map[job.ID]bool{}); way != nil {
-		return "it is in a cycle: " + job.Clip(strings.Join(append(way, j.Title), " after "), job.MaxName)
+		return "it is in a cycle: " + job.Clip(strings.Join(append(way, labelOf(j)), " after "), job.MaxName)
 	}
 	return ""
 }

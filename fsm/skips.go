@@ -7,6 +7,7 @@ type skipping struct {
 	Run     job.RunID   `cbor:"1,keyasint,omitzero" since:"2"`
 	Stretch job.Stretch `cbor:"2,keyasint,omitzero" since:"2"`
 	Text    string      `cbor:"3,keyasint,omitzero" since:"2"`
+	Meant   bool        `cbor:"4,keyasint,omitzero" since:"2"`
 }
 
 // skip puts on record firings of e that its owner has asked to leave out, and those of the steps after it.
@@ -38,12 +39,13 @@ func (st *step) recordSkip(e *entry, run *job.Run) {
 	if run.Count > 0 {
 		added.First, added.Count = run.First, run.Count
 	}
+	last := st.t.Skips[e.Job.ID]
 	// History files an entry under the UTC day of its last firing, and replaces it only there.
-	if last := st.t.Skips[e.Job.ID]; last.Text == run.Text && last.Stretch.Last < added.First && last.Stretch.Last/day == added.Last/day {
+	if last.Text == run.Text && last.Meant == run.Meant && last.Stretch.Last < added.First && last.Stretch.Last/day == added.Last/day {
 		run.ID, added.First, added.Count = last.Run, last.Stretch.First, last.Stretch.Count+added.Count
 		run.Cover(added)
 		st.effects.Recounted += last.Stretch.Count
 	}
 	st.record(e, *run)
-	st.t.Skips[e.Job.ID] = skipping{run.ID, added, run.Text}
+	st.t.Skips[e.Job.ID] = skipping{run.ID, added, run.Text, run.Meant}
 }

@@ -76,7 +76,7 @@ func (s *State) overdue(f *Flight, now int64) bool {
 	down := s.downSince(f.Node)
 	switch {
 	case f.Join != nil:
-		return s.forsaken(f, now) != nil
+		return s.forsaken(f, now)
 	case f.Awaited() && s.entryOf(f.Job) == nil:
 		return true
 	case f.Waiting() && f.Due > now+(f.longestWait()+Grace).Milliseconds():

@@ -91,7 +91,11 @@ func (op JudgeCheckIns) apply(st *step) Reply {
 		}
 		e, repeated := *old, []int64(nil)
 		for _, s := range v.Silences {
-			if s.Excluded == "" && !s.Unheard && !e.settle(s.Times.Last) {
+			if s.Excluded != "" || s.Unheard {
+				continue
+			}
+			fresh := e.settle(s.Times.Last)
+			if !fresh {
 				repeated = append(repeated, s.Times.Last)
 			}
 		}

@@ -85,7 +85,15 @@ const (
 	Bypassed
 	// Absent is for a firing that never began, and for all the steps after it.
 	Absent
+	// Excluded is in place of Absent if a calendar or a timed pause is the cause.
+	Excluded
 )
+
+// Began reports whether any of the firings that these verdicts are on had begun.
+func (v Verdict) Began() bool { return v&^(Absent|Excluded) != 0 }
+
+// Problem reports whether any of the verdicts is one that the owner did not want.
+func (v Verdict) Problem() bool { return v&(Failed|Absent) != 0 }
 
 // Allows reports whether a step fires after jobs that had, between them, the given verdicts.
 func (w AfterWhen) Allows(before Verdict) bool {
@@ -95,7 +103,7 @@ func (w AfterWhen) Allows(before Verdict) bool {
 	case AfterFailure:
 		return before&Failed != 0
 	}
-	return before != Absent
+	return before.Began()
 }
 
 // PassedOn is the verdict on a step that is skipped after jobs with these verdicts.
@@ -103,10 +111,12 @@ func (v Verdict) PassedOn() Verdict {
 	switch {
 	case v&Failed != 0:
 		return Failed
-	case v == Absent:
+	case v.Began():
+		return Bypassed
+	case v&Absent != 0:
 		return Absent
 	}
-	return Bypassed
+	return Excluded
 }
 
 // Verdict is that on a firing of which r is the last attempt.
@@ -116,6 +126,8 @@ func (r *Run) Verdict() Verdict {
 		return Succeeded
 	case r.Meant && r.Trigger == After:
 		return Bypassed
+	case r.Meant:
+		return Excluded
 	case r.Trigger != After && r.Attempt == 0 && (r.Outcome == Skipped || r.Outcome == Missed):
 		return Absent
 	}

@@ -66,7 +66,9 @@ func (s *Service) Chain(ctx context.Context, c Caller, id job.ID, planned int64)
 		chain.Steps, chain.Zone = c.stepsOf(st, e.Job), cmp.Or(append(storedIn(st).firstJobs(e.Job), e.Job)...).Schedule.Zone
 		for _, step := range chain.Steps {
 			for _, f := range st.FlightsOf(step.Job.ID) {
-				attempts[step.Job.ID] = append(attempts[step.Job.ID], attemptOf(f))
+				if !f.Awaited() || !f.Sent.Extra {
+					attempts[step.Job.ID] = append(attempts[step.Job.ID], attemptOf(f))
+				}
 			}
 		}
 		return e.Job, nil
@@ -123,7 +125,9 @@ func (s *Service) recentTimes(ctx context.Context, c Caller, steps []Step, attem
 			return nil, err
 		}
 		for i := range runs {
-			times = append(times, runs[i].Planned)
+			if !runs[i].Extra {
+				times = append(times, runs[i].Planned)
+			}
 		}
 		for _, a := range attempts[step.Job.ID] {
 			times = append(times, a.Planned)

@@ -28,6 +28,7 @@ func (w word) isProblem() bool { return w.verdict != job.Succeeded && !w.meant }
 
 func (r *record) add(run *job.Run) {
 	switch {
+	case run.Extra: // It only came in that second, as a check-in's log does.
 	case run.Trigger == job.Replay && run.Outcome == job.Cancelled && run.Node == "" && run.Attempt == 0:
 		// A replay that was called off before it began leaves the time as it was.
 	case run.Count > 1 && run.Asked == 0:

@@ -19,6 +19,7 @@ func TestTheLastWordOnAPlannedTime(t *testing.T) {
 		{ID: 5, Planned: 5, Attempt: 1, Result: job.Result{Status: job.OK}},
 		{ID: 3, Planned: 5, Result: job.Result{Status: job.FailedHTTP}},
 		{ID: 7, Planned: 5, Trigger: job.Replay, Asked: 99, Result: job.Result{Outcome: job.Cancelled}},
+		{ID: 8, Planned: 5, Extra: true, Meant: true, Result: job.Result{Outcome: job.Logged}},
 	} {
 		known.add(&run)
 	}
