@@ -53,7 +53,7 @@ func TestAnyChainFiresEachStepOnceAndComesToRest(t *testing.T) {
 }
 
 // try sends a command that may well be refused.
-func (g tangle) try(op Op) Reply { return g.send(g.command(op)) }
+func (g tangle) try(op Op) { g.send(g.command(op)) }
 
 func (g tangle) rewire(i int) {
 	text := tangled[i]
