@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"carillon/job"
 )
@@ -61,6 +62,10 @@ func (st *step) conclude(f *Flight, sent job.Run, answer Answer) {
 	run := sent
 	run.Outcome, run.Interrupted, run.RetryAfter = job.Ran, false, 0
 	run.Status, run.ExitCode, run.Text = answer.Status, answer.ExitCode, answer.Text
+	if sent.HTTPStatus != 0 { // The text is shown after that status, which is the first answer's.
+		const longestPhrase = 40
+		run.Text = strings.TrimPrefix(job.Clip(sent.Text, longestPhrase)+", then "+answer.Text, ", ")
+	}
 	run.Stats.Total = max(run.Stats.Total, (st.stamp-run.Started)*1000)
 	answer.attachTo(&run)
 	if e := st.entryOf(f.Job); e != nil {

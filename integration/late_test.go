@@ -64,7 +64,7 @@ func TestALateResultOutlivesARestartOfEveryNode(t *testing.T) {
 	}
 	entry := first.firstRun(id)
 	shown := must(nodes[2].api().HistoryItem(ctx, id, entry.Identifier))(t)
-	if !entry.Ran() || entry.Succeeded() || entry.StatusText != "exit status 3" || shown.Body == nil || *shown.Body != "disk full/3" {
+	if !entry.Ran() || entry.Succeeded() || entry.StatusText != "Accepted, then exit status 3" || shown.Body == nil || *shown.Body != "disk full/3" {
 		t.Errorf("the run ended as %+v", shown)
 	}
 	if alerts := must(first.api().Alerts(ctx, 10))(t); len(alerts) != 1 || len(target.at("")) != 1 {

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"fmt"
+	"math"
 
 	"carillon/codec"
 )
@@ -80,7 +81,7 @@ type Result struct {
 	Stats      Stats   `cbor:"4,keyasint"`
 	CertExpiry int64   `cbor:"5,keyasint,omitzero"` // Unix seconds; 0 without TLS.
 	HTTPStatus int16   `cbor:"6,keyasint,omitzero"`
-	ExitCode   int16   `cbor:"7,keyasint,omitzero"` // Scripts only; -1 if a signal ended it.
+	ExitCode   int16   `cbor:"7,keyasint,omitzero"` // Of a script or a ping; -1 if a signal ended it.
 	Status     Status  `cbor:"8,keyasint,omitzero"`
 	Outcome    Outcome `cbor:"9,keyasint,omitzero"`
 	// Interrupted goes with Cancelled, if it was a shutdown and no user that ended the run.
@@ -96,8 +97,8 @@ const MaxRetryAfter Seconds = 24 * 60 * 60
 // MaxResultText bounds Result.Text, which is replicated to every node.
 const MaxResultText = 255
 
-// Millis is how long the attempt took.
-func (r *Result) Millis() int32 { return int32(r.Stats.Total / 1000) }
+// Millis is how long the attempt took. It stops at about 24 days, which a check-in's run can outlast.
+func (r *Result) Millis() int32 { return int32(min(r.Stats.Total/1000, math.MaxInt32)) }
 
 // Succeeded reports whether the attempt ran and went well.
 func (r *Result) Succeeded() bool { return r.Outcome == Ran && r.Status == OK }

@@ -98,6 +98,9 @@ func (s *Service) StartTest(ctx context.Context, c Caller, j job.Job, forwardedF
 	if err := s.heedTest(c, j); err != nil {
 		return "", err
 	}
+	if j.AwaitResult != 0 {
+		c.warn("awaitResult", "a test judges only the first answer, and does not wait for the result")
+	}
 	if j.NeedsTokenKey() {
 		if err := s.needTokenKey(ctx); err != nil {
 			return "", err

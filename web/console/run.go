@@ -132,6 +132,9 @@ func showRun(v *visit) error {
 		if j.Kind() == job.HTTP {
 			page.Timing = timingOf(run.Stats)
 		}
+		if t := page.Timing; t != nil && j.AwaitResult != 0 && run.HTTPStatus != 0 {
+			t.Stages[len(t.Stages)-1].Label = "Until the result"
+		}
 	}
 	page.frame = v.frame(v.sectionOf(j.Kind()), "Run of "+page.Row.Title)
 	return v.render("run", page)

@@ -20,20 +20,28 @@ type awaitedRun struct {
 	awaited    bool
 }
 
-// awaitRun shows a run when it ends, however long it has to wait for its turn.
+// awaitRun shows a run when it or its last retry ends, however long it has to wait for its turn.
 func (s *session) awaitRun(history *follower, id job.RunID) error {
 	run := awaitedRun{id: id, history: history}
 	var entry *api.HistoryItem
-	err := s.pollThroughElections(func() (_ bool, err error) {
-		entry, err = run.look(s)
-		return entry != nil, err
+	err := s.pollThroughOutages(func() (_ bool, err error) {
+		if entry, err = run.look(s); entry == nil || err != nil {
+			return false, err
+		}
+		retry, err := run.retryOf(s, entry)
+		if retry != 0 {
+			s.note("The run will be tried again. This attempt: %s.", resultWords(&entry.Result))
+			run = awaitedRun{id: retry, history: history}
+		}
+		return retry == 0, err
 	})
 	if err != nil {
 		return err
 	}
 	chain, err := s.node.Chain(s, history.job, entry.DatePlanned)
 	if err != nil && !client.Is(err, api.NotFound) || len(following(&chain)) > 1 { // An older node knows of no chains.
-		return s.awaitChain(history.job, entry.DatePlanned, entry.JobLogID)
+		// The chain shows each job's newest entry for the time, which may be that of another run in the same second.
+		return job.First(s.awaitChain(history.job, entry.DatePlanned, entry.JobLogID), verdict(&entry.Result))
 	}
 	return s.showResult(history.job, entry.Identifier)
 }
@@ -70,6 +78,30 @@ func (r *awaitedRun) look(s *session) (*api.HistoryItem, error) {
 	}
 	r.planned, r.waitingFor, r.awaited = cmp.Or(now.DateAsked, now.DatePlanned), now.WaitingFor, now.AwaitedUntil != 0
 	return nil, nil
+}
+
+// retryOf finds the attempt that follows the entry's, which may have ended already. It is 0 if there is none.
+func (r *awaitedRun) retryOf(s *session, entry *api.HistoryItem) (job.RunID, error) {
+	if entry.Succeeded() || r.id == 0 {
+		return 0, nil
+	}
+	follows := func(cause api.Cause, planned int64, attempt int32) bool {
+		return cause.Manual && planned == entry.DatePlanned && attempt == entry.Attempt+1
+	}
+	attempts, err := s.node.Attempts(s, r.history.job)
+	if err != nil {
+		return 0, err
+	}
+	for _, a := range attempts {
+		if follows(a.Cause, a.DatePlanned, a.Attempt) {
+			return a.JobLogID, nil
+		}
+	}
+	page, err := s.node.History(s, r.history.job, api.HistoryQuery{Limit: followPage, AllDays: true})
+	if ended := entryWhere(page.History, func(item api.HistoryItem) bool { return follows(item.Cause, item.DatePlanned, item.Attempt) }); ended != nil {
+		return ended.JobLogID, nil
+	}
+	return 0, err
 }
 
 // search reads history back to the run's planned time, since many later firings may have ended while it waited.

@@ -10,7 +10,7 @@ import (
 )
 
 // The node is made up, since a real one would need minutes to bury a waiting run under a page of later firings.
-func TestWaitFollowsARunThroughItsQueueAndAnElection(t *testing.T) {
+func TestWaitFollowsARunThroughItsQueueAndAnOutage(t *testing.T) {
 	const entry = `{"jobLogId":7,"datePlanned":100,"identifier":"1-1-0-7","outcome":"ran","status":1}`
 	var looks atomic.Int32
 	node := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -23,6 +23,8 @@ func TestWaitFollowsARunThroughItsQueueAndAnElection(t *testing.T) {
 				fmt.Fprint(w, `{"attempts":[{"jobLogId":7,"datePlanned":100,"waitingFor":"shop"}]}`)
 			case 3:
 				http.Error(w, `{"code":"unavailable","message":"no majority"}`, http.StatusServiceUnavailable)
+			case 4, 5, 6: // The client repeats a call once by itself.
+				panic(http.ErrAbortHandler)
 			default:
 				fmt.Fprint(w, `{"attempts":[]}`)
 			}

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -42,7 +45,7 @@ func (s *session) printChain(chain *api.Chain) error {
 		for _, step := range chain.Steps {
 			after := job.FormatNames(step.After) + choose(step.AfterWhen == job.AfterSuccess.String(), "", " ("+step.AfterWhen+")")
 			started, took := "", ""
-			if run := step.Run; run != nil && run.Ran() {
+			if run := step.Run; run != nil && timed(run) {
 				started, took = when(run.Date), fmt.Sprintf("%dms", run.Duration)
 			}
 			rows = append(rows, row{step.Name, after, started, took, stepWords(&step)})
@@ -71,6 +74,8 @@ func stepWords(step *api.Step) string {
 		return "nothing on record" + choose(step.Enabled, "", "; the job is paused")
 	case a.WaitingFor != "":
 		return "waiting for room at " + a.WaitingFor
+	case a.AwaitedUntil != 0:
+		return "running; its result is due by " + when(a.AwaitedUntil)
 	case step.State == "waiting" && a.Attempt > 0:
 		return fmt.Sprintf("waiting for retry %d, at %s", a.Attempt, when(a.Due))
 	}
@@ -86,7 +91,7 @@ func following(chain *api.Chain) []api.Step {
 // first is the run with which they began.
 func (s *session) awaitChain(id job.ID, planned int64, first job.RunID) error {
 	var chain api.Chain
-	err := s.pollThroughElections(func() (_ bool, err error) {
+	err := s.pollThroughOutages(func() (_ bool, err error) {
 		chain, err = s.node.Chain(s, id, planned)
 		return !slices.ContainsFunc(following(&chain), func(step api.Step) bool { return step.Open() }), err
 	})
@@ -114,14 +119,29 @@ func (s *session) awaitChain(id job.ID, planned int64, first job.RunID) error {
 	return nil
 }
 
-// pollThroughElections polls for work that goes on while the cluster has no leader.
-func (s *session) pollThroughElections(done func() (bool, error)) error {
+// pollThroughOutages polls for work that goes on while the cluster has no leader, or the node restarts.
+func (s *session) pollThroughOutages(done func() (bool, error)) error {
+	const longestRestart = 2 * time.Minute
+	answered, told := time.Now(), false
 	return s.poll(waitEvery, func() (bool, error) {
 		over, err := done()
-		if client.Is(err, api.Unavailable) {
-			s.note("%v", err)
-			return false, nil
+		_, silent := errors.AsType[*url.Error](err)
+		if !silent {
+			answered = time.Now()
 		}
-		return over, err
+		switch {
+		case s.Err() != nil || !silent && !client.Is(err, api.Unavailable):
+			told = false
+			return over, err
+		case time.Since(answered) > longestRestart:
+			return false, fail(exitUncertain, "%s has not answered for 2 minutes; the work may still go on, and history will have its result", s.node.Addr())
+		case told:
+		case silent:
+			s.note("%s does not answer; waiting for it to come back.", s.node.Addr())
+		default:
+			s.note("%v", err)
+		}
+		told = true
+		return false, nil
 	})
 }

@@ -60,6 +60,11 @@ func historyCommand(arg string, find finder) *cobra.Command {
 	return cmd
 }
 
+// timed reports whether the entry has a start and a duration, which a ping that never came has not.
+func timed(item *api.HistoryItem) bool {
+	return item.Ran() && !strings.HasPrefix(item.StatusText, job.NeverPinged)
+}
+
 // lateness means nothing for a run that was not meant to start at its planned time.
 func lateness(item *api.HistoryItem) string {
 	return choose(item.Manual || item.Replayed || item.Trigger == job.After.String() || item.Attempt > 0, "-", fmt.Sprintf("%dms", item.Jitter))
@@ -75,7 +80,7 @@ func resultWords(r *api.Result) string {
 	switch { // In the first two cases the text is the server's, such as OK.
 	case r.Ran() && r.Status == job.FailedSize:
 		detail = "the answer is over the group's size limit"
-	case r.Ran() && r.Status == job.FailedTimeout && r.Stats.StartTransfer > 0:
+	case r.Ran() && r.Status == job.FailedTimeout && r.Stats.StartTransfer > 0 && r.HTTPStatus == 0:
 		detail = "the answer began, but did not end in time"
 	case r.HTTPStatus != 0:
 		detail = fmt.Sprintf("%d %s", r.HTTPStatus, detail)
@@ -119,7 +124,7 @@ func (s *session) printEntry(item *api.HistoryItem) error {
 		if checkIn {
 			rows = rows[:len(rows)-1]
 		}
-		if item.Ran() {
+		if timed(item) {
 			rows = append(rows, row{"Late:", lateness(item)}, row{"Took:", timings(&item.Result)})
 		}
 		s.table(rows...)

@@ -23,7 +23,7 @@ func (l historyLayout) heading() row {
 // row shows a job without a name by its URL.
 func (l historyLayout) row(item api.HistoryItem) row {
 	late, took := "-", "-"
-	if item.Ran() {
+	if timed(&item) {
 		late, took = lateness(&item), fmt.Sprintf("%dms", item.Duration)
 	}
 	owner := orZero(item.UserID)

@@ -77,7 +77,7 @@ func pastTime(flag, text, zoneName string) (int64, error) {
 		return day.Unix(), nil
 	case notADay == nil && flag == "--to":
 		return min(day.AddDate(0, 0, 1).Unix()-1, max(now.Unix(), day.Unix())), nil // Today counts as far as it has come.
-	case notPrinted == nil && (printed.Location() == time.UTC || when(printed.Unix()) == text): // Any other zone would be taken for UTC.
+	case notPrinted == nil && (printed.Location() == time.UTC || when(printed.Unix()) == text): // Go would read any other zone's abbreviation as UTC.
 		return printed.Unix(), nil
 	}
 	at, err := jobsfile.ParseTime(text, zone)
@@ -167,7 +167,7 @@ func (s *session) awaitReplay(id job.ID, replay job.RunID) error {
 	const noteEvery = 2 * time.Second
 	var p api.ReplayProgress
 	told, toldAt := "", time.Time{}
-	err := s.pollThroughElections(func() (_ bool, err error) {
+	err := s.pollThroughOutages(func() (_ bool, err error) {
 		if p, err = s.node.ReplayProgress(s, id); err != nil {
 			return false, err
 		}

@@ -39,7 +39,7 @@ func runCommand(arg string, find finder) *cobra.Command {
 		}
 		return tell(s, api.RunStarted{JobLogID: run}, "%s. `%s history %s` will show the result.", s.startedWords(id), s.cmd.Parent().CommandPath(), args[0])
 	})
-	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the result, and fail if the run or a step after it does")
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the result, after any retries, and fail if the run or a step after it does")
 	replay.add(cmd)
 	return cmd
 }

@@ -82,7 +82,12 @@ func (s *session) scheduled(args, except []string) (*job.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !d.Enabled {
+	switch {
+	case len(d.After) > 0:
+		return nil, fail(exitInvalid, "--job: it has no schedule, and fires %s", job.StepWords(d.After, d.Own.AfterWhen))
+	case d.Period != 0:
+		return nil, fail(exitInvalid, "--job: it has no schedule: each ping is due %s after the last", d.Period.Brief())
+	case !d.Enabled:
 		s.note("Note: the job is switched off, so it fires at none of these times.")
 	}
 	j := timingOf(&d)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -48,8 +49,13 @@ func TestMain(m *testing.M) {
 
 // startNode returns the address and the data folder of a node that takes its file jobs from scripts.
 func startNode(t testing.TB, scripts string) (addr, dataDir string) {
-	n := servicetest.Start(t, func(c *node.Config) { c.Files.Include, c.Files.ScanTime = []string{scripts}, time.Second })
-	server := httptest.NewServer(web.NewServer(n.Service, web.Config{}).Handler)
+	server := httptest.NewUnstartedServer(nil)
+	n := servicetest.Start(t, func(c *node.Config) {
+		c.Files.Include, c.Files.ScanTime = []string{scripts}, time.Second
+		c.HTTPAddr = netip.MustParseAddrPort(server.Listener.Addr().String())
+	})
+	server.Config.Handler = web.NewServer(n.Service, web.Config{}).Handler
+	server.Start()
 	t.Cleanup(server.Close)
 	return server.URL, n.DataDir
 }
@@ -60,8 +66,12 @@ func target(w http.ResponseWriter, r *http.Request) {
 	case "/fail":
 		w.WriteHeader(http.StatusBadGateway)
 	case "/hang":
-		_, _ = io.Copy(io.Discard, r.Body) // Until then the server cannot see its client leave, and could not be closed.
 		<-r.Context().Done()
+	case "/later":
+		if answer, err := http.Post(r.Header.Get("X-Callback"), "text/plain", strings.NewReader("disk full")); err == nil {
+			answer.Body.Close()
+		}
+		w.WriteHeader(http.StatusAccepted)
 	case "/colour":
 		fmt.Fprint(w, "\x1b[31mred\u009b")
 	default:
