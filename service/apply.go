@@ -196,11 +196,25 @@ func (p *plan) add(o owner, e fsm.Entry, j *job.Job) {
 	}
 }
 
+// blame says which job of the plan is at fault, if the refusal is about a secret, calendar or destination that it names.
+func (s *Service) blame(p *plan, refusal *job.Error) error {
+	for i, change := range p.changes {
+		if change.After == nil || change.Action == Unchanged {
+			continue
+		}
+		own := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Error { return st.CheckUses(change.After) })
+		if own != nil && own.Message == refusal.Message {
+			return &ItemError{i, refusal}
+		}
+	}
+	return refusal
+}
+
 func (s *Service) carryOut(ctx context.Context, c Caller, p *plan, opts ApplyOptions) error {
 	admission := fsm.NewAdmission(len(p.deletes))
 	for puts := range slices.Chunk(p.puts, progressStep) {
 		if err := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Error { return admission.Admit(st, puts) }); err != nil {
-			return err
+			return s.blame(p, err)
 		}
 	}
 	if err := s.parts.Machine.Permits(fsm.PutJobs{Puts: p.puts}); err != nil || opts.DryRun {

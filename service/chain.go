@@ -120,7 +120,7 @@ func (s *Service) recentTimes(ctx context.Context, c Caller, steps []Step, attem
 		if step.Depth > steps[0].Depth {
 			break
 		}
-		runs, err := s.parts.History.Runs(ctx, history.Query{User: c.recordOwner(step.Job.Job), Job: step.Job.Ref, Limit: most})
+		runs, err := s.latestRuns(ctx, history.Query{User: c.recordOwner(step.Job.Job), Job: step.Job.Ref, Limit: most})
 		if err != nil {
 			return nil, err
 		}
@@ -136,6 +136,18 @@ func (s *Service) recentTimes(ctx context.Context, c Caller, steps []Step, attem
 	times = slices.Compact(slices.Sorted(slices.Values(times)))
 	slices.Reverse(times)
 	return times[:min(len(times), most)], nil
+}
+
+// latestRuns reads back to an entry that is no replay. History lists replays of old times first, and
+// they must not hide how the job's latest time went.
+func (s *Service) latestRuns(ctx context.Context, query history.Query) ([]job.Run, error) {
+	const growth = 16
+	for ; ; query.Limit = min(growth*query.Limit, MaxRuns) {
+		runs, err := s.parts.History.Runs(ctx, query)
+		if err != nil || len(runs) < query.Limit || query.Limit == MaxRuns || slices.ContainsFunc(runs, func(run job.Run) bool { return run.Asked == 0 }) {
+			return runs, err
+		}
+	}
 }
 
 // findOpen reports whether the step has yet to end for the planned time. open says that of the steps before it.
