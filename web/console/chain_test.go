@@ -5,7 +5,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+
 	"carillon/job"
+	"carillon/service"
 )
 
 func TestBrowserMakesAStepRunsItAgainAndReplays(t *testing.T) {
@@ -47,7 +50,10 @@ func TestBrowserMakesAStepRunsItAgainAndReplays(t *testing.T) {
 	b.expect("#preview", "2 times", "Jan 2020")
 	b.follow("[value=replay]")
 	b.expect("#replay", "0 of 2 succeeded, 2 failed")
+	b.do(script("history.back()"))
+	b.expect("#preview", "2 times")
 
+	b.open(jobPath(export))
 	b.follow(`a[href$="/chain"]`)
 	b.expect("#chain", "502", "transform failed")
 	mended.Store(true)
@@ -60,5 +66,24 @@ func TestBrowserMakesAStepRunsItAgainAndReplays(t *testing.T) {
 	b.follow("#save .primary")
 	if j := s.job(s.admin, transform); j.IsStep() || j.Schedule.Cron == "" {
 		t.Errorf("it is still a step: %+v", j)
+	}
+}
+
+func TestBrowserFitsAnAwaitedRunAndItsChainOnAPhone(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	export := s.addJob(s.admin, "Export", s.target(answering("ok"))+"/?to=%carillon:callback%", func(j *job.Job) { j.Name, j.AwaitResult = "export", 3600 })
+	for day := range int64(5) {
+		_, err := s.Service.Replay(t.Context(), s.admin, export, service.ReplayOrder{Planned: new(1_700_000_000 + day*86_400)})
+		s.check(err)
+	}
+	b := s.tabWith(s.AdminKey)
+	b.do(chromedp.EmulateViewport(360, 740))
+	for _, path := range []string{jobPath(export), jobPath(export) + "/chain"} {
+		b.open(path)
+		b.expect("main", "Its result is due by")
+		if excess := b.eval("document.documentElement.scrollWidth - document.documentElement.clientWidth"); excess != "0" {
+			t.Errorf("%s is %s too wide", path, excess)
+		}
 	}
 }

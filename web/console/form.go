@@ -31,9 +31,11 @@ const shownPrefix = "shown."
 func newForm() *form { return &form{values: url.Values{}, errors: map[string]string{}} }
 
 // submitted is the form that was posted.
-func (v *visit) submitted() *form {
+func (v *visit) submitted() *form { return formFrom(v.r.PostForm) }
+
+func formFrom(sent url.Values) *form {
 	f := newForm()
-	for name, values := range v.r.PostForm {
+	for name, values := range sent {
 		f.values.Set(name, job.LineFeeds(values[0]))
 	}
 	return f

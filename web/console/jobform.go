@@ -15,9 +15,9 @@ func jobBindings(j *job.Job) (bindings []binding) {
 			continue
 		}
 		switch name := controlName(s); s.Member {
-		case "kind", "period": // The page's address gives the one, and the other goes with the schedule.
+		case "kind", "period": // The kind is in the page's address, and the period is bound with the schedule.
 		case "type":
-			if b, _ := bindPlain(s, j); j.Kind() != job.CheckIn { // It has no box there, which would read as one that is not ticked.
+			if b, _ := bindPlain(s, j); j.Kind() != job.CheckIn { // A check-in's form lacks this box, and a missing box reads as not ticked.
 				bindings = append(bindings, b)
 			}
 		case "folderId":

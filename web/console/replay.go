@@ -64,7 +64,7 @@ func (v *visit) replayBindings(order *service.ReplayOrder) []binding {
 	bindTime := func(name string, unix *int64) binding {
 		return binding{name: name, text: wallText(time.Unix(*unix, 0).In(v.clock.zone)), set: func(text string) error {
 			wall, err := parseWall(text)
-			*unix = time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, v.clock.zone).Unix()
+			*unix = wallIn(wall, v.clock.zone).Unix()
 			return err
 		}}
 	}
@@ -82,6 +82,9 @@ func showReplay(v *visit) error {
 	}
 	if v.caller.ReadOnly() {
 		return errReadOnly
+	}
+	if v.param("do") == "list" { // The list is a page of its own, so that Back can return to it.
+		return v.takeReplayForm(j, formFrom(v.r.Form), true)
 	}
 	f := newForm() // With no fingerprints, so that every field is read.
 	for _, b := range v.replayBindings(new(v.usualReplay())) {
@@ -101,10 +104,15 @@ func submitReplay(v *visit) error {
 	if err != nil {
 		return err
 	}
-	f, order := v.submitted(), v.usualReplay()
-	order.DryRun = v.param("do") != "replay"
+	return v.takeReplayForm(j, v.submitted(), v.param("do") != "replay")
+}
+
+func (v *visit) takeReplayForm(j service.Job, f *form, dryRun bool) error {
+	order := v.usualReplay()
+	order.DryRun = dryRun
 	var replayed service.Replayed
-	if err = f.apply(v.replayBindings(&order)); err == nil {
+	err := f.apply(v.replayBindings(&order))
+	if err == nil {
 		replayed, err = v.svc.Replay(v.ctx, v.caller, j.ID, order)
 	}
 	if err != nil {

@@ -130,13 +130,18 @@ func parseWall(text string) (time.Time, error) {
 	return time.Time{}, errors.New("choose a date and a time")
 }
 
+// wallIn is when the zone's clocks show what parseWall has read.
+func wallIn(wall time.Time, zone *time.Location) time.Time {
+	return time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, zone)
+}
+
 // comingTime reads a wall-clock time that must lie ahead, as a Unix second. Without a zone it judges only the form.
 func comingTime(text string, zone *time.Location) (int64, error) {
 	wall, err := parseWall(text)
 	if err != nil {
 		return 0, err
 	}
-	t := time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, cmp.Or(zone, time.UTC))
+	t := wallIn(wall, cmp.Or(zone, time.UTC))
 	switch {
 	case zone == nil:
 	case wallText(t) != wallText(wall):
