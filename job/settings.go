@@ -95,7 +95,7 @@ var Settings = []*Setting{
 	}, {
 		Key: "grace", Member: "grace", Section: SectionSchedule,
 		Value: span(func(j *Job) *Seconds { return &j.Grace }, 0, MaxGrace),
-		Help:  "For a check-in: how long after a ping is due it may still come, which includes the time that the work takes", Default: "1h",
+		Help:  "For a check-in: how long after a ping is due it may still come, which includes the time that the work takes; 0 stands for the default", Default: "1h",
 		Form: Control{Example: "1h", Hint: "How late the ping may be, including the time that the work takes", Place: PlaceByHand},
 	}, {
 		Key: "ping_id", Member: "pingId", Section: SectionSchedule,

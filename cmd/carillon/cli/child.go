@@ -27,7 +27,7 @@ const (
 	statusSignalled = 128
 )
 
-// outputWait is how long after a command's end its output is still read. What it has left running may never close that.
+// outputWait is how long after a command's end its output is still read. A process that it has left behind may hold the pipes for ever.
 const outputWait = 2 * time.Second
 
 // child runs a command as if carillon were not in between, and keeps the end of its output.

@@ -114,7 +114,7 @@ func (r *reporter) send(word string, output []byte, stop <-chan struct{}) error 
 	for pause := pingRetry; ; pause = min(2*pause, maxPingRetry) {
 		err := r.try(word, output)
 		if r.Err() != nil && err != nil && last != nil {
-			return last // It says more than that time ran out.
+			return last // The earlier error names the cause, and this one only that time ran out.
 		}
 		if err == nil || !worthRepeating(err) {
 			return err
@@ -146,7 +146,7 @@ func worthRepeating(err error) bool {
 		return false
 	}
 	switch refusalOf(err).Code {
-	case api.Internal, api.Unavailable, api.Uncertain, api.Limit: // The first includes a node that does not answer.
+	case api.Internal, api.Unavailable, api.Uncertain, api.Limit: // A node that does not answer counts as Internal.
 		return true
 	}
 	return false
