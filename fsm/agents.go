@@ -1,8 +1,6 @@
 package fsm
 
 import (
-	"slices"
-
 	"carillon/job"
 	"carillon/job/schedule"
 )
@@ -49,11 +47,6 @@ type Stop struct {
 
 // How many of each an Agent remembers.
 const maxLives, maxLost, maxStops = 16, 256, 32
-
-// latest returns a copy of list with item added, and cut to its last so many.
-func latest[T any](list []T, item T, most int) []T {
-	return append(slices.Clone(list[max(len(list)+1-most, 0):]), item)
-}
 
 // Agent finds one agent, or nil.
 func (s *State) Agent(id job.NodeID) *Agent { return s.t.Agents[id] }

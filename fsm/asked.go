@@ -73,6 +73,9 @@ func (st *step) cancel(f *Flight) {
 	switch {
 	case f.Awaited():
 		st.closeFlight(f, job.Cancelled, noLongerAwaited)
+	case f.Waiting() && f.Attempt == 0 && f.Trigger != job.After: // Nothing has begun that could need cleaning up.
+		run := st.closeAttempt(f, job.Cancelled, byUser)
+		st.endedAs(st.entryOf(f.Job), f.Pass(), job.Absent, inShort(&run))
 	case f.Waiting() && f.Join == nil:
 		st.closeFlight(f, job.Cancelled, byUser)
 	default: // A step keeps its flight until the jobs before it have ended, or they would give it another.

@@ -133,6 +133,7 @@ func (st *step) remove(e *entry) {
 	st.countUses(j, -1)
 	st.putRange(j.ID, Range{})
 	delete(st.t.Skips, j.ID)
+	delete(st.t.Fired, j.ID)
 	st.effects.SwitchedOff = true
 	st.effects.Jobs = append(st.effects.Jobs, j.ID)
 }

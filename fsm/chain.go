@@ -12,6 +12,10 @@ import (
 // then claimed like a retry. A firing ends only once, so a step fires at most once for it, and no crash can
 // come between the two. A step that names several jobs has its flight from when the first of them ends.
 
+// maxFired is how many of its latest planned times a step remembers having fired for. A job that it had given up
+// on can end after all, if that job's settings change, and only its latest firings can then still start.
+const maxFired = 32
+
 // Pass is one way through a chain: a firing, and the steps that follow from it.
 type Pass struct {
 	Planned int64
@@ -106,6 +110,9 @@ func (st *step) arrive(e *entry, pass Pass, name string, verdict job.Verdict, ho
 	if f != nil && f.Join == nil || !slices.Contains(join.Needs, name) {
 		return // The chain was changed while this pass was under way, and the step no longer waits for that job.
 	}
+	if pass.Manual == 0 && slices.Contains(st.t.Fired[e.Job.ID], pass.Planned) {
+		return
+	}
 	join.Needs = without(join.Needs, func(need string) bool { return need == name })
 	if verdict != job.Succeeded && (join.Why == "" || verdict == job.Failed && join.Seen&job.Failed == 0) {
 		join.Why = name + " " + how
@@ -159,6 +166,9 @@ func (st *step) advance(e *entry, f Flight, join Join) {
 		st.endPassAt(&f, job.Refused, full.Message)
 	case complete:
 		delete(st.t.Skips, e.Job.ID)
+		if f.Manual == 0 {
+			st.t.Fired[e.Job.ID] = latest(st.t.Fired[e.Job.ID], f.Planned, maxFired)
+		}
 		f.Join = nil
 		st.wait(f, st.stamp, lastStart(e.Job, st.stamp))
 	default:

@@ -200,7 +200,7 @@ func TestAnEditCannotMakeAStepFireTwice(t *testing.T) {
 	r.must(RunNow{User: 7, Job: r.ids["b"]})
 	r.run("b", job.OK)
 	r.run("step", job.OK)
-	r.want("step", "ok", "skipped: the chain was changed", "ok")
+	r.want("step", "ok", "ok")
 }
 
 func TestACancelledStepStaysCancelled(t *testing.T) {
@@ -235,4 +235,25 @@ func TestChangesThatWouldBreakAChainAreRefused(t *testing.T) {
 	}
 	r.refused(PutJobs{Puts: long}, job.CodeInvalid)
 	r.must(PutJobs{Puts: long[:job.MaxChain]})
+}
+
+func TestAJobThatEndsAfterItWasGivenUpFiresNoStepAgain(t *testing.T) {
+	r := newChainRig(t, "a", "b", "tidy always a b")
+	r.fire(r.ids["a"], 1, job.OK)
+	planned := r.now
+	r.sweepAfter(int64(job.DefaultCatchUp) + 60)
+	r.run("tidy", job.OK)
+	r.change("b", func(j *job.Job) { j.CatchUp = job.MaxCatchUp })
+	f := r.state.Flight(job.RunID(r.must(r.claimOp(r.ids["b"], planned)).IDs[0]))
+	r.report(job.Run{ID: f.ID, Job: f.Job, User: f.User, Planned: planned}, job.Result{Status: job.OK})
+	r.sweepAfter(1)
+	r.wantIdle()
+}
+
+func TestARunThatIsCancelledBeforeItBeginsNeedsNoCleanUp(t *testing.T) {
+	r := newChainRig(t, "export", "mend failure export")
+	r.must(RunNow{User: 7, Job: r.ids["export"]})
+	r.must(Cancel{User: 7, Job: r.ids["export"]})
+	r.want("mend", "skipped: export was cancelled")
+	r.wantIdle()
 }

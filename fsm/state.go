@@ -72,6 +72,7 @@ type tables struct {
 
 	Ranges table[job.ID, Range]    `cbor:"50,keyasint,omitempty" since:"2"`
 	Skips  table[job.ID, skipping] `cbor:"51,keyasint,omitempty" since:"2"`
+	Fired  table[job.ID, []int64]  `cbor:"52,keyasint,omitempty" since:"2"`
 	// Stranded has the steps that have lost a script before them, and whether that has been told.
 	Stranded table[job.ID, bool] `cbor:"63,keyasint,omitempty" since:"2"`
 

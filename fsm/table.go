@@ -76,6 +76,11 @@ func without[T any](list []T, match func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(list), match)
 }
 
+// latest returns a copy of list with item added, and cut to its last so many.
+func latest[T any](list []T, item T, most int) []T {
+	return append(slices.Clone(list[max(len(list)+1-most, 0):]), item)
+}
+
 // setList stores list under key, or removes the key if the list is empty.
 func setList[K comparable, V any](m map[K][]V, key K, list []V) {
 	if len(list) == 0 {
