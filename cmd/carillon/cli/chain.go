@@ -56,7 +56,7 @@ func (s *session) printChain(chain *api.Chain) error {
 			if step.Stopped != "" {
 				s.note("%s is stopped: %s.", step.Name, step.Stopped)
 			}
-			if step.State == "failed" {
+			if step.State == "failed" && step.Run.Kind != job.CheckIn.String() { // A check-in cannot be run from here.
 				parent := choose(job.KindByID(step.JobID) == job.Script, "files", "job")
 				s.note("`carillon %s run %s --planned '%s'` runs it again, with the steps after it.", parent, step.Name, when(chain.Planned))
 			}
