@@ -9,6 +9,9 @@ import (
 // An ordinary script has no flights, so its host makes the retries. The state keeps each failure that is to be
 // retried, as a flight would, and counts it if the retry ends with no result of its own or never reports.
 
+// RetriedOf lists the failures of an ordinary script whose retries have yet to report, oldest first.
+func (s *State) RetriedOf(id job.ID) []job.Run { return s.t.Scripts[id].Retried }
+
 // finishOrdinary records a result of an ordinary script. retried says that its host is going to try again.
 func (st *step) finishOrdinary(e *entry, run job.Run, retried bool) {
 	script, known := st.t.Scripts[run.Job.ID]
@@ -19,14 +22,14 @@ func (st *step) finishOrdinary(e *entry, run job.Run, retried bool) {
 	if i := slices.IndexFunc(script.Retried, follows); i >= 0 {
 		before, script.Retried = &script.Retried[i], slices.Concat(script.Retried[:i], script.Retried[i+1:])
 	}
-	put := known && retried && run.Failed() && len(script.Retried) < maxWaiting
-	if put {
+	deferred := known && retried && run.Failed() && len(script.Retried) < maxWaiting
+	if deferred {
 		script.Retried = append(slices.Clip(script.Retried), run)
 	}
 	if known {
 		st.t.Scripts[run.Job.ID] = script
 	}
-	if put {
+	if deferred {
 		st.record(e, run)
 		noted := *e
 		noted.noteLast(&run)

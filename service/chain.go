@@ -70,6 +70,9 @@ func (s *Service) Chain(ctx context.Context, c Caller, id job.ID, planned int64)
 					attempts[step.Job.ID] = append(attempts[step.Job.ID], attemptOf(f))
 				}
 			}
+			for _, failure := range st.RetriedOf(step.Job.ID) {
+				attempts[step.Job.ID] = append(attempts[step.Job.ID], retryOf(step.Job.Job, &failure))
+			}
 		}
 		return e.Job, nil
 	})
@@ -97,6 +100,13 @@ func (s *Service) Chain(ctx context.Context, c Caller, id job.ID, planned int64)
 		chain.Gaps = s.gapsSince(c, subject, chain.Planned)
 	}
 	return chain, nil
+}
+
+// retryOf is the attempt with which the host of an ordinary script follows a failure. It has no id, and counts as
+// waiting until its result comes.
+func retryOf(j *job.Job, failure *job.Run) Attempt {
+	due := failure.Started + failure.Stats.Total/1000 + j.Retry.Wait(failure.Attempt).Milliseconds()
+	return Attempt{Planned: failure.Planned, Due: due, Attempt: failure.Attempt + 1, Trigger: failure.Trigger, waits: true}
 }
 
 func (c Caller) stepsOf(st *fsm.State, subject *job.Job) (steps []Step) {

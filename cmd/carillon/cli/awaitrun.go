@@ -24,16 +24,22 @@ type awaitedRun struct {
 func (s *session) awaitRun(history *follower, id job.RunID) error {
 	run := awaitedRun{id: id, history: history}
 	var entry *api.HistoryItem
+	told := false
 	err := s.pollThroughOutages(func() (_ bool, err error) {
-		if entry, err = run.look(s); entry == nil || err != nil {
-			return false, err
+		if entry == nil {
+			if entry, err = run.look(s); entry == nil || err != nil {
+				return false, err
+			}
 		}
-		retry, err := run.retryOf(s, entry)
-		if retry != 0 {
+		retry, coming, err := run.retryOf(s, entry)
+		if coming && !told {
 			s.note("The run will be tried again. This attempt: %s.", resultWords(&entry.Result))
-			run = awaitedRun{id: retry, history: history}
+			told = true
 		}
-		return retry == 0, err
+		if retry != 0 {
+			run, entry, told = awaitedRun{id: retry, history: history}, nil, false
+		}
+		return !coming, err
 	})
 	if err != nil {
 		return err
@@ -59,7 +65,7 @@ func (s *session) showResult(id job.ID, identifier string) error {
 func (r *awaitedRun) look(s *session) (*api.HistoryItem, error) {
 	if r.id == 0 {
 		items, err := r.history.fresh(s)
-		return entryWhere(items, func(item api.HistoryItem) bool { return item.Manual }), err
+		return entryWhere(items, func(item api.HistoryItem) bool { return item.Manual && item.Attempt == 0 }), err
 	}
 	attempts, err := s.node.Attempts(s, r.history.job)
 	if err != nil {
@@ -80,28 +86,34 @@ func (r *awaitedRun) look(s *session) (*api.HistoryItem, error) {
 	return nil, nil
 }
 
-// retryOf finds the attempt that follows the entry's, which may have ended already. It is 0 if there is none.
-func (r *awaitedRun) retryOf(s *session, entry *api.HistoryItem) (job.RunID, error) {
-	if entry.Succeeded() || r.id == 0 {
-		return 0, nil
+// retryOf reports whether an attempt follows the entry's, which may have ended already. That of an ordinary
+// script has no id until it ends.
+func (r *awaitedRun) retryOf(s *session, entry *api.HistoryItem) (id job.RunID, coming bool, _ error) {
+	if entry.Succeeded() {
+		return 0, false, nil
 	}
 	follows := func(cause api.Cause, planned int64, attempt int32) bool {
 		return cause.Manual && planned == entry.DatePlanned && attempt == entry.Attempt+1
 	}
 	attempts, err := s.node.Attempts(s, r.history.job)
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	for _, a := range attempts {
 		if follows(a.Cause, a.DatePlanned, a.Attempt) {
-			return a.JobLogID, nil
+			return a.JobLogID, true, nil
 		}
+	}
+	// Only the chain shows a retry that a script's host makes by itself. It also waits for history to catch up.
+	chain, err := s.node.Chain(s, r.history.job, entry.DatePlanned)
+	if err != nil && !client.Is(err, api.NotFound) {
+		return 0, false, err
 	}
 	page, err := s.node.History(s, r.history.job, api.HistoryQuery{Limit: followPage, AllDays: true})
 	if ended := entryWhere(page.History, func(item api.HistoryItem) bool { return follows(item.Cause, item.DatePlanned, item.Attempt) }); ended != nil {
-		return ended.JobLogID, nil
+		return ended.JobLogID, true, nil
 	}
-	return 0, err
+	return 0, slices.ContainsFunc(chain.Steps, func(step api.Step) bool { return step.Attempt != nil && step.Attempt.JobLogID == 0 }), err
 }
 
 // search reads history back to the run's planned time, since many later firings may have ended while it waited.
