@@ -154,7 +154,8 @@ func (a *Agent) setScripts(all []filejobs.Script) {
 	nudge(a.toReport)
 }
 
-// index needs a.mu held. The daemon's ids are the cluster's too, unless the agent has had to take a new identity.
+// index rebuilds byID. The daemon's ids are the cluster's too, unless the agent has had to take a new identity.
+// It needs a.mu held.
 func (a *Agent) index() {
 	a.byID = map[job.ID]*job.Job{}
 	for _, script := range a.scripts {

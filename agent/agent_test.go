@@ -293,6 +293,39 @@ func TestTheTimesOfAnAgentWithAWrongClockAreMadeGood(t *testing.T) {
 	})
 }
 
+// History has files for each day, which an agent must not be able to make without end.
+func TestAnAgentsResultsReachOnlySoFarBack(t *testing.T) {
+	s := newSite(t)
+	m := s.machine("web", api.AgentKey{}).deploy("rare", "#:godoit cronspec 0 0 0 29 2 *").start()
+	rare, _ := s.file("web", "rare")
+	m.keep(rare.Path, resultOf(rare.Path, 86400, job.FailedOther).Run, nil)
+	s.await("the entry", func() bool { return len(s.history(rare.JobID)) > 0 })
+	if got := s.history(rare.JobID)[0]; got.DatePlanned < time.Now().AddDate(0, 0, -32).Unix() || got.Date < got.DatePlanned {
+		t.Errorf("history has %+v", got)
+	}
+}
+
+func TestALateResultOfAReplayKeepsItsOutput(t *testing.T) {
+	s := newSite(t)
+	m := s.machine("web", api.AgentKey{Scripts: []string{"once"}}).
+		deploy("once", "#:godoit cronspec 0 0 0 29 2 *\n"+shared+note+"\nexec sleep 600").start()
+	once, _ := s.file("web", "once")
+	planned := time.Date(2024, 2, 29, 0, 0, 0, 0, time.UTC).Unix()
+	run := must(s.admin.Replay(s.Context(), once.JobID, api.RunRequest{Planned: &planned})).JobLogID
+	s.await("the replay to start", func() bool { return len(m.started("once")) > 0 })
+
+	// A new process makes the run unknown, and then brings what the last one had kept.
+	first, second := m.self(), m.self()
+	second.Process++
+	must(call(s.Context(), m.link, wire.Announce, wire.Announcement{Caller: second, Name: "web"}))
+	late := wire.Result{Seq: 1, Run: job.Run{ID: run, Planned: planned, Result: job.Result{Status: job.OK}}, Output: []byte("done")}
+	must(call(s.Context(), m.link, wire.Report, wire.Results{Caller: first, Clock: time.Now().UnixMilli(), Results: []wire.Result{late}}))
+	s.await("the result", func() bool { got := s.history(once.JobID); return len(got) > 0 && got[0].Succeeded() })
+	if got := must(s.admin.HistoryItem(s.Context(), once.JobID, s.history(once.JobID)[0].Identifier)); *got.Body != "done" {
+		t.Errorf("the output is %q: %s", *got.Body, got.Lost)
+	}
+}
+
 func TestAnAgentThatCannotReportGivesNoSignsOfLife(t *testing.T) {
 	s := newSite(t)
 	m := s.machine("web", api.AgentKey{}).deploy("tick", everySecond).start()

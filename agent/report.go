@@ -149,7 +149,8 @@ func (a *Agent) deliver(ctx context.Context) error {
 	if err != nil {
 		return a.heed(as, err)
 	}
-	// If the cluster had a result before it was first sent, it had another's. This process has been cloned as it ran.
+	// If the cluster already has a number that this process sends for the first time, it has it from a twin: the
+	// machine was cloned as it ran. Those results are kept, to be sent again under a new identity.
 	mistaken := slices.DeleteFunc(taken.Before, func(seq uint64) bool { return seq <= batch.sentBefore })
 	a.spool.forget(batch, mistaken)
 	if len(mistaken) > 0 {

@@ -162,7 +162,7 @@ func (s *spool) next() (b batch) {
 		if len(b.results) > 0 && kept.Process != b.process {
 			break
 		}
-		if t := s.tallies[kept.Result.File]; t != nil && t.item == it { // The cluster would not take it a second time.
+		if t := s.tallies[kept.Result.File]; t != nil && t.item == it { // Once it is sent, the cluster would ignore a higher count.
 			delete(s.tallies, kept.Result.File)
 		}
 		b.process, b.results, size = kept.Process, append(b.results, kept.Result), size+it.size

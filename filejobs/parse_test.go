@@ -155,6 +155,10 @@ func FuzzNameAndHeader(f *testing.F) {
 		if off, _ := (schedules{}).parse("#"+name+extension, header); off.Enabled {
 			t.Errorf("enabled in spite of its mark: %+v", off)
 		}
+		// A node refuses a whole announcement for one file that is out of bounds.
+		if file.Path = name + extension; len(file.Path) <= maxFileName && file.checkBounds() != nil {
+			t.Errorf("an agent could not announce %+v: %v", file, file.checkBounds())
+		}
 		if !file.Enabled {
 			return
 		}

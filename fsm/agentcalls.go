@@ -259,10 +259,10 @@ func (op AgentReport) apply(st *step) (reply Reply) {
 	return reply
 }
 
-// TakesFromAgent reports whether an AgentReport would record the result.
-func (s *State) TakesFromAgent(from FromAgent, result AgentResult) bool {
-	_, own := s.agentRun(from, result.Run)
-	return own && result.Seq > s.Agent(from.Agent).life(from.Process).Taken
+// TakesFromAgent reports whether an AgentReport would record the result, and under which Unix second it would be filed.
+func (s *State) TakesFromAgent(from FromAgent, result AgentResult) (filed int64, takes bool) {
+	run, own := s.agentRun(from, result.Run)
+	return run.Filed(), own && result.Seq > s.Agent(from.Agent).life(from.Process).Taken
 }
 
 // agentRun fills in what an agent is not believed about, and reports whether the run is the agent's to report.

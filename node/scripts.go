@@ -10,12 +10,8 @@ import (
 	"carillon/job"
 )
 
-const (
-	// scriptsPerCommand keeps a command well below the size of a Raft entry.
-	scriptsPerCommand = 500
-	// syncAgain is the pause between looks at what may change without a scan showing it.
-	syncAgain = 3 * time.Second
-)
+// syncAgain is the pause between looks at what may change without a scan showing it.
+const syncAgain = 3 * time.Second
 
 // scriptSync holds the latest scan until the cluster has been told of it.
 type scriptSync struct {

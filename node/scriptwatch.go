@@ -21,13 +21,15 @@ const (
 	minStretch, maxStretch = time.Minute, time.Hour
 	// orphanLife is how long a script stays listed after its last node has ceased to be a member.
 	orphanLife = 7 * 24 * time.Hour
+	// notesPerCommand keeps a command well below the size of a Raft entry.
+	notesPerCommand = 500
 )
 
 // watchScripts is the leader's duty to notice scripts that have stopped, or whose files differ.
 func (n *Node) watchScripts(ctx context.Context) {
 	w := scriptWatch{machine: n.machine}
 	for pause(ctx, watchEvery) {
-		for notes := range slices.Chunk(w.look(time.Now()), scriptsPerCommand) {
+		for notes := range slices.Chunk(w.look(time.Now()), notesPerCommand) {
 			if _, err := n.Cluster.Propose(ctx, fsm.NoteScripts{Notes: notes}); err != nil {
 				break // The next look finds the same again.
 			}
@@ -136,7 +138,7 @@ func (w *scriptWatch) suspects() (suspects []suspect, successors map[job.ID]job.
 			return
 		}
 		for successor, c := range st.AllCopies() {
-			if c.Orphaned == 0 {
+			if c.Orphaned == 0 && !c.Node.OfAgent() { // An agent chooses its own name, and so could pass for a lost member.
 				for _, id := range slices.Concat(wanted[place{string(c.Node), c.Path}], wanted[place{st.NodeName(c.Node), c.Path}]) {
 					successors[id] = successor
 				}

@@ -224,6 +224,20 @@ func TestAnOrdinaryScriptComesBackWithEachFiringOnRecordOnce(t *testing.T) {
 	}
 }
 
+func TestAnAgentCannotEndALostNodesAlertByTakingItsName(t *testing.T) {
+	r, j := newWatchRig(t), testScript("* * * * * *", true)
+	r.hold("b", j, fsm.Copy{})
+	r.Detach("a")
+	r.do(fsm.Refound{})
+	r.do(fsm.PutAgentKey{})
+	from, same := fsm.FromAgent{Key: fsm.Get(r.Machine, (*fsm.State).AgentKeys)[0].ID, Agent: "agent-1", Process: 7}, *j
+	same.ID--
+	r.do(fsm.AgentHello{From: from, Name: "b"})
+	r.do(fsm.AgentScripts{From: from, Scripts: fsm.HoldScripts{Hold: []*job.Job{&same}}})
+	r.pass(5 * time.Minute)
+	r.wantAlerts(job.EventMissed)
+}
+
 func TestARunFromBeforeABadEditIsNoRecovery(t *testing.T) {
 	r, j := newWatchRig(t), testScript("@daily", true)
 	r.hold("a", j, fsm.Copy{})

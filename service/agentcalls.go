@@ -17,7 +17,11 @@ import (
 // This file and agentwork.go answer agents. Nothing that an agent says is taken on trust: ids are worked out
 // here, values are bounded, and the state judges each command by the agent's key.
 
-const maxAgentName = 64
+const (
+	maxAgentName = 64
+	// oldestResult is how far back an agent's times may lie. Each further day would cost every node a folder of history.
+	oldestResult = 30 * 24 * time.Hour
+)
 
 // agentDesk is what a node keeps in memory for the agents that call it.
 type agentDesk struct {
@@ -27,7 +31,7 @@ type agentDesk struct {
 	calls, announcements *limiter[agentRoute]
 }
 
-// agentRoute has the key in place of an agent that the cluster does not know yet.
+// agentRoute is what one rate limit covers. Agents that the cluster does not know yet share one by their key.
 type agentRoute struct {
 	agent job.NodeID
 	key   job.KeyID
@@ -42,7 +46,7 @@ func (s *Service) openAgentDesk() {
 	s.parts.Machine.Observe(s.wakeAgents)
 }
 
-// enter names the caller, and holds it to its rate on the route.
+// enter works out which agent is calling, and refuses one that calls the route too often.
 func (s *Service) enter(c AgentCaller, as wire.Caller, route string) (fsm.FromAgent, error) {
 	if c.key == nil {
 		return fsm.FromAgent{}, fsm.ErrBadAgentKey
@@ -211,17 +215,15 @@ func (s *Service) AgentReport(ctx context.Context, c AgentCaller, told wire.Resu
 	}
 	op := fsm.AgentReport{From: from}
 	for _, result := range told.Results {
-		run := agentRun(from.Agent, result, offset, now)
-		fresh := fsm.Get(s.parts.Machine, func(st *fsm.State) bool { return st.TakesFromAgent(from, fsm.AgentResult{Seq: result.Seq, Run: run}) })
+		bounded := fsm.AgentResult{Seq: result.Seq, Run: agentRun(from.Agent, result, offset, now)}
+		var filed int64
+		var fresh bool
+		s.parts.Machine.Read(func(st *fsm.State) { filed, fresh = st.TakesFromAgent(from, bounded) })
 		if output := result.Output; fresh && len(output) > 0 {
-			filed := run.Planned
-			if f := fsm.Get(s.parts.Machine, func(st *fsm.State) *fsm.Flight { return st.Flight(run.ID) }); f != nil {
-				filed = max(filed, f.Asked)
-			}
-			run.Saved = s.parts.History.SaveResponse(job.System, filed, &job.Response{Body: output[max(len(output)-filejobs.MaxOutput, 0):]})
-			run.Keeper = s.parts.Cluster.ID()
+			tail := &job.Response{Body: output[max(len(output)-filejobs.MaxOutput, 0):]}
+			bounded.Run.Saved, bounded.Run.Keeper = s.parts.History.SaveResponse(job.System, filed, tail), s.parts.Cluster.ID()
 		}
-		op.Results = append(op.Results, fsm.AgentResult{Seq: result.Seq, Run: run})
+		op.Results = append(op.Results, bounded)
 	}
 	reply, err := s.propose(ctx, op)
 	for _, seq := range reply.IDs {
@@ -234,11 +236,12 @@ func (s *Service) AgentReport(ctx context.Context, c AgentCaller, told wire.Resu
 // never refused, as it would hold up all after it. Times are moved by what the agent's clock is off.
 func agentRun(agent job.NodeID, result wire.Result, offset time.Duration, now time.Time) job.Run {
 	told := &result.Run
+	earliest, latest := now.Add(-oldestResult), now.Add(agentClockSlack)
 	second := func(t int64) int64 {
-		return min(max(t-int64(offset.Round(time.Second).Seconds()), 1), now.Add(agentClockSlack).Unix())
+		return min(max(t-int64(offset.Round(time.Second).Seconds()), earliest.Unix()), latest.Unix())
 	}
 	run := job.Run{ID: told.ID, Planned: told.Planned, Result: job.Result{
-		Started: min(max(told.Started-offset.Milliseconds(), 0), now.Add(agentClockSlack).UnixMilli()),
+		Started: min(max(told.Started-offset.Milliseconds(), earliest.UnixMilli()), latest.UnixMilli()),
 		URL:     job.ShortURL(strings.ToValidUTF8(told.URL, "?")), Text: strings.ToValidUTF8(told.Text[:min(len(told.Text), job.MaxResultText)], ""),
 		Stats: job.Stats{Total: max(told.Stats.Total, 0)}, ExitCode: told.ExitCode,
 		Outcome: told.Outcome, Interrupted: told.Interrupted && told.Outcome == job.Cancelled,
