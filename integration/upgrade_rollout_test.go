@@ -22,6 +22,7 @@ type rollout struct {
 	// steadyScript is cluster-scoped, and fires every second.
 	steadyScript job.ID
 	began        time.Time
+	stepHolder   int // The node with the script that is a step.
 }
 
 func startRollout(t *testing.T, program string) *rollout {

@@ -27,6 +27,7 @@ func TestAReleasedClusterUpgradesGoesBackAndFinishes(t *testing.T) {
 			r.lead(released)
 			r.write(r.follower(program))
 		}
+		r.wantStepToShowAsBroken(r.follower(current), r.follower(released))
 		r.visit("new-guest", current)
 		r.follower(released).cliFails("upgrade it first", "cluster", "upgrade", "finish")
 	})
@@ -43,6 +44,7 @@ func TestAReleasedClusterUpgradesGoesBackAndFinishes(t *testing.T) {
 	r.stage("all new", func() {
 		r.restart(current, r.follower(released))
 		r.write(r.follower(current))
+		r.wantNewerThingsRefused()
 		forceSnapshots(r.nodes...)
 		r.wantBackupToOpen(a, released)
 		a.wantStatusToSay("`carillon cluster upgrade finish` turns it on")
@@ -58,6 +60,7 @@ func TestAReleasedClusterUpgradesGoesBackAndFinishes(t *testing.T) {
 			wantSame(n, "the format version", n.status().Version, fsm.Version)
 		}
 		r.write(r.follower(current))
+		r.wantNewerThingsToWork()
 	})
 	r.stage("the old binary is refused", func() {
 		c.stop()

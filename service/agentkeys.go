@@ -89,7 +89,7 @@ func (s *Service) AuthenticateAgent(ctx context.Context, secret string, client n
 		key = lookUp()
 	}
 	if key == nil {
-		return AgentCaller{}, fsm.ErrBadAgentKey
+		return AgentCaller{}, job.First(fsm.CheckVersion(2, fsm.Get(s.parts.Machine, (*fsm.State).Version)), fsm.ErrBadAgentKey)
 	}
 	addr := client.Unmap()
 	if !reaches(job.Key{From: key.From}, netip.PrefixFrom(addr, addr.BitLen())) {

@@ -57,16 +57,27 @@ func (n *NodeFiles) State(f *filejobs.File) FileState {
 	return FileOn
 }
 
+// notInChain begins the error of a sound file that only the cluster can see.
+const notInChain = "It cannot be in its chain: "
+
 const listFiles cluster.Method[struct{}, NodeFiles] = "files"
 
 func (s *Service) localFiles(context.Context, struct{}) (NodeFiles, error) {
-	return NodeFiles{Report: s.parts.Files.Report(), Running: s.parts.Files.Running()}, nil
+	report := s.parts.Files.Report()
+	// The node that asks may be of the first release, which would take a step for a job that is on.
+	if err := fsm.CheckVersion(2, fsm.Get(s.parts.Machine, (*fsm.State).Version)); err != nil {
+		for f := range report.Files() {
+			if f.Enabled && f.After != nil {
+				f.Disable(notInChain + job.AsError(err).Message)
+			}
+		}
+	}
+	return NodeFiles{Report: report, Running: s.parts.Files.Running()}, nil
 }
 
-// Files asks every member for its file jobs, and the leader for the agents', for an administrator.
-// For a node that does not answer, or has
-// left scripts behind, it gives what the cluster last knew. A script's history, RunNow and Cancel go by the
-// job id in the report.
+// Files asks every member for its file jobs, and the leader for the agents', for an administrator. For a node
+// that does not answer, or has left scripts behind, it gives what the cluster last knew. A script's history,
+// RunNow and Cancel go by the job id in the report.
 func (s *Service) Files(ctx context.Context, c Caller) ([]NodeFiles, error) {
 	members, err := read(ctx, s, &c, fsm.Oversee, func(st *fsm.State) ([]fsm.Member, error) { return st.Members(), nil })
 	if err != nil {
@@ -137,8 +148,8 @@ func (n *NodeFiles) complete(st *fsm.State) {
 		n.Report.Directories = append(n.Report.Directories, unreported)
 	}
 	for f := range n.Report.Files() {
-		if fault := chainFault(st, f); fault != "" {
-			f.Enabled, f.Next, f.Errors = false, 0, append(slices.Clip(f.Errors), "It cannot be in its chain: "+fault)
+		if fault := st.ChainFault(f.ID); f.Enabled && fault != "" {
+			f.Enabled, f.Next, f.Errors = false, 0, append(slices.Clip(f.Errors), notInChain+fault)
 		}
 		if obstacle := n.Obstacles[f.ID]; f.Enabled && !obstacle.None() {
 			f.Next, f.Warnings = 0, append(slices.Clip(f.Warnings), "No node is seen to run it: "+obstacle.Why)
@@ -151,17 +162,6 @@ func (n *NodeFiles) complete(st *fsm.State) {
 			f.Warnings = append(slices.Clip(f.Warnings), "Files differ: "+difference)
 		}
 	}
-}
-
-// chainFault is the error of a sound file that only the cluster can see.
-func chainFault(st *fsm.State, f *filejobs.File) string {
-	if !f.Enabled {
-		return ""
-	}
-	if err := fsm.CheckVersion(2, st.Version()); err != nil && f.After != nil {
-		return job.AsError(err).Message
-	}
-	return st.ChainFault(f.ID)
 }
 
 // lastKnown describes a file that its node has not reported.
