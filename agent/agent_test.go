@@ -176,7 +176,7 @@ func TestLostAnswersNeitherRepeatNorLoseARun(t *testing.T) {
 	s.loseNext(string(wire.Report), 1000)
 	s.await("a result that waits", func() bool { return m.spool.len() > 1 })
 	for _, name := range []string{"tick", "once"} {
-		m.deploy(name, "#:godoit cronspec 0 0 0 29 2 *\n"+map[string]string{"once": shared}[name])
+		m.deploy(name, "#:godoit cronspec 0 0 0 29 2 *\n"+map[string]string{"once": shared}[name]+note) // It may yet start by its old schedule.
 	}
 	s.await("the runs to end", func() bool {
 		return m.files.Report().Directories[0].Jobs[1].Next > time.Now().Unix()+60 && len(m.files.Running()) == 0 &&
