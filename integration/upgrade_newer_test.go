@@ -114,8 +114,8 @@ func TestChainsCheckInsAndAgentsOutliveThriftAndARestore(t *testing.T) {
 	n.wantLateResult(n.startLate(target))
 	check(t, os.WriteFile(filepath.Join(files, "greet.godoit"), []byte("#!/bin/sh\n"+yearly+"#:godoit scope cluster\n"), 0o700))
 	key := must(n.api().CreateAgentKey(ctx, api.AgentKey{Scripts: []string{"greet"}}))(t).Secret
-	agent := newAgent(t, "web", files, key, n).launch()
-	id := n.awaitAgent("web", "up").ID
+	agent := newAgent(t, "greeter", files, key, n).launch()
+	id := n.awaitAgent("greeter", "up").ID
 	stored := n.cli("export", "--secrets")
 
 	site := must(protocol.Dial(ctx, n.thriftAddr))(t)
@@ -146,6 +146,6 @@ func TestChainsCheckInsAndAgentsOutliveThriftAndARestore(t *testing.T) {
 	restored.cli("job", "run", "plain", "--wait")
 	restored.awaitSuccess("step")
 	restored.cli("files", "run", "greet", "--wait")
-	wantSame(restored, "the agent's id", restored.awaitAgent("web", "up").ID, id)
+	wantSame(restored, "the agent's id", restored.awaitAgent("greeter", "up").ID, id)
 	agent.stop()
 }
