@@ -1,10 +1,13 @@
 package integration
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -14,7 +17,11 @@ import (
 var scratch string
 
 func TestMain(m *testing.M) {
-	var err error
+	// These tests mostly wait for planned times, so more of them fit side by side than there are cores. -parallel overrides this.
+	err := flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 6)))
+	if err != nil {
+		panic(err)
+	}
 	if scratch, err = os.MkdirTemp("", "carillon-integration-"); err != nil {
 		panic(err)
 	}
