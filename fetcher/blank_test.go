@@ -145,8 +145,8 @@ func TestAHopCarriesOnlyWhatItIsGiven(t *testing.T) {
 	for want, h := range map[string]hop{
 		"GET /%cjo:uuid4% HTTP/1.1|Host: h|Authorization: Basic dTpw|" + common + "Cookie: c|" + last: {url: "http://h/%cjo:uuid4%"},
 		"GET / HTTP/1.1|Host: o|" + common + last:                                                     {url: "http://o/", foreign: true},
-		"GET http://h/ HTTP/1.1|Host: h|Authorization: Bearer t|Proxy-Authorization: p|" + common + "Cookie: c|" + last: {
-			url: "http://h/", bearer: "t", proxied: true, proxyLogin: "p",
+		"GET http://h/ HTTP/1.1|Host: h|Authorization: Bearer tok3n|Proxy-Authorization: p|" + common + "Cookie: c|" + last: {
+			url: "http://h/", bearer: "tok3n", proxied: true, proxyLogin: "p",
 		},
 	} {
 		h.keep = true

@@ -62,7 +62,7 @@ func TestTheCheckerCatchesABrokenClaimRule(t *testing.T) {
 	// The ledger no longer refuses a time that is spent, and ownership no longer matters.
 	broken := newOverlay(t).
 		replace("../fsm/ledger.go", "return !spent && ", "return true || !spent && ").
-		replace("../fsm/claim.go", "return s.OwnerOf(j) == node", "return true").build()
+		replace("../fsm/claim.go", " && s.OwnerOf(j) == node", "").build()
 	var nodes []*node
 	for _, name := range []string{"a", "b", "c"} {
 		n := newNode(t, name)

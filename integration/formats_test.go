@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -50,6 +51,20 @@ func contentsOf(n *node, key string) (c contents) {
 	return c
 }
 
+// addNewerMembers gives the members that the first release did not show the values that it meant.
+func (c *contents) addNewerMembers() {
+	for i := range c.Jobs {
+		c.Jobs[i].Kind = cmp.Or(c.Jobs[i].Kind, job.HTTP.String())
+	}
+	for i := range c.History {
+		entry, trigger := &c.History[i], job.Scheduled
+		if entry.Manual {
+			trigger = job.Manual
+		}
+		entry.Trigger = cmp.Or(entry.Trigger, trigger.String())
+	}
+}
+
 // Each folder in testdata/formats was made by the version that it is named for. All must open for good.
 func TestKeptFoldersAndBackupsStillOpen(t *testing.T) {
 	t.Parallel()
@@ -74,6 +89,8 @@ func TestKeptFoldersAndBackupsStillOpen(t *testing.T) {
 func openSpecimen(t *testing.T, dir string, prepare func(*node)) {
 	var want specimen
 	check(t, json.Unmarshal(must(os.ReadFile(filepath.Join(dir, "contents.json")))(t), &want))
+	want.Admin.addNewerMembers()
+	want.User.addNewerMembers()
 	for _, source := range []string{"folder.tar.gz", "carillon.backup"} {
 		// The cluster is paused, and besides may call no address of this machine.
 		n := newNode(t, "kept")

@@ -25,6 +25,7 @@ import (
 func (n *node) everythingShown(echo *target, ids []job.ID) map[string]string {
 	t, shown := n.t, map[string]string{}
 	folder := must(n.api().CreateFolder(t.Context(), "f"))(t)
+	n.cli("calendar", "set", "s", "--day", "2030-12-25")
 	var document struct {
 		Paths map[string]struct{ Get *struct{} }
 	}
@@ -34,6 +35,8 @@ func (n *node) everythingShown(echo *target, ids []job.ID) map[string]string {
 	})
 
 	for _, id := range ids {
+		past := time.Now().Add(-time.Minute).UTC().Format(time.RFC3339)
+		n.cli("job", "run", fmt.Sprint(id), "--from", past, "--to", past)
 		handle := must(n.api().StartTest(t.Context(), api.TestRequest{JobID: id}))(t)
 		eventually(t, "a test run", func() bool {
 			shown["/test-runs/{handle}"] += n.get("/test-runs/"+handle, nil)
@@ -85,7 +88,7 @@ func (n *node) get(path string, session *http.Cookie) string {
 }
 
 var (
-	consoleLink = regexp.MustCompile(`href="(/ui/[^"?#]*)`)
+	consoleLink = regexp.MustCompile(`href="(/ui/[^"?#]*)([^"#]*)`)
 	runInLink   = regexp.MustCompile(`/runs/.*`)
 )
 
@@ -98,7 +101,7 @@ func (n *node) crawlConsole() string {
 		all.WriteString(page)
 		for _, link := range consoleLink.FindAllStringSubmatch(page, -1) {
 			if kind := runInLink.ReplaceAllString(link[1], "/runs"); !seen[kind] {
-				seen[kind], queue = true, append(queue, html.UnescapeString(link[1]))
+				seen[kind], queue = true, append(queue, html.UnescapeString(link[1]+link[2]))
 			}
 		}
 	}
