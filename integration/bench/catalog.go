@@ -135,14 +135,20 @@ func fillHistory(ctx context.Context, dir string, jobs int) error {
 	if err != nil {
 		return err
 	}
-	// Far beyond the numbers that the node has used. Jobs were made in order, so Born is the id.
+	// Jobs were made in order, so each one's Born follows from that of the first, which has fired.
+	fired, err := store.Runs(ctx, history.Query{User: 1, Limit: 1})
+	if err != nil || len(fired) == 0 {
+		return errors.Join(errors.New("the first job has no history"), err, store.Close())
+	}
+	bornBefore := fired[0].Job.Born - 1
+	// Far beyond the numbers that the node has used.
 	record, runID := job.Record{Seq: 1 << 40}, job.RunID(1<<40)
 	for minute := range int64(10) {
 		planned := time.Now().Unix()/60*60 - 600 + minute*60
 		for id := 1; id <= jobs && err == nil; id++ {
 			runID++
 			record.Runs = append(record.Runs, job.Run{
-				ID: runID, Job: job.Ref{ID: job.ID(id), Born: uint64(id)}, User: job.UserID((id-1)/jobsPerUser + 1), Planned: planned,
+				ID: runID, Job: job.Ref{ID: job.ID(id), Born: bornBefore + uint64(id)}, User: job.UserID((id-1)/jobsPerUser + 1), Planned: planned,
 				Result: job.Result{Started: planned * 1000, URL: fmt.Sprint("http://127.1.0.1:9/hooks/", id), Text: "OK", Status: job.OK, HTTPStatus: 200},
 			})
 			if len(record.Runs) == 50_000 || id == jobs {
@@ -185,7 +191,7 @@ func timeReads(ctx context.Context, s *subject, jobs int) error {
 			id := 1 + rand.IntN(jobs/jobsPerUser*jobsPerUser)
 			start := time.Now()
 			if got, err := r.read(job.UserID((id-1)/jobsPerUser+1), job.ID(id)); err != nil || got != r.want {
-				return fmt.Errorf("%s gave %d: %w", r.name, got, err)
+				return errors.Join(fmt.Errorf("%s gave %d", r.name, got), err)
 			}
 			took[i] = time.Since(start)
 		}
