@@ -87,16 +87,23 @@ func TestATimedPauseOutlastsAKillAndIsCountedOnce(t *testing.T) {
 	}
 	eventually(t, "some firings to be skipped", func() bool { return latest().Count >= 3 })
 	awaitQuiet(n)
-	before := latest()
-	if counted := n.metrics()[`carillon_firings_not_run_total{outcome="skipped"}`]; int64(counted) != before.Count {
-		t.Errorf("%d firings were skipped, and %v counted", before.Count, counted)
+	before, skipped := latest(), int64(0)
+	for _, e := range n.wholeHistory(id) { // A firing that was claimed as the pause came has an entry of its own.
+		if e.Outcome == "skipped" {
+			skipped += max(e.Count, 1)
+		}
+	}
+	if counted := n.metrics()[`carillon_firings_not_run_total{outcome="skipped"}`]; int64(counted) != skipped {
+		t.Errorf("%d firings were skipped, and %v counted", skipped, counted)
 	}
 	n.cli("cluster", "resume")
 	n.kill()
 	n.start()
 	restarted := time.Now().Unix()
 	eventually(t, "the stretch to go on", func() bool { return latest().DatePlanned > restarted })
-	if e := latest(); e.JobLogID != before.JobLogID || e.Outcome != "skipped" || e.Count != e.DatePlanned-before.FirstPlanned+1 {
+	const day = 24 * 60 * 60 // A stretch ends at midnight.
+	if e := latest(); e.Outcome != "skipped" || e.DatePlanned/day == before.DatePlanned/day &&
+		(e.JobLogID != before.JobLogID || e.Count != e.DatePlanned-before.FirstPlanned+1) {
 		t.Errorf("the entry %+v has become %+v", before, e)
 	}
 	n.cli("job", "resume", "tick")
