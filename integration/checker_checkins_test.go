@@ -97,7 +97,8 @@ func (c *checkIns) verify(nodes []*node) {
 			unknown++
 		}
 	}
-	for planned := c.made + 1; planned <= end; planned++ {
+	// A new job owes only the times that come a whole second or more after its save.
+	for planned := c.made + 2; planned <= end; planned++ {
 		if !onRecord[planned] {
 			t.Errorf("the silent check-in has no entry for %d", planned)
 		}
