@@ -20,10 +20,12 @@ const (
 	EventMemberDown
 	EventMemberBack
 	EventHistoryDropped
+	// EventSlow says that a run has taken longer than its job allows for. It is no failure, and no all-clear follows it.
+	EventSlow
 )
 
 var eventNames = []string{
-	"failure", "recovery", "disabled", "cert-expiry", "missed", "test", "member-down", "member-back", "history-dropped",
+	"failure", "recovery", "disabled", "cert-expiry", "missed", "test", "member-down", "member-back", "history-dropped", "slow",
 }
 
 func (e Event) String() string {

@@ -233,6 +233,7 @@ var eventNouns = map[job.Event][2]string{
 	job.EventDisabled:   {"job disabled", "jobs disabled"},
 	job.EventCertExpiry: {"expiring certificate", "expiring certificates"},
 	job.EventMissed:     {"missed", "missed"},
+	job.EventSlow:       {"slow run", "slow runs"},
 	job.EventTest:       {"test", "tests"},
 
 	job.EventFilesDiffer:    {"script whose files differ", "scripts whose files differ"},

@@ -196,7 +196,7 @@ type Overview struct {
 // Alert is something that a user was told.
 type Alert struct {
 	AlertID  int64       `json:"alertId"`
-	Event    string      `json:"event" enum:"failure,recovery,disabled,cert-expiry,missed,files-differ,member-down,member-back,history-dropped"`
+	Event    string      `json:"event" enum:"failure,recovery,disabled,cert-expiry,missed,slow,files-differ,member-down,member-back,history-dropped"`
 	Date     int64       `json:"date" doc:"Unix seconds"`
 	Title    string      `json:"title" doc:"The job's, or the name of the node"`
 	Failures int32       `json:"failures" doc:"Failures in a row"`
