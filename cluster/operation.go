@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"time"
 
 	"carillon/cluster/peer"
 	"carillon/fsm"
@@ -29,7 +30,7 @@ func (o operation[Req, Resp]) version1() peer.Method[Req, Resp] { return peer.Me
 func (o operation[Req, Resp]) handle(l *leader, f func(context.Context, fsm.Actor, Req) (Resp, error)) {
 	carryOut := exclusively(l, func(ctx context.Context, order order[Req]) (resp Resp, err error) {
 		if order.Actor != (fsm.Actor{}) {
-			if err := l.machine.Authorise(order.Actor, job.System, fsm.Administer); err != nil {
+			if err := l.machine.Authorise(order.Actor, job.System, fsm.Administer, time.Now().Unix()); err != nil {
 				return resp, err
 			}
 		}

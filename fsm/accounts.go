@@ -177,6 +177,7 @@ func (op DeleteUser) apply(st *step) Reply {
 	for _, d := range st.t.Destinations[u.ID] {
 		delete(st.t.Traffic, QueueID{u.ID, d.Name})
 	}
+	st.dropMemberships(u.ID)
 	for things := range partsOf[belongings](&st.t) {
 		things.dropOwner(u.ID)
 	}

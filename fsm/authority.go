@@ -12,68 +12,40 @@ type Actor struct {
 	Key  job.KeyID  `cbor:"2,keyasint,omitzero"`
 	// Thrift is set in place of a key. That service has no login, and is trusted with every user's jobs.
 	Thrift bool `cbor:"3,keyasint,omitzero"`
+	// Console is set for a browser's session, and Note is what the actor says of the change. Both are only for the record.
+	Console bool   `cbor:"4,keyasint,omitzero" since:"2"`
+	Note    string `cbor:"5,keyasint,omitzero" since:"2"`
 }
 
-// Action is what an actor wants to do.
-type Action uint8
-
-// The actions. The first four are about one owner's things, and the others about the whole cluster.
-const (
-	View Action = iota
-	// Operate starts or ends work: a run, a test run or a test alert.
-	Operate
-	// Edit makes, changes or deletes things.
-	Edit
-	// Exempt is an Edit that picks a job's id, group or type. A group sets a job's limits, and a job of
-	// the monitoring type is never disabled, so users may not choose these for themselves.
-	Exempt
-	// Oversee is to see all users, members and scripts.
-	Oversee
-	// Administer changes users, groups or the cluster, or takes a backup.
-	Administer
-)
-
-// Two of the refusals of Authorise.
-var (
-	ErrBadKey   = job.Errorf(job.CodeUnauthenticated, "the API key is missing, unknown or revoked")
-	ErrNotAdmin = job.Errorf(job.CodeForbidden, "this needs an administrator's key")
-)
-
-// Authorise is the one judge of rights. A read asks it after a barrier. A command is judged again as
-// it is applied, since its actor may have lost a right while it was on its way.
-func (s *State) Authorise(actor Actor, owner job.UserID, action Action) *job.Error {
-	key, known := s.Key(actor.Key)
-	if !actor.Thrift && (!known || key.User != actor.User) {
-		return ErrBadKey
+// Authorise checks an actor's [Rights] at the given Unix second. A read asks after a barrier. A command is
+// judged again as it is applied, since its actor may have lost a right while it was on its way.
+func (s *State) Authorise(actor Actor, owner job.UserID, action Action, now int64) *job.Error {
+	rights, err := s.rightsAt(actor, now)
+	if err != nil {
+		return err
 	}
-	// job.System owns the scripts, which no API can change and Thrift cannot see.
-	if owner <= job.System && action <= Exempt && (actor.Thrift || action >= Edit) {
-		return job.Invalid("userId", "must be above 0")
-	}
-	var allowed bool
-	switch account, _ := s.User(key.User); {
-	case actor.Thrift:
-		allowed = action <= Exempt
-	case account.Admin:
-		allowed = true
-	default:
-		allowed = action <= Edit && owner == account.ID
-	}
-	if !allowed {
-		return ErrNotAdmin
-	}
-	if key.ReadOnly && action != View && action != Oversee {
-		return job.Errorf(job.CodeForbidden, "this key is read-only")
-	}
-	return nil
+	return rights.Check(owner, action)
 }
 
 // Authorise is [State.Authorise], by the state as it stands.
-func (m *Machine) Authorise(actor Actor, owner job.UserID, action Action) error {
-	if err := Get(m, func(s *State) *job.Error { return s.Authorise(actor, owner, action) }); err != nil {
+func (m *Machine) Authorise(actor Actor, owner job.UserID, action Action, now int64) error {
+	if err := Get(m, func(s *State) *job.Error { return s.Authorise(actor, owner, action, now) }); err != nil {
 		return err
 	}
 	return nil
+}
+
+func (s *State) rightsAt(actor Actor, now int64) (Rights, *job.Error) {
+	switch key, known := s.Key(actor.Key); {
+	case actor.Thrift:
+		return ThriftRights(), nil
+	case !known || key.User != actor.User:
+		return Rights{}, ErrBadKey
+	case key.ExpiredAt(now):
+		return Rights{}, ErrExpired
+	default:
+		return s.RightsOf(key), nil
+	}
 }
 
 // By makes op an actor's. An Op without one is a node's own, and is not judged.
@@ -93,61 +65,77 @@ func unsign(op Op) (Actor, Op) {
 }
 
 // judge says why the actor may not have op applied. What is not listed here is for administrators.
-func (s *State) judge(actor Actor, op Op) *job.Error {
+func (s *State) judge(actor Actor, op Op, now int64) *job.Error {
 	if actor == (Actor{}) {
 		return nil
+	}
+	rights, err := s.rightsAt(actor, now)
+	if err != nil {
+		return err
 	}
 	switch op := op.(type) {
 	case PutJobs:
 		for _, put := range op.Puts {
-			if err := s.Authorise(actor, put.Job.User, s.actionOf(put)); err != nil {
+			if err := rights.Check(put.Job.User, s.actionOf(put)); err != nil {
 				return err
 			}
 		}
 		return nil
 	case ChangeUserJobs:
 		if op.Group != nil {
-			return s.Authorise(actor, op.User, Exempt)
+			return rights.Check(op.User, Exempt)
 		}
-		return s.Authorise(actor, op.User, Edit)
+		return rights.Check(op.User, Edit)
 	case DeleteJobs:
-		return s.Authorise(actor, op.User, Edit)
+		return rights.Check(op.User, Edit)
 	case SwitchJobs:
-		return s.Authorise(actor, op.User, Edit)
+		return rights.checkSwitch(op.User)
 	case PauseJobs:
-		return s.Authorise(actor, op.User, Edit)
+		return rights.checkSwitch(op.User)
 	case PutCalendar:
-		return s.Authorise(actor, op.Calendar.User, Edit)
+		return rights.Check(op.Calendar.User, Edit)
 	case DeleteCalendar:
-		return s.Authorise(actor, op.User, Edit)
+		return rights.Check(op.User, Edit)
 	case RunNow:
-		return s.Authorise(actor, op.User, Operate)
+		return rights.Check(op.User, Operate)
 	case Replay:
-		return s.Authorise(actor, op.User, Operate)
+		return rights.Check(op.User, Operate)
 	case Cancel:
-		return s.Authorise(actor, op.User, Operate)
+		return rights.Check(op.User, Operate)
 	case PutKey:
-		return s.Authorise(actor, op.Key.User, Edit)
+		return rights.Check(op.Key.User, Manage)
 	case DeleteKey:
-		return s.Authorise(actor, op.User, Edit)
+		return rights.Check(op.User, Manage)
 	case PutFolder:
-		return s.Authorise(actor, op.Folder.User, Edit)
+		return rights.Check(op.Folder.User, Edit)
 	case DeleteFolder:
-		return s.Authorise(actor, op.User, Edit)
+		return rights.Check(op.User, Edit)
 	case PutChannel:
-		return s.Authorise(actor, op.Channel.User, Edit)
+		return rights.Check(op.Channel.User, Manage)
 	case DeleteChannel:
-		return s.Authorise(actor, op.User, Edit)
+		return rights.Check(op.User, Manage)
 	case PutSecret:
-		return s.Authorise(actor, op.Secret.User, Edit)
+		return rights.Check(op.Secret.User, Manage)
 	case DeleteSecret:
-		return s.Authorise(actor, op.User, Edit)
+		return rights.Check(op.User, Manage)
 	case PutDestination:
-		return s.Authorise(actor, op.Destination.User, Edit)
+		return rights.Check(op.Destination.User, Manage)
 	case DeleteDestination:
-		return s.Authorise(actor, op.User, Edit)
+		return rights.Check(op.User, Manage)
+	case PutMembership:
+		return rights.Check(op.Membership.Team, Manage)
+	case DeleteMembership:
+		return rights.Check(op.Team, Manage)
 	}
-	return s.Authorise(actor, job.System, Administer)
+	return rights.Check(job.System, Administer)
+}
+
+// checkSwitch is for pausing and resuming. That takes only an operator, but changes the job, and so is not for scripts.
+func (r Rights) checkSwitch(owner job.UserID) *job.Error {
+	if owner <= job.System {
+		return errNoOwner
+	}
+	return r.Check(owner, Operate)
 }
 
 // actionOf is Exempt for a put that picks the job's id, group or type.

@@ -24,22 +24,46 @@ func (r *rig) cast() map[string]Actor {
 
 func TestWhoMayDoWhat(t *testing.T) {
 	r := newRig(t)
+	r.must(Upgrade{To: Version})
 	cast := r.cast()
-	// Each letter is an action that is allowed: View, Operate, Edit, eXempt, overSee, Administer.
+	key := func(name string, key job.Key) {
+		key.Hash = [32]byte{0, byte(len(cast))}
+		cast[name] = Actor{User: key.User, Key: job.KeyID(r.must(PutKey{Key: key}).IDs[0])}
+	}
+	for role := job.RoleViewer; role <= job.RoleOwner; role++ {
+		member := job.User{ID: 10 + job.UserID(role), Name: "member " + role.String(), Group: job.ChronosGroup}
+		r.must(PutUser{User: member, New: true})
+		r.must(PutMembership{Membership: job.Membership{Team: 7, User: member.ID, Role: role}})
+		key(member.Name, job.Key{User: member.ID})
+	}
+	key("editor's key", job.Key{User: 7, Role: job.RoleEditor})
+	key("admin's editor key", job.Key{User: job.FirstAdmin, Role: job.RoleEditor})
+	key("operator key of a member owner", job.Key{User: 14, Role: job.RoleOperator})
+	key("editor key of a member viewer", job.Key{User: 11, Role: job.RoleEditor})
+	key("confined admin", job.Key{User: job.FirstAdmin, Confined: true})
+	key("confined member", job.Key{User: 14, Confined: true})
+	key("expired", job.Key{User: 7, Expires: 100})
+	key("not yet expired", job.Key{User: 7, Expires: 101})
+	// Each letter is an action that is allowed: View, Operate, Edit, eXempt, Manage, overSee, Administer.
 	for name, want := range map[string]struct{ onUser7, onScripts string }{
-		"admin":           {"VOEXSA", "VOSA"},
+		"admin":           {"VOEXMSA", "VOSA"},
 		"read-only admin": {"VS", "VS"},
-		"owner":           {"VOE", ""},
+		"owner":           {"VOEM", ""},
 		"read-only owner": {"V", ""},
 		"stranger":        {"", ""},
 		"thrift":          {"VOEX", ""},
 		"revoked":         {"", ""},
 		"another's key":   {"", ""},
 		"nobody":          {"", ""},
+
+		"member viewer": {"V", ""}, "member operator": {"VO", ""}, "member editor": {"VOE", ""}, "member owner": {"VOEM", ""},
+		"editor's key": {"VOE", ""}, "admin's editor key": {"VOEXS", "VOS"},
+		"operator key of a member owner": {"VO", ""}, "editor key of a member viewer": {"V", ""},
+		"confined admin": {"", ""}, "confined member": {"", ""}, "expired": {"", ""}, "not yet expired": {"VOEM", ""},
 	} {
 		allowed := func(owner job.UserID) (letters string) {
-			for action, letter := range "VOEXSA" {
-				if r.state.Authorise(cast[name], owner, Action(action)) == nil {
+			for action, letter := range "VOEXMSA" {
+				if r.state.Authorise(cast[name], owner, Action(action), 100) == nil {
 					letters += string(letter)
 				}
 			}

@@ -73,6 +73,8 @@ const (
 	kindPing
 	kindJudgeCheckIns
 	kindNoteOutage
+	kindPutMembership
+	kindDeleteMembership
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -144,6 +146,9 @@ var kinds = map[Kind]struct {
 	kindPing:          {2, decode[Ping]},
 	kindJudgeCheckIns: {2, decode[JudgeCheckIns]},
 	kindNoteOutage:    {2, decode[NoteOutage]},
+
+	kindPutMembership:    {2, decode[PutMembership]},
+	kindDeleteMembership: {2, decode[DeleteMembership]},
 }
 
 func decode[T Op](body []byte) (Op, error) {

@@ -197,6 +197,15 @@ var draws = map[Kind]struct {
 		old := cmp.Or(d.Calendar(user, name), &job.Calendar{})
 		return PutCalendar{Calendar: job.Calendar{User: user, Name: name, Spans: []job.Window{{From: from, To: from + 30}}, Revision: d.revision(old.Revision)}}
 	}},
+	kindPutMembership: {2, func(d *dice) Op {
+		m := job.Membership{Team: d.user(), User: d.user(), Role: job.Role(1 + d.IntN(4))}
+		m.Revision = d.revision(cmp.Or(d.Membership(m.Team, m.User), &m).Revision)
+		return PutMembership{Membership: m}
+	}},
+	kindDeleteMembership: {1, func(d *dice) Op {
+		team := d.user()
+		return DeleteMembership{Team: team, User: pick(d, d.MembersOf(team)...).User}
+	}},
 	kindDeleteCalendar: {1, func(d *dice) Op { return DeleteCalendar{User: d.user(), Name: d.thing()} }},
 	kindProceed:        {1, func(d *dice) Op { return Proceed{User: d.user()} }},
 	kindChangeUserJobs: {1, func(d *dice) Op {

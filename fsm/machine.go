@@ -71,7 +71,7 @@ func (m *Machine) Apply(index uint64, c *Command) (Reply, error) {
 	m.mu.Lock()
 	st := &step{State: m.state, process: c.Process, stamp: c.Stamp}
 	reply := st.once(c, func() Reply {
-		if err := st.judge(c.Actor, op); err != nil {
+		if err := st.judge(c.Actor, op, st.second()); err != nil {
 			return Reply{Err: err}
 		}
 		defer st.advanceRanges()

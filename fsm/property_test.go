@@ -83,9 +83,10 @@ func (r *replica) play(seed uint64, steps, upgradeAt int, follow func(event)) {
 
 // Each history is applied to two replicas, of which one keeps being replaced by a snapshot of itself.
 func TestEveryCommandKeepsTheRules(t *testing.T) {
-	const seeds, steps = 12, 600
+	const seeds, mostSeeds, steps = 12, 40, 600
 	accepted, refused := map[Kind]int{}, map[Kind]int{}
-	for seed := range uint64(seeds) {
+	// Some commands suit only a rare state, so more histories follow until each kind has been accepted.
+	for seed := uint64(0); seed < seeds || len(accepted) < len(kinds) && seed < mostSeeds; seed++ {
 		replayed, restored := newReplica(t), newReplica(t)
 		replayed.play(seed, steps, []int{0, steps / 2, -1}[seed%3], func(e event) {
 			if e.Detach {
@@ -135,6 +136,9 @@ func checkStep(replayed, restored *replica, c Command, accepted, refused map[Kin
 		return errors.New("it changed a snapshot that was taken before it")
 	case reply.Err != nil && (!bytes.Equal(replayed.substance(), before) || !reflect.DeepEqual(replayed.effects, Effects{})):
 		return fmt.Errorf("it was refused with %w, and yet changed something", reply.Err)
+	}
+	if !reflect.DeepEqual(a.teamsOf, b.teamsOf) {
+		return fmt.Errorf("users are in the teams %+v, but after a restore %+v", a.teamsOf, b.teamsOf)
 	}
 	if !reflect.DeepEqual(a.agentIndex, b.agentIndex) {
 		return fmt.Errorf("the index of agents is %+v, but after a restore %+v", a.agentIndex, b.agentIndex)

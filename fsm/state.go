@@ -20,6 +20,7 @@ type State struct {
 	waiting   tally[job.UserID] // Flights that have yet to be claimed.
 	awaited   tally[job.UserID]
 	keyByHash map[[32]byte]job.KeyID
+	teamsOf   map[job.UserID][]job.Membership
 	// byOwner and scriptCount have the scripts that belong to users.
 	byOwner     *btree.BTreeG[ownedID]
 	scriptCount tally[job.UserID]
@@ -58,6 +59,8 @@ type tables struct {
 	Notices  table[job.NodeID, noticed]         `cbor:"21,keyasint,omitempty" since:"2"`
 	Chores   table[job.UserID, []chore]         `cbor:"17,keyasint,omitempty" since:"2"`
 	Logins   table[job.KeyID, []Login]          `cbor:"30,keyasint,omitempty" since:"2"`
+
+	Memberships owned[job.UserID, *job.Membership] `cbor:"71,keyasint,omitempty" since:"2"`
 
 	Agents    table[job.NodeID, *Agent]       `cbor:"66,keyasint,omitempty" since:"2"`
 	AgentKeys table[job.KeyID, *job.AgentKey] `cbor:"67,keyasint,omitempty" since:"2"`
@@ -136,6 +139,7 @@ func stateOf(t tables) *State {
 		busy:      map[job.ID]jobFlights{},
 		waiting:   tally[job.UserID]{},
 		keyByHash: map[[32]byte]job.KeyID{},
+		teamsOf:   map[job.UserID][]job.Membership{},
 
 		byOwner: btree.NewG(treeDegree, ownedID.less), scriptCount: tally[job.UserID]{},
 
@@ -159,6 +163,11 @@ func stateOf(t tables) *State {
 	}
 	for _, key := range t.Keys {
 		s.keyByHash[key.Hash] = key.ID
+	}
+	for _, members := range t.Memberships {
+		for _, m := range members {
+			s.indexMembership(*m)
+		}
 	}
 	return s
 }

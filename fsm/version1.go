@@ -54,8 +54,9 @@ func forVersion1(op Op) Op {
 
 // judgeForVersion1 does at the sender what later versions do as the command is applied. An older node
 // would ignore an actor, so here the sender's own state, which may be a little behind, has to do.
+// The time does not matter, since no key of that version expires.
 func (s *State) judgeForVersion1(actor Actor, op Op) *job.Error {
-	if err := s.judge(actor, op); err != nil {
+	if err := s.judge(actor, op, 0); err != nil {
 		return err
 	}
 	if op, ok := op.(DeleteGroup); ok && s.checkDeletion(op.Group) == nil {

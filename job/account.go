@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"math"
 	"net/netip"
 	"strings"
@@ -54,7 +55,24 @@ type Key struct {
 	Created  int64    `cbor:"6,keyasint,omitzero"` // Unix seconds.
 	// From lists the client addresses that may use the key. Empty means any.
 	From []netip.Prefix `cbor:"7,keyasint,omitzero"`
+	// Role is set only for an operator's or an editor's key, since format version 1 can hold the others: read it through Most.
+	Role    Role  `cbor:"8,keyasint,omitzero" since:"2"`
+	Expires int64 `cbor:"9,keyasint,omitzero" since:"2"` // Unix seconds, or 0 for never.
+	// Confined keeps a key to its user's own things. A member who makes a key for a team must not gain by
+	// it what the team may do elsewhere, as an administrator or as a member of other teams.
+	Confined bool `cbor:"10,keyasint,omitzero" since:"2"`
 }
+
+// Most is the highest role that the key has anywhere.
+func (k Key) Most() Role {
+	if k.ReadOnly {
+		return RoleViewer
+	}
+	return cmp.Or(k.Role, RoleOwner)
+}
+
+// ExpiredAt reports whether the key has stopped working by the given Unix second.
+func (k Key) ExpiredAt(now int64) bool { return k.Expires != 0 && now >= k.Expires }
 
 // FolderID names one of a user's folders. 0 is the root.
 type FolderID int32

@@ -110,7 +110,7 @@ func (s *Service) CreateKey(ctx context.Context, c Caller, key job.Key) (id job.
 	}
 	secret = newKey()
 	key.User, key.Hash = c.User, hashKey(secret)
-	if id, err = madeID[job.KeyID](s.write(ctx, c, fsm.Edit, fsm.PutKey{Key: key})); err != nil {
+	if id, err = madeID[job.KeyID](s.write(ctx, c, fsm.Manage, fsm.PutKey{Key: key})); err != nil {
 		return 0, "", err
 	}
 	return id, secret, nil
@@ -118,7 +118,7 @@ func (s *Service) CreateKey(ctx context.Context, c Caller, key job.Key) (id job.
 
 // RevokeKey ends one of the caller's keys, and the console sessions made with it.
 func (s *Service) RevokeKey(ctx context.Context, c Caller, id job.KeyID) error {
-	return done(s.write(ctx, c, fsm.Edit, fsm.DeleteKey{User: c.User, Key: id}))
+	return done(s.write(ctx, c, fsm.Manage, fsm.DeleteKey{User: c.User, Key: id}))
 }
 
 // Groups lists all groups for an administrator, and their own for anybody else.

@@ -106,7 +106,8 @@ func (s *Service) rememberedAdmin(proves func(job.Key) bool) (Caller, bool) {
 	}
 	for _, key := range keys {
 		if proves(key) {
-			return Caller{User: key.User, Account: job.User{ID: key.User, Admin: true}, Key: key}, true
+			rights := fsm.Rights{User: key.User, Admin: !key.Confined, Most: key.Most()}
+			return Caller{User: key.User, Account: job.User{ID: key.User, Admin: true}, Key: key, Rights: rights}, true
 		}
 	}
 	return Caller{}, false

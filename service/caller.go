@@ -2,6 +2,8 @@ package service
 
 import (
 	"context"
+	"strings"
+	"time"
 
 	"carillon/fsm"
 	"carillon/job"
@@ -9,15 +11,18 @@ import (
 
 // Caller is who an operation acts for. The zero Caller can do nothing.
 type Caller struct {
-	// User is the owner: whose things the caller sees. It is Account's id, unless an administrator used As.
+	// User is the owner: whose things the caller sees. It is Account's id, unless the caller used As.
 	User job.UserID
-	// Account and Key are the actor's, as this node last saw them.
+	// Account, Key and Rights are the actor's, as this node last saw them.
 	Account job.User
 	Key     job.Key
+	Rights  fsm.Rights
 	trusted bool
 	named   bool // User was chosen with As.
 	// session is set for a console session that the state keeps.
 	session session
+	console bool // The caller came with a session, wherever it is kept.
+	note    string
 	// These say what becomes of a setting that would not be obeyed; see heed.
 	warnings  *Warnings
 	tolerant  bool
@@ -26,20 +31,38 @@ type Caller struct {
 
 // Trusted is the caller for a Thrift call, which names its user and has no login. Scripts and
 // administration are out of its reach.
-func Trusted(user job.UserID) Caller { return Caller{User: user, trusted: true} }
+func Trusted(user job.UserID) Caller {
+	return Caller{User: user, Rights: fsm.ThriftRights(), trusted: true}
+}
 
 func (c Caller) actor() fsm.Actor {
-	return fsm.Actor{User: c.Key.User, Key: c.Key.ID, Thrift: c.trusted}
+	return fsm.Actor{User: c.Key.User, Key: c.Key.ID, Thrift: c.trusted, Console: c.console, Note: c.note}
 }
 
 // Admin reports whether the caller is an administrator.
-func (c Caller) Admin() bool { return c.Account.Admin }
+func (c Caller) Admin() bool { return c.Rights.Admin }
 
-// ReadOnly reports whether the caller's key can change nothing.
-func (c Caller) ReadOnly() bool { return c.Key.ReadOnly }
+// Role is the caller's role over the things of User.
+func (c Caller) Role() job.Role { return c.Rights.RoleOver(c.User) }
 
-// As lets an administrator act for another user, who need not be registered. job.System is the
-// owner of the scripts. For anybody else, each operation then answers CodeForbidden.
+// May reports whether the caller could do the action when last seen. It is for choosing what to show: each
+// operation asks again.
+func (c Caller) May(action fsm.Action) bool { return c.Rights.Check(c.User, action) == nil }
+
+// ReadOnly reports whether the caller can change no job, and so sees none of a job's values.
+func (c Caller) ReadOnly() bool { return c.Role() < job.RoleEditor }
+
+// MaxNote is the length of the longest note, in bytes.
+const MaxNote = 500
+
+// Noting has a note, such as a commit, kept with each change that the caller makes.
+func (c Caller) Noting(note string) Caller {
+	c.note = strings.TrimSpace(note)
+	return c
+}
+
+// As lets the caller act for another user: a member for their team, and an administrator for anybody, who need not
+// be registered. job.System is the owner of the scripts. Otherwise each operation then answers CodeForbidden.
 func (c Caller) As(user job.UserID) Caller {
 	c.User, c.named = user, true
 	return c
@@ -69,13 +92,25 @@ func (s *Service) begin(ctx context.Context, c *Caller, action fsm.Action) error
 	if s.signedOut(*c) {
 		return errSessionEnded
 	}
-	c.Account, c.Key = now.Account, now.Key
-	return s.may(*c, action)
+	if !c.trusted {
+		c.Account, c.Key, c.Rights = now.Account, now.Key, now.Rights
+	}
+	return job.First(s.may(*c, action), s.checkNote(*c))
+}
+
+func (s *Service) checkNote(c Caller) error {
+	if c.note == "" {
+		return nil
+	}
+	if fsm.Get(s.parts.Machine, (*fsm.State).Version) < 2 {
+		c.warn("note", "is not kept: changes are recorded only after `carillon cluster upgrade finish`")
+	}
+	return job.CheckText("note", c.note, MaxNote)
 }
 
 // may asks this node's state, as it stands, whether the caller may do the action.
 func (s *Service) may(c Caller, action fsm.Action) error {
-	return s.parts.Machine.Authorise(c.actor(), c.User, action)
+	return s.parts.Machine.Authorise(c.actor(), c.User, action, time.Now().Unix())
 }
 
 // Me returns the caller as the cluster has them now.
@@ -89,5 +124,5 @@ func (c Caller) known() (Caller, bool) { return c, c.Key.ID != 0 }
 func callerOf(st *fsm.State, id job.KeyID) Caller {
 	key, _ := st.Key(id)
 	account, _ := st.User(key.User)
-	return Caller{User: key.User, Account: account, Key: key}
+	return Caller{User: key.User, Account: account, Key: key, Rights: st.RightsOf(key)}
 }

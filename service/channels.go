@@ -47,7 +47,7 @@ func (s *Service) CreateChannel(ctx context.Context, c Caller, kind job.ChannelK
 	if err := job.First(job.CheckText("target", channel.Target, job.MaxURL), notify.CheckChannel(channel)); err != nil {
 		return 0, err
 	}
-	access, err := read(ctx, s, &c, fsm.Edit, func(st *fsm.State) (*job.Access, error) { return st.AccessOf(channel.Request()), nil })
+	access, err := read(ctx, s, &c, fsm.Manage, func(st *fsm.State) (*job.Access, error) { return st.AccessOf(channel.Request()), nil })
 	if err := job.First(err, channel.CheckSecrets(access)); err != nil {
 		return 0, err
 	}
@@ -56,7 +56,7 @@ func (s *Service) CreateChannel(ctx context.Context, c Caller, kind job.ChannelK
 
 // DeleteChannel removes one of the caller's channels.
 func (s *Service) DeleteChannel(ctx context.Context, c Caller, id job.ChannelID) error {
-	return done(s.write(ctx, c, fsm.Edit, fsm.DeleteChannel{User: c.User, Channel: id}))
+	return done(s.write(ctx, c, fsm.Manage, fsm.DeleteChannel{User: c.User, Channel: id}))
 }
 
 // TestChannel has the leader send a test alert, since it sends the real ones. That goes past the outbox,

@@ -51,7 +51,7 @@ type DestinationEdit func(d *job.Destination, exists bool) error
 func (s *Service) SetDestination(ctx context.Context, c Caller, name string, edit DestinationEdit) (created bool, err error) {
 	var old *job.Destination
 	var d job.Destination
-	err = revise(ctx, s, c, fsm.Edit, func(st *fsm.State) (*job.Destination, error) { return st.Destination(c.User, name), nil },
+	err = revise(ctx, s, c, fsm.Manage, func(st *fsm.State) (*job.Destination, error) { return st.Destination(c.User, name), nil },
 		func(stored *job.Destination) (op fsm.Op, err error) {
 			old = stored
 			if d, err = editedDestination(c.User, name, stored, edit); err == nil {
@@ -102,5 +102,5 @@ func (s *Service) checkClientSecret(d *job.Destination) error {
 
 // DeleteDestination removes one of the caller's destinations, unless a job uses it.
 func (s *Service) DeleteDestination(ctx context.Context, c Caller, name string) error {
-	return done(s.write(ctx, c, fsm.Edit, fsm.DeleteDestination{User: c.User, Name: job.Clip(name, job.MaxName)}))
+	return done(s.write(ctx, c, fsm.Manage, fsm.DeleteDestination{User: c.User, Name: job.Clip(name, job.MaxName)}))
 }

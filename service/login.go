@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"carillon/fsm"
 	"carillon/job"
@@ -52,6 +53,9 @@ func (s *Service) identify(ctx context.Context, client netip.Addr, proves func(j
 		if c, ok = lookUp(); !ok {
 			return Caller{}, fsm.ErrBadKey
 		}
+	}
+	if c.Key.ExpiredAt(time.Now().Unix()) {
+		return Caller{}, fsm.ErrExpired
 	}
 	if addr := client.Unmap(); !reaches(c.Key, netip.PrefixFrom(addr, addr.BitLen())) {
 		return Caller{}, job.Errorf(job.CodeForbidden, "this key may not be used from %s", client)

@@ -15,7 +15,7 @@ const maxPause = 10 * 366 * 24 * time.Hour
 // PauseUntil has all the given jobs, or none, skip their firings until a Unix second. Those that are switched
 // off stay so, with a warning. It returns how many it has paused.
 func (s *Service) PauseUntil(ctx context.Context, c Caller, until int64, ids ...job.ID) (int, error) {
-	if err := job.First(checkBulk(len(ids)), s.begin(ctx, &c, fsm.Edit), s.refuseScripts(c, ids...)); err != nil {
+	if err := job.First(checkBulk(len(ids)), s.begin(ctx, &c, fsm.Operate), s.refuseScripts(c, ids...)); err != nil {
 		return 0, err
 	}
 	switch now := time.Now(); {

@@ -53,7 +53,7 @@ type SecretChange struct {
 func (s *Service) SetSecret(ctx context.Context, c Caller, name string, change SecretChange) (created bool, err error) {
 	var old *job.Secret
 	var secret job.Secret
-	err = revise(ctx, s, c, fsm.Edit, func(st *fsm.State) (*job.Secret, error) { return st.Secret(c.User, name), job.CheckThingName(name) },
+	err = revise(ctx, s, c, fsm.Manage, func(st *fsm.State) (*job.Secret, error) { return st.Secret(c.User, name), job.CheckThingName(name) },
 		func(stored *job.Secret) (op fsm.Op, err error) {
 			old, secret = stored, job.Secret{User: c.User, Name: name}
 			if stored != nil {
@@ -96,5 +96,5 @@ func (change SecretChange) applyTo(secret *job.Secret) error {
 
 // DeleteSecret removes one of the caller's secrets, unless something uses it.
 func (s *Service) DeleteSecret(ctx context.Context, c Caller, name string) error {
-	return done(s.write(ctx, c, fsm.Edit, fsm.DeleteSecret{User: c.User, Name: job.Clip(name, job.MaxName)}))
+	return done(s.write(ctx, c, fsm.Manage, fsm.DeleteSecret{User: c.User, Name: job.Clip(name, job.MaxName)}))
 }

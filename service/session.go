@@ -79,14 +79,16 @@ func (s *Service) Resume(ctx context.Context, token string, client netip.Addr) (
 		if err != nil {
 			return Caller{}, errSessionEnded
 		}
-		return s.identifyByHash(ctx, keyHash, client)
+		c, err := s.identifyByHash(ctx, keyHash, client)
+		c.console = true
+		return c, err
 	}
 	proves := func(key job.Key) bool { return key.ID == in.key && fsm.Get(s.parts.Machine, in.storedIn) }
 	c, err := s.identify(ctx, client, proves, func(*fsm.State) job.KeyID { return in.key })
 	if job.Is(err, job.CodeUnavailable) { // Signing in again needs no majority.
 		return Caller{}, errSessionEnded
 	}
-	c.session = in
+	c.session, c.console = in, true
 	return c, err
 }
 

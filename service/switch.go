@@ -14,7 +14,7 @@ func (s *Service) SetEnabled(ctx context.Context, c Caller, enabled bool, ids ..
 	if err := job.First(checkBulk(len(ids)), s.refuseScripts(c, ids...)); err != nil {
 		return err
 	}
-	if err := s.begin(ctx, &c, fsm.Edit); err != nil {
+	if err := s.begin(ctx, &c, fsm.Operate); err != nil {
 		return err
 	}
 	op := fsm.SwitchJobs{User: c.User, IDs: slices.Compact(slices.Sorted(slices.Values(ids))), On: enabled}
