@@ -61,6 +61,12 @@ type Key struct {
 	// Confined keeps a key to its user's own things. A member who makes a key for a team must not gain by
 	// it what the team may do elsewhere, as an administrator or as a member of other teams.
 	Confined bool `cbor:"10,keyasint,omitzero" since:"2"`
+
+	// Session marks a key that stands for one sign-in through the identity provider. It has no secret, and is no API key.
+	Session bool `cbor:"16,keyasint,omitzero" since:"2"`
+	// Admin and Teams are what the provider's groups give to a session, and end with it.
+	Admin bool         `cbor:"17,keyasint,omitzero" since:"2"`
+	Teams []Membership `cbor:"18,keyasint,omitzero" since:"2"`
 }
 
 // Most is the highest role that the key has anywhere.
