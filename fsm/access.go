@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"slices"
 
 	"carillon/job"
@@ -31,7 +32,7 @@ func (s *State) AccessOf(j *job.Job) *job.Access {
 	return access
 }
 
-// countUses keeps track of the secrets, calendars, destinations and other jobs that jobs name, which then cannot be deleted.
+// countUses keeps track of the secrets, calendars, channels, destinations and other jobs that jobs name, which then cannot be deleted.
 func (s *State) countUses(j *job.Job, n int) {
 	s.links.count(j, n)
 	s.countOwned(j, n)
@@ -40,6 +41,9 @@ func (s *State) countUses(j *job.Job, n int) {
 	}
 	for _, name := range j.Except {
 		s.calendarJobs.add(ownedName{j.User, name}, n)
+	}
+	for _, name := range j.Channels {
+		s.channelJobs.add(ownedName{j.BelongsTo(), name}, n)
 	}
 	if j.Destination == "" {
 		return
@@ -55,13 +59,13 @@ func (s *State) countUses(j *job.Job, n int) {
 // CheckUses is checkUses for a job that is not stored.
 func (s *State) CheckUses(j *job.Job) *job.Error { return s.checkUses(j, nil) }
 
-// checkUses refuses a job that names a secret, calendar or destination which its owner does not have. old is the
+// checkUses refuses a job that names a secret, calendar, channel or destination which its owner does not have. old is the
 // stored job, or nil. What it holds from before there were secrets does not keep it from being paused or mended.
 func (s *State) checkUses(j *job.Job, old *entry) *job.Error {
 	if j.Destination != "" && s.Destination(j.User, j.Destination) == nil {
 		return job.Invalid("destination", "%s", job.NoDestination(j.Destination).Message)
 	}
-	if err := s.checkExcept(j); err != nil {
+	if err := cmp.Or(s.checkExcept(j), s.checkChannels(j.User, j.Channels)); err != nil {
 		return err
 	}
 	names := j.SecretsUsed()

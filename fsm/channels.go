@@ -1,7 +1,9 @@
 package fsm
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"carillon/job"
 )
@@ -9,7 +11,51 @@ import (
 // ChannelsOf lists a user's channels, oldest first.
 func (s *State) ChannelsOf(user job.UserID) []job.Channel { return copies(s.t.Channels[user]) }
 
-// PutChannel adds a channel. The reply has its id.
+// Channel finds one of a user's channels, or nil.
+func (s *State) Channel(user job.UserID, id job.ChannelID) *job.Channel {
+	c, _ := s.t.Channels.find(user, id)
+	return c
+}
+
+// ChannelNamed finds one of a user's channels by its name, or nil.
+func (s *State) ChannelNamed(user job.UserID, name string) *job.Channel {
+	for _, c := range s.t.Channels[user] {
+		if c.Name == name && name != "" {
+			return c
+		}
+	}
+	return nil
+}
+
+// UsesOfChannel counts the jobs and folders that name a channel.
+func (s *State) UsesOfChannel(c *job.Channel) job.Uses {
+	uses := job.Uses{Jobs: s.channelJobs[ownedName{c.User, c.Name}]}
+	for _, f := range s.t.Folders[c.User] {
+		if slices.Contains(f.Channels, c.Name) {
+			uses.Folders++
+		}
+	}
+	return uses
+}
+
+func (s *State) checkUnused(c *job.Channel) *job.Error {
+	if uses := s.UsesOfChannel(c); uses != (job.Uses{}) {
+		return job.Clash("name", "the channel %s is still used by %s", c.Name, uses)
+	}
+	return nil
+}
+
+// checkChannels refuses a name that none of the user's channels has.
+func (s *State) checkChannels(user job.UserID, names []string) *job.Error {
+	for _, name := range names {
+		if s.ChannelNamed(user, name) == nil {
+			return job.Invalid("channels", "%s", job.NoChannelNamed(name).Message)
+		}
+	}
+	return nil
+}
+
+// PutChannel changes a channel, which keeps what waits to go there, or with an ID of 0 adds one. The reply has its id.
 type PutChannel struct {
 	Channel job.Channel `cbor:"1,keyasint,omitzero"`
 }
@@ -18,21 +64,49 @@ func (PutChannel) kind() Kind { return kindPutChannel }
 
 func (op PutChannel) apply(st *step) Reply {
 	channel, channels := &op.Channel, st.t.Channels
-	if err := channels.admit(channel); err != nil {
+	if err := cmp.Or(st.checkChange(channel), channels.admit(channel), st.checkSecrets(channel.User, "target", channel.SecretsUsed())); err != nil {
 		return Reply{Err: err}
 	}
-	if err := st.checkSecrets(channel.User, "target", channel.SecretsUsed()); err != nil {
-		return Reply{Err: err}
+	for _, other := range channels[channel.User] {
+		if err := clashOfChannels(channel, other); err != nil {
+			return Reply{Err: err}
+		}
 	}
-	if slices.ContainsFunc(channels[channel.User], func(c *job.Channel) bool { return c.Kind == channel.Kind && c.Target == channel.Target }) {
-		return Reply{Err: job.Clash("target", "alerts already go there")}
+	if channel.ID == 0 {
+		channel.ID = next(&st.t.Counters.Channel)
+	} else if to := addressOf(channel); st.t.Outbox[to] != nil { // The change may have mended it, so what waits need wait no longer.
+		st.changeMailbox(to, func(box *Mailbox) { box.Gap, box.Due = 0, st.stamp })
 	}
-	channel.ID = next(&st.t.Counters.Channel)
 	channels.put(st, channel)
 	return made(channel.ID)
 }
 
-// DeleteChannel removes one of a user's channels, with what waits to go there.
+func (s *State) checkChange(channel *job.Channel) *job.Error {
+	switch old := s.Channel(channel.User, channel.ID); {
+	case channel.ID == 0:
+	case old == nil:
+		return job.NoChannel(channel.ID)
+	case old.Kind != channel.Kind && (old.Kind == job.PagerDuty || channel.Kind == job.PagerDuty):
+		return job.Invalid("kind", "cannot be changed from or to pagerduty; add another channel")
+	case old.Name != channel.Name:
+		return s.checkUnused(old)
+	}
+	return nil
+}
+
+// clashOfChannels lets two channels lead to one place only if both have names, by which they can be routed apart.
+func clashOfChannels(a, b *job.Channel) *job.Error {
+	switch named := a.Name != "" && b.Name != ""; {
+	case a.ID == b.ID:
+	case named && strings.EqualFold(a.Name, b.Name):
+		return job.Clash("name", "another channel is named %s", b.Name)
+	case !named && a.Kind == b.Kind && a.Target == b.Target && a.Template == b.Template && a.Endpoint == b.Endpoint:
+		return job.Clash("target", "alerts already go there")
+	}
+	return nil
+}
+
+// DeleteChannel removes one of a user's channels, with what waits to go there, unless something names it.
 type DeleteChannel struct {
 	User    job.UserID    `cbor:"1,keyasint,omitzero"`
 	Channel job.ChannelID `cbor:"2,keyasint,omitzero"`
@@ -41,9 +115,14 @@ type DeleteChannel struct {
 func (DeleteChannel) kind() Kind { return kindDeleteChannel }
 
 func (op DeleteChannel) apply(st *step) Reply {
-	if !st.t.Channels.remove(op.User, op.Channel) {
-		return refuse(job.CodeNotFound, "there is no channel %d", op.Channel)
+	channel := st.Channel(op.User, op.Channel)
+	if channel == nil {
+		return Reply{Err: job.NoChannel(op.Channel)}
 	}
+	if err := st.checkUnused(channel); err != nil {
+		return refuse(job.CodeConflict, "%s", err.Message)
+	}
+	st.t.Channels.remove(op.User, op.Channel)
 	delete(st.t.Outbox, Address(op))
 	return Reply{}
 }

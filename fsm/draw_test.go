@@ -68,6 +68,7 @@ func (d *dice) settings(j job.Job) *job.Job {
 		if j.Except = nil; d.oneIn(3) {
 			j.Except = []string{cmp.Or(pick(d, d.CalendarsOf(j.User)...).Name, "p")}
 		}
+		j.Channels = d.channelNames(j.User)
 		j.AwaitResult = pick[job.Seconds](d, 0, 0, 0, 20)
 	}
 	if j.After = nil; !j.Local && d.Version() >= 2 && d.oneIn(3) {
@@ -276,12 +277,10 @@ var draws = map[Kind]struct {
 	kindPutFolder: {3, func(d *dice) Op {
 		user := d.user()
 		old := pick(d, job.Folder{}, job.Folder{ID: 5}, pick(d, d.FoldersOf(user)...))
-		return PutFolder{Folder: job.Folder{ID: old.ID, User: user, Title: d.name(), Revision: d.revision(old.Revision)}}
+		return PutFolder{Folder: job.Folder{ID: old.ID, User: user, Title: d.name(), Revision: d.revision(old.Revision), Channels: d.channelNames(user)}}
 	}},
-	kindDeleteFolder: {1, func(d *dice) Op { return DeleteFolder{User: d.user(), Folder: pick(d, d.FoldersOf(7)...).ID} }},
-	kindPutChannel: {2, func(d *dice) Op {
-		return PutChannel{Channel: job.Channel{User: d.user(), Kind: job.Mail, Target: d.name()}}
-	}},
+	kindDeleteFolder:  {1, func(d *dice) Op { return DeleteFolder{User: d.user(), Folder: pick(d, d.FoldersOf(7)...).ID} }},
+	kindPutChannel:    {3, (*dice).putChannel},
 	kindDeleteChannel: {1, func(d *dice) Op { return DeleteChannel(d.address()) }},
 	kindPutSecret: {2, func(d *dice) Op {
 		user, name := d.user(), d.thing()

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -12,13 +13,19 @@ func (s *State) FoldersOf(user job.UserID) []job.Folder { return copies(s.t.Fold
 
 // Folder finds one of a user's folders.
 func (s *State) Folder(user job.UserID, id job.FolderID) (job.Folder, error) {
-	if folder, ok := s.t.Folders.find(user, id); ok {
-		return *folder, nil
-	}
-	return job.Folder{}, job.NoFolder(id)
+	folder, err := s.SharedFolder(user, id)
+	return *cmp.Or(folder, &job.Folder{}), err
 }
 
-// PutFolder renames a folder, or with an ID of 0 makes one. The reply has its id.
+// SharedFolder is Folder without the copy. It must not be changed.
+func (s *State) SharedFolder(user job.UserID, id job.FolderID) (*job.Folder, error) {
+	if folder, ok := s.t.Folders.find(user, id); ok {
+		return folder, nil
+	}
+	return nil, job.NoFolder(id)
+}
+
+// PutFolder changes a folder, or with an ID of 0 makes one. The reply has its id.
 type PutFolder struct {
 	Folder job.Folder `cbor:"1,keyasint,omitzero"`
 }
@@ -34,7 +41,7 @@ func (op PutFolder) apply(st *step) Reply {
 	case slices.ContainsFunc(folders[folder.User], clashes):
 		return Reply{Err: job.Clash("title", "another folder is titled %s", folder.Title)}
 	}
-	if err := folders.admit(folder); err != nil {
+	if err := cmp.Or(folders.admit(folder), st.checkChannels(folder.User, folder.Channels)); err != nil {
 		return Reply{Err: err}
 	}
 	if folder.ID == 0 {

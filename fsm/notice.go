@@ -85,7 +85,7 @@ func (op Notice) apply(st *step) Reply {
 			st.raise(job.Alert{
 				ID: next(&st.t.Counters.Alert), Event: op.Event, Time: st.second(), Title: m.Name,
 				Run: job.Run{User: user.ID, Node: m.ID, Planned: st.second(), Result: job.Result{Text: op.Text}},
-			}, st.addressesOf(user.ID))
+			}, st.nodeAudience(user.ID, op.Event))
 		}
 	}
 	return Reply{}

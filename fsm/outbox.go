@@ -140,34 +140,6 @@ func (st *step) raise(alert job.Alert, audience []Address) {
 	}
 }
 
-// audience lists the mailboxes for a job's alert. Each mailbox is its own, so their order does not matter.
-func (s *State) audience(e *entry, event job.Event) (audience []Address) {
-	owner := e.Job.User
-	if owner != job.System {
-		if s.Site() && e.origin() == fromChronos && event <= job.EventCertExpiry {
-			audience = append(audience, Address{User: owner, Channel: job.SiteChannel})
-		}
-		return append(audience, s.addressesOf(owner)...)
-	}
-	// Naming an owner who has no channel must not silence a script.
-	if own := s.addressesOf(e.Job.Owner); len(own) > 0 {
-		return own
-	}
-	for user := range s.t.Channels {
-		if s.t.Users[user].Admin {
-			audience = append(audience, s.addressesOf(user)...)
-		}
-	}
-	return audience
-}
-
-func (s *State) addressesOf(user job.UserID) (addresses []Address) {
-	for _, channel := range s.t.Channels[user] {
-		addresses = append(addresses, Address{User: user, Channel: channel.ID})
-	}
-	return addresses
-}
-
 func (st *step) changeMailbox(to Address, change func(*Mailbox)) {
 	var box Mailbox
 	if old := st.t.Outbox[to]; old != nil {

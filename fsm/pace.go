@@ -114,7 +114,7 @@ func (st *step) endPause(topic Topic) {
 	}
 	switch e := st.entryOf(topic.Job); {
 	case p.Held != nil && topic.Node != "" && st.t.Users[topic.User].Admin:
-		st.pass(topic, p, *p.Held, st.addressesOf(topic.User))
+		st.pass(topic, p, *p.Held, st.nodeAudience(topic.User, p.Held.Event))
 	case p.Held != nil && e != nil:
 		st.pass(topic, p, *p.Held, st.audience(e, p.Held.Event))
 	default:

@@ -173,7 +173,7 @@ type indexes struct {
 	busy                map[job.ID]jobFlights
 	waiting             map[job.UserID]int
 	keys                map[[32]byte]job.KeyID
-	uses                [3]tally[ownedName]
+	uses                [4]tally[ownedName]
 	destined            int
 	queued              map[QueueID][]*Flight
 	held                map[QueueID]tally[ProcessID]
@@ -185,7 +185,7 @@ type indexes struct {
 func derived(s *State) indexes {
 	all := indexes{
 		s.byUser.Len(), s.byName, s.jobCount, s.groupJobs, s.busy, s.waiting, s.keyByHash,
-		[3]tally[ownedName]{s.secretJobs, s.destinationJobs, s.calendarJobs}, s.destined.Len(), map[QueueID][]*Flight{}, map[QueueID]tally[ProcessID]{},
+		[4]tally[ownedName]{s.secretJobs, s.destinationJobs, s.calendarJobs, s.channelJobs}, s.destined.Len(), map[QueueID][]*Flight{}, map[QueueID]tally[ProcessID]{},
 		s.links, s.awaited, s.rangeTimes, s.passFlights,
 	}
 	for id, q := range s.queues {

@@ -26,7 +26,7 @@ type State struct {
 	scriptCount tally[job.UserID]
 	// secretJobs and destinationJobs count the jobs that name each of those.
 	secretJobs, destinationJobs tally[ownedName]
-	calendarJobs                tally[ownedName]
+	calendarJobs, channelJobs   tally[ownedName]
 	destined                    *btree.BTreeG[shardedID] // The jobs that name a destination, by its shard.
 	queues                      map[QueueID]*queue
 
@@ -149,6 +149,7 @@ func stateOf(t tables) *State {
 		links:   links{steps: map[ownedName][]job.ID{}, scripts: map[ownedName]job.ID{}},
 		awaited: tally[job.UserID]{}, passFlights: tally[job.RunID]{}, rangeTimes: tally[job.UserID]{},
 	}
+	s.channelJobs = tally[ownedName]{}
 	s.checkIns = newCheckIns()
 	s.agentIndex = newAgentIndex(&t)
 	spare := btree.NewFreeListG[slot](btree.DefaultFreeListSize)

@@ -62,6 +62,10 @@ func (s *State) judgeForVersion1(actor Actor, op Op) *job.Error {
 	if op, ok := op.(DeleteGroup); ok && s.checkDeletion(op.Group) == nil {
 		return s.checkNoJobsIn(op.Group)
 	}
+	// Neither needs a new field, but an older node would add a second channel, or be unable to send.
+	if op, ok := op.(PutChannel); ok && (op.Channel.ID != 0 || op.Channel.Kind == job.PagerDuty) {
+		return job.AsError(CheckVersion(2, 1))
+	}
 	if op, ok := op.(PutJobs); ok {
 		for _, put := range op.Puts {
 			if err := s.checkOwner(put); err != nil {

@@ -95,6 +95,8 @@ type Folder struct {
 	User     UserID   `cbor:"2,keyasint,omitzero"`
 	Title    string   `cbor:"3,keyasint,omitzero"`
 	Revision Revision `cbor:"4,keyasint,omitzero" since:"2"`
+	// Channels names the channels for those of its jobs that name none. It is replaced, never changed in place.
+	Channels []string `cbor:"5,keyasint,omitempty" since:"2"`
 }
 
 // Heading says whose the folder is.

@@ -1,10 +1,5 @@
 package job
 
-import (
-	"cmp"
-	"strings"
-)
-
 // Event is why a job's owner is told something. The first four are chronos's NotificationType.
 type Event uint8
 
@@ -54,54 +49,6 @@ type Alert struct {
 	// FollowUp is set in the outbox on all but the first word of a trouble, which is served before them.
 	FollowUp bool `cbor:"7,keyasint,omitzero" since:"2"`
 }
-
-// ChannelID names a channel.
-type ChannelID int64
-
-// SiteChannel stands for the mail address that a cron-job.org master holds for the user.
-const SiteChannel ChannelID = 0
-
-// ChannelKind is the way a channel delivers.
-type ChannelKind string
-
-// The kinds of channel.
-const (
-	Mail    ChannelKind = "mail"
-	Webhook ChannelKind = "webhook"
-	Slack   ChannelKind = "slack"
-)
-
-// Channel is a place where a user's alerts go.
-type Channel struct {
-	ID       ChannelID   `cbor:"1,keyasint,omitzero"`
-	User     UserID      `cbor:"2,keyasint,omitzero"`
-	Kind     ChannelKind `cbor:"3,keyasint,omitzero"`
-	Target   string      `cbor:"4,keyasint,omitzero"` // A mail address or a URL.
-	Revision Revision    `cbor:"5,keyasint,omitzero" since:"2"`
-}
-
-// Heading says whose the channel is.
-func (c *Channel) Heading() Heading[ChannelID] {
-	return Heading[ChannelID]{Noun: "channel", Most: 20, Owner: c.User, Key: c.ID, Revision: &c.Revision}
-}
-
-// SecretsUsed lists the secrets that the channel's URL names.
-func (c *Channel) SecretsUsed() []string {
-	if c.Kind == Mail {
-		return nil
-	}
-	return SecretsIn(c.Target)
-}
-
-// Request is the job that a webhook's or Slack's alerts are sent as, without its headers and body.
-func (c *Channel) Request() *Job {
-	j := New()
-	j.User, j.URL, j.Method = c.User, strings.TrimSpace(c.Target), Post
-	return &j
-}
-
-// Compare orders channels by age.
-func (c *Channel) Compare(other *Channel) int { return cmp.Compare(c.ID, other.ID) }
 
 // Letter is the alerts that go to one channel in one message.
 type Letter struct {

@@ -28,8 +28,9 @@ func IDInKey(key string) ID {
 func (j *Job) Equal(other *Job) bool {
 	a, b := *j, *other
 	a.Headers, b.Headers, a.After, b.After, a.Except, b.Except = nil, nil, nil, nil, nil, nil
+	a.Channels, b.Channels = nil, nil
 	return slices.Equal(j.Headers, other.Headers) && slices.Equal(j.After, other.After) && slices.Equal(j.Except, other.Except) &&
-		reflect.DeepEqual(a, b)
+		slices.Equal(j.Channels, other.Channels) && reflect.DeepEqual(a, b)
 }
 
 // sized is a value whose length varies.

@@ -100,6 +100,9 @@ type Job struct {
 	// user's id, which the cluster fills in. A script's User stays System, so nothing that changes a user's jobs meets it.
 	OwnerName string `cbor:"50,keyasint,omitzero" since:"2"`
 	Owner     UserID `cbor:"51,keyasint,omitzero" since:"2"`
+
+	// Channels names the channels that get the job's alerts, in place of its folder's or the usual ones.
+	Channels []string `cbor:"60,keyasint,omitempty" since:"2"`
 }
 
 // BelongsTo is the user whose history, alerts and pages the job is in.

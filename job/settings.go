@@ -282,6 +282,11 @@ var Settings = []*Setting{
 		Help:  "The events to tell of: failure, recovery, disabled, cert-expiry, missed; or none", Default: "all",
 		Flag: Flag{Arg: "EVENTS"}, Form: Control{Place: PlaceByHand},
 	}, {
+		Key: "channels", Member: "channels", Section: SectionAlerts,
+		Value: channelNames,
+		Help:  "The channels that get the job's alerts", Default: "its folder's, or else the usual ones",
+		Flag: Flag{Arg: "NAMES"}, Form: Control{Label: "Send alerts to these channels (optional)"},
+	}, {
 		Key: "alert_after", Member: "notification.onFailureCount", Section: SectionAlerts,
 		Value: number(func(j *Job) *int32 { return &j.Notify.FailureCount }, math.MinInt32, math.MaxInt32),
 		Help:  "Tell of a failure after this many in a row",

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Uses counts what names a secret or a destination.
-type Uses struct{ Jobs, Channels, Destinations int }
+// Uses counts what names a secret, a channel or the like.
+type Uses struct{ Jobs, Folders, Channels, Destinations int }
 
 func (u Uses) String() string {
 	var parts []string
@@ -18,6 +18,7 @@ func (u Uses) String() string {
 		}
 	}
 	add(u.Jobs, "job")
+	add(u.Folders, "folder")
 	add(u.Channels, "channel")
 	add(u.Destinations, "destination")
 	return strings.Join(parts, ", ")

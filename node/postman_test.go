@@ -25,8 +25,8 @@ func TestAnAlertReachesAWebhookAndItsMailWaitsForAServer(t *testing.T) {
 	n := servicetest.Start(t)
 	s, ctx, admin := n.Service, t.Context(), n.Admin(t)
 
-	_, mailErr := s.CreateChannel(ctx, admin, job.Mail, "ops@example.com")
-	_, hookErr := s.CreateChannel(ctx, admin, job.Webhook, target.URL+"/hook")
+	_, mailErr := s.CreateChannel(ctx, admin, job.Channel{Kind: job.Mail, Target: "ops@example.com"})
+	_, hookErr := s.CreateChannel(ctx, admin, job.Channel{Kind: job.Webhook, Target: target.URL + "/hook"})
 	id, jobErr := s.CreateJob(ctx, admin, func(j *job.Job) error {
 		j.Title, j.URL, j.Enabled, j.Notify.OnFailure = "nightly", target.URL, true, true
 		return nil

@@ -2,38 +2,30 @@ package service
 
 import (
 	"context"
-	"crypto/rand"
-	"slices"
-	"strings"
-	"time"
 
-	"carillon/cluster"
 	"carillon/fsm"
 	"carillon/job"
 	"carillon/notify"
 )
 
-// testAlertPatience bounds the sending of a test alert.
-const testAlertPatience = 20 * time.Second
-
 // Channel is a place where alerts go, with the state of its outbox.
 type Channel struct {
 	job.Channel
-	Pending int    // Alerts that have yet to leave.
-	Problem string // Why the last attempt to send failed, if it did.
+	Uses    job.Uses // What names it.
+	Pending int      // Alerts that have yet to leave.
+	Problem string   // Why the last attempt to send failed, if it did.
 }
 
-// Channels lists the caller's channels. A webhook's URL is a secret, so a read-only key sees only its host.
+// Channels lists the caller's channels. Only one who may manage them sees what can hold a token.
 func (s *Service) Channels(ctx context.Context, c Caller) ([]Channel, error) {
 	return read(ctx, s, &c, fsm.View, func(st *fsm.State) (channels []Channel, _ error) {
 		for _, stored := range st.ChannelsOf(c.User) {
-			channel := Channel{Channel: stored}
+			channel := Channel{Channel: stored, Uses: st.UsesOfChannel(&stored)}
 			if box := st.Mailbox(fsm.Address{User: c.User, Channel: stored.ID}); box != nil {
 				channel.Pending, channel.Problem = box.Pending(), box.Problem
 			}
-			if c.ReadOnly() && stored.Kind != job.Mail && !job.IsSecretReference(stored.Target) {
-				target, _ := job.ParseURL(stored.Target)
-				channel.Target = target.Host + "/" + job.Hidden
+			if !c.May(fsm.Manage) {
+				channel.Channel = withoutTokens(stored)
 			}
 			channels = append(channels, channel)
 		}
@@ -41,99 +33,113 @@ func (s *Service) Channels(ctx context.Context, c Caller) ([]Channel, error) {
 	})
 }
 
-// CreateChannel adds a channel for the caller's alerts, and returns its id.
-func (s *Service) CreateChannel(ctx context.Context, c Caller, kind job.ChannelKind, target string) (job.ChannelID, error) {
-	channel := job.Channel{User: c.User, Kind: kind, Target: strings.TrimSpace(target)}
-	if err := job.First(job.CheckText("target", channel.Target, job.MaxURL), notify.CheckChannel(channel)); err != nil {
-		return 0, err
+// withoutTokens leaves of a URL only its host, and hides a routing key and a template of the user's own.
+func withoutTokens(c job.Channel) job.Channel {
+	hostOf := func(url string) string {
+		target, _ := job.ParseURL(url)
+		return target.Host + "/" + job.Hidden
 	}
-	access, err := read(ctx, s, &c, fsm.Manage, func(st *fsm.State) (*job.Access, error) { return st.AccessOf(channel.Request()), nil })
-	if err := job.First(err, channel.CheckSecrets(access)); err != nil {
-		return 0, err
-	}
-	return madeID[job.ChannelID](s.commit(ctx, c, fsm.PutChannel{Channel: channel}))
-}
-
-// DeleteChannel removes one of the caller's channels.
-func (s *Service) DeleteChannel(ctx context.Context, c Caller, id job.ChannelID) error {
-	return done(s.write(ctx, c, fsm.Manage, fsm.DeleteChannel{User: c.User, Channel: id}))
-}
-
-// TestChannel has the leader send a test alert, since it sends the real ones. That goes past the outbox,
-// so that the caller hears at once what is wrong. A test of mail passes only if any member could send it.
-func (s *Service) TestChannel(ctx context.Context, c Caller, id job.ChannelID) error {
-	channels, err := read(ctx, s, &c, fsm.Operate, func(st *fsm.State) ([]job.Channel, error) { return st.ChannelsOf(c.User), nil })
-	if err != nil {
-		return err
-	}
-	at := slices.IndexFunc(channels, func(channel job.Channel) bool { return channel.ID == id })
 	switch {
-	case at < 0:
-		return job.Errorf(job.CodeNotFound, "there is no channel %d", id)
-	case !s.alerts.allow(c.User):
-		return job.Errorf(job.CodeLimit, "too many test alerts; wait 10 seconds")
+	case c.Kind == job.Mail || job.IsSecretReference(c.Target):
+	case c.Kind == job.PagerDuty:
+		c.Target = job.Hidden
+	default:
+		c.Target = hostOf(c.Target)
 	}
-	ctx, cancel := context.WithTimeout(ctx, testAlertPatience+5*time.Second)
-	defer cancel()
-	status := s.parts.Cluster.Status(ctx)
-	sender := s.parts.Cluster.ID()
-	for _, m := range status.Members {
-		if m.ID == status.Leader && m.Version >= 2 { // An older one does not know the call.
-			sender = m.ID
+	if c.Endpoint != "" {
+		c.Endpoint = hostOf(c.Endpoint)
+	}
+	if c.Template != "" && !notify.IsReady(c.Template) {
+		c.Template = job.Hidden
+	}
+	return c
+}
+
+// ChannelEdit changes a copy of a channel. If there is no such channel yet, the copy has only its name. It is
+// called again if somebody else saves the channel meanwhile.
+type ChannelEdit func(c *job.Channel, exists bool) error
+
+// CreateChannel adds a channel for the caller's alerts, and returns its id.
+func (s *Service) CreateChannel(ctx context.Context, c Caller, channel job.Channel) (job.ChannelID, error) {
+	if err := s.begin(ctx, &c, fsm.Manage); err != nil {
+		return 0, err
+	}
+	channel.ID, channel.User, channel.Revision = 0, c.User, 0
+	if err := s.SettleChannel(c, &channel); err != nil {
+		return 0, err
+	}
+	id, err := madeID[job.ChannelID](s.commit(ctx, c, fsm.PutChannel{Channel: channel}))
+	if err == nil {
+		s.warnOfSilence(c)
+	}
+	return id, err
+}
+
+// SetChannel makes or changes the caller's channel of the given name, and reports whether it is new.
+func (s *Service) SetChannel(ctx context.Context, c Caller, name string, edit ChannelEdit) (created bool, err error) {
+	if err := job.CheckThingName(name); err != nil {
+		return false, err
+	}
+	find := func(st *fsm.State) (*job.Channel, error) { return st.ChannelNamed(c.User, name), nil }
+	return s.reviseChannel(ctx, c, find, func(channel *job.Channel, exists bool) error {
+		channel.Name = name
+		err := edit(channel, exists)
+		channel.Name = name
+		return err
+	})
+}
+
+// EditChannel changes one of the caller's channels, which keeps its id and the alerts that wait for it.
+func (s *Service) EditChannel(ctx context.Context, c Caller, id job.ChannelID, edit ChannelEdit) error {
+	_, err := s.reviseChannel(ctx, c, channelByID(c.User, id), edit)
+	return err
+}
+
+func channelByID(user job.UserID, id job.ChannelID) func(*fsm.State) (*job.Channel, error) {
+	return func(st *fsm.State) (*job.Channel, error) {
+		if channel := st.Channel(user, id); channel != nil {
+			return channel, nil
 		}
+		return nil, job.NoChannel(id)
 	}
-	if _, err := sendTestAlert.Call(ctx, s.parts.Cluster, sender, channels[at]); err != nil {
+}
+
+func (s *Service) reviseChannel(ctx context.Context, c Caller, find func(*fsm.State) (*job.Channel, error), edit ChannelEdit) (created bool, err error) {
+	var old, edited job.Channel
+	err = revise(ctx, s, c, fsm.Manage, find, func(stored *job.Channel) (fsm.Op, error) {
+		if old = (job.Channel{}); stored != nil {
+			old = *stored
+		}
+		edited = old
+		if err := edit(&edited, stored != nil); err != nil {
+			return nil, err
+		}
+		edited.ID, edited.User, edited.Revision = old.ID, c.User, old.Revision
+		err := s.SettleChannel(c, &edited)
+		return fsm.PutChannel{Channel: edited}, err
+	})
+	if err != nil {
+		return false, err
+	}
+	s.warnOfSilence(c)
+	return old.ID == 0, nil
+}
+
+// SettleChannel tidies a channel of the caller's, and says why it could not be stored.
+func (s *Service) SettleChannel(c Caller, channel *job.Channel) error {
+	channel.User = c.User
+	channel.Tidy()
+	if err := job.First(job.CheckText("target", channel.Target, job.MaxURL), notify.CheckChannel(*channel), channel.Validate()); err != nil {
 		return err
 	}
-	// If this fails, or the cluster is too old for it, the next letter ends the channel's problem.
-	_, _ = s.propose(ctx, fsm.Posted{To: fsm.Address{User: c.User, Channel: id}, Test: true})
-	if channels[at].Kind == job.Mail {
-		return s.checkMailServers(ctx, c, status.Members, sender)
-	}
-	return nil
+	return channel.CheckSecrets(fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Access { return st.AccessOf(channel.Request()) }))
 }
 
-const (
-	sendTestAlert cluster.Method[job.Channel, struct{}] = "test-alert"
-	askMailServer cluster.Method[struct{}, bool]        = "mail-server"
-)
-
-func (s *Service) localTestAlert(ctx context.Context, channel job.Channel) (struct{}, error) {
-	ctx, cancel := context.WithTimeout(ctx, testAlertPatience)
-	defer cancel()
-	alert := job.Alert{Event: job.EventTest, Time: time.Now().Unix(), Title: "Test alert", Run: job.Run{User: channel.User}}
-	letter := job.Letter{ID: "test-" + strings.ToLower(rand.Text()), Channel: channel, Alerts: []job.Alert{alert}}
-	if err := s.parts.Sender.Send(ctx, letter); err != nil {
-		return struct{}{}, job.Invalid("target", "the test alert was not delivered by the leader: %v", err)
+// DeleteChannel removes one of the caller's channels, unless a job or a folder names it.
+func (s *Service) DeleteChannel(ctx context.Context, c Caller, id job.ChannelID) error {
+	if _, err := s.write(ctx, c, fsm.Manage, fsm.DeleteChannel{User: c.User, Channel: id}); err != nil {
+		return err
 	}
-	return struct{}{}, nil
-}
-
-func (s *Service) localMailServer(context.Context, struct{}) (bool, error) {
-	return s.parts.Sender.HasMailServer(), nil
-}
-
-// checkMailServers asks the other members, since each may become the leader.
-func (s *Service) checkMailServers(ctx context.Context, c Caller, members []cluster.MemberStatus, sender job.NodeID) error {
-	var doubts []string
-	for _, m := range members {
-		if m.ID == sender {
-			continue
-		}
-		name := "a node"
-		if c.Admin() {
-			name = "node " + m.Name
-		}
-		if !m.Reachable {
-			doubts = append(doubts, name+" is down, and cannot be asked for its mail server")
-		} else if has, err := askMailServer.Call(ctx, s.parts.Cluster, m.ID, struct{}{}); err != nil {
-			doubts = append(doubts, name+" does not say whether it has a mail server")
-		} else if !has {
-			doubts = append(doubts, name+" has no mail server (--smtp-addr)")
-		}
-	}
-	if len(doubts) > 0 {
-		return job.Invalid("target", "the test alert was sent, but mail may stop when the leader changes: %s", strings.Join(doubts, "; "))
-	}
+	s.warnOfSilence(c)
 	return nil
 }

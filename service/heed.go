@@ -97,10 +97,12 @@ func (s *Service) unheeded(j *job.Job) []job.Unheeded {
 	var limits job.Limits
 	var access *job.Access
 	var folderKnown bool
+	var routing []job.Unheeded
 	s.parts.Machine.Read(func(st *fsm.State) {
 		limits, access, folderKnown = st.Limits(j.Group), st.AccessOf(j), knowsFolder(st, j)
+		routing = routingDoubt(st, j)
 	})
-	list := j.Unheeded(limits, access)
+	list := append(j.Unheeded(limits, access), routing...)
 	if s.allExcluded(j) {
 		list = append(list, job.Unheeded{Field: "except", Message: "every planned time that is left is excluded, so the job will not fire", Plausible: true})
 	}

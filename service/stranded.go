@@ -1,7 +1,7 @@
 package service
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 
 	"carillon/fsm"
@@ -30,28 +30,17 @@ func (s *Service) strandedBy(change undo, j *job.Job) error {
 
 // warnOfStrandedJobs names the first of the caller's jobs that the change has stranded, and counts the others.
 func (s *Service) warnOfStrandedJobs(c Caller, change undo, uses func(*job.Job) bool) {
-	var first string
 	var reason error
-	others := 0
-	for j := range s.walk(c, 0) {
-		if !uses(j.Job) {
-			continue
+	stranded := s.nameJobs(c, func(j *job.Job) bool {
+		if !uses(j) {
+			return false
 		}
-		switch why := s.strandedBy(change, j.Job); {
-		case why == nil:
-		case reason != nil:
-			others++
-		case j.Name != "":
-			first, reason = fmt.Sprintf("job %d (%s)", j.ID, j.Name), why
-		default:
-			first, reason = fmt.Sprint("job ", j.ID), why
-		}
-	}
-	if others > 0 {
-		first += fmt.Sprintf(" and %d more", others)
-	}
+		why := s.strandedBy(change, j)
+		reason = cmp.Or(reason, why)
+		return why != nil
+	})
 	if reason != nil {
-		c.warn("", "%s can no longer be sent: %v", first, reason)
+		c.warn("", "%s can no longer be sent: %v", stranded, reason)
 	}
 }
 

@@ -76,6 +76,7 @@ var access = map[string]struct {
 	"runJob": {hidden, ""}, "cancelRuns": {hidden, ""}, "listAttempts": {hidden, ""}, "getReplay": {hidden, ""}, "getChain": {hidden, ""},
 	"startTestRun": {hidden, `{"jobId":{jobId}}`}, "getTestRun": {hidden, ""}, "deleteTestRun": {hidden, ""},
 	"getFolder": {hidden, ""}, "updateFolder": {hidden, `{"folder":{"title":"taken"}}`}, "deleteFolder": {hidden, ""},
+	"updateChannel": {hidden, `{"channel":{"name":"new"}}`},
 	"deleteChannel": {hidden, ""}, "testChannel": {hidden, ""}, "deleteKey": {hidden, ""},
 
 	"getSecret": {hidden, ""}, "deleteSecret": {hidden, ""}, "getDestination": {hidden, ""}, "deleteDestination": {hidden, ""},

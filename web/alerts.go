@@ -27,12 +27,20 @@ func (s *rest) alertRoutes() {
 		})
 	serveBody(s, route{pattern: "PUT /channels", id: "createChannel", summary: "Add a place where alerts go"},
 		func(c *call, _ *none, body *api.ChannelRequest) (api.ChannelCreated, error) {
-			id, err := s.svc.CreateChannel(c, c.who, body.Channel.Kind, body.Channel.Target)
-			return api.ChannelCreated{ChannelID: id}, err
+			channel, err := body.Channel.Stored()
+			if err != nil {
+				return api.ChannelCreated{}, err
+			}
+			id, err := s.svc.CreateChannel(c, c.who, channel)
+			return api.ChannelCreated{ChannelID: id, Warned: c.warned()}, err
 		})
-	serve(s, route{pattern: "DELETE /channels/{channelId}", id: "deleteChannel", summary: "Delete a channel"},
-		func(c *call, p *ofChannel) (api.Empty, error) {
-			return done(s.svc.DeleteChannel(c, c.who, p.ChannelID))
+	serveBody(s, route{pattern: "PATCH /channels/{channelId}", id: "updateChannel", summary: "Change some members of a channel"},
+		func(c *call, p *ofChannel, body *api.ChannelChange) (api.Warned, error) {
+			return c.done(s.svc.EditChannel(c, c.who, p.ChannelID, func(channel *job.Channel, _ bool) error { return patchChannel(channel, body.Channel) }))
+		})
+	serve(s, route{pattern: "DELETE /channels/{channelId}", id: "deleteChannel", summary: "Delete a channel that no job or folder names"},
+		func(c *call, p *ofChannel) (api.Warned, error) {
+			return c.done(s.svc.DeleteChannel(c, c.who, p.ChannelID))
 		})
 	serve(s, route{pattern: "POST /channels/{channelId}/test", id: "testChannel", summary: "Send a test alert"},
 		func(c *call, p *ofChannel) (api.Empty, error) { return done(s.svc.TestChannel(c, c.who, p.ChannelID)) })
@@ -43,5 +51,19 @@ func (s *rest) alertOf(a job.Alert) api.Alert {
 }
 
 func channelOf(c service.Channel) api.Channel {
-	return api.Channel{ChannelID: c.ID, Kind: c.Kind, Target: c.Target, Pending: c.Pending, Problem: c.Problem}
+	shown := api.ChannelOf(c.Channel)
+	shown.Jobs, shown.Folders, shown.Pending, shown.Problem = c.Uses.Jobs, c.Uses.Folders, c.Pending, c.Problem
+	return shown
+}
+
+func patchChannel(channel *job.Channel, patch api.Patch[api.Channel]) (err error) {
+	if len(patch) == 0 {
+		return missing("channel")
+	}
+	shown := api.ChannelOf(*channel)
+	if err := patch.Onto(&shown); err != nil {
+		return err
+	}
+	*channel, err = shown.Stored()
+	return err
 }

@@ -143,27 +143,3 @@ type GroupCreated struct {
 type GroupList struct {
 	Groups []Group `json:"groups"`
 }
-
-// Channel is a place where a user's alerts go.
-type Channel struct {
-	ChannelID job.ChannelID   `json:"channelId" readOnly:"true"`
-	Kind      job.ChannelKind `json:"kind" enum:"mail,webhook,slack"`
-	Target    string          `json:"target" doc:"A mail address or a URL"`
-	Pending   int             `json:"pending" readOnly:"true" doc:"Alerts that have yet to leave"`
-	Problem   string          `json:"problem" readOnly:"true" doc:"Why the last attempt to send failed"`
-}
-
-// ChannelRequest is the body that creates a channel.
-type ChannelRequest struct {
-	Channel Channel `json:"channel" required:"true"`
-}
-
-// ChannelCreated names a new channel.
-type ChannelCreated struct {
-	ChannelID job.ChannelID `json:"channelId"`
-}
-
-// ChannelList is a user's channels.
-type ChannelList struct {
-	Channels []Channel `json:"channels"`
-}

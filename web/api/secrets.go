@@ -1,5 +1,7 @@
 package api
 
+import "carillon/job"
+
 // Secret describes a named value. It never holds the value.
 type Secret struct {
 	Name    string   `json:"name"`
@@ -40,4 +42,8 @@ type SecretList struct {
 type Saved struct {
 	Created bool `json:"created" doc:"There was none of that name before"`
 	Warned
+}
+
+func (u Uses) String() string {
+	return job.Uses{Jobs: u.Jobs, Channels: u.Channels, Destinations: u.Destinations}.String()
 }

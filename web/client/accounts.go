@@ -93,11 +93,20 @@ func (c *Client) Channels(ctx context.Context) ([]api.Channel, error) {
 	return answer.Channels, err
 }
 
-// CreateChannel adds a place where the user's alerts go.
+// CreateChannel is AddChannel for a channel that has only a kind and a target.
 func (c *Client) CreateChannel(ctx context.Context, kind job.ChannelKind, target string) (job.ChannelID, error) {
-	body := api.ChannelRequest{Channel: api.Channel{Kind: kind, Target: target}}
-	answer, err := call[api.ChannelCreated](ctx, c, at("PUT", "/channels").with(body))
+	return c.AddChannel(ctx, api.Channel{Kind: kind, Target: target})
+}
+
+// AddChannel adds a place where the user's alerts go.
+func (c *Client) AddChannel(ctx context.Context, channel api.Channel) (job.ChannelID, error) {
+	answer, err := call[api.ChannelCreated](ctx, c, at("PUT", "/channels").with(api.ChannelRequest{Channel: channel}))
 	return answer.ChannelID, err
+}
+
+// UpdateChannel changes some members of a channel.
+func (c *Client) UpdateChannel(ctx context.Context, id job.ChannelID, patch api.Patch[api.Channel]) error {
+	return c.do(ctx, at("PATCH", "/channels/%d", id).with(api.ChannelChange{Channel: patch}))
 }
 
 // DeleteChannel removes a channel.

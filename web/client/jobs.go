@@ -202,14 +202,21 @@ func (c *Client) Folders(ctx context.Context) ([]api.Folder, error) {
 }
 
 // CreateFolder makes a folder.
-func (c *Client) CreateFolder(ctx context.Context, title string) (job.FolderID, error) {
-	answer, err := call[api.FolderCreated](ctx, c, at("PUT", "/folders").with(api.FolderRequest{Folder: api.Folder{Title: title}}))
+func (c *Client) CreateFolder(ctx context.Context, title string, channels ...string) (job.FolderID, error) {
+	body := api.FolderRequest{Folder: api.Folder{Title: title, Channels: channels}}
+	answer, err := call[api.FolderCreated](ctx, c, at("PUT", "/folders").with(body))
 	return answer.FolderID, err
 }
 
 // RenameFolder changes a folder's title.
 func (c *Client) RenameFolder(ctx context.Context, id job.FolderID, title string) error {
 	return c.do(ctx, at("PATCH", "/folders/%d", id).with(api.FolderRequest{Folder: api.Folder{Title: title}}))
+}
+
+// RouteFolder sets the channels that a folder names. With none, its jobs' alerts go to the usual ones.
+func (c *Client) RouteFolder(ctx context.Context, id job.FolderID, channels []string) error {
+	patch := api.PatchOfMembers(&api.Folder{Channels: append(api.Names{}, channels...)}, "channels")
+	return c.do(ctx, at("PATCH", "/folders/%d", id).with(api.FolderChange{Folder: patch}))
 }
 
 // DeleteFolder removes a folder. Its jobs move to the root.

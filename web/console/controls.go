@@ -91,6 +91,10 @@ func (p editorPage) control(s *job.Setting) field {
 	return f
 }
 
+func namesHint(offered []string) string {
+	return sentence("Their names, with commas between them. You have " + cmp.Or(strings.Join(offered, ", "), "none"))
+}
+
 // section is the controls of one job.Section, but for those that the template places.
 type section struct {
 	Rows []controlRow
@@ -117,11 +121,11 @@ func (p editorPage) Controls(name job.Section) (laid section) {
 			}
 			f = withOptions(p.destinations, f)
 		}
-		if s.Member == "except" {
-			if len(p.calendars) == 0 && f.Value == "" {
+		if offered, lists := map[string][]string{"except": p.calendars, "channels": p.channels}[s.Member]; lists {
+			if len(offered) == 0 && f.Value == "" {
 				continue
 			}
-			f.Hint = sentence("Their names, with commas between them. You have " + cmp.Or(strings.Join(p.calendars, ", "), "none"))
+			f.Hint = namesHint(offered)
 		}
 		laid.Unusual = laid.Unusual || p.isUnusual(f.Name)
 		if at := slices.IndexFunc(laid.Rows, func(r controlRow) bool { return r.Halves }); half && at >= 0 {

@@ -17,6 +17,7 @@ type editorPage struct {
 	Folders, Groups []option
 	destinations    []option
 	calendars       []string
+	channels        []string
 	Preview         preview
 	Test            *testView
 	usual           *form
@@ -109,6 +110,9 @@ func (e *editor) loadOptions() error {
 		return err
 	}
 	if e.page.calendars, err = e.calendarNames(); err != nil {
+		return err
+	}
+	if e.page.channels, err = e.channelNames(); err != nil {
 		return err
 	}
 	if e.caller.Admin() && !e.page.New {

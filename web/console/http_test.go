@@ -116,7 +116,7 @@ func TestReadOnlyKeySeesNoButtonsOrSecrets(t *testing.T) {
 	id := s.addJob(s.admin, "Seen", s.target(answering("ok"))+"/?token=hunter2", func(j *job.Job) {
 		j.Auth.Password, j.Headers = "hunter2", []job.Header{{Name: "Authorization", Value: "hunter2"}}
 	})
-	_, err := s.Service.CreateChannel(t.Context(), s.admin, job.Webhook, "http://127.0.0.1:1/hunter2")
+	_, err := s.Service.CreateChannel(t.Context(), s.admin, job.Channel{Kind: job.Webhook, Target: "http://127.0.0.1:1/hunter2"})
 	s.check(err)
 	_, err = s.Service.CreateFolder(t.Context(), s.admin, "Shop")
 	s.check(err)

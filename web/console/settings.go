@@ -120,7 +120,7 @@ func (v *visit) channelsPage(f *form) error {
 func changeChannels(v *visit) error {
 	back, do := v.settingsLink("channels"), v.param("do")
 	if do == "add" {
-		_, err := v.svc.CreateChannel(v.ctx, v.caller, job.ChannelKind(v.param("kind")), v.param("target"))
+		_, err := v.svc.CreateChannel(v.ctx, v.caller, job.Channel{Kind: job.ChannelKind(v.param("kind")), Target: v.param("target")})
 		if err != nil {
 			return v.refuse(v.submitted(), err, v.channelsPage)
 		}

@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"carillon/job"
@@ -13,6 +16,9 @@ func folderCommand() *cobra.Command {
 			folders, err := s.node.Folders(s)
 			if err != nil {
 				return err
+			}
+			if slices.ContainsFunc(folders, func(f api.Folder) bool { return len(f.Channels) > 0 }) {
+				return list(s, folders, "", row{"ID", "TITLE", "CHANNELS"}, func(f api.Folder) row { return row{f.FolderID, f.Title, job.FormatNames(f.Channels)} })
 			}
 			return list(s, folders, "There are no folders.", row{"ID", "TITLE"}, func(f api.Folder) row { return row{f.FolderID, f.Title} })
 		}),
@@ -30,6 +36,7 @@ func folderCommand() *cobra.Command {
 			}
 			return s.done(s.node.RenameFolder(s, id, args[1]), "Renamed folder %d.", id)
 		}),
+		remote("route FOLDER CHANNELS", "Name the channels for a folder's alerts, with commas between them; '' for the usual ones", routeFolder),
 		remote("rm FOLDER", "Delete a folder, and keep its jobs", func(s *session, args []string) error {
 			id, err := s.folderID(args[0])
 			if err != nil {
@@ -38,6 +45,18 @@ func folderCommand() *cobra.Command {
 			return s.done(s.node.DeleteFolder(s, id), "Deleted folder %d.", id)
 		}),
 	)
+}
+
+func routeFolder(s *session, args []string) error {
+	names, err := job.ParseNames(args[1])
+	if err != nil {
+		return usage(s.cmd, err)
+	}
+	id, err := s.folderID(args[0])
+	if err != nil {
+		return err
+	}
+	return s.done(s.node.RouteFolder(s, id, names), "The alerts of folder %d go to %s.", id, cmp.Or(job.FormatNames(names), "the usual channels"))
 }
 
 // folderID finds a folder by its id or title. Empty is the root.

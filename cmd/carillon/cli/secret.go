@@ -19,7 +19,7 @@ func secretCommand() *cobra.Command {
 			}
 			const ifNone = "There are no secrets. Add one with `carillon secret set NAME --host HOST`."
 			return list(s, secrets, ifNone, row{"NAME", "HOSTS", "CHANGED", "USED BY"}, func(secret api.Secret) row {
-				return row{secret.Name, strings.Join(secret.Hosts, ","), when(secret.Changed), job.Uses(secret.UsedBy)}
+				return row{secret.Name, strings.Join(secret.Hosts, ","), when(secret.Changed), secret.UsedBy}
 			})
 		}),
 		remote("rm NAME", "Delete a secret that nothing uses", func(s *session, args []string) error {

@@ -27,6 +27,7 @@ func TestEveryPlainSettingWorksInEveryInterface(t *testing.T) {
 	in := startInterfaces(t)
 	in.run(nil, "destination", "set", "other", "--concurrency", "1")
 	in.run(nil, "calendar", "set", "other", "--day", "2030-12-25")
+	in.run(nil, "alert", "add", "mail", "ops@example.com", "--name", "other")
 	usual := job.Usual()
 	usual.Name, usual.URL, usual.Schedule.Cron = "a", "http://127.0.0.1:1/", "0 0 29 2 *"
 	usual.Method = job.Put // It carries a body.

@@ -1,0 +1,67 @@
+package service
+
+import (
+	"fmt"
+	"slices"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// Routing can leave a job's failures with nowhere to go. That may be meant, so it is allowed, but never unsaid.
+
+// unheard reports whether a job that wants its failures told has no channel that takes them. A site's users
+// also get mail that needs no channel.
+func unheard(st *fsm.State, j *job.Job) bool {
+	bySite := st.Site() && j.ID > 0 && j.ID < job.OwnIDs
+	return j.Notify.OnFailure && !bySite && len(st.ChannelsFor(j, job.EventFailure)) == 0
+}
+
+// routingDoubt is the warning for a job that is unheard although its owner has channels, or nil.
+func routingDoubt(st *fsm.State, j *job.Job) []job.Unheeded {
+	if len(st.ChannelsOf(j.User)) == 0 || !unheard(st, j) {
+		return nil
+	}
+	why := "every channel that takes them is only for jobs and folders that name it"
+	if names := st.ChannelNamesFor(j); len(names) > 0 {
+		why = "they are not among the events of " + job.FormatNames(names)
+	} else if !slices.ContainsFunc(st.ChannelsOf(j.User), func(c job.Channel) bool { return c.Events.Takes(job.EventFailure) }) {
+		why = "no channel has them among its events"
+	}
+	return []job.Unheeded{{Field: "channels", Message: "the job's failures reach no channel: " + why, Plausible: true}}
+}
+
+// warnOfSilence follows a change to the caller's channels or folders.
+func (s *Service) warnOfSilence(c Caller) {
+	channels := fsm.Get(s.parts.Machine, func(st *fsm.State) []job.Channel { return st.ChannelsOf(c.User) })
+	picky := slices.ContainsFunc(channels, func(c job.Channel) bool { return !c.Events.Takes(job.EventFailure) })
+	if !picky && slices.ContainsFunc(channels, func(c job.Channel) bool { return !c.OnlyNamed }) {
+		return // Every route ends at a channel that takes failures, so the jobs need not be walked.
+	}
+	silent := s.nameJobs(c, func(j *job.Job) bool {
+		return fsm.Get(s.parts.Machine, func(st *fsm.State) bool { return unheard(st, j) })
+	})
+	if silent != "" {
+		c.warn("", "the failures of %s reach no channel", silent)
+	}
+}
+
+// nameJobs names the first of the caller's jobs that fits, and counts the others. It is empty if none does.
+func (s *Service) nameJobs(c Caller, fits func(*job.Job) bool) (words string) {
+	others := 0
+	for j := range s.walk(c, 0) {
+		switch {
+		case !fits(j.Job):
+		case words != "":
+			others++
+		case j.Name != "":
+			words = fmt.Sprintf("job %d (%s)", j.ID, j.Name)
+		default:
+			words = fmt.Sprint("job ", j.ID)
+		}
+	}
+	if others > 0 {
+		words += fmt.Sprintf(" and %d more", others)
+	}
+	return words
+}
