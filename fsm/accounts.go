@@ -84,12 +84,19 @@ func (op PutAdmin) apply(st *step) Reply {
 	if op.Founding && st.Founded() {
 		return refuse(job.CodeConflict, "the cluster already has an administrator")
 	}
+	if !op.Founding {
+		st.author.Via = job.ViaDataFolder
+	}
 	admin, ok := st.User(job.FirstAdmin)
+	old := found(admin, ok)
 	if !ok {
 		admin = job.User{ID: job.FirstAdmin, Name: "admin", Group: job.StandardGroup}
 	}
 	admin.Admin, admin.Revision = true, st.nextRevision()
 	st.t.Users[admin.ID] = admin
+	if old == nil || !old.Admin {
+		auditThing(st, old, &admin)
+	}
 	st.settleOwners(admin.Name)
 	op.Key.User = admin.ID
 	return st.addKey(op.Key)
@@ -133,6 +140,7 @@ func (op PutUser) apply(st *step) Reply {
 	}
 	u.Revision = st.nextRevision()
 	st.t.Users[u.ID] = u
+	auditThing(st, found(old, exists), &u)
 	st.effects.Keys = true
 	if old.Name != u.Name {
 		st.settleOwners(old.Name, u.Name)
@@ -182,6 +190,8 @@ func (op DeleteUser) apply(st *step) Reply {
 		things.dropOwner(u.ID)
 	}
 	delete(st.t.Users, u.ID)
+	auditThing(st, &u, nil)
+	st.closeTrail(u.ID)
 	st.settleOwners(u.Name)
 	return st.startChore(u.ID, chore{Delete: true})
 }
@@ -207,6 +217,7 @@ func (st *step) addKey(key job.Key) Reply {
 	key.ID, key.Created = next(&st.t.Counters.Key), st.second()
 	st.t.Keys[key.ID] = key
 	st.keyByHash[key.Hash] = key.ID
+	auditThing(st, nil, &key)
 	st.effects.Keys = true
 	return made(key.ID)
 }
@@ -227,6 +238,7 @@ func (op DeleteKey) apply(st *step) Reply {
 	delete(st.t.Keys, key.ID)
 	delete(st.t.Logins, key.ID)
 	delete(st.keyByHash, key.Hash)
+	auditThing(st, &key, nil)
 	st.effects.Keys = true
 	return Reply{}
 }
@@ -252,6 +264,7 @@ func (op PutGroups) apply(st *step) (reply Reply) {
 				return taken
 			})
 		}
+		auditThing(st, found(st.Group(g.ID)), &g)
 		st.t.Groups[g.ID] = g
 		reply.IDs = append(reply.IDs, int64(g.ID))
 	}
@@ -271,6 +284,7 @@ func (op DeleteGroup) apply(st *step) Reply {
 		err = st.checkNoJobsIn(op.Group)
 	}
 	if err == nil {
+		auditThing(st, found(st.Group(op.Group)), nil)
 		delete(st.t.Groups, op.Group)
 	}
 	return Reply{Err: err}

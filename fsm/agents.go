@@ -174,6 +174,7 @@ func (op PutAgentKey) apply(st *step) Reply {
 	key.ID, key.Created = next(&st.t.Counters.Key), st.second()
 	st.t.AgentKeys[key.ID] = &key
 	st.agentIndex.keys[key.Hash] = key.ID
+	auditThing(st, nil, &key)
 	return made(key.ID)
 }
 
@@ -191,6 +192,7 @@ func (op DeleteAgentKey) apply(st *step) Reply {
 	}
 	delete(st.t.AgentKeys, key.ID)
 	delete(st.agentIndex.keys, key.Hash)
+	auditThing(st, key, nil)
 	return Reply{}
 }
 
@@ -238,6 +240,7 @@ func (op RemoveAgent) apply(st *step) Reply {
 	case a.Host.DownSince == 0 && (!a.Host.Leaving || len(st.HeldBy(op.Agent)) > 0) && st.AgentKey(a.Key) != nil:
 		return refuse(job.CodeConflict, "agent %s is up, and would come back at once: stop it, or revoke its key", a.Host.Name)
 	}
+	st.audit(job.Change{Verb: job.VerbDelete, Subject: job.OfAgent, Name: a.Host.Name})
 	st.loseFlights("its agent was removed", func(f *Flight) bool { return f.Node == op.Agent })
 	st.releaseScripts(op.Agent, "")
 	st.agentIndex.countAgent(a, -1)

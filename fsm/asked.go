@@ -34,6 +34,7 @@ func (op RunNow) apply(st *step) Reply {
 		manual.Manual = manual.ID
 	}
 	st.wait(manual, st.stamp, lastStart(e.Job, st.stamp))
+	st.audit(UseOf(e.Job, job.VerbRun, runDetail(manual.ID)))
 	return made(manual.ID)
 }
 
@@ -52,7 +53,10 @@ func (op Cancel) apply(st *step) (reply Reply) {
 		return Reply{Err: job.NoJob(op.Job)}
 	}
 	if op.Run == 0 {
+		st.audit(UseOf(e.Job, job.VerbCancel, "all its runs"))
 		st.stopOrdinary(e.Job)
+	} else {
+		st.audit(UseOf(e.Job, job.VerbCancel, runDetail(op.Run)))
 	}
 	r := st.RangeOf(op.Job)
 	wholeRange := !r.Over() && (op.Run == 0 || op.Run == r.ID)

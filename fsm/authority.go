@@ -122,6 +122,8 @@ func (s *State) judge(actor Actor, op Op, now int64) *job.Error {
 		return rights.Check(op.Destination.User, Manage)
 	case DeleteDestination:
 		return rights.Check(op.User, Manage)
+	case Attest:
+		return rights.Check(op.Owner, Operate)
 	case PutMembership:
 		return rights.Check(op.Membership.Team, Manage)
 	case DeleteMembership:
@@ -147,6 +149,8 @@ func (s *State) actionOf(put Put) Action {
 			return Edit // It is refused as out of date, and then made again.
 		}
 		usual.ID, usual.Group, usual.Type = old.Job.ID, old.Job.Group, old.Job.Type
+	} else if put.Reverts != 0 && s.t.Trail[shelfID{put.Job.User, sectionWork}].knows(put.Job.ID) {
+		usual.ID = put.Job.ID
 	}
 	if j := put.Job; j.ID != usual.ID || j.Group != usual.Group || j.Type != usual.Type {
 		return Exempt

@@ -99,7 +99,7 @@ func (op DeleteCalendar) apply(st *step) Reply {
 	if jobs := st.CalendarJobs(op.User, op.Name); jobs > 0 {
 		return refuse(job.CodeConflict, "the calendar %s is still used by %s", op.Name, job.Uses{Jobs: jobs})
 	}
-	if !st.t.Calendars.remove(op.User, op.Name) {
+	if !st.t.Calendars.remove(st, op.User, op.Name) {
 		return Reply{Err: job.NoCalendar(op.Name)}
 	}
 	return Reply{}

@@ -122,7 +122,13 @@ func (s *State) insert(e *entry) {
 	}
 }
 
+// remove deletes a job, and keeps it on the trail.
 func (st *step) remove(e *entry) {
+	st.auditOver(changeTo(e.Job, job.VerbDelete, 0), e)
+	st.erase(e)
+}
+
+func (st *step) erase(e *entry) {
 	j := e.Job
 	old, _ := st.jobs[ShardOf(j.ID)].Delete(slot{id: j.ID})
 	st.checkIns.replace(old.entry, nil)
@@ -158,12 +164,13 @@ func (st *step) create(j *job.Job, made origin) {
 		e.awaitOneOff()
 	}
 	st.insert(e)
+	st.auditJob(nil, e)
 	st.effects.Jobs = append(st.effects.Jobs, j.ID)
 }
 
 // update stores e with a changed job.
 func (st *step) update(e entry, j *job.Job) {
-	old := e.Job
+	old, was := e.Job, e
 	e.Revision = next(&st.t.Counters.Revision)
 	if !j.Enabled {
 		j.Pause = job.Window{}
@@ -211,6 +218,7 @@ func (st *step) update(e entry, j *job.Job) {
 	}
 	st.effects.SwitchedOff = st.effects.SwitchedOff || !j.Enabled || j.Pause.Holds(st.second())
 	st.store(&e)
+	st.auditJob(&was, &e)
 	st.effects.Jobs = append(st.effects.Jobs, j.ID)
 }
 

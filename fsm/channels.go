@@ -122,7 +122,7 @@ func (op DeleteChannel) apply(st *step) Reply {
 	if err := st.checkUnused(channel); err != nil {
 		return refuse(job.CodeConflict, "%s", err.Message)
 	}
-	st.t.Channels.remove(op.User, op.Channel)
+	st.t.Channels.remove(st, op.User, op.Channel)
 	delete(st.t.Outbox, Address(op))
 	return Reply{}
 }

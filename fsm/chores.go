@@ -22,7 +22,8 @@ type chore struct {
 	// Asked is the revision counter when it was asked for. A job that was made later is left alone.
 	Asked uint64 `cbor:"3,keyasint,omitzero"`
 	// After is the last job that was looked at.
-	After job.ID `cbor:"4,keyasint,omitzero"`
+	After  job.ID     `cbor:"4,keyasint,omitzero"`
+	Author job.Author `cbor:"5,keyasint,omitzero"`
 }
 
 // UsersWithChores lists the users for whom a Proceed is needed, by id.
@@ -37,7 +38,7 @@ func (s *State) admitChore(user job.UserID) *job.Error {
 
 // startChore puts c in line and takes a step, which for most users is the only one.
 func (st *step) startChore(user job.UserID, c chore) Reply {
-	c.Asked, c.After = st.t.Counters.Revision, FromStart
+	c.Asked, c.After, c.Author = st.t.Counters.Revision, FromStart, st.author
 	st.t.Chores[user] = append(slices.Clip(st.t.Chores[user]), c)
 	return Proceed{User: user}.apply(st)
 }
@@ -55,13 +56,14 @@ func (op Proceed) apply(st *step) Reply {
 		return Reply{}
 	}
 	c := &chores[0]
+	defer st.actAs(c.Author)()
 	entries, more := st.nextStep(op.User, c.After)
 	for _, e := range entries {
 		c.After = e.Job.ID
 		switch {
 		case e.Born > c.Asked:
 		case c.Delete:
-			st.remove(e)
+			st.erase(e) // The user's deletion is on the trail, which keeps none of their jobs.
 		default:
 			c.Change.applyTo(st, e)
 		}

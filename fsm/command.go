@@ -75,6 +75,7 @@ const (
 	kindNoteOutage
 	kindPutMembership
 	kindDeleteMembership
+	kindAttest
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -149,6 +150,7 @@ var kinds = map[Kind]struct {
 
 	kindPutMembership:    {2, decode[PutMembership]},
 	kindDeleteMembership: {2, decode[DeleteMembership]},
+	kindAttest:           {2, decode[Attest]},
 }
 
 func decode[T Op](body []byte) (Op, error) {

@@ -61,7 +61,7 @@ func (op DeleteDestination) apply(st *step) Reply {
 	if jobs := st.LoadOf(op.User, op.Name).Jobs; jobs > 0 {
 		return refuse(job.CodeConflict, "the destination %s is still used by %s", op.Name, job.Uses{Jobs: jobs})
 	}
-	if !st.t.Destinations.remove(op.User, op.Name) {
+	if !st.t.Destinations.remove(st, op.User, op.Name) {
 		return Reply{Err: job.NoDestination(op.Name)}
 	}
 	delete(st.t.Traffic, QueueID{op.User, op.Name})

@@ -198,6 +198,7 @@ var draws = map[Kind]struct {
 		old := cmp.Or(d.Calendar(user, name), &job.Calendar{})
 		return PutCalendar{Calendar: job.Calendar{User: user, Name: name, Spans: []job.Window{{From: from, To: from + 30}}, Revision: d.revision(old.Revision)}}
 	}},
+	kindAttest: {1, func(d *dice) Op { return Attesting(UseOf(d.someJob().Job, job.VerbTest, "")) }},
 	kindPutMembership: {2, func(d *dice) Op {
 		m := job.Membership{Team: d.user(), User: d.user(), Role: job.Role(1 + d.IntN(4))}
 		m.Revision = d.revision(cmp.Or(d.Membership(m.Team, m.User), &m).Revision)

@@ -63,7 +63,7 @@ func (op DeleteFolder) apply(st *step) Reply {
 	if err := st.admitChore(op.User); err != nil {
 		return Reply{Err: err}
 	}
-	if !st.t.Folders.remove(op.User, op.Folder) {
+	if !st.t.Folders.remove(st, op.User, op.Folder) {
 		return Reply{Err: job.NoFolder(op.Folder)}
 	}
 	return ChangeUserJobs{User: op.User, Move: &Move{From: op.Folder}}.apply(st)

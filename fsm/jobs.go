@@ -1,6 +1,10 @@
 package fsm
 
-import "carillon/job"
+import (
+	"fmt"
+
+	"carillon/job"
+)
 
 // Put is one job to store.
 type Put struct {
@@ -11,6 +15,8 @@ type Put struct {
 	// OwnerGroup is, for a new job, the group that its owner was in when the job was made up. It is 0 if the
 	// owner is not registered. A job must not arrive after its owner was deleted, or moved to other limits.
 	OwnerGroup job.GroupID `cbor:"3,keyasint,omitzero" since:"2"`
+	// Reverts is the revision that the put brings back, if it does. A deleted job then gets its id again.
+	Reverts uint64 `cbor:"4,keyasint,omitzero" since:"2"`
 }
 
 // JobsOfPuts lists the jobs that the puts store.
@@ -44,6 +50,9 @@ func (op PutJobs) apply(st *step) Reply {
 		if j.ID == 0 {
 			made = madeHere
 			j.ID = nextFree(&st.t.Counters.Job, func(id job.ID) bool { return st.entry(id) != nil })
+		}
+		if put.Reverts != 0 {
+			made, st.occasion = originByID(j.ID), occasion{job.VerbRevert, fmt.Sprint("to revision ", put.Reverts)}
 		}
 		if old := st.entry(j.ID); old == nil {
 			st.create(j, made)

@@ -47,9 +47,11 @@ type SignIn struct {
 func (SignIn) kind() Kind { return kindSignIn }
 
 func (op SignIn) apply(st *step) Reply {
-	if _, ok := st.Key(op.Key); !ok {
+	key, ok := st.Key(op.Key)
+	if !ok {
 		return Reply{Err: ErrBadKey}
 	}
+	st.auditSession(key, job.VerbSignIn)
 	st.t.Logins[op.Key] = st.LoginsOf(op.Key).With(op.Login, st.second())
 	return Reply{}
 }
@@ -63,6 +65,9 @@ type SignOut struct {
 func (SignOut) kind() Kind { return kindSignOut }
 
 func (op SignOut) apply(st *step) Reply {
+	if st.LoginsOf(op.Key).Has(op.Hash, 0) {
+		st.auditSession(st.t.Keys[op.Key], job.VerbSignOut)
+	}
 	setList(st.t.Logins, op.Key, st.LoginsOf(op.Key).Without(op.Hash))
 	return Reply{}
 }

@@ -74,8 +74,13 @@ func (m *Machine) Apply(index uint64, c *Command) (Reply, error) {
 		if err := st.judge(c.Actor, op, st.second()); err != nil {
 			return Reply{Err: err}
 		}
-		defer st.advanceRanges()
-		return op.apply(st)
+		st.author = st.authorOf(c.Actor)
+		reply := op.apply(st)
+		st.advanceRanges()
+		if reply.Err == nil {
+			st.tidyTrail()
+		}
+		return reply
 	})
 	if r := &st.effects.Record; len(r.Runs)+len(r.Lapses)+len(r.Alerts) > 0 {
 		r.Seq, st.effects.Stamp = next(&st.t.Counters.Record), c.Stamp
@@ -99,7 +104,10 @@ type step struct {
 	process ProcessID
 	stamp   int64 // Unix milliseconds.
 	effects Effects
-	ranges  []job.ID // The jobs whose ranges may be able to go on.
+	// author is whose the changes are on the trail, and occasion what the next change to a job is recorded as.
+	author   job.Author
+	occasion occasion
+	ranges   []job.ID // The jobs whose ranges may be able to go on.
 	// usersFound is what userNamed has looked up.
 	usersFound map[string]job.UserID
 }

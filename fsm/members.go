@@ -118,6 +118,9 @@ func (op Hello) apply(st *step) Reply {
 			st.putMember(other)
 		}
 	}
+	if !known {
+		st.audit(job.Change{Verb: job.VerbJoin, Subject: job.OfNode, Name: m.Name, Detail: "at " + m.Addr})
+	}
 	if known && old.Process != m.Process {
 		st.noteRestart(old, st.second())
 	}
@@ -192,7 +195,10 @@ type Drain struct {
 func (Drain) kind() Kind { return kindDrain }
 
 func (op Drain) apply(st *step) Reply {
-	return st.changeMember(op.Node, func(m *Member) { m.Drained = op.On })
+	return st.changeMember(op.Node, func(m *Member) {
+		m.Drained = op.On
+		st.audit(job.Change{Verb: switchVerb(op.On, job.VerbDrain), Subject: job.OfNode, Name: m.Name})
+	})
 }
 
 // Leave says that the sending process is shutting down.
@@ -222,6 +228,7 @@ func (op Remove) apply(st *step) Reply {
 		return refuse(job.CodeNotFound, "no member has the id %q", op.Node)
 	}
 	st.t.Cluster.drop(m)
+	st.audit(job.Change{Verb: job.VerbDelete, Subject: job.OfNode, Name: m.Name})
 	st.effects.Cluster = true
 	st.freePlaces(func(f *Flight) bool { return f.Node == m.ID }, func(*Flight) int64 { return st.stamp + RemovedRunLife.Milliseconds() })
 	// A node that is removed while it is up goes on with its runs for a while, and cannot report their end.
@@ -259,6 +266,7 @@ func (Pause) kind() Kind { return kindPause }
 
 func (op Pause) apply(st *step) Reply {
 	st.t.Cluster.Paused = op.On
+	st.audit(job.Change{Verb: switchVerb(op.On, job.VerbPause), Subject: job.OfCluster})
 	st.effects.Cluster = true
 	return Reply{}
 }
@@ -272,6 +280,9 @@ type Upgrade struct {
 func (Upgrade) kind() Kind { return kindUpgrade }
 
 func (op Upgrade) apply(st *step) Reply {
+	if st.Version() < 2 && op.To >= 2 && st.Founded() {
+		st.t.TrailMarks.Began = st.second()
+	}
 	st.t.Cluster.Version = max(st.Version(), op.To)
 	st.effects.Cluster = true
 	return Reply{}

@@ -8,13 +8,15 @@ import (
 
 // thing is a pointer to something that a user has a bounded number of, each under its own key.
 type thing[K comparable, V any] interface {
+	comparable
+	job.Described
 	Heading() job.Heading[K]
 	// Compare gives the order in which a user's things are listed.
 	Compare(V) int
 }
 
 // owned is a table of things, by owner. As a field of tables it is all that a new kind of thing needs
-// in order to be started, copied, saved, checked for its revision, and deleted with its owner.
+// in order to be started, copied, saved, checked for its revision, put on the trail, and deleted with its owner.
 type owned[K comparable, V thing[K, V]] table[job.UserID, []V]
 
 func (o *owned[K, V]) start()   { (*table[job.UserID, []V])(o).start() }
@@ -53,14 +55,20 @@ func (o owned[K, V]) admit(v V) *job.Error {
 func (o owned[K, V]) put(st *step, v V) {
 	heading := v.Heading()
 	*heading.Revision = st.nextRevision()
+	old, _ := o.find(heading.Owner, heading.Key)
+	auditThing(st, old, v)
 	list := append(without(o[heading.Owner], hasKey[K, V](heading.Key)), v)
 	slices.SortStableFunc(list, V.Compare)
 	o[heading.Owner] = list
 }
 
 // remove reports whether the user had such a thing.
-func (o owned[K, V]) remove(user job.UserID, key K) bool {
-	_, exists := o.find(user, key)
+func (o owned[K, V]) remove(st *step, user job.UserID, key K) bool {
+	var gone V
+	old, exists := o.find(user, key)
+	if exists {
+		auditThing(st, old, gone)
+	}
 	setList(o, user, without(o[user], hasKey[K, V](key)))
 	return exists
 }

@@ -89,6 +89,7 @@ func (op Replay) apply(st *step) Reply {
 	if err := st.CheckReplay(op); err != nil {
 		return Reply{Err: err}
 	}
+	st.audit(UseOf(st.entry(op.Job).Job, job.VerbReplay, op.inWords()))
 	if op.Parallel == 0 {
 		return made(st.replay(st.entry(op.Job), op.Times[0], 0))
 	}
@@ -99,6 +100,14 @@ func (op Replay) apply(st *step) Reply {
 	st.putRange(op.Job, r)
 	st.ranges = append(st.ranges, op.Job)
 	return made(r.ID)
+}
+
+func (op Replay) inWords() string {
+	first, last := job.UTCText(op.Times[0].Planned), job.UTCText(op.Times[len(op.Times)-1].Planned)
+	if len(op.Times) == 1 {
+		return first
+	}
+	return fmt.Sprintf("%d times from %s to %s", len(op.Times), first, last)
 }
 
 // CheckReplay says why op would be refused. It also takes one that has no times yet.

@@ -79,6 +79,7 @@ func (op Refound) apply(st *step) Reply {
 
 // spendUntilNow closes every flight and every firing up to the coming second as unknown.
 func (st *step) spendUntilNow(why string) {
+	st.auditRestore()
 	for _, f := range sorted(st.t.Flights) {
 		st.awaitLateResult(f)
 		st.endPassAt(f, job.Unknown, why)
@@ -104,4 +105,9 @@ func (st *step) spendUntilNow(why string) {
 		st.t.Outage = st.stamp
 	}
 	st.effects.Cluster, st.effects.Restored = true, true
+}
+
+func (st *step) auditRestore() {
+	defer st.actAs(job.Author{Via: job.ViaDataFolder})()
+	st.audit(job.Change{Verb: job.VerbRestore, Subject: job.OfCluster, Detail: "from a backup or a copy; later changes, if there were any, are lost with their record"})
 }

@@ -1,6 +1,10 @@
 package fsm
 
-import "carillon/job"
+import (
+	"fmt"
+
+	"carillon/job"
+)
 
 // Report brings a node's results.
 //
@@ -207,6 +211,8 @@ func (st *step) count(e entry, run *job.Run) {
 	}
 	off := *j
 	off.Enabled = false
+	defer st.actAs(job.Author{})()
+	st.occasion = occasion{job.VerbDisable, fmt.Sprintf("it failed %d times in a row, and its group allows %d", e.Health.Streak, limit)}
 	e.Health.Failures, e.Health.Streak = 0, 0
 	st.update(e, &off)
 }

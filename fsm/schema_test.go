@@ -9,12 +9,14 @@ import (
 
 	"carillon/codec"
 	"carillon/codec/codectest"
+	"carillon/job"
 )
 
 func TestGoldenSchema(t *testing.T) {
 	roots := []codectest.Root{
 		codectest.RootOf[Command]("command"), codectest.RootOf[snapshotHeader]("snapshot-header"),
 		codectest.RootOf[tables]("snapshot-tables"), codectest.RootOf[entry]("snapshot-job"),
+		{Key: "trail-change", Type: reflect.TypeFor[job.Change](), Since: 2},
 	}
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
 		op, _ := kinds[kind].decode(codec.Encode(struct{}{}))

@@ -53,9 +53,11 @@ type HoldScripts struct {
 func (HoldScripts) kind() Kind { return kindHoldScripts }
 
 func (op HoldScripts) apply(st *step) Reply {
-	if _, ok := st.host(op.Node); !ok {
+	host, ok := st.host(op.Node)
+	if !ok {
 		return refuse(job.CodeForbidden, "node %s is not a member", op.Node)
 	}
+	defer st.actAs(job.Author{Via: job.ViaFile, Name: host.Name})()
 	for _, j := range op.Hold {
 		c := Copy{Node: op.Node, Path: j.URL, Digest: op.Copies[j.ID].Digest, Fault: op.Copies[j.ID].Fault, Owner: j.OwnerName}
 		st.setHolder(op.Node, j.ID, c.Fault == "")

@@ -77,6 +77,6 @@ func (op DeleteSecret) apply(st *step) Reply {
 	if uses := st.UsesOfSecret(op.User, op.Name); uses != (job.Uses{}) {
 		return refuse(job.CodeConflict, "the secret %s is still used by %s", op.Name, uses)
 	}
-	st.t.Secrets.remove(op.User, op.Name)
+	st.t.Secrets.remove(st, op.User, op.Name)
 	return Reply{}
 }

@@ -61,6 +61,8 @@ type tables struct {
 	Logins   table[job.KeyID, []Login]          `cbor:"30,keyasint,omitempty" since:"2"`
 
 	Memberships owned[job.UserID, *job.Membership] `cbor:"71,keyasint,omitempty" since:"2"`
+	Trail       table[shelfID, shelf]              `cbor:"72,keyasint,omitempty" since:"2"`
+	TrailMarks  trailMarks                         `cbor:"73,keyasint,omitzero" since:"2"`
 
 	Agents    table[job.NodeID, *Agent]       `cbor:"66,keyasint,omitempty" since:"2"`
 	AgentKeys table[job.KeyID, *job.AgentKey] `cbor:"67,keyasint,omitempty" since:"2"`

@@ -1,10 +1,6 @@
 package fsm
 
-import (
-	"time"
-
-	"carillon/job"
-)
+import "carillon/job"
 
 // SwitchJobs pauses or resumes all the given jobs of one user, or none. Either ends a timed pause.
 // It zeroes the fail counters of those that it changes. No id may be listed twice.
@@ -41,7 +37,7 @@ func (s *State) Switches(op SwitchJobs, now int64) ([]Entry, *job.Error) {
 		case e.Job.Enabled == op.On && e.Job.PausedUntil(now) == 0:
 		case op.On && !e.Job.Enabled && e.missedItsTime(now):
 			return nil, job.Invalid("schedule.at", "job %d: %s has passed; give a later time, or leave the job switched off",
-				id, time.Unix(e.Job.Schedule.At, 0).UTC().Format(time.RFC3339))
+				id, job.UTCText(e.Job.Schedule.At))
 		default:
 			changing = append(changing, e.view())
 		}

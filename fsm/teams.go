@@ -63,7 +63,7 @@ type DeleteMembership struct {
 func (DeleteMembership) kind() Kind { return kindDeleteMembership }
 
 func (op DeleteMembership) apply(st *step) Reply {
-	if !st.t.Memberships.remove(op.Team, op.User) {
+	if !st.t.Memberships.remove(st, op.Team, op.User) {
 		return refuse(job.CodeNotFound, "user %d is not a member", op.User)
 	}
 	st.indexMembership(job.Membership{Team: op.Team, User: op.User})

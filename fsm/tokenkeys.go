@@ -41,6 +41,7 @@ func (op PutTokenKey) apply(st *step) Reply {
 		key.FirstID, key.Callbacks = retired.FirstID, retired.Callbacks
 		retired.Private, retired.Callbacks, retired.Retired = nil, [32]byte{}, st.second()
 		older[0] = &retired
+		st.audit(job.Change{Verb: job.VerbRotate, Subject: job.OfCluster, Name: "token key"})
 	}
 	key.Revision = st.nextRevision()
 	st.t.TokenKeys = append([]*job.TokenKey{&key}, older...)

@@ -8,6 +8,7 @@ var (
 	resumeTuple  = codec.NewTuple[Resume]()
 	addressTuple = codec.NewTuple[Address]()
 	queueTuple   = codec.NewTuple[QueueID]()
+	shelfTuple   = codec.NewTuple[shelfID]()
 )
 
 // MarshalCBOR implements cbor.Marshaler.
@@ -33,3 +34,9 @@ func (q *QueueID) MarshalCBOR() ([]byte, error) { return queueTuple.Encode(q) }
 
 // UnmarshalCBOR implements cbor.Unmarshaler.
 func (q *QueueID) UnmarshalCBOR(data []byte) error { return queueTuple.Decode(data, q) }
+
+// MarshalCBOR implements cbor.Marshaler.
+func (s *shelfID) MarshalCBOR() ([]byte, error) { return shelfTuple.Encode(s) }
+
+// UnmarshalCBOR implements cbor.Unmarshaler.
+func (s *shelfID) UnmarshalCBOR(data []byte) error { return shelfTuple.Decode(data, s) }

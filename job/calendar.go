@@ -139,12 +139,13 @@ func (w Window) Check(field string) error {
 	case w.From <= 0 || w.To <= 0 || w.From >= endOfTime || w.To >= endOfTime:
 		return Invalid(field, "from %d to %d: both must be in Unix seconds, between the years 1970 and 9999", w.From, w.To)
 	case w.To <= w.From:
-		return Invalid(field, "from %s to %s: it must end after it begins", utcText(w.From), utcText(w.To))
+		return Invalid(field, "from %s to %s: it must end after it begins", UTCText(w.From), UTCText(w.To))
 	}
 	return nil
 }
 
-func utcText(second int64) string { return time.Unix(second, 0).UTC().Format(time.RFC3339) }
+// UTCText writes a Unix second for a message.
+func UTCText(second int64) string { return time.Unix(second, 0).UTC().Format(time.RFC3339) }
 
 // Day is a date with no zone, counted from 1 January 1970.
 type Day int32

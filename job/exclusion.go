@@ -44,7 +44,7 @@ func (t Timetable) Excludes(planned int64) Exclusion {
 // Unlike a day, these also keep a run from starting that was planned for some other time.
 func Closure(pause Window, calendars []*Calendar, second int64) Exclusion {
 	if pause.Holds(second) {
-		return Exclusion{"the job was paused until " + utcText(pause.To), pause.To}
+		return Exclusion{"the job was paused until " + UTCText(pause.To), pause.To}
 	}
 	x := Exclusion{Until: math.MaxInt64}
 	if pause.From > second {

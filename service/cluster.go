@@ -110,10 +110,17 @@ func (s *Service) Pause(ctx context.Context, c Caller, on bool) error {
 // FinishUpgrade raises the cluster's format version to the one that all members know, and returns it.
 func (s *Service) FinishUpgrade(ctx context.Context, c Caller) (version int, err error) {
 	err = s.operate(ctx, c, func(ctx context.Context) (err error) {
-		if version, err = s.parts.Cluster.FinishUpgrade(ctx, c.actor()); err == nil {
-			_ = s.needTokenKey(ctx) // The first job that needs it tries again.
+		was := fsm.Get(s.parts.Machine, (*fsm.State).Version)
+		if version, err = s.parts.Cluster.FinishUpgrade(ctx, c.actor()); err != nil {
+			return err
 		}
-		return err
+		_ = s.needTokenKey(ctx) // The first job that needs it tries again.
+		if version == was {
+			return nil
+		}
+		// This alone is recorded afterwards, since version 1 can record nothing.
+		deed := job.Change{Verb: job.VerbUpgrade, Subject: job.OfCluster, Detail: fmt.Sprint("to format version ", version)}
+		return job.First(s.barrier(ctx), s.attest(ctx, c, deed))
 	})
 	return version, err
 }
@@ -121,7 +128,9 @@ func (s *Service) FinishUpgrade(ctx context.Context, c Caller) (version int, err
 // RotateKey replaces the cluster key on all members, and returns the new one.
 func (s *Service) RotateKey(ctx context.Context, c Caller) (key string, err error) {
 	err = s.operate(ctx, c, func(ctx context.Context) (err error) {
-		key, err = s.parts.Cluster.RotateKey(ctx, c.actor())
+		if err = s.attest(ctx, c, job.Change{Verb: job.VerbRotate, Subject: job.OfCluster, Name: "cluster key"}); err == nil {
+			key, err = s.parts.Cluster.RotateKey(ctx, c.actor())
+		}
 		return err
 	})
 	return key, err
@@ -131,6 +140,9 @@ func (s *Service) RotateKey(ctx context.Context, c Caller) (key string, err erro
 // If the caller is refused, nothing has been written.
 func (s *Service) Backup(ctx context.Context, c Caller, w io.Writer) error {
 	if err := s.begin(ctx, &c, fsm.Administer); err != nil {
+		return err
+	}
+	if err := s.attest(ctx, c, job.Change{Verb: job.VerbBackUp, Subject: job.OfCluster}); err != nil {
 		return err
 	}
 	return s.parts.Cluster.Backup(ctx, w)

@@ -195,6 +195,7 @@ func (s *Service) localScript(_ context.Context, order scriptOrder) (int, error)
 // toLocalScript checks that the caller may control the job. If it is an ordinary script, which no
 // claim governs, it passes the order to that script's node and returns the number of runs affected.
 func (s *Service) toLocalScript(ctx context.Context, c Caller, order scriptOrder) (runs int, local bool, err error) {
+	var deed job.Change
 	node, err := read(ctx, s, &c, fsm.Operate, func(st *fsm.State) (job.NodeID, error) {
 		e, err := ownEntry(st, c, order.Job)
 		if err != nil {
@@ -207,10 +208,16 @@ func (s *Service) toLocalScript(ctx context.Context, c Caller, order scriptOrder
 		if !e.Job.Local || copies[0].Node.OfAgent() { // An agent cannot be called, and claims its manual runs.
 			return "", nil
 		}
+		if deed = fsm.UseOf(e.Job, job.VerbRun, ""); order.Cancel {
+			deed.Verb = job.VerbCancel
+		}
 		return copies[0].Node, nil
 	})
 	if node == "" {
 		return 0, false, err
+	}
+	if err := s.attest(ctx, c, deed); err != nil {
+		return 0, true, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, peerPatience)
 	defer cancel()

@@ -20,7 +20,7 @@ func (s *Service) PauseUntil(ctx context.Context, c Caller, until int64, ids ...
 	}
 	switch now := time.Now(); {
 	case until <= now.Unix():
-		return 0, job.Invalid("until", "%s has passed", time.Unix(until, 0).UTC().Format(time.RFC3339))
+		return 0, job.Invalid("until", "%s has passed", job.UTCText(until))
 	case until > now.Add(maxPause).Unix():
 		return 0, job.Invalid("until", "must be in Unix seconds, and at most 10 years ahead")
 	}

@@ -116,6 +116,7 @@ type source uint8
 const (
 	byCall    source = iota
 	byFile           // An export that is applied again must change nothing.
+	byRevert         // A revision is to send what it sent then.
 	byChronos        // An import, whose jobs are to send what they sent there.
 )
 
@@ -148,8 +149,10 @@ func (s *Service) edited(c Caller, old *job.Job, stored bool, from source, edit 
 	if err := job.First(j.Validate(), checkOneOff(old, &j), s.checkCron(old, &j)); err != nil {
 		return nil, err
 	}
-	j.OwnAgent = old.OwnAgent
-	if asBefore := from == byFile && stored && j.Equal(old); !c.trusted && from != byChronos && !asBefore {
+	if from != byRevert {
+		j.OwnAgent = old.OwnAgent
+	}
+	if asBefore := from == byFile && stored && j.Equal(old); !c.trusted && from != byChronos && from != byRevert && !asBefore {
 		j.OwnAgent = s.takesOwnAgent(&j)
 	}
 	asked.OwnAgent = j.OwnAgent
@@ -167,8 +170,7 @@ func checkOneOff(old, j *job.Job) error {
 	if !j.Enabled || asBefore || j.Schedule.Cron != "" || at == 0 || at > time.Now().Unix() {
 		return nil
 	}
-	return job.Invalid("schedule.at", "%s has passed; give a later time, or leave the job switched off",
-		time.Unix(at, 0).UTC().Format(time.RFC3339))
+	return job.Invalid("schedule.at", "%s has passed; give a later time, or leave the job switched off", job.UTCText(at))
 }
 
 // putJobs commits what plan works out from this node's state. That state may be behind, and a

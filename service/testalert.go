@@ -24,6 +24,9 @@ func (s *Service) TestChannel(ctx context.Context, c Caller, id job.ChannelID) e
 	if !s.alerts.allow(c.User) {
 		return job.Errorf(job.CodeLimit, "too many test alerts; wait 10 seconds")
 	}
+	if err := s.attest(ctx, c, job.Change{Owner: c.User, Verb: job.VerbTest, Subject: job.OfChannel, Name: channel.Describe().Name}); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, testAlertPatience+5*time.Second)
 	defer cancel()
 	status := s.parts.Cluster.Status(ctx)

@@ -111,6 +111,9 @@ func (s *Service) StartTest(ctx context.Context, c Caller, j job.Job, forwardedF
 		if err := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Error { return st.CheckUses(&j) }); err != nil {
 			return "", err
 		}
+		if err := s.attest(ctx, c, fsm.UseOf(&j, job.VerbTest, j.Method.String()+" "+j.ForViewer().URL)); err != nil {
+			return "", err
+		}
 	}
 	// The node that fires a destination's jobs has its token and its connections, and counts its requests.
 	node := fsm.Get(s.parts.Machine, func(st *fsm.State) job.NodeID { return st.OwnerOf(&j) })

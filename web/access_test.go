@@ -41,6 +41,7 @@ func (s *site) newTenant(name string) tenant {
 	}))
 	must(c.SetCalendar(ctx, "of-"+fmt.Sprint(id), api.Dates{Days: []string{"2030-12-25"}}))
 	return tenant{id, full.Secret, readOnly.Secret, strings.NewReplacer(
+		"{revision}", fmt.Sprint(must(c.Changes(ctx, api.ChangeQuery{JobID: jobID})).Changes[0].Revision),
 		"{jobId}", fmt.Sprint(jobID), "{identifier}", entry.Identifier, "{handle}", handle,
 		"{folderId}", fmt.Sprint(must(c.CreateFolder(ctx, name))), "{keyId}", fmt.Sprint(readOnly.KeyID),
 		"{channelId}", fmt.Sprint(must(c.CreateChannel(ctx, job.Webhook, s.target+"/classified/"+name))),
@@ -97,6 +98,8 @@ var access = map[string]struct {
 
 	"listAgents": {adminOnly, ""}, "removeAgent": {adminOnly, ""},
 	"listAgentKeys": {adminOnly, ""}, "createAgentKey": {adminOnly, `{"key":{}}`}, "deleteAgentKey": {adminOnly, ""},
+
+	"listChanges": {ownOnly, ""}, "revertJob": {hidden, `{"revision":{revision}}`},
 
 	"recoverAdmin": {noKey, `{"token":"wrong"}`},
 }

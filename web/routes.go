@@ -35,6 +35,7 @@ func newREST(svc *service.Service, cfg Config) http.Handler {
 	}
 	s.jobRoutes()
 	s.applyRoutes()
+	s.changeRoutes()
 	s.historyRoutes()
 	s.runRoutes()
 	s.folderRoutes()

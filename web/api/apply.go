@@ -97,7 +97,11 @@ type Difference struct {
 }
 
 // Differences lists what differs between two jobs. A changed secret is listed, but not shown.
-func Differences(before, after *job.Job) (list []Difference) {
+func Differences(before, after *job.Job) []Difference {
+	return differences(before, after, (*job.Job).WithoutSecrets)
+}
+
+func differences(before, after *job.Job, hide func(*job.Job) *job.Job) (list []Difference) {
 	members := func(j *job.Job) reflect.Value {
 		d := newDetails(j)
 		if s := d.Schedule; s.Cron != "" || s.At != 0 { // The sets only echo these.
@@ -106,7 +110,7 @@ func Differences(before, after *job.Job) (list []Difference) {
 		}
 		return d.wire()
 	}
-	shownBefore, shownAfter := members(before.WithoutSecrets()), members(after.WithoutSecrets())
+	shownBefore, shownAfter := members(hide(before)), members(hide(after))
 	for m := range changes(members(before), members(after)) {
 		list = append(list, Difference{
 			Field: strings.Join(m.path, "."), Before: encode(shownBefore.FieldByIndex(m.index)), After: encode(shownAfter.FieldByIndex(m.index)),

@@ -1,0 +1,224 @@
+package fsm
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"carillon/codec"
+	"carillon/job"
+)
+
+// ChangeQuery picks changes from the trail. A zero field picks all.
+type ChangeQuery struct {
+	// Owner is whose changes they are, unless Everyone is set. Everyone takes in deleted users too.
+	Owner    job.UserID
+	Everyone bool
+	// Job picks the changes to one job's settings, and leaves out what was done with it.
+	Job     job.ID
+	Subject job.Subject
+	Name    string
+	Author  job.UserID
+	// Since and Until are Unix seconds, and are both included.
+	Since, Until int64
+	// Before is the revision at which the page before ended.
+	Before uint64
+	Limit  int
+}
+
+// Change is a change with, if it was to a job's settings, the job on either side. A job that was not there is nil.
+type Change struct {
+	job.Change
+	// Previous is the revision of Before.
+	Previous      uint64
+	Before, After *job.Job
+}
+
+// ChangePage is some changes, newest first.
+type ChangePage struct {
+	Changes []Change
+	// Next is the Before of the next page, or 0 if this is the last.
+	Next uint64
+	// Began is when the cluster began to record changes, if it is older than that. Dropped is the time of the newest change that
+	// the query might have found, had it not gone for room. Both are Unix seconds, or 0.
+	Began, Dropped int64
+}
+
+// match is a change that was found, with where it is.
+type match struct {
+	shelf shelfID
+	*filed
+	change job.Change
+}
+
+// Changes searches the trail. It holds up commands only for a moment, however long the trail is.
+func (m *Machine) Changes(q ChangeQuery) (page ChangePage, err error) {
+	var shelves map[shelfID]shelf
+	m.Read(func(s *State) {
+		shelves, page.Began, page.Dropped = s.shelvesFor(&q), s.t.TrailMarks.Began, s.t.TrailMarks.Dropped
+	})
+	var matches []match
+	for id, s := range shelves {
+		page.Dropped = max(page.Dropped, s.Dropped)
+		if !q.Everyone {
+			s.Changes = s.open()
+		}
+		if matches, err = q.search(id, s, matches); err != nil {
+			return page, err
+		}
+	}
+	if len(matches) > q.Limit {
+		matches, page.Next = matches[:q.Limit], matches[q.Limit-1].Revision
+	}
+	page.Changes, err = m.withJobs(matches)
+	return page, err
+}
+
+func (s *State) shelvesFor(q *ChangeQuery) map[shelfID]shelf {
+	shelves := map[shelfID]shelf{}
+	take := func(id shelfID) {
+		if q.Job == 0 || id.Section == sectionWork {
+			shelves[id] = s.t.Trail[id]
+		}
+	}
+	if q.Everyone {
+		for id := range s.t.Trail {
+			take(id)
+		}
+		return shelves
+	}
+	for section := range sections {
+		take(shelfID{q.Owner, section})
+	}
+	return shelves
+}
+
+// search merges one shelf's matches into the newest so far, and keeps one more than the limit.
+func (q *ChangeQuery) search(id shelfID, s shelf, newest []match) ([]match, error) {
+	changes, name, subject := s.before(cmp.Or(q.Before, math.MaxUint64)), []byte(q.Name), []byte(q.Subject)
+	for i := range slices.Backward(changes) {
+		f := &changes[i]
+		if len(newest) > q.Limit && f.Revision < newest[q.Limit].Revision {
+			break
+		}
+		// Decoding is the slow part, and a change that has a text holds its bytes.
+		if q.Job != 0 && f.Job != q.Job || q.Author != 0 && f.Author != q.Author || f.Time < q.Since || q.Until != 0 && f.Time > q.Until ||
+			!bytes.Contains(f.Change, name) || !bytes.Contains(f.Change, subject) {
+			continue
+		}
+		c := job.Change{Revision: f.Revision, Time: f.Time, Owner: id.Owner, Job: f.Job}
+		if err := codec.Decode(f.Change, &c); err != nil {
+			return nil, fmt.Errorf("reading change %d: %w", f.Revision, err)
+		}
+		if cmp.Or(q.Name, c.Name) == c.Name && cmp.Or(q.Subject, c.Subject) == c.Subject {
+			at, _ := slices.BinarySearchFunc(newest, f.Revision, func(m match, revision uint64) int { return cmp.Compare(revision, m.Revision) })
+			newest = slices.Insert(newest, at, match{id, f, c})
+			newest = newest[:min(len(newest), q.Limit+1)]
+		}
+	}
+	return newest, nil
+}
+
+// lineage is some jobs of one shelf as they were at some point, as one walks back from the present.
+type lineage struct {
+	ahead []filed // The changes that have yet to be walked back over.
+	jobs  map[job.ID]version
+}
+
+// version is a job that is either in the catalog or encoded in a change. Neither is set if it was not there.
+type version struct {
+	live    *job.Job
+	encoded []byte
+}
+
+func (v version) job() (*job.Job, error) {
+	if v.encoded == nil {
+		return v.live, nil
+	}
+	j := new(job.Job)
+	return j, codec.Decode(v.encoded, j)
+}
+
+// backTo undoes the changes that came after the given revision.
+func (l *lineage) backTo(revision uint64) {
+	for last := len(l.ahead) - 1; last >= 0 && l.ahead[last].Revision > revision; last-- {
+		if f := &l.ahead[last]; f.Job != 0 {
+			if _, wanted := l.jobs[f.Job]; wanted {
+				l.jobs[f.Job] = version{encoded: f.Before}
+			}
+		}
+		l.ahead = l.ahead[:last]
+	}
+}
+
+// withJobs adds the jobs' settings to the matches, which are newest first.
+func (m *Machine) withJobs(matches []match) ([]Change, error) {
+	ofSettings := func(found match) bool { return found.Job != 0 && found.shelf.Section == sectionWork }
+	lineages := map[shelfID]*lineage{}
+	m.Read(func(s *State) { // The shelves are taken again, since they must be of one moment with the catalog.
+		for _, found := range matches {
+			if !ofSettings(found) {
+				continue
+			}
+			if lineages[found.shelf] == nil {
+				lineages[found.shelf] = &lineage{s.t.Trail[found.shelf].Changes, map[job.ID]version{}}
+			}
+			var now version
+			if e := s.entry(found.Job); e != nil && e.Job.User == found.shelf.Owner {
+				now.live = e.Job
+			}
+			lineages[found.shelf].jobs[found.Job] = now
+		}
+	})
+	changes := make([]Change, len(matches))
+	for i, found := range matches {
+		c := &changes[i]
+		if c.Change, c.Previous = found.change, found.Over; !ofSettings(found) {
+			continue
+		}
+		l := lineages[found.shelf]
+		l.backTo(found.Revision)
+		var beforeErr, afterErr error
+		c.Before, beforeErr = version{encoded: found.Before}.job()
+		c.After, afterErr = l.jobs[found.Job].job()
+		if err := job.First(beforeErr, afterErr); err != nil {
+			return nil, fmt.Errorf("reading the job of change %d: %w", found.Revision, err)
+		}
+	}
+	return changes, nil
+}
+
+// JobAt finds one of a user's jobs as it was at a revision, or for the revision that deleted it, as it was until
+// then. It also gives the job's entry as it is now. The job is nil if the trail does not have it.
+func (m *Machine) JobAt(user job.UserID, id job.ID, revision uint64) (then *job.Job, now Entry, err error) {
+	var changes []filed
+	m.Read(func(s *State) { changes, now = s.t.Trail[shelfID{user, sectionWork}].open(), s.Job(id) })
+	if now.Exists() && now.Job.User == user && now.Revision == revision {
+		return now.Job, now, nil
+	}
+	// The change that was made over a revision comes later than the one that made it, and so is met first.
+	for i := range slices.Backward(changes) {
+		if f := &changes[i]; f.Job == id && (f.Over == revision || f.Revision == revision) && f.Before != nil {
+			then, err = version{encoded: f.Before}.job()
+			break
+		}
+	}
+	return then, now, err
+}
+
+// HasHad reports whether the trail knows the id as that of one of the user's jobs.
+func (m *Machine) HasHad(user job.UserID, id job.ID) bool {
+	return Get(m, func(s *State) shelf { return s.t.Trail[shelfID{user, sectionWork}] }).knows(id)
+}
+
+func (s shelf) knows(id job.ID) bool {
+	changes := s.open()
+	for i := range slices.Backward(changes) {
+		if changes[i].Job == id {
+			return true
+		}
+	}
+	return false
+}
