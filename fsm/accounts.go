@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"slices"
-	"strings"
 
 	"carillon/job"
 )
@@ -30,18 +29,6 @@ func (s *State) Key(id job.KeyID) (job.Key, bool) {
 
 // KeyWithHash finds a key by its hash.
 func (s *State) KeyWithHash(hash [32]byte) (job.Key, bool) { return s.Key(s.keyByHash[hash]) }
-
-// KeysOf lists a user's keys by id.
-func (s *State) KeysOf(user job.UserID) []job.Key {
-	var keys []job.Key
-	for _, key := range s.t.Keys {
-		if key.User == user {
-			keys = append(keys, key)
-		}
-	}
-	slices.SortFunc(keys, func(a, b job.Key) int { return int(a.ID - b.ID) })
-	return keys
-}
 
 // Group finds one group.
 func (s *State) Group(id job.GroupID) (job.Group, bool) {
@@ -93,7 +80,7 @@ func (op PutAdmin) apply(st *step) Reply {
 		admin = job.User{ID: job.FirstAdmin, Name: "admin", Group: job.StandardGroup}
 	}
 	admin.Admin, admin.Revision = true, st.nextRevision()
-	st.t.Users[admin.ID] = admin
+	st.storeUser(admin)
 	if old == nil || !old.Admin {
 		auditThing(st, old, &admin)
 	}
@@ -127,10 +114,11 @@ func (op PutUser) apply(st *step) Reply {
 	if err := checkRevision("user", old.Revision, u.Revision); err != nil {
 		return Reply{Err: err}
 	}
-	for _, other := range st.t.Users {
-		if other.ID != u.ID && strings.EqualFold(other.Name, u.Name) {
-			return Reply{Err: job.Clash("name", "another user is named %s", u.Name)}
-		}
+	if st.nameTaken(u) {
+		return Reply{Err: job.Clash("name", "another user is named %s", u.Name)}
+	}
+	if err := st.keepWayIn(op); err != nil {
+		return Reply{Err: err}
 	}
 	if u.ID == 0 {
 		u.ID = nextFree(&st.t.Counters.User, func(id job.UserID) bool {
@@ -139,7 +127,7 @@ func (op PutUser) apply(st *step) Reply {
 		})
 	}
 	u.Revision = st.nextRevision()
-	st.t.Users[u.ID] = u
+	st.storeUser(u)
 	auditThing(st, found(old, exists), &u)
 	st.effects.Keys = true
 	if old.Name != u.Name {
@@ -150,15 +138,6 @@ func (op PutUser) apply(st *step) Reply {
 		reply.Unfinished = st.startChore(u.ID, chore{Change: ChangeUserJobs{Group: &u.Group}}).Unfinished
 	}
 	return reply
-}
-
-func (s *State) lastAdmin(u job.User) bool {
-	for _, other := range s.t.Users {
-		if other.Admin && other.ID != u.ID {
-			return false
-		}
-	}
-	return u.Admin
 }
 
 // DeleteUser removes a user with all that is theirs.
@@ -176,8 +155,11 @@ func (op DeleteUser) apply(st *step) Reply {
 	case st.lastAdmin(u):
 		return refuse(job.CodeConflict, "%s is the only administrator", u.Name)
 	}
+	if err := st.keepWayIn(op); err != nil {
+		return Reply{Err: err}
+	}
 	for _, key := range st.KeysOf(u.ID) {
-		DeleteKey{User: u.ID, Key: key.ID}.apply(st)
+		st.dropKey(key)
 	}
 	for _, channel := range st.t.Channels[u.ID] {
 		delete(st.t.Outbox, Address{User: u.ID, Channel: channel.ID})
@@ -189,7 +171,7 @@ func (op DeleteUser) apply(st *step) Reply {
 	for things := range partsOf[belongings](&st.t) {
 		things.dropOwner(u.ID)
 	}
-	delete(st.t.Users, u.ID)
+	st.forgetUser(u.ID)
 	auditThing(st, &u, nil)
 	st.closeTrail(u.ID)
 	st.settleOwners(u.Name)
@@ -218,6 +200,10 @@ func (st *step) addKey(key job.Key) Reply {
 	st.t.Keys[key.ID] = key
 	st.keyByHash[key.Hash] = key.ID
 	auditThing(st, nil, &key)
+	addID(st.accounts.keysOf, key.User, key.ID)
+	if st.Version() >= 2 && !key.Session {
+		st.t.KeyUses[key.ID] = KeyUse{}
+	}
 	st.effects.Keys = true
 	return made(key.ID)
 }
@@ -235,12 +221,21 @@ func (op DeleteKey) apply(st *step) Reply {
 	if !ok || key.User != op.User {
 		return refuse(job.CodeNotFound, "there is no key %d", op.Key)
 	}
+	if err := st.keepWayIn(op); err != nil {
+		return Reply{Err: err}
+	}
+	st.dropKey(key)
+	return Reply{}
+}
+
+func (st *step) dropKey(key job.Key) {
 	delete(st.t.Keys, key.ID)
 	delete(st.t.Logins, key.ID)
+	delete(st.t.KeyUses, key.ID)
 	delete(st.keyByHash, key.Hash)
 	auditThing(st, &key, nil)
+	dropID(st.accounts.keysOf, key.User, key.ID)
 	st.effects.Keys = true
-	return Reply{}
 }
 
 // PutGroups makes or replaces groups. One with an ID of 0 gets a new one. The reply has the ids.

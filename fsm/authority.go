@@ -103,7 +103,7 @@ func (s *State) judge(actor Actor, op Op, now int64) *job.Error {
 	case Cancel:
 		return rights.Check(op.User, Operate)
 	case PutKey:
-		return rights.Check(op.Key.User, Manage)
+		return rights.checkMade(op.Key, s.t.Keys[actor.Key])
 	case DeleteKey:
 		return rights.Check(op.User, Manage)
 	case PutFolder:
@@ -127,7 +127,7 @@ func (s *State) judge(actor Actor, op Op, now int64) *job.Error {
 	case PutMembership:
 		return rights.Check(op.Membership.Team, Manage)
 	case DeleteMembership:
-		return rights.Check(op.Team, Manage)
+		return rights.CheckRemoval(op)
 	}
 	return rights.Check(job.System, Administer)
 }

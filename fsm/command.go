@@ -76,6 +76,7 @@ const (
 	kindPutMembership
 	kindDeleteMembership
 	kindAttest
+	kindNoteKeyUses
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -151,6 +152,7 @@ var kinds = map[Kind]struct {
 	kindPutMembership:    {2, decode[PutMembership]},
 	kindDeleteMembership: {2, decode[DeleteMembership]},
 	kindAttest:           {2, decode[Attest]},
+	kindNoteKeyUses:      {2, decode[NoteKeyUses]},
 }
 
 func decode[T Op](body []byte) (Op, error) {

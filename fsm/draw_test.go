@@ -259,6 +259,9 @@ var draws = map[Kind]struct {
 	kindPutKey: {2, func(d *dice) Op {
 		return PutKey{Key: job.Key{User: d.user(), Hash: [32]byte{2, byte(d.t.Counters.Key)}, ReadOnly: d.oneIn(4)}}
 	}},
+	kindNoteKeyUses: {1, func(d *dice) Op {
+		return NoteKeyUses{Last: map[job.KeyID]int64{pick(d, sorted(d.t.Keys)...).ID: d.now/1000 - d.Int64N(9), 999: 1}}
+	}},
 	kindDeleteKey: {1, func(d *dice) Op { return DeleteKey{User: d.user(), Key: pick(d, sorted(d.t.Keys)...).ID} }},
 	kindSignIn: {1, func(d *dice) Op {
 		return SignIn{Key: pick(d, sorted(d.t.Keys)...).ID, Login: Login{Hash: [32]byte{byte(d.IntN(3))}, Expires: d.now/1000 + 60}}

@@ -108,8 +108,6 @@ type step struct {
 	author   job.Author
 	occasion occasion
 	ranges   []job.ID // The jobs whose ranges may be able to go on.
-	// usersFound is what userNamed has looked up.
-	usersFound map[string]job.UserID
 }
 
 func (st *step) second() int64 { return st.stamp / 1000 }

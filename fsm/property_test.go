@@ -140,6 +140,9 @@ func checkStep(replayed, restored *replica, c Command, accepted, refused map[Kin
 	if !reflect.DeepEqual(a.teamsOf, b.teamsOf) {
 		return fmt.Errorf("users are in the teams %+v, but after a restore %+v", a.teamsOf, b.teamsOf)
 	}
+	if !reflect.DeepEqual(a.accounts, b.accounts) {
+		return fmt.Errorf("the index of accounts is %+v, but after a restore %+v", a.accounts, b.accounts)
+	}
 	if !reflect.DeepEqual(a.agentIndex, b.agentIndex) {
 		return fmt.Errorf("the index of agents is %+v, but after a restore %+v", a.agentIndex, b.agentIndex)
 	}

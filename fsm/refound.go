@@ -20,6 +20,7 @@ func (m *Machine) Detach(keep job.NodeID) {
 	}
 	m.state.t.Cluster.Detached = true
 	clear(m.state.t.Logins) // Some may have been signed out of since.
+	m.state.doubtUnusedKeys()
 }
 
 // RestartHistory counts records from 1 again. A backup holds no history, and the new cluster would
@@ -67,6 +68,7 @@ func (op Refound) apply(st *step) Reply {
 	case op.Copied && !st.Detached():
 		st.spendUntilNow("the data folder was copied or moved, and has no record of it")
 		clear(st.t.Logins)
+		st.doubtUnusedKeys()
 	case !op.Copied && st.Detached():
 		st.spendUntilNow(noRecord)
 		for _, node := range slices.Sorted(maps.Keys(st.t.Cluster.Departed)) {

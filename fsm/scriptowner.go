@@ -74,20 +74,11 @@ func (s *State) OwnerProblem(id job.ID) string {
 
 // userNamed finds a user by name, or gives 0. It walks the users, once for each name in a command.
 func (st *step) userNamed(name string) job.UserID {
-	id, known := st.usersFound[name]
-	if known || name == "" {
-		return id
+	if name == "" {
+		return 0
 	}
-	for _, u := range st.t.Users {
-		if strings.EqualFold(u.Name, name) && (id == 0 || u.ID < id) { // A first administrator who is made again may repeat a name.
-			id = u.ID
-		}
-	}
-	if st.usersFound == nil {
-		st.usersFound = map[string]job.UserID{}
-	}
-	st.usersFound[name] = id
-	return id
+	u, _ := st.UserNamed(name)
+	return u.ID
 }
 
 // settleOwner gives a script to the user that its files name, or else to the administrators.

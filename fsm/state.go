@@ -21,6 +21,7 @@ type State struct {
 	awaited   tally[job.UserID]
 	keyByHash map[[32]byte]job.KeyID
 	teamsOf   map[job.UserID][]job.Membership
+	accounts  accountIndex
 	// byOwner and scriptCount have the scripts that belong to users.
 	byOwner     *btree.BTreeG[ownedID]
 	scriptCount tally[job.UserID]
@@ -63,6 +64,8 @@ type tables struct {
 	Memberships owned[job.UserID, *job.Membership] `cbor:"71,keyasint,omitempty" since:"2"`
 	Trail       table[shelfID, shelf]              `cbor:"72,keyasint,omitempty" since:"2"`
 	TrailMarks  trailMarks                         `cbor:"73,keyasint,omitzero" since:"2"`
+
+	KeyUses table[job.KeyID, KeyUse] `cbor:"76,keyasint,omitempty" since:"2"`
 
 	Agents    table[job.NodeID, *Agent]       `cbor:"66,keyasint,omitempty" since:"2"`
 	AgentKeys table[job.KeyID, *job.AgentKey] `cbor:"67,keyasint,omitempty" since:"2"`
@@ -154,6 +157,7 @@ func stateOf(t tables) *State {
 	s.channelJobs = tally[ownedName]{}
 	s.checkIns = newCheckIns()
 	s.agentIndex = newAgentIndex(&t)
+	s.accounts = newAccountIndex(&t)
 	spare := btree.NewFreeListG[slot](btree.DefaultFreeListSize)
 	for shard := range s.jobs {
 		s.jobs[shard] = btree.NewWithFreeListG(treeDegree, slot.less, spare)

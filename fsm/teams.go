@@ -60,6 +60,15 @@ type DeleteMembership struct {
 	User job.UserID `cbor:"2,keyasint,omitzero" since:"2"`
 }
 
+// CheckRemoval says why the actor may not end a membership. An owner ends any, and a member their own, with a
+// key that reaches the team and may manage their own things.
+func (r Rights) CheckRemoval(op DeleteMembership) *job.Error {
+	if op.User == r.User && r.standing(op.Team) != job.NoRole {
+		return r.Check(r.User, Manage)
+	}
+	return r.Check(op.Team, Manage)
+}
+
 func (DeleteMembership) kind() Kind { return kindDeleteMembership }
 
 func (op DeleteMembership) apply(st *step) Reply {

@@ -59,6 +59,9 @@ func (s *State) judgeForVersion1(actor Actor, op Op) *job.Error {
 	if err := s.judge(actor, op, 0); err != nil {
 		return err
 	}
+	if err := s.checkWayIn(op); err != nil {
+		return err
+	}
 	if op, ok := op.(DeleteGroup); ok && s.checkDeletion(op.Group) == nil {
 		return s.checkNoJobsIn(op.Group)
 	}

@@ -40,6 +40,7 @@ func (n *Node) Run(ctx context.Context) error {
 	case <-ctx.Done():
 		n.log.Info("handing this node's work over")
 		n.files.StopOrdinary()
+		n.recordLastKeyUses()
 		leaving, cancel := context.WithTimeout(context.Background(), leaveWait)
 		if err := n.Cluster.Leave(leaving); err != nil {
 			n.log.Warn("the other members could not take over first", "error", err)
@@ -65,7 +66,7 @@ func (n *Node) runDuties(ctx context.Context) error {
 	close(n.ready)
 	n.keysChanged.raiseIf(true)
 	var duties sync.WaitGroup
-	for _, duty := range []func(context.Context){n.reportLeftovers, n.rememberAdmins, n.syncScripts, n.copyHistory, n.reportStats, n.watchHistory, n.metrics.countLapses} {
+	for _, duty := range []func(context.Context){n.reportLeftovers, n.rememberAdmins, n.recordKeyUses, n.syncScripts, n.copyHistory, n.reportStats, n.watchHistory, n.metrics.countLapses} {
 		duties.Go(func() { duty(ctx) })
 	}
 	duties.Wait()

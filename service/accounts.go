@@ -15,8 +15,6 @@ const (
 	MaxGroupSize                = 16 << 20
 )
 
-const maxKeyRanges = 100
-
 // label trims a name or title, which must not be blank.
 func label(field string, text *string) error {
 	if *text = strings.TrimSpace(*text); *text == "" {
@@ -81,44 +79,6 @@ func (s *Service) UpdateUser(ctx context.Context, c Caller, id job.UserID, edit 
 func (s *Service) DeleteUser(ctx context.Context, c Caller, id job.UserID) error {
 	s.warnOfLostScripts(c, id)
 	return done(s.write(ctx, c, fsm.Administer, fsm.DeleteUser{User: id}))
-}
-
-// Keys lists the caller's keys.
-func (s *Service) Keys(ctx context.Context, c Caller) ([]job.Key, error) {
-	return read(ctx, s, &c, fsm.View, func(st *fsm.State) ([]job.Key, error) {
-		keys := st.KeysOf(c.User)
-		for i := range keys {
-			keys[i].Hash = [32]byte{}
-		}
-		return keys, nil
-	})
-}
-
-// CreateKey makes a key for the caller from Title, ReadOnly and From. The secret is never shown again.
-// A key that is tied to address ranges passes them on, or makes a key for a part of them.
-func (s *Service) CreateKey(ctx context.Context, c Caller, key job.Key) (id job.KeyID, secret string, err error) {
-	if err := job.First(job.CheckText("title", key.Title, job.MaxName), job.CheckRange("from", len(key.From), 0, maxKeyRanges)); err != nil {
-		return 0, "", err
-	}
-	if len(key.From) == 0 {
-		key.From = c.Key.From
-	}
-	for _, from := range key.From {
-		if !reaches(c.Key, from) {
-			return 0, "", job.Errorf(job.CodeForbidden, "this key does not work from all of %s, so it cannot make one that does", from)
-		}
-	}
-	secret = newKey()
-	key.User, key.Hash = c.User, hashKey(secret)
-	if id, err = madeID[job.KeyID](s.write(ctx, c, fsm.Manage, fsm.PutKey{Key: key})); err != nil {
-		return 0, "", err
-	}
-	return id, secret, nil
-}
-
-// RevokeKey ends one of the caller's keys, and the console sessions made with it.
-func (s *Service) RevokeKey(ctx context.Context, c Caller, id job.KeyID) error {
-	return done(s.write(ctx, c, fsm.Manage, fsm.DeleteKey{User: c.User, Key: id}))
 }
 
 // Groups lists all groups for an administrator, and their own for anybody else.

@@ -90,10 +90,8 @@ func (s *Service) RecoverAdmin(ctx context.Context, token string, client netip.A
 func (s *Service) RememberAdmins() error {
 	var keys []job.Key
 	s.parts.Machine.Read(func(st *fsm.State) {
-		for _, u := range st.Users() {
-			if u.Admin {
-				keys = append(keys, st.KeysOf(u.ID)...)
-			}
+		for _, admin := range st.Admins() {
+			keys = append(keys, st.KeysOf(admin)...)
 		}
 	})
 	return renameio.WriteFile(s.path(adminsFile), codec.Encode(keys), 0o600)

@@ -92,7 +92,7 @@ func (s *Service) AuthenticateAgent(ctx context.Context, secret string, client n
 		return AgentCaller{}, job.First(fsm.CheckVersion(2, fsm.Get(s.parts.Machine, (*fsm.State).Version)), fsm.ErrBadAgentKey)
 	}
 	addr := client.Unmap()
-	if !reaches(job.Key{From: key.From}, netip.PrefixFrom(addr, addr.BitLen())) {
+	if !(job.Key{From: key.From}).Reaches(netip.PrefixFrom(addr, addr.BitLen())) {
 		return AgentCaller{}, job.Errorf(job.CodeForbidden, "this key may not be used from %s", client)
 	}
 	return AgentCaller{key, addr}, nil

@@ -49,6 +49,15 @@ func (c Caller) Role() job.Role { return c.Rights.RoleOver(c.User) }
 // operation asks again.
 func (c Caller) May(action fsm.Action) bool { return c.Rights.Check(c.User, action) == nil }
 
+// Needs is May for what a role brings. It gives the refusal that an operation would.
+func (c Caller) Needs(role job.Role) error {
+	actions := [...]fsm.Action{job.RoleViewer: fsm.View, job.RoleOperator: fsm.Operate, job.RoleEditor: fsm.Edit, job.RoleOwner: fsm.Manage}
+	if err := c.Rights.Check(c.User, actions[role]); err != nil {
+		return err
+	}
+	return nil
+}
+
 // ReadOnly reports whether the caller can change no job, and so sees none of a job's values.
 func (c Caller) ReadOnly() bool { return c.Role() < job.RoleEditor }
 

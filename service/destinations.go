@@ -9,15 +9,15 @@ import (
 	"carillon/job"
 )
 
-// Destination is a destination as a caller sees it: with job.Hidden for its secrets, and for a read-only
-// key with only its name, hosts and limits.
+// Destination is a destination as a caller sees it: with job.Hidden for its secrets, and for anybody but
+// an owner with only its name, hosts and limits.
 type Destination struct {
 	job.Destination
 	Load fsm.DestinationLoad
 }
 
 func (c Caller) destinationOf(st *fsm.State, d *job.Destination) Destination {
-	if c.ReadOnly() {
+	if !c.May(fsm.Manage) {
 		return Destination{d.ForViewer(), st.LoadOf(d.User, d.Name)}
 	}
 	return Destination{d.WithoutSecrets(), st.LoadOf(d.User, d.Name)}

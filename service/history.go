@@ -20,7 +20,7 @@ const MaxRuns = math.MaxInt16
 // peerPatience bounds a call to one other node, which may be down.
 const peerPatience = 3 * time.Second
 
-// screen hides from a read-only key the values in a run's URL and text.
+// screen hides the values in a run's URL and text from a viewer and an operator.
 func (c Caller) screen(run *job.Run) {
 	if c.ReadOnly() {
 		run.Result = run.ForViewer()
@@ -31,12 +31,15 @@ func (s *Service) lives(ref job.Ref) bool {
 	return fsm.Get(s.parts.Machine, func(st *fsm.State) bool { return st.Lives(ref) })
 }
 
-func (s *Service) refOf(ctx context.Context, c Caller, id job.ID) (job.Ref, error) {
+// refOf finds a job whose history the caller may see. It brings the caller up to date, since what they see of a run depends on it.
+func (s *Service) refOf(ctx context.Context, c *Caller, id job.ID) (job.Ref, error) {
 	if job.KindByID(id) == job.Script && c.Admin() { // Its file may be gone.
-		return job.Ref{ID: id}, s.begin(ctx, &c, fsm.Oversee)
+		return job.Ref{ID: id}, s.begin(ctx, c, fsm.Oversee)
 	}
-	j, err := s.Job(ctx, c, id)
-	return j.Ref, err
+	return read(ctx, s, c, fsm.View, func(st *fsm.State) (job.Ref, error) {
+		e, err := ownEntry(st, *c, id)
+		return e.Ref, err
+	})
 }
 
 // RecentRuns gives the last n entries of each of the given jobs, which come from Jobs, newest first.
@@ -126,7 +129,7 @@ func (s *Service) Run(ctx context.Context, c Caller, key RunKey) (RunDetails, er
 	if run.Saved == 0 {
 		return details, nil
 	}
-	if c.ReadOnly() {
+	if !c.May(fsm.Operate) && !c.trusted {
 		details.Lost = withheld
 		return details, nil
 	}
@@ -176,7 +179,7 @@ func (s *Service) Series(ctx context.Context, c Caller, id job.ID, p float64) (h
 	if p < 0 || p > 1 || math.IsNaN(p) {
 		return history.Series{}, job.Invalid("p", "must be from 0 to 1")
 	}
-	ref, err := s.refOf(ctx, c, id)
+	ref, err := s.refOf(ctx, &c, id)
 	if err != nil {
 		return history.Series{}, err
 	}

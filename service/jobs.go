@@ -12,7 +12,7 @@ import (
 	"carillon/job"
 )
 
-// Job is a job as a caller sees it. A read-only key sees its secrets as job.Hidden.
+// Job is a job as a caller sees it. A viewer and an operator see its secrets as job.Hidden.
 type Job struct {
 	*job.Job
 	Ref    job.Ref
@@ -70,7 +70,7 @@ func view(st *fsm.State, e fsm.Entry) Job {
 	}
 }
 
-// shown hides the job's secrets from a read-only key. A large body makes that slow, so it must not be
+// shown hides the job's secrets from a viewer and an operator. A large body makes that slow, so it must not be
 // done while reading the state, which holds up every claim.
 func (c Caller) shown(j Job) Job {
 	j.Job = c.visible(j.Job)

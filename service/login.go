@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
@@ -57,9 +56,10 @@ func (s *Service) identify(ctx context.Context, client netip.Addr, proves func(j
 	if c.Key.ExpiredAt(time.Now().Unix()) {
 		return Caller{}, fsm.ErrExpired
 	}
-	if addr := client.Unmap(); !reaches(c.Key, netip.PrefixFrom(addr, addr.BitLen())) {
+	if addr := client.Unmap(); !c.Key.Reaches(netip.PrefixFrom(addr, addr.BitLen())) {
 		return Caller{}, job.Errorf(job.CodeForbidden, "this key may not be used from %s", client)
 	}
+	s.uses.note(c.Key)
 	return c, nil
 }
 
@@ -70,12 +70,6 @@ func (s *Service) beforeSecondLook(ctx context.Context, client netip.Addr) error
 		return job.Errorf(job.CodeLimit, "too many wrong keys from this address; wait a moment")
 	}
 	return s.barrier(ctx)
-}
-
-// reaches reports whether the key may be used from every address in the range.
-func reaches(key job.Key, from netip.Prefix) bool {
-	covers := func(p netip.Prefix) bool { return p.Bits() <= from.Bits() && p.Contains(from.Addr()) }
-	return len(key.From) == 0 || slices.ContainsFunc(key.From, covers)
 }
 
 // clientKey is an address, or for IPv6 the network, since one client there has a great many.

@@ -57,7 +57,7 @@ func (s *Service) History(ctx context.Context, c Caller, q RunQuery) (RunPage, e
 		query.Keep, err = s.shows(c), s.begin(ctx, &c, fsm.View)
 		query.Everyone = q.Problems && !c.named && s.may(c, fsm.Oversee) == nil
 	} else {
-		query.Job, err = s.refOf(ctx, c, q.Job)
+		query.Job, err = s.refOf(ctx, &c, q.Job)
 	}
 	if err != nil {
 		return RunPage{}, err

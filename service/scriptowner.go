@@ -32,7 +32,7 @@ func (s *Service) refuseScripts(c Caller, ids ...job.ID) error {
 	scripts := slices.DeleteFunc(slices.Clone(ids), func(id job.ID) bool { return job.KindByID(id) != job.Script })
 	for _, id := range scripts {
 		e := fsm.Get(s.parts.Machine, func(st *fsm.State) fsm.Entry { return st.Job(id) })
-		if e.Exists() && e.Job.Owner != 0 && c.sees(e.Job) && s.may(c, fsm.Edit) == nil {
+		if e.Exists() && e.Job.Owner != 0 && c.sees(e.Job) && s.may(c, fsm.Operate) == nil {
 			return job.Errorf(job.CodeForbidden, "job %d is the script %s, which can be changed only in its file", id, e.Job.Title)
 		}
 	}

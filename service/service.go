@@ -45,6 +45,7 @@ type Service struct {
 	parts    Parts
 	tests    *testRuns
 	held     heldSessions
+	uses     *keyUses
 	failures *limiter[clientKey] // Failed logins.
 	alerts   *limiter[job.UserID]
 	pings    *limiter[pinger]
@@ -56,6 +57,7 @@ func New(parts Parts) *Service {
 	s := &Service{
 		parts:    parts,
 		tests:    newTestRuns(),
+		uses:     newKeyUses(),
 		failures: newLimiter[clientKey](time.Second, MaxFailedLogins),
 		alerts:   newLimiter[job.UserID](10*time.Second, 10),
 		pings:    newLimiter[pinger](pingEvery, pingBurst),
@@ -64,6 +66,7 @@ func New(parts Parts) *Service {
 	sendTestAlert.Handle(parts.Cluster, s.localTestAlert)
 	askMailServer.Handle(parts.Cluster, s.localMailServer)
 	askSession.Handle(parts.Cluster, s.localSession)
+	askKeyUses.Handle(parts.Cluster, s.localKeyUses)
 	askTest.Handle(parts.Cluster, s.localTest)
 	forwardTest.Handle(parts.Cluster, s.forwardedTest)
 	listFiles.Handle(parts.Cluster, s.localFiles)

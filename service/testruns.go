@@ -232,8 +232,8 @@ func (s *Service) ForgetTest(ctx context.Context, c Caller, handle string) error
 }
 
 func (s *Service) askTest(ctx context.Context, c Caller, order testOrder) (TestRun, error) {
-	if !c.trusted { // It shows the request with its secrets, so it is not for a read-only key.
-		if err := s.begin(ctx, &c, fsm.Operate); err != nil {
+	if !c.trusted { // It shows the request with its secrets, so it is not for an operator.
+		if err := s.begin(ctx, &c, fsm.Edit); err != nil {
 			return TestRun{}, err
 		}
 	}

@@ -4,10 +4,10 @@ import (
 	"carillon/job"
 )
 
-// A read-only key is a viewer's. It sees no login, query value, header value, body, saved answer or output.
+// Below an editor nobody sees a job's login, ping id, query values, header values or body. A viewer sees no saved answer or output either.
 
 // withheld is why a viewer gets no saved response.
-const withheld = "a read-only key sees no saved answers or output"
+const withheld = "saved answers and output need the role operator"
 
 // visible is a job as the caller may see it. It may be nil.
 func (c Caller) visible(j *job.Job) *job.Job {

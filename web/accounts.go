@@ -1,6 +1,8 @@
 package web
 
 import (
+	"time"
+
 	"carillon/job"
 	"carillon/service"
 	"carillon/web/api"
@@ -40,7 +42,7 @@ func (s *rest) accountRoutes() {
 	serve(s, route{pattern: "GET /keys", id: "listKeys", summary: "List API keys"},
 		func(c *call, _ *none) (api.KeyList, error) {
 			keys, err := s.svc.Keys(c, c.who)
-			return api.KeyList{Keys: convert(keys, api.KeyOf)}, err
+			return api.KeyList{Keys: convert(keys, keyOf)}, err
 		})
 	serveBody(s, route{pattern: "PUT /keys", id: "createKey", summary: "Create an API key"}, s.createKey)
 	serve(s, route{pattern: "DELETE /keys/{keyId}", id: "deleteKey", summary: "Revoke an API key"},
@@ -55,7 +57,16 @@ func (s *rest) accountRoutes() {
 func (s *rest) me(c *call, _ *none) (api.Me, error) {
 	me, err := s.svc.Me(c, c.who)
 	u := me.Account
-	return api.Me{UserID: u.ID, Name: u.Name, GroupID: u.Group, Admin: u.Admin, Key: api.KeyOf(me.Key)}, err
+	return api.Me{
+		UserID: u.ID, Name: u.Name, GroupID: u.Group, Admin: me.Admin(), Key: keyOf(service.Key{Key: me.Key, LastUsed: new(time.Now().Unix())}),
+		Role: me.Role().String(), Teams: convert(s.svc.Teams(me), colleagueOf),
+	}, err
+}
+
+func keyOf(k service.Key) api.Key {
+	key := api.KeyOf(k.Key)
+	key.LastUsed, key.MakerName = k.LastUsed, k.MakerName
+	return key
 }
 
 func (s *rest) listUsers(c *call, _ *none) (api.UserList, error) {
@@ -117,9 +128,10 @@ func (s *rest) createKey(c *call, _ *none, body *api.KeyRequest) (made api.KeyCr
 	if body.Key == nil {
 		return made, missing("key")
 	}
-	key, err := body.Key.Stored()
+	key, err := body.Stored()
 	if err == nil {
 		made.KeyID, made.Secret, err = s.svc.CreateKey(c, c.who, key)
 	}
+	made.Warned = c.warned()
 	return made, err
 }

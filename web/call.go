@@ -52,6 +52,10 @@ func (s *rest) admit(c *call) (err error) {
 	if c.who, err = s.svc.Authenticate(c, c.bearer(), c.client()); err != nil {
 		return err
 	}
+	if c.who.Key.ExpiresSoon(time.Now().Unix()) {
+		c.w.Header().Set(api.KeyExpiresHeader, c.who.Key.ExpiryText())
+	}
+	// The rate is the actor's, so that nobody can use up that of a team or of another member.
 	if s.limits != nil && !s.limits.allow(c.who.User, c.route, time.Now()) {
 		return job.Errorf(job.CodeLimit, "too many calls of this route; wait a moment")
 	}

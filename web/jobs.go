@@ -113,8 +113,11 @@ type exportQuery struct {
 }
 
 func (s *rest) exportJobs(c *call, q *exportQuery) error {
-	if q.Secrets && c.who.ReadOnly() {
-		return job.Errorf(job.CodeForbidden, "a read-only key sees no secrets")
+	if q.Secrets {
+		me, err := s.svc.Me(c, c.who)
+		if err := job.First(err, me.Needs(job.RoleEditor)); err != nil {
+			return err
+		}
 	}
 	page, err := s.findJobs(c, &q.JobQuery, false)
 	if err != nil {
@@ -184,7 +187,13 @@ func (s *rest) getJob(c *call, p *OfJob) (api.JobAnswer, error) {
 }
 
 func (s *rest) updateJob(c *call, p *OfJob, body *api.JobRequest) (api.Warned, error) {
-	return c.done(s.svc.UpdateJob(c, c.who, p.JobID, c.edit(body.Job)))
+	err := s.svc.UpdateJob(c, c.who, p.JobID, c.edit(body.Job))
+	// This is how cron-job.org's clients pause and resume, which an operator may. Only the request's shape
+	// counts: to allow values that equal the stored ones would let an operator test guesses at them.
+	if on, only := body.OnlySwitches(); only && job.Is(err, job.CodeForbidden) {
+		err = s.svc.SetEnabled(c, c.who, on, p.JobID)
+	}
+	return c.done(err)
 }
 
 func (s *rest) deleteJob(c *call, p *OfJob) (api.Empty, error) {

@@ -44,6 +44,7 @@ func newREST(svc *service.Service, cfg Config) http.Handler {
 	s.calendarRoutes()
 	s.pauseRoutes()
 	s.accountRoutes()
+	s.teamRoutes()
 	s.alertRoutes()
 	s.clusterRoutes()
 	s.agentRoutes(mux)
@@ -68,6 +69,7 @@ func humaConfig(version string) huma.Config {
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.JobDetails](), api.WireType())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.JobDetails]](), reflect.TypeFor[api.JobDetails]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.User]](), reflect.TypeFor[api.User]())
+	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.Key]](), reflect.TypeFor[api.Key]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.Group]](), reflect.TypeFor[api.Group]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.SecretChange]](), reflect.TypeFor[api.SecretChange]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.Destination]](), reflect.TypeFor[api.Destination]())
@@ -154,7 +156,7 @@ func register[P any](s *rest, r route, body, answer content, handler func(*call,
 		op.Security = []map[string][]string{{"key": {}}}
 		op.Parameters = []*huma.Param{{
 			Name: "user", In: "query", Schema: &huma.Schema{Type: huma.TypeInteger},
-			Description: "The user for whom an administrator acts",
+			Description: "The team on which a member acts, or the user for whom an administrator does",
 		}}
 	}
 	if r.upstream() {

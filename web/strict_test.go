@@ -85,7 +85,7 @@ func TestOnlyUpstreamsRoutesIgnoreWhatTheyDoNotKnow(t *testing.T) {
 	s.ok("GET /jobs?colour=1", "")
 	s.ok("PUT /folders", `{"folder":{"title":"t","colour":1}}`)
 	for _, c := range []struct{ request, body, field string }{
-		{"PUT /keys", `{"key":{"read_only":true}}`, "key.read_only"},
+		{"PUT /keys", `{"key":{"read_only":true}}`, "read_only"},
 		{"PUT /users", `{"user":{"name":"al","group":1}}`, "group"},
 		{"POST /jobs/apply", `{"jobs":[],"prune":true,"dry_run":true}`, "dry_run"},
 		{"POST /jobs/apply?dryRun=true", `{"jobs":[],"prune":true}`, "dryRun"},

@@ -1,10 +1,6 @@
 package api
 
-import (
-	"strings"
-
-	"carillon/job"
-)
+import "carillon/job"
 
 // User is an account.
 type User struct {
@@ -47,53 +43,8 @@ type Me struct {
 	GroupID job.GroupID `json:"groupId"`
 	Admin   bool        `json:"admin"`
 	Key     Key         `json:"key"`
-}
-
-// Key describes an API key. It does not hold the key itself.
-type Key struct {
-	KeyID    job.KeyID `json:"keyId" readOnly:"true"`
-	Title    string    `json:"title"`
-	ReadOnly bool      `json:"readOnly"`
-	From     []string  `json:"from" doc:"The client addresses or ranges that may use it. Empty means any"`
-	Created  int64     `json:"created" readOnly:"true" doc:"Unix seconds"`
-}
-
-// KeyOf shows a key.
-func KeyOf(k job.Key) Key {
-	key := Key{KeyID: k.ID, Title: k.Title, ReadOnly: k.ReadOnly, Created: k.Created, From: []string{}}
-	for _, prefix := range k.From {
-		key.From = append(key.From, prefix.String())
-	}
-	return key
-}
-
-// Stored is the key's settings as they are kept.
-func (k Key) Stored() (job.Key, error) {
-	key := job.Key{Title: strings.TrimSpace(k.Title), ReadOnly: k.ReadOnly}
-	for _, text := range k.From {
-		prefix, err := job.ParseRange(text)
-		if err != nil {
-			return key, job.Invalid("from", "%v", err)
-		}
-		key.From = append(key.From, prefix)
-	}
-	return key, nil
-}
-
-// KeyRequest is the body that creates a key.
-type KeyRequest struct {
-	Key *Key `json:"key" required:"true"`
-}
-
-// KeyCreated holds a new key, which is never shown again.
-type KeyCreated struct {
-	KeyID  job.KeyID `json:"keyId,omitempty"`
-	Secret string    `json:"secret"`
-}
-
-// KeyList is a user's keys.
-type KeyList struct {
-	Keys []Key `json:"keys"`
+	Role    string      `json:"role" enum:"viewer,operator,editor,owner" doc:"What this key may do with the things of the user for whom it acts"`
+	Teams   []Colleague `json:"teams" doc:"The teams that this key reaches, with the user's role in each"`
 }
 
 // RecoveryRequest proves access to the node's data folder.

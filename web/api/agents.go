@@ -1,6 +1,10 @@
 package api
 
-import "carillon/job"
+import (
+	"strings"
+
+	"carillon/job"
+)
 
 // AgentList is the cluster's agents.
 type AgentList struct {
@@ -54,6 +58,6 @@ func AgentKeyOf(k job.AgentKey) AgentKey {
 
 // Stored is the key's settings as they are kept.
 func (k AgentKey) Stored() (job.AgentKey, error) {
-	common, err := Key{Title: k.Title, From: k.From}.Stored()
-	return job.AgentKey{Title: common.Title, From: common.From, Scripts: k.Scripts, Owners: k.Owners}, err
+	from, err := parseRanges(k.From)
+	return job.AgentKey{Title: strings.TrimSpace(k.Title), From: from, Scripts: k.Scripts, Owners: k.Owners}, err
 }

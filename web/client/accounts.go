@@ -66,7 +66,7 @@ func (c *Client) Keys(ctx context.Context) ([]api.Key, error) {
 
 // CreateKey makes an API key.
 func (c *Client) CreateKey(ctx context.Context, key api.Key) (api.KeyCreated, error) {
-	return call[api.KeyCreated](ctx, c, at("PUT", "/keys").with(api.KeyRequest{Key: &key}))
+	return call[api.KeyCreated](ctx, c, at("PUT", "/keys").with(api.KeyRequest{Key: api.PatchOf(&api.Key{}, &key)}))
 }
 
 // RevokeKey ends an API key.

@@ -29,7 +29,7 @@ const answerTimeout = 2 * time.Minute
 type Client struct {
 	// HTTP sends the requests. It may be replaced before the first call.
 	HTTP *http.Client
-	// Warn, if set, hears of each setting that a node has taken but will not obey as it is written.
+	// Warn, if set, hears of each setting that a node has taken but will not obey as it is written, and of a key that is about to expire.
 	Warn func(api.Warning)
 	base *url.URL
 	key  string
@@ -64,7 +64,7 @@ func (c Client) WithKey(key string) *Client {
 	return &c
 }
 
-// As returns a client with which an administrator acts for another user.
+// As returns a client with which a member acts on a team, or an administrator for any user.
 func (c Client) As(user job.UserID) *Client {
 	c.user = strconv.FormatInt(int64(user), 10)
 	return &c
@@ -134,6 +134,9 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	resp, err := c.HTTP.Do(req)
 	if err != nil {
 		return nil, err
+	}
+	if at := resp.Header.Get(api.KeyExpiresHeader); at != "" {
+		c.warn([]api.Warning{{Message: "this API key expires at " + at + "; replace it before then"}})
 	}
 	if resp.StatusCode == http.StatusOK {
 		return resp.Body, nil

@@ -33,7 +33,7 @@ func (v *visit) settingsFrame(title string, f *form) settingsFrame {
 }
 
 type keyRow struct {
-	job.Key
+	service.Key
 	Made *moment
 }
 

@@ -1,0 +1,154 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"carillon/fsm"
+	"carillon/job"
+)
+
+// Colleague is the other side of a membership: one of a team's members, or one of a member's teams.
+type Colleague struct {
+	ID   job.UserID
+	Name string
+	Role job.Role
+}
+
+func colleagueOf(st *fsm.State, id job.UserID, role job.Role) Colleague {
+	u, _ := st.User(id)
+	return Colleague{id, u.Name, role}
+}
+
+func byName(list []Colleague) []Colleague {
+	slices.SortFunc(list, func(a, b Colleague) int { return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) })
+	return list
+}
+
+// Members lists those who have a role over the caller's things, by name.
+func (s *Service) Members(ctx context.Context, c Caller) ([]Colleague, error) {
+	members, err := read(ctx, s, &c, fsm.View, func(st *fsm.State) (members []Colleague, _ error) {
+		if _, ok := st.User(c.User); !ok {
+			return nil, job.Errorf(job.CodeNotFound, "there is no user %d", c.User)
+		}
+		for _, m := range st.MembersOf(c.User) {
+			members = append(members, colleagueOf(st, m.User, m.Role))
+		}
+		return members, nil
+	})
+	return byName(members), err
+}
+
+// Teams lists the teams that the actor was in when last seen, by name. Their key may allow less than the role.
+func (s *Service) Teams(c Caller) (teams []Colleague) {
+	roles := map[job.UserID]job.Role{}
+	for _, m := range c.Rights.Teams { // A session can have a team both as a member and from its groups.
+		roles[m.Team] = max(roles[m.Team], m.Role)
+	}
+	s.parts.Machine.Read(func(st *fsm.State) {
+		for team, role := range roles {
+			teams = append(teams, colleagueOf(st, team, role))
+		}
+	})
+	return byName(teams)
+}
+
+// OwnerName names the user whose things the caller sees. It is empty for one who is not registered, and for a stranger.
+func (s *Service) OwnerName(c Caller) string {
+	if !c.May(fsm.View) {
+		return ""
+	}
+	return fsm.Get(s.parts.Machine, func(st *fsm.State) Colleague { return colleagueOf(st, c.User, job.NoRole) }).Name
+}
+
+// userByRef finds a user by id or else by whole name. So an owner can name a colleague, and needs no list of users.
+func userByRef(st *fsm.State, ref string) (job.User, bool) {
+	ref = strings.TrimSpace(ref)
+	if id, err := strconv.ParseInt(ref, 10, 64); err == nil {
+		if u, ok := st.User(job.UserID(id)); ok {
+			return u, true
+		}
+	}
+	return st.UserNamed(ref)
+}
+
+// SetMember gives a user, by id or name, a role over the caller's things. It reports whether they are a new member.
+func (s *Service) SetMember(ctx context.Context, c Caller, ref string, role job.Role) (member Colleague, added bool, err error) {
+	if role < job.RoleViewer || role > job.RoleOwner {
+		return member, false, job.Invalid("role", "must be viewer, operator, editor or owner")
+	}
+	var old job.Membership
+	err = revise(ctx, s, c, fsm.Manage, func(st *fsm.State) (job.Membership, error) {
+		u, ok := userByRef(st, ref)
+		if !ok {
+			return job.Membership{}, job.Errorf(job.CodeNotFound, "there is no user %q; an administrator adds users", job.Clip(ref, job.MaxName))
+		}
+		member = Colleague{u.ID, u.Name, role}
+		if stored := st.Membership(c.User, u.ID); stored != nil {
+			return *stored, nil
+		}
+		return job.Membership{Team: c.User, User: u.ID}, nil
+	}, func(m job.Membership) (fsm.Op, error) {
+		old, m.Role = m, role
+		return fsm.PutMembership{Membership: m}, nil
+	})
+	if err == nil && role < old.Role {
+		s.warnOfKeysLeft(c, member.ID, role)
+	}
+	return member, old.Role == job.NoRole, err
+}
+
+// RemoveMember takes a user, by id or name, out of the caller's team. That needs an owner, unless the member leaves.
+func (s *Service) RemoveMember(ctx context.Context, c Caller, ref string) error {
+	op, err := read(ctx, s, &c, fsm.View, func(st *fsm.State) (fsm.DeleteMembership, error) {
+		u, _ := userByRef(st, ref)
+		op := fsm.DeleteMembership{Team: c.User, User: u.ID}
+		if err := c.Rights.CheckRemoval(op); err != nil {
+			return op, err
+		}
+		if st.Membership(c.User, u.ID) == nil {
+			return op, job.Errorf(job.CodeNotFound, "%q is not on the list of members", job.Clip(ref, job.MaxName))
+		}
+		return op, nil
+	})
+	if err == nil {
+		err = done(s.commit(ctx, c, op))
+	}
+	if err == nil {
+		s.warnOfKeysLeft(c, op.User, job.NoRole)
+	}
+	return err
+}
+
+// MayLeave reports whether the actor could take themselves out of the team that the caller acts on.
+func (c Caller) MayLeave() bool {
+	return c.Rights.CheckRemoval(fsm.DeleteMembership{Team: c.User, User: c.Rights.User}) == nil
+}
+
+// warnOfKeysLeft names the team's keys that a member has made, and that allow more than the member's new role.
+// They are the team's, so that its CI does not stop when somebody leaves.
+func (s *Service) warnOfKeysLeft(c Caller, member job.UserID, role job.Role) {
+	var ids []string
+	for _, key := range fsm.Get(s.parts.Machine, func(st *fsm.State) []job.Key { return st.KeysOf(c.User) }) {
+		if key.Maker == member && key.Most() > role && !key.ExpiredAt(time.Now().Unix()) {
+			ids = append(ids, strconv.FormatInt(int64(key.ID), 10))
+		}
+	}
+	if len(ids) > 0 {
+		c.warn("", "the keys that this member made for the team still work (%s); revoke those that they may have kept", strings.Join(ids, ", "))
+	}
+}
+
+// OwnerOf says whose a job is, if the actor may see it. So a link that names only a job can open it for a member.
+func (s *Service) OwnerOf(ctx context.Context, c Caller, id job.ID) (job.UserID, error) {
+	c = c.As(c.Key.User)
+	return read(ctx, s, &c, fsm.View, func(st *fsm.State) (job.UserID, error) {
+		if e := st.Job(id); e.Exists() && c.As(e.Job.BelongsTo()).May(fsm.View) {
+			return e.Job.BelongsTo(), nil
+		}
+		return 0, job.NoJob(id)
+	})
+}

@@ -1,0 +1,40 @@
+package api
+
+import (
+	"encoding/json"
+
+	"carillon/job"
+)
+
+// Colleague is one of a team's members, or one of a member's teams.
+type Colleague struct {
+	UserID job.UserID `json:"userId"`
+	Name   string     `json:"name"`
+	Role   string     `json:"role" enum:"viewer,operator,editor,owner"`
+}
+
+// MemberList is a team's members.
+type MemberList struct {
+	Members []Colleague `json:"members"`
+}
+
+// MemberRequest is the body that adds a member to a team, or changes their role.
+type MemberRequest struct {
+	Role string `json:"role" required:"true" enum:"viewer,operator,editor,owner"`
+}
+
+// MemberSet is a member as they now are.
+type MemberSet struct {
+	Member  Colleague `json:"member"`
+	Created bool      `json:"created" doc:"They were not a member before"`
+	Warned
+}
+
+// OnlySwitches reports whether the request sets enabled and has no other member, and to what.
+func (r JobRequest) OnlySwitches() (on, only bool) {
+	var sent map[string]*bool
+	if json.Unmarshal(r.Job, &sent) != nil || len(sent) != 1 || sent["enabled"] == nil {
+		return false, false
+	}
+	return *sent["enabled"], true
+}
