@@ -97,7 +97,8 @@ func New(config Config) (*Agent, error) {
 		return nil, err
 	}
 	a.files, err = filejobs.New(config.Files, filejobs.Options{
-		Node: string(a.caller.ID()), Log: config.FilesLog, OnJobs: a.setScripts, OnResult: a.keepOrdinary, GrantsOrdinary: true,
+		Node: string(a.caller.ID()), Log: config.FilesLog, OnJobs: a.setScripts, OnResult: a.keepOrdinary, OnSlow: a.keepSlow,
+		GrantsOrdinary: true,
 	})
 	return a, err
 }

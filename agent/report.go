@@ -165,6 +165,8 @@ func (a *Agent) keepOrdinary(f filejobs.Finished) {
 	a.keep(filejobs.Absolute(a.workDir, f.Job.URL), f.Run(), f.Output)
 }
 
+func (a *Agent) keepSlow(run job.Run) { a.keep(filejobs.Absolute(a.workDir, run.URL), run, nil) }
+
 func (a *Agent) keep(file string, run job.Run, output *job.Response) {
 	result := wire.Result{File: file, Run: run}
 	if output != nil {

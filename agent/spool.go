@@ -106,6 +106,9 @@ func (s *spool) add(result wire.Result) {
 		s.write(s.push(), result)
 		return
 	}
+	if result.Run.Outcome == job.Running { // It is no result, and the run is counted when it ends.
+		return
+	}
 	t, planned := s.tallies[result.File], result.Run.Planned
 	if t == nil {
 		s.log.Error("too many results wait for the cluster, so this script's next ones are only counted", "path", result.File)

@@ -25,6 +25,8 @@ type Options struct {
 	OnJobs func(all []Script)
 	// OnResult gets each firing of an ordinary job. Calls may overlap; none comes after Run returns.
 	OnResult func(Finished)
+	// OnSlow gets, once and before its result, each run of an ordinary job that passes its alert-slow.
+	OnSlow func(job.Run)
 	// GrantsOrdinary lets Prepare run ordinary jobs too, which is how an agent gets its manual runs.
 	GrantsOrdinary bool
 }

@@ -18,11 +18,12 @@ var (
 	godoitParameters = []string{"cronspec", "timeout", "timezone"}
 	// ownParameters are those that godoit lacks, and without which a job does something else than was meant.
 	// Without its owner it does the same, so a slip in that line only ever brings a warning.
-	ownParameters = []string{"scope", "overlap", "alert-after", "retries", "backoff", "user", "after-when", "after"}
+	ownParameters = []string{"scope", "overlap", "alert-after", "alert-slow", "retries", "backoff", "user", "after-when", "after"}
 	parameters    = slices.Concat(godoitParameters, ownParameters, []string{"owner"})
 	otherNames    = map[string]string{
 		"tz": "timezone", "zone": "timezone", "retry": "retries", "maxretries": "retries", "retrycount": "retries",
 		"retrydelay": "backoff", "retrybackoff": "backoff", "runas": "user", "account": "user", "when": "after-when",
+		"notifyslow": "alert-slow",
 	}
 	// wordParameters are short words whose values are words too, so that much is two slips away from them.
 	wordParameters = []string{"owner", "user", "after"}

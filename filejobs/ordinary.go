@@ -88,6 +88,7 @@ func (d *Daemon) startOrdinary(s *script, planned int64, trigger job.Trigger) {
 type ordinaryRun struct {
 	daemon *Daemon
 	call   *call
+	slow   *slowWatch
 }
 
 func (d *Daemon) newOrdinaryRun(s *script, task job.Task) *ordinaryRun {
@@ -96,7 +97,10 @@ func (d *Daemon) newOrdinaryRun(s *script, task job.Task) *ordinaryRun {
 	return run
 }
 
-func (r *ordinaryRun) Permit() bool { return true }
+func (r *ordinaryRun) Permit() bool {
+	r.slow = r.watchSlow()
+	return true
+}
 
 func (r *ordinaryRun) skip(why string) {
 	defer r.call.cancel(nil)
@@ -106,6 +110,7 @@ func (r *ordinaryRun) skip(why string) {
 }
 
 func (r *ordinaryRun) Done(result job.Result, output *job.Response) {
+	r.slow.stop(&result)
 	d, task, s := r.daemon, r.call.task, r.call.script
 	finished := Finished{Job: s.Job, Planned: task.Planned, Trigger: task.Trigger, Attempt: task.Attempt, Result: result, Output: output}
 	d.mu.Lock()

@@ -69,6 +69,7 @@ func (s schedules) parse(base string, header []parameter) (File, *schedule.Sched
 	given["cronspec"] = len(cronspecs) > 0 || len(name.fields) == 6
 	f.checkMarks(header, given)
 	f.completeRetry(given)
+	f.checkSlow()
 	if given["after"] {
 		f.makeStep(given)
 		return f, nil
@@ -116,6 +117,8 @@ func (f *File) apply(p parameter) bool {
 		} else {
 			f.AlertAfter = int32(count)
 		}
+	case "alert-slow":
+		f.setSlow(p.value)
 	case "retries":
 		count, err := strconv.ParseInt(word, 10, 32)
 		if err != nil || count < 0 || count > job.MaxRetries {

@@ -77,7 +77,7 @@ func (f *File) checkBounds() error {
 		job.CheckRange("cronspec", len(f.Spec), 0, maxParameter), job.CheckRange("timezone", len(f.Zone), 0, maxParameter),
 		job.CheckRange("owner", len(f.Owner), 0, maxParameter), job.CheckRange("timeout", f.Timeout, 0, maxTimeout),
 		job.CheckRange("retries", f.Retry.Count, 0, job.MaxRetries), job.CheckRange("backoff", f.Retry.Backoff, 0, job.MaxBackoff),
-		job.CheckRange("user", len(f.Account), 0, maxParameter), f.checkAfter(),
+		job.CheckRange("user", len(f.Account), 0, maxParameter), job.CheckRange("alert-slow", f.AlertSlow, 0, job.MaxSlow), f.checkAfter(),
 	)
 }
 

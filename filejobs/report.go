@@ -52,6 +52,8 @@ type File struct {
 	// After names the jobs that it waits for, in place of a schedule.
 	After     []string      `cbor:"17,keyasint,omitzero" since:"2"`
 	AfterWhen job.AfterWhen `cbor:"18,keyasint,omitzero" since:"2"`
+	// AlertSlow is how long a run may take before that raises an alert, or 0 for never.
+	AlertSlow job.Seconds `cbor:"19,keyasint,omitzero" since:"2"`
 	// MayNotStart is set if only an executor that does not run it as a program could start it.
 	MayNotStart bool `cbor:"-"`
 }

@@ -65,12 +65,13 @@ type settings struct {
 	owner, account         string
 	after                  string // A name on each line.
 	afterWhen              job.AfterWhen
+	alertSlow              job.Seconds
 }
 
 func settingsOf(f *File) settings {
 	return settings{
 		f.Name, f.Path, f.Spec, f.Zone, f.Timeout, f.AlertAfter, f.SkipOverlap, f.Retry, f.Owner, f.Account,
-		strings.Join(f.After, "\n"), f.AfterWhen,
+		strings.Join(f.After, "\n"), f.AfterWhen, f.AlertSlow,
 	}
 }
 
@@ -91,7 +92,7 @@ func newScript(f *File, timetable *schedule.Schedule) *script {
 		OwnerName:   f.Owner,
 		After:       f.After,
 		AfterWhen:   f.AfterWhen,
-		Notify:      job.Notify{OnFailure: alerts, OnSuccess: alerts, OnMissed: alerts, FailureCount: max(f.AlertAfter, 1)},
+		Notify:      job.Notify{OnFailure: alerts, OnSuccess: alerts, OnMissed: alerts, FailureCount: max(f.AlertAfter, 1), Slow: f.AlertSlow},
 	}
 	return &script{Script{Job: j, Cluster: f.Cluster}, settingsOf(f), timetable}
 }

@@ -24,15 +24,6 @@ func (b *Bundle) size() int {
 	return n
 }
 
-func (b *Bundle) firsts() (n int) {
-	for i := range b.Alerts {
-		if !b.Alerts[i].FollowUp {
-			n++
-		}
-	}
-	return n
-}
-
 // count notes an alert that is not listed.
 func (b *Bundle) count(event job.Event) {
 	more := map[job.Event]int{}
@@ -41,9 +32,11 @@ func (b *Bundle) count(event job.Event) {
 	b.More = more
 }
 
-// rank orders a letter: first alerts, then other bad news, then all-clears.
+// rank orders a letter: first alerts, then other bad news, then all-clears, then slow runs.
 func rank(a *job.Alert) int {
 	switch {
+	case a.Event == job.EventSlow:
+		return 3
 	case a.Event.AllClear():
 		return 2
 	case a.FollowUp:

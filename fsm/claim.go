@@ -252,6 +252,7 @@ func (st *step) hold(node job.NodeID, e *entry, f Flight) job.RunID {
 	default:
 		f.Node, f.Process, f.Claimed, f.Deadline = node, st.process, st.stamp, st.deadlineFor(e.Job)
 		f.Await = e.Job.AwaitResult
+		f.startWatch(e.Job)
 		st.putFlight(&f)
 		if f.Destination != "" {
 			st.noteGrant(&f)

@@ -73,6 +73,7 @@ const (
 	kindPing
 	kindJudgeCheckIns
 	kindNoteOutage
+	kindNoteSlowRuns
 	kindPutMembership
 	kindDeleteMembership
 	kindAttest
@@ -148,6 +149,7 @@ var kinds = map[Kind]struct {
 	kindPing:          {2, decode[Ping]},
 	kindJudgeCheckIns: {2, decode[JudgeCheckIns]},
 	kindNoteOutage:    {2, decode[NoteOutage]},
+	kindNoteSlowRuns:  {2, decode[NoteSlowRuns]},
 
 	kindPutMembership:    {2, decode[PutMembership]},
 	kindDeleteMembership: {2, decode[DeleteMembership]},

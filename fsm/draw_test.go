@@ -63,6 +63,9 @@ func (d *dice) settings(j job.Job) *job.Job {
 	j.Enabled, j.SkipOverlap, j.AtLeastOnce = !d.oneIn(6), d.oneIn(4), d.oneIn(3)
 	j.Schedule.Cron, j.CatchUp, j.Timeout = pick(d, "* * * * * *", "@hourly"), job.DefaultCatchUp, pick[job.Seconds](d, 0, 5)
 	j.Retry, j.Notify.FailureCount = job.Retry{Count: d.Int32N(3), Backoff: 1}, 1+d.Int32N(2)
+	if d.Version() >= 2 {
+		j.Notify.Slow = pick[job.Seconds](d, 0, 1, 4)
+	}
 	if j.Kind() == job.HTTP && d.Version() >= 2 {
 		j.Destination, j.Body = pick(d, d.DestinationsOf(j.User)...).Name, pick(d, "", "", "", "%secret:p%")
 		if j.Except = nil; d.oneIn(3) {
@@ -240,6 +243,7 @@ var draws = map[Kind]struct {
 	kindRunNow:        {3, func(d *dice) Op { j := d.someJob().Job; return RunNow{User: j.User, Job: j.ID} }},
 	kindReplay:        {2, (*dice).replay},
 	kindPing:          {4, (*dice).ping},
+	kindNoteSlowRuns:  {2, func(*dice) Op { return NoteSlowRuns{} }},
 	kindJudgeCheckIns: {2, (*dice).judgeCheckIns},
 	kindNoteOutage:    {1, func(*dice) Op { return NoteOutage{} }},
 	kindCallBack: {3, func(d *dice) Op {

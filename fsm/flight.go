@@ -73,6 +73,8 @@ type Flight struct {
 	RID string `cbor:"25,keyasint,omitzero" since:"2"`
 	// Ticket names the claim by which an agent holds it.
 	Ticket uint64 `cbor:"30,keyasint,omitzero" since:"2"`
+	// Watch times the run for the slow alert.
+	Watch stopwatch `cbor:"31,keyasint,omitzero" since:"2"`
 }
 
 // Kind is that of the flight's job, which may be gone by now.
@@ -152,6 +154,7 @@ func (s *State) countFlight(f *Flight, n int32) {
 		s.countInQueue(f, int(n))
 	}
 	s.agentIndex.countFlight(f, n)
+	s.countWatch(f, n)
 	if len(a.flights) == 0 {
 		delete(s.busy, f.Job.ID)
 	} else {
@@ -180,7 +183,7 @@ func lastStart(j *job.Job, due int64) int64 {
 // wait makes f wait for a claim between the given times.
 func (st *step) wait(f Flight, due, deadline int64) {
 	f.Node, f.Process, f.Claimed, f.Sent, f.Early = "", 0, 0, nil, nil
-	f.Due, f.Deadline = due, deadline
+	f.Due, f.Deadline, f.Watch = due, deadline, stopwatch{}
 	st.putFlight(&f)
 	st.effects.Flights = append(st.effects.Flights, f.ID)
 }

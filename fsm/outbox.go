@@ -53,6 +53,30 @@ type Mailbox struct {
 	// First alerts have a budget of their own, so that no number of flapping jobs can delay one.
 	Firsts    budget `cbor:"7,keyasint,omitzero" since:"2"`
 	FollowUps budget `cbor:"8,keyasint,omitzero" since:"2"`
+	// So have slow alerts, which must delay neither a failure nor its recovery.
+	Slows budget `cbor:"20,keyasint,omitzero" since:"2"`
+}
+
+// payer is the budget that an alert draws on.
+func (m *Mailbox) payer(alert *job.Alert) *budget {
+	switch {
+	case alert.Event == job.EventSlow:
+		return &m.Slows
+	case alert.FollowUp:
+		return &m.FollowUps
+	}
+	return &m.Firsts
+}
+
+// payForSealed charges each budget for its alerts in the sealed letter.
+func (m *Mailbox) payForSealed(now int64) {
+	alerts := map[*budget]int{}
+	for i := range m.Sealed.Alerts {
+		alerts[m.payer(&m.Sealed.Alerts[i])]++
+	}
+	for _, b := range []*budget{&m.Firsts, &m.FollowUps, &m.Slows} {
+		b.spend(alerts[b], now)
+	}
 }
 
 // Pending is the number of alerts that have yet to leave.
@@ -152,11 +176,7 @@ func (st *step) changeMailbox(to Address, change func(*Mailbox)) {
 
 func (st *step) post(to Address, alert job.Alert) {
 	st.changeMailbox(to, func(box *Mailbox) {
-		payer := box.Firsts
-		if alert.FollowUp {
-			payer = box.FollowUps
-		}
-		sealAt := max(st.stamp+gather.Milliseconds(), payer.opensAt(st.stamp))
+		sealAt := max(st.stamp+gather.Milliseconds(), box.payer(&alert).opensAt(st.stamp))
 		if len(box.Open.Alerts) == 0 || sealAt < box.SealAt {
 			box.SealAt = sealAt
 		}
@@ -182,9 +202,7 @@ func (op Seal) apply(st *step) Reply {
 			box := *old
 			box.Sealed, box.Open = box.Open, Bundle{}
 			if st.Version() >= 2 {
-				firsts := box.Sealed.firsts()
-				box.Firsts.spend(firsts, st.stamp)
-				box.FollowUps.spend(len(box.Sealed.Alerts)-firsts, st.stamp)
+				box.payForSealed(st.stamp)
 			}
 			st.t.Outbox[to] = &box
 		}

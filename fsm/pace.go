@@ -24,6 +24,9 @@ type Topic struct {
 	Aside job.Event `cbor:"4,keyasint,omitzero"`
 }
 
+// asides are the events that say nothing of whether a job or node works.
+var asides = []job.Event{job.EventCertExpiry, job.EventHistoryDropped, job.EventFilesDiffer, job.EventSlow}
+
 func topicOf(a *job.Alert) Topic {
 	topic := Topic{User: a.Run.User, Job: a.Run.Job}
 	if a.Event.OfNode() {
@@ -31,7 +34,7 @@ func topicOf(a *job.Alert) Topic {
 	}
 	// A recovery also ends a script's missed firings, so for a script the two share a topic.
 	missedRequest := a.Event == job.EventMissed && a.Run.Kind() != job.Script
-	if missedRequest || a.Event == job.EventCertExpiry || a.Event == job.EventHistoryDropped || a.Event == job.EventFilesDiffer {
+	if missedRequest || slices.Contains(asides, a.Event) {
 		topic.Aside = a.Event
 	}
 	return topic

@@ -135,6 +135,7 @@ func (op *Ping) start(st *step, e *entry) Reply {
 		due = planned
 	}
 	f.RID, f.Claimed, f.Deadline = op.RID, st.stamp, e.Job.Overdue(due)*1000
+	f.startWatch(e.Job)
 	st.putFlight(&f)
 	return Reply{}
 }

@@ -158,6 +158,9 @@ func checkStep(replayed, restored *replica, c Command, accepted, refused map[Kin
 	if agendaOf(a) != agendaOf(b) {
 		return fmt.Errorf("the check-ins' agenda is %s, but after a restore %s", agendaOf(a), agendaOf(b))
 	}
+	if a.slowAgenda.Len() != b.slowAgenda.Len() {
+		return fmt.Errorf("%d runs are timed, but after a restore %d", a.slowAgenda.Len(), b.slowAgenda.Len())
+	}
 	if err := checkAgents(a); err != nil {
 		return err
 	}

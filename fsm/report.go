@@ -9,7 +9,7 @@ import (
 // Report brings a node's results.
 //
 // A run with the outcome Missed was never started, and is handed back for another claim. A run with
-// no id is one of an ordinary script, which needs no claim.
+// no id is one of an ordinary script, which needs no claim. If its outcome is Running, it is no result: see slow.go.
 type Report struct {
 	Node job.NodeID `cbor:"1,keyasint,omitzero"`
 	Runs []job.Run  `cbor:"2,keyasint,omitzero"`
@@ -23,6 +23,10 @@ func (op Report) apply(st *step) Reply {
 	st.effects.Record.Runs = make([]job.Run, 0, len(op.Runs))
 	for _, run := range op.Runs {
 		run.Node = op.Node
+		if run.Outcome == job.Running {
+			st.takeRunning(run)
+			continue
+		}
 		if run.ID == 0 {
 			run.ID = next(&st.t.Counters.Run)
 		}
@@ -86,6 +90,7 @@ func (st *step) finish(f *Flight, old *entry, run job.Run) {
 	run.Monitor = old.Job.Type == job.Monitoring
 	st.noteNoRetry(f, old.Job, &run)
 	st.record(old, run)
+	st.judgeDuration(f, old, &run)
 	restarted := run.Interrupted && f != nil && st.restart(f, old)
 	if run.Interrupted && f != nil && !restarted {
 		st.countRetried(f)

@@ -34,6 +34,7 @@ type State struct {
 	agentIndex agentIndex
 	links      links
 	checkIns   checkIns
+	slowAgenda *btree.BTreeG[*Flight] // The flights whose slow alert may yet be due, the soonest first.
 	// passFlights counts the flights of each time of a range, by their Manual. rangeTimes counts the times left.
 	passFlights tally[job.RunID]
 	rangeTimes  tally[job.UserID]
@@ -156,6 +157,7 @@ func stateOf(t tables) *State {
 	}
 	s.channelJobs = tally[ownedName]{}
 	s.checkIns = newCheckIns()
+	s.slowAgenda = newSlowAgenda()
 	s.agentIndex = newAgentIndex(&t)
 	s.accounts = newAccountIndex(&t)
 	spare := btree.NewFreeListG[slot](btree.DefaultFreeListSize)

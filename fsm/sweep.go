@@ -59,6 +59,9 @@ func (f *Flight) shifted(by int64) *Flight {
 	if f.Deadline != 0 {
 		moved.Deadline += by
 	}
+	if f.Watch.Due != 0 {
+		moved.Watch.Due += by
+	}
 	return &moved
 }
 

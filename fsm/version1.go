@@ -45,7 +45,7 @@ func forVersion1(op Op) Op {
 		op.Hold = slices.Clone(op.Hold)
 		for i, j := range op.Hold {
 			op.Hold[i] = new(*j)
-			op.Hold[i].StoredKind, op.Hold[i].OwnerName = 0, ""
+			op.Hold[i].StoredKind, op.Hold[i].OwnerName, op.Hold[i].Notify.Slow = 0, "", 0
 		}
 		return op
 	}

@@ -142,6 +142,8 @@ type Notify struct {
 	OnDisable    bool    `cbor:"5,keyasint,omitzero"`
 	OnCertExpiry bool    `cbor:"6,keyasint,omitzero"`
 	OnMissed     bool    `cbor:"7,keyasint,omitzero"` // Missed, unknown and refused firings.
+	// Slow, if set, is how long a run may take before EventSlow tells.
+	Slow Seconds `cbor:"8,keyasint,omitzero" since:"2"`
 }
 
 // Switches has the switch of each Event, by that event.

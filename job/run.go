@@ -44,9 +44,10 @@ const (
 	Refused           // Our own rules or resources stopped it, such as the address guard.
 	Cancelled         // A user, or a shutdown, ended it.
 	Logged            // It is no firing: a check-in was sent some output.
+	Running           // It has not ended. Only the run of a slow alert has this, and no history entry.
 )
 
-var outcomeNames = []string{"ran", "skipped", "missed", "unknown", "refused", "cancelled", "log"}
+var outcomeNames = []string{"ran", "skipped", "missed", "unknown", "refused", "cancelled", "log", "running"}
 
 func (o Outcome) String() string { return nameOf(outcomeNames, o) }
 
@@ -174,6 +175,8 @@ type Run struct {
 	SavedFor int64 `cbor:"19,keyasint,omitzero" since:"2"`
 	// Extra marks a check-in's run that answers no planned time. Planned is then when it came, and no step follows it.
 	Extra bool `cbor:"20,keyasint,omitzero" since:"2"`
+	// SlowAfter is, in a slow alert, the time that the run has passed.
+	SlowAfter Seconds `cbor:"25,keyasint,omitzero" since:"2"`
 }
 
 // Punctual reports whether the run was meant to start at its planned time, as a retry or a manual run is not.

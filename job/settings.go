@@ -293,6 +293,11 @@ var Settings = []*Setting{
 		Show:  Line{Text: func(j *Job) string { return fmt.Sprintf("%d failures in a row", j.Notify.FailureCount) }},
 		Form:  Control{Label: "Failures in a row before an alert", NoHint: true, Place: PlaceHalf},
 	}, {
+		Key: "alert_slow", Member: "notification.onSlowSeconds", Section: SectionAlerts,
+		Value: span(func(j *Job) *Seconds { return &j.Notify.Slow }, 0, MaxSlow),
+		Help:  "Tell when a run has taken longer than this, without waiting for its end; 0 for never",
+		Form:  Control{Label: "Alert when a run takes longer than", Example: "Never", NoHint: true, Place: PlaceHalf},
+	}, {
 		Key: "cert_warning", Member: "notification.onSslCertExpirySeconds", Section: SectionAlerts,
 		Value: span(func(j *Job) *Seconds { return &j.Notify.CertWarning }, math.MinInt32, math.MaxInt32),
 		Help:  "Tell this long before a certificate expires",

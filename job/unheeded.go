@@ -33,6 +33,7 @@ func (j *Job) Unheeded(limits Limits, access *Access) []Unheeded {
 	if doubt := schedule.Doubt(j.Schedule.Cron); doubt != "" {
 		list.oddity("schedule.cron", doubt)
 	}
+	list.addSlow(j, limits)
 	if j.Kind() == CheckIn {
 		list.addFailureCount(j)
 		return list

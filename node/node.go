@@ -109,6 +109,7 @@ func Open(config Config) (_ *Node, err error) {
 	n.Cluster.Lead(n.followSite)
 	n.Cluster.Lead(n.watchScripts)
 	n.Cluster.Lead(n.watchCheckIns)
+	n.Cluster.Lead(n.watchSlowRuns)
 	n.Cluster.Lead(n.Service.WatchAgents)
 	n.Cluster.Lead(n.finishChores)
 	return n, nil
@@ -141,7 +142,7 @@ func (n *Node) openParts() (err error) {
 	n.closers = append(n.closers, func() error { n.fetcher.Close(); return nil })
 
 	n.files, err = filejobs.New(config.Files, filejobs.Options{
-		Node: string(n.Cluster.ID()), Log: n.log, OnJobs: n.scripts.set, OnResult: n.recordScript,
+		Node: string(n.Cluster.ID()), Log: n.log, OnJobs: n.scripts.set, OnResult: n.recordScript, OnSlow: n.reportSlowScript,
 	})
 	return err
 }

@@ -13,6 +13,8 @@ func checkInHeadline(a job.Alert) string {
 	switch r := a.Run; {
 	case a.Event == job.EventRecovery:
 		return who + " reports success again"
+	case a.Event == job.EventSlow:
+		return who + slowHeadline(r)
 	case a.Event == job.EventMissed:
 		return who + " has not been heard from through several outages of the cluster"
 	case r.Status != job.FailedTimeout:

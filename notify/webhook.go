@@ -59,19 +59,20 @@ type PayloadJob struct {
 
 // PayloadRun is the history entry that caused the alert.
 type PayloadRun struct {
-	ID         job.RunID `json:"id"`
-	Outcome    string    `json:"outcome"`
-	Status     string    `json:"status"`
-	Text       string    `json:"text"`
-	Planned    int64     `json:"planned"`
-	Count      int64     `json:"count,omitzero"` // Of a stretch of firings that ends at Planned.
-	Started    int64     `json:"started,omitzero"`
-	DurationMs int32     `json:"durationMs"`
-	HTTPStatus int16     `json:"httpStatus,omitzero"`
-	ExitCode   *int16    `json:"exitCode,omitzero"`
-	CertExpiry int64     `json:"certExpiry,omitzero"`
-	Trigger    string    `json:"trigger"`
-	Replayed   bool      `json:"replayed,omitzero"` // It is a replay, or a step after one.
+	ID         job.RunID   `json:"id"`
+	Outcome    string      `json:"outcome"`
+	Status     string      `json:"status"`
+	Text       string      `json:"text"`
+	Planned    int64       `json:"planned"`
+	Count      int64       `json:"count,omitzero"` // Of a stretch of firings that ends at Planned.
+	Started    int64       `json:"started,omitzero"`
+	DurationMs int32       `json:"durationMs"`
+	HTTPStatus int16       `json:"httpStatus,omitzero"`
+	ExitCode   *int16      `json:"exitCode,omitzero"`
+	CertExpiry int64       `json:"certExpiry,omitzero"`
+	Trigger    string      `json:"trigger"`
+	Replayed   bool        `json:"replayed,omitzero"`  // It is a replay, or a step after one.
+	SlowAfter  job.Seconds `json:"slowAfter,omitzero"` // In a slow alert, the time that the run has passed.
 }
 
 func (s *Sender) webhookPayload(letter job.Letter) Payload {
@@ -102,8 +103,11 @@ func payloadJob(a job.Alert, link string) PayloadJob {
 func payloadRun(r job.Run) PayloadRun {
 	out := PayloadRun{
 		ID: r.ID, Outcome: r.Outcome.String(), Status: r.Status.String(), Text: r.Text, Planned: r.Planned,
-		Trigger: r.Trigger.String(), Replayed: r.Asked != 0,
+		Trigger: r.Trigger.String(), Replayed: r.Asked != 0, SlowAfter: r.SlowAfter,
 		Count: r.Count, DurationMs: r.Millis(), HTTPStatus: r.HTTPStatus, CertExpiry: r.CertExpiry,
+	}
+	if r.Outcome == job.Running {
+		out.Started = r.Started / 1000
 	}
 	if r.Outcome == job.Ran {
 		out.Started = r.Started / 1000

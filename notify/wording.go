@@ -90,6 +90,8 @@ func headline(a job.Alert) string {
 		return who + " calls a server whose certificate" + verb + time.Unix(a.Run.CertExpiry, 0).UTC().Format(time.DateOnly)
 	case job.EventMissed:
 		return who + lapse(a.Run)
+	case job.EventSlow:
+		return who + slowHeadline(a.Run)
 	case job.EventFilesDiffer:
 		return who + differHeadline
 	case job.EventMemberDown:
@@ -130,6 +132,9 @@ func facts(a job.Alert) []fact {
 	}
 	if a.Event.OfNode() {
 		return []fact{{"Detail", oneLine(r.Text)}, {"Noticed", date(a.Time)}, {"See", "carillon cluster status"}}
+	}
+	if r.Outcome == job.Running {
+		return runningFacts(r)
 	}
 	if r.Kind() == job.CheckIn {
 		return checkInFacts(r)

@@ -247,6 +247,8 @@ func agentRun(agent job.NodeID, result wire.Result, offset time.Duration, now ti
 		Outcome: told.Outcome, Interrupted: told.Interrupted && told.Outcome == job.Cancelled,
 	}}
 	switch {
+	case told.Outcome == job.Running && told.ID == 0:
+		run.SlowAfter = min(max(told.SlowAfter, 1), job.MaxSlow)
 	case told.Outcome > job.Cancelled:
 		run.Outcome = job.Unknown
 	case told.Outcome != job.Ran:

@@ -169,7 +169,7 @@ func lastKnown(j *job.Job, c fsm.Copy) filejobs.File {
 	f := filejobs.File{
 		ID: j.ID, Name: j.Title, Path: c.Path, Spec: j.Schedule.Cron, Zone: j.Schedule.Zone, Timeout: j.Timeout.Duration(),
 		Enabled: c.Fault == "", Cluster: !j.Local, SkipOverlap: j.SkipOverlap, Retry: j.Retry, Owner: c.Owner,
-		After: j.After, AfterWhen: j.AfterWhen,
+		After: j.After, AfterWhen: j.AfterWhen, AlertSlow: j.Notify.Slow,
 	}
 	if c.Fault != "" {
 		f.Errors = []string{c.Fault}

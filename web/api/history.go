@@ -9,7 +9,7 @@ import (
 // Result is how one attempt went.
 type Result struct {
 	URL           string     `json:"url" doc:"In history, one over 512 bytes is cut, and ends in …#shortened-from-N-bytes"`
-	Outcome       string     `json:"outcome" enum:"ran,skipped,missed,unknown,refused,cancelled,log"`
+	Outcome       string     `json:"outcome" enum:"ran,skipped,missed,unknown,refused,cancelled,log,running" doc:"Only the run of a slow alert can be running"`
 	Status        job.Status `json:"status" doc:"0 unknown, 1 ok, 2 DNS, 3 connect, 4 HTTP, 5 timeout, 6 size, 7 URL, 8 internal, 9 other"`
 	StatusText    string     `json:"statusText"`
 	HTTPStatus    int16      `json:"httpStatus"`

@@ -72,6 +72,7 @@ type Notification struct {
 	OnDisable    bool        `json:"onDisable"`
 	OnCertExpiry bool        `json:"onSslCertExpiry"`
 	OnMissed     bool        `json:"onMissed" doc:"On missed, unknown and refused firings"`
+	Slow         job.Seconds `json:"onSlowSeconds" doc:"When a run has taken longer than this, without waiting for its end; 0 for never"`
 }
 
 // ExtendedData is a request's headers and body.
