@@ -216,11 +216,19 @@ func (st *step) runOf(f *Flight, outcome job.Outcome, why string) job.Run {
 func (st *step) closeAttempt(f *Flight, outcome job.Outcome, why string) job.Run {
 	st.dropFlight(f.ID)
 	run := st.runOf(f, outcome, why)
+	st.giveUp(&run)
 	st.record(st.entryOf(f.Job), run)
 	if outcome == job.Skipped || outcome == job.Missed {
 		st.countRetried(f)
 	}
 	return run
+}
+
+// giveUp notes on an entry with no result that it ends now, so that a search of this time finds it.
+func (st *step) giveUp(run *job.Run) {
+	if st.Version() >= 2 && st.second() > run.Filed() {
+		run.GivenUp = st.second()
+	}
 }
 
 // closeFlight is closeAttempt for the last attempt at a firing.

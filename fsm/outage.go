@@ -179,6 +179,9 @@ func (st *step) noteDifference(e *entry, script Script) {
 func (st *step) recordLost(e *entry, obstacle Obstacle, lost job.Stretch, tell bool) {
 	run := st.lostRun(e, obstacle)
 	run.Cover(lost)
+	if lost.Count == 0 { // It is a run that may have been going until now, or a file that has just broken.
+		st.giveUp(&run)
+	}
 	if tell {
 		st.record(e, run)
 	} else {

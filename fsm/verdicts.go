@@ -115,6 +115,7 @@ func (st *step) recordSilence(e *entry, s Silence, extra bool) {
 	case s.Unheard:
 		run := st.newRun(e, job.Unknown, unheard)
 		run.Cover(s.Times)
+		st.giveUp(&run)
 		st.record(e, run)
 		st.excuse(*e, &run)
 		st.neverBegan(e, &run)
@@ -122,6 +123,7 @@ func (st *step) recordSilence(e *entry, s Silence, extra bool) {
 		f := st.checkInFlight(e, s.Times.Last, s.Times.Last*1000, extra)
 		run := *f.Sent
 		run.Status, run.Text = job.FailedTimeout, job.NeverPinged+e.Job.Grace.Brief()
+		st.giveUp(&run)
 		st.finish(&f, e, run)
 	}
 }

@@ -33,6 +33,7 @@
 //   - A sync for each commit: Raft's log already holds the records until Sync is called.
 //   - An index on the record number: every run would pay for it, and only a rare copy would gain.
 //     Zones in memory find the records written since Open; older ones take a scan.
+//   - An index on when a run ended: released files lack it. A file's time of change rules out most earlier days.
 //   - Daily series updated with each run: one more write a run, and hard to keep right under replay.
 //   - Responses in SQLite: they are never queried, and deleting a segment frees space at once.
 package history

@@ -16,15 +16,16 @@ type Cursor struct {
 // Anyone as the user finds a job's runs whoever they belong to, as a script can change hands.
 const Anyone = everyone
 
-// Query selects runs of one user, or the problems of all.
+// Query selects runs of one user, or of all.
 type Query struct {
 	User     job.UserID
-	Job      job.Ref // Zero for all the user's jobs.
-	Since    int64   // Unix seconds. Its whole UTC day counts. 0 for all that is kept.
-	Before   Cursor  // Zero to begin with the newest.
-	Limit    int     // 0 gives no runs.
-	Problems bool    // Only entries that are neither successes nor skipped on purpose.
-	Everyone bool    // The problems of all users, whatever User, Job and Problems say.
+	Job      job.Ref      // Zero for all the user's jobs.
+	Since    int64        // Unix seconds. Its whole UTC day counts. 0 for all that is kept.
+	Before   Cursor       // Zero to begin with the newest.
+	Limit    int          // 0 gives no runs.
+	Problems bool         // Only entries that are neither successes nor skipped on purpose.
+	Everyone bool         // The entries of all users, whatever User and Job say.
+	Within   job.Interval // Only the entries that it touches, whichever day they are filed under.
 	// Keep hides the jobs for which it is false; nil hides none. It must not call the Store.
 	Keep func(job.Ref) bool
 }
@@ -47,13 +48,13 @@ func (s *Store) Runs(ctx context.Context, q Query) ([]job.Run, error) {
 		}
 		var err error
 		var more []job.Run
-		switch {
-		case q.Everyone:
+		switch q, own := q.onDay(d), runsFolder(d).of(q.User); {
+		case q.Everyone && q.Problems:
 			more, err = s.everyonesProblems(ctx, q, d, below, q.Limit-len(runs))
-		case q.User == Anyone:
+		case q.Everyone || q.User == Anyone:
 			more, err = s.anyonesRuns(ctx, q, d, below, q.Limit-len(runs))
-		default:
-			err = s.files.read(ctx, runsFolder(d).of(q.User), func(c *conn) (err error) {
+		case s.mayHold(own, q.Within):
+			err = s.files.read(ctx, own, func(c *conn) (err error) {
 				runs, err = q.fill(ctx, c, below, runs)
 				return err
 			})
@@ -69,11 +70,11 @@ func (s *Store) Runs(ctx context.Context, q Query) ([]job.Run, error) {
 // fill appends one file's runs with lower ids than below, up to the limit.
 func (q *Query) fill(ctx context.Context, c *conn, below job.RunID, runs []job.Run) ([]job.Run, error) {
 	const (
-		ofUser = " WHERE user = ? AND id < ?"
+		ofUser = " WHERE user = ? AND id < ?" + notTooLate
 		ofJob  = ofUser + " AND job = ? AND born = ?"
 		newest = " ORDER BY id DESC"
 	)
-	args := values{int64(q.User), int64(below), int64(q.Job.ID), int64(q.Job.Born)}
+	args := values{int64(q.User), int64(below), q.Within.Last(), int64(q.Job.ID), int64(q.Job.Born)}
 	var query string
 	switch oneJob := q.Job != (job.Ref{}); {
 	case oneJob && q.Problems:
@@ -81,21 +82,21 @@ func (q *Query) fill(ctx context.Context, c *conn, below job.RunID, runs []job.R
 	case oneJob:
 		query = selectRuns + "INDEXED BY job_runs" + ofJob + newest
 	case q.Problems:
-		query, args = selectRuns+"INDEXED BY user_problems"+ofUser+" AND kind > 1"+newest, args[:2]
+		query, args = selectRuns+"INDEXED BY user_problems"+ofUser+" AND kind > 1"+newest, args[:3]
 	default:
-		query, args = selectRuns+"INDEXED BY user_runs"+ofUser+newest, args[:2]
+		query, args = selectRuns+"INDEXED BY user_runs"+ofUser+newest, args[:3]
 	}
 	return q.collect(ctx, c, query, args, runs, q.Limit)
 }
 
-// collect appends the runs that the query gives and Keep allows, until there are limit in all.
+// collect appends the runs that the query gives and Keep and Within allow, until there are limit in all.
 func (q *Query) collect(ctx context.Context, c *conn, query string, args values, runs []job.Run, limit int) ([]job.Run, error) {
 	err := c.scan(ctx, query, args, func(row values) error {
 		if q.Keep != nil && !q.Keep(row.ref()) {
 			return nil
 		}
 		run, err := decodeRun(row)
-		if err != nil {
+		if err != nil || q.Within != (job.Interval{}) && !q.Within.Touches(&run) {
 			return err
 		}
 		if runs = append(runs, run); len(runs) >= limit {

@@ -178,7 +178,7 @@ func TestEveryonesProblemsInPages(t *testing.T) {
 	}
 	write(s, 1, runs...)
 	var got []job.Run
-	for q := (Query{Everyone: true, Limit: 7}); ; {
+	for q := (Query{Everyone: true, Problems: true, Limit: 7}); ; {
 		page := must(s.Runs(ctx, q))
 		if got = append(got, page...); len(page) < q.Limit {
 			break

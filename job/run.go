@@ -177,6 +177,8 @@ type Run struct {
 	Extra bool `cbor:"20,keyasint,omitzero" since:"2"`
 	// SlowAfter is, in a slow alert, the time that the run has passed.
 	SlowAfter Seconds `cbor:"25,keyasint,omitzero" since:"2"`
+	// GivenUp is the Unix second at which the cluster ceased to wait for the firing, if it has no result to say when it ended.
+	GivenUp int64 `cbor:"26,keyasint,omitzero" since:"2"`
 }
 
 // Punctual reports whether the run was meant to start at its planned time, as a retry or a manual run is not.

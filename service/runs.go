@@ -22,6 +22,10 @@ type RunQuery struct {
 	Problems bool
 	// AllDays looks further back than chronos's today and yesterday.
 	AllDays bool
+	// Within picks the entries that touch a span of time, from all days.
+	Within job.Interval
+	// AllUsers covers every user and the scripts, with or without Problems. It is for administrators.
+	AllUsers bool
 }
 
 // RunPage is some history entries, newest first, and what a reader must know to trust them.
@@ -44,21 +48,7 @@ func (s *Service) Runs(ctx context.Context, c Caller, q RunQuery) ([]job.Run, er
 
 // History lists history entries from this node's copy. A deleted job has none.
 func (s *Service) History(ctx context.Context, c Caller, q RunQuery) (RunPage, error) {
-	c = c.forJob(q.Job)
-	if err := job.CheckRange("limit", q.Limit, 1, MaxRuns); err != nil {
-		return RunPage{}, err
-	}
-	query := history.Query{User: c.historyOf(q.Job), Limit: q.Limit, Before: q.Before, Problems: q.Problems}
-	if !q.AllDays {
-		query.Since = time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -1).Unix()
-	}
-	var err error
-	if q.Job == 0 {
-		query.Keep, err = s.shows(c), s.begin(ctx, &c, fsm.View)
-		query.Everyone = q.Problems && !c.named && s.may(c, fsm.Oversee) == nil
-	} else {
-		query.Job, err = s.refOf(ctx, &c, q.Job)
-	}
+	query, err := s.historyQuery(ctx, &c, q)
 	if err != nil {
 		return RunPage{}, err
 	}
@@ -76,10 +66,55 @@ func (s *Service) History(ctx context.Context, c Caller, q RunQuery) (RunPage, e
 	if full { // What lies further back is for the next page to tell.
 		query.Since = page.Runs[q.Limit-1].Filed()
 	}
+	query.Since = max(query.Since, q.Within.Since)
 	gaps := s.parts.History.Gaps(query, fsm.Get(s.parts.Machine, (*fsm.State).LastRecord))
-	gaps.Older = gaps.Older && !full
+	gaps.Older = gaps.Older && !full && q.Within == job.Interval{}
 	page.Since, page.Gaps = max(query.Since, s.parts.History.Since()), inWords(gaps)
-	return page, nil
+	return page, s.qualifySpan(ctx, q.Within, &page)
+}
+
+// historyQuery checks q and the caller's right to it, and brings the caller up to date.
+func (s *Service) historyQuery(ctx context.Context, c *Caller, q RunQuery) (query history.Query, err error) {
+	if err := job.First(job.CheckRange("limit", q.Limit, 1, MaxRuns), q.Within.Check()); err != nil {
+		return query, err
+	}
+	if q.AllUsers && (q.Job != 0 || c.named) {
+		return query, job.Invalid("allUsers", "covers every user's jobs, so it goes with neither a job nor a user")
+	}
+	*c = c.forJob(q.Job)
+	query = history.Query{User: c.historyOf(q.Job), Limit: q.Limit, Before: q.Before, Problems: q.Problems, Within: q.Within}
+	if !q.AllDays && q.Within == (job.Interval{}) {
+		query.Since = time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -1).Unix()
+	}
+	if q.Job != 0 {
+		query.Job, err = s.refOf(ctx, c, q.Job)
+		return query, err
+	}
+	if err := s.begin(ctx, c, fsm.View); err != nil {
+		return query, err
+	}
+	oversees := s.may(*c, fsm.Oversee) == nil
+	if q.AllUsers && !oversees {
+		return query, job.Errorf(job.CodeForbidden, "the history of all users needs an administrator's key")
+	}
+	query.Keep, query.Everyone = s.shows(*c), q.AllUsers || q.Problems && !c.named && oversees
+	return query, nil
+}
+
+// qualifySpan adds to the page's gaps if history cannot speak for all of the span.
+func (s *Service) qualifySpan(ctx context.Context, within job.Interval, page *RunPage) error {
+	if within == (job.Interval{}) {
+		return nil
+	}
+	if within.Since > time.Now().Add(time.Minute).Unix() { // The caller's clock may be a little ahead.
+		page.Gaps = append(page.Gaps, "The span has yet to begin.")
+	}
+	within.Since = cmp.Or(within.Since, within.Until) // With no start, it asks only for what is kept.
+	beyond, err := s.parts.History.OutOfReach(ctx, within)
+	if beyond {
+		page.Gaps = append(page.Gaps, fmt.Sprintf("The span reaches further back than history, which begins at %s.", utcText(s.parts.History.Since())))
+	}
+	return err
 }
 
 func (s *Service) labelsOf(runs []job.Run) map[job.ID]Label {

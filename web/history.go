@@ -33,7 +33,7 @@ type seriesQuery struct {
 func (s *rest) historyRoutes() {
 	serve(s, route{pattern: "GET /jobs/{jobId}/history", id: "getJobHistory", summary: "List a job's runs", rates: fiveASecond}, s.jobHistory)
 	serve(s, route{pattern: "GET /jobs/{jobId}/history/{identifier}", id: "getHistoryItem", summary: "Show a run with its saved response", rates: fiveASecond}, s.historyItem)
-	serve(s, route{pattern: "GET /history", id: "getHistory", summary: "List the runs of all the user's jobs, or everyone's problems"},
+	serve(s, route{pattern: "GET /history", id: "getHistory", summary: "List the runs of all the user's jobs, or everyone's"},
 		func(c *call, q *api.HistoryQuery) (api.History, error) { return s.history(c, 0, q) })
 	serve(s, route{pattern: "GET /jobs/{jobId}/series", id: "getSeries", summary: "Show a job's uptime and durations"}, s.series)
 	serve(s, route{pattern: "GET /overview", id: "getOverview", summary: "Sum up the user's jobs"}, s.overview)
@@ -62,7 +62,10 @@ func (s *rest) nodeName(id job.NodeID) string {
 }
 
 func (s *rest) history(c *call, id job.ID, q *api.HistoryQuery) (api.History, error) {
-	query := service.RunQuery{Job: id, Limit: q.Limit, Problems: q.Problems, AllDays: q.AllDays}
+	query := service.RunQuery{
+		Job: id, Limit: q.Limit, Problems: q.Problems, AllDays: q.AllDays, AllUsers: q.AllUsers,
+		Within: job.Interval{Since: q.Since, Until: q.Until},
+	}
 	if q.Before != "" {
 		if _, err := fmt.Sscanf(q.Before, cursorForm, &query.Before.Planned, &query.Before.ID); err != nil {
 			return api.History{}, job.Invalid("before", "must be the next of an earlier answer")

@@ -59,7 +59,7 @@ type HistoryItem struct {
 	Identifier string      `json:"identifier"`
 	JobID      job.ID      `json:"jobId"`
 	JobLogID   job.RunID   `json:"jobLogId"`
-	UserID     *job.UserID `json:"userId,omitempty" doc:"Whose job it is; 0 for a script. Only in a list of everyone's problems"`
+	UserID     *job.UserID `json:"userId,omitempty" doc:"Whose job it is; 0 for a script without an owner. Only in a list that covers everyone"`
 	UserName   string      `json:"userName,omitempty" doc:"Likewise"`
 	JobName    string      `json:"jobName,omitempty" doc:"The job's name, or else its title. Only in a list of several jobs' runs"`
 	Kind       string      `json:"kind,omitempty" doc:"The job's, unless that is http"`
@@ -114,13 +114,16 @@ type HistoryQuery struct {
 	Before   string `query:"before" doc:"The next of the page before"`
 	Problems bool   `query:"problems" doc:"Leave out the successes, and what was skipped as meant. For an administrator who names no job or user, covers every user and the scripts"`
 	AllDays  bool   `query:"allDays" doc:"Look further back than today and yesterday (UTC)"`
+	Since    int64  `query:"since" doc:"Only entries that ended at or after this Unix second, from all days"`
+	Until    int64  `query:"until" doc:"Only entries planned, or for a replay asked for, up to and including this Unix second, from all days"`
+	AllUsers bool   `query:"allUsers" doc:"Cover every user and the scripts. For administrators, with no job or user"`
 }
 
 // History is some history entries, newest first.
 type History struct {
 	History     []HistoryItem `json:"history"`
 	Predictions []int64       `json:"predictions" doc:"Up to 3 coming times of one enabled job, in Unix seconds"`
-	Next        string        `json:"next,omitempty" doc:"The before of the next page; absent if this page is not full"`
+	Next        string        `json:"next,omitempty" doc:"The before of the next page, to send with the same other parameters; absent if this page is not full"`
 	Everyone    bool          `json:"everyone,omitempty" doc:"The list covers every user and the scripts"`
 	Since       int64         `json:"since" doc:"How far back this page looked, in Unix seconds"`
 	Gaps        []string      `json:"gaps,omitempty" doc:"Why entries may be lacking, in sentences. An empty list of problems is an all-clear only without these"`

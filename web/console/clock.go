@@ -30,6 +30,14 @@ func (c clock) at(unix int64) *moment {
 	return &moment{time.Unix(unix, 0).In(c.zone), c.now}
 }
 
+// exact writes a time in Unix seconds for an address, and 0 as nothing.
+func (c clock) exact(unix int64) string {
+	if unix == 0 {
+		return ""
+	}
+	return c.at(unix).Machine()
+}
+
 // moment is a time to show.
 type moment struct{ t, now time.Time }
 

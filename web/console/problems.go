@@ -2,6 +2,8 @@ package console
 
 import (
 	"cmp"
+	"net/http"
+	"slices"
 	"strings"
 
 	"carillon/job"
@@ -27,7 +29,8 @@ func (v *visit) readHistory(q service.RunQuery, pager *runPager) (found service.
 	if len(found.Runs) > runsPerPage {
 		found.Runs = found.Runs[:runsPerPage]
 		last := found.Runs[runsPerPage-1]
-		pager.Next = v.linkWith("after", decimal(last.Filed())+"-"+decimal(last.ID))
+		// A span such as "12h" must not move while its pages are read.
+		pager.Next = v.linkWith("after", decimal(last.Filed())+"-"+decimal(last.ID), "since", v.clock.exact(q.Within.Since), "until", v.clock.exact(q.Within.Until))
 	}
 	pager.Gaps = found.Gaps
 	return found, err
@@ -36,8 +39,11 @@ func (v *visit) readHistory(q service.RunQuery, pager *runPager) (found service.
 type problemsPage struct {
 	frame
 	runPager
-	Everyone bool
-	Since    *moment
+	Everyone     bool
+	Since, Until *moment
+	// Spans are the usual ones, and Span the form for any other. It is marked if it cannot be read.
+	Spans    []link
+	Span     *form
 	Problems []problemRow
 }
 
@@ -47,12 +53,21 @@ type problemRow struct {
 }
 
 func showProblems(v *visit) error {
-	var page problemsPage
-	found, err := v.readHistory(service.RunQuery{Problems: true}, &page.runPager)
+	page := problemsPage{frame: v.frame("problems", "Problems"), Span: newForm(), Spans: v.spanChoices()}
+	for _, end := range []string{"since", "until"} {
+		page.Span.values.Set(end, v.param(end))
+	}
+	within, err := job.ParseInterval(v.param("since"), v.param("until"), v.clock.now)
+	if err != nil {
+		page.Span.mark(job.AsError(err))
+		v.status = http.StatusBadRequest
+		return v.render("problems", page)
+	}
+	found, err := v.readHistory(service.RunQuery{Problems: true, Within: within}, &page.runPager)
 	if err != nil {
 		return err
 	}
-	page.Everyone, page.Since = found.Everyone, v.clock.at(found.Since)
+	page.Everyone, page.Since, page.Until = found.Everyone, v.clock.at(found.Since), v.clock.at(within.Until)
 	for i := range found.Runs {
 		run, owner := &found.Runs[i], *v
 		label := found.Labels[run.Job.ID]
@@ -67,6 +82,20 @@ func showProblems(v *visit) error {
 			Job: cmp.Or(label.Job, "Job "+decimal(run.Job.ID)), JobHref: owner.jobLink(run.Job.ID),
 		})
 	}
-	page.frame = v.frame("problems", "Problems")
 	return v.render("problems", page)
+}
+
+func (v *visit) spanChoices() (links []link) {
+	for _, span := range []struct{ since, label string }{{"", "All"}, {"1h", "1 hour"}, {"12h", "12 hours"}, {"24h", "24 hours"}, {"7d", "7 days"}} {
+		links = append(links, link{
+			Label: span.label, Href: v.linkWith("since", span.since, "until", "", "after", ""),
+			Current: v.param("since") == span.since && v.param("until") == "",
+		})
+	}
+	return links
+}
+
+// OwnSpan reports whether the span is none of the usual ones.
+func (p problemsPage) OwnSpan() bool {
+	return !slices.ContainsFunc(p.Spans, func(l link) bool { return l.Current })
 }

@@ -27,6 +27,22 @@ func TestBrowserProblemsOfAllUsers(t *testing.T) {
 	b.expect("main", "out of order")
 }
 
+func TestBrowserProblemsOfASpan(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	s.run(s.admin, s.addJob(s.admin, "Report", s.target(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "out of order", http.StatusBadGateway)
+	})))
+	b := s.tabWith(s.AdminKey)
+	b.open("/ui/problems")
+	b.follow(`.segments a[href$="since=1h"]`)
+	b.expect("#history", "Report")
+	b.open("/ui/problems?since=400d&until=1h")
+	b.expect("#history", "reaches further back than history", "this history is incomplete")
+	b.open("/ui/problems?since=last+night")
+	b.expect("#span", "neither a length of time")
+}
+
 func TestBrowserNoAllClearWhileHistoryIsDropped(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, func(c *node.Config) { c.History.Reserve = math.MaxInt64 })

@@ -39,7 +39,7 @@ func (f *follower) fresh(s *session) (items []api.HistoryItem, err error) {
 	query, first := f.query, f.seen == nil
 	query.Limit = max(query.Limit, followPage)
 	for more := true; more; {
-		page, err := s.node.History(s, f.job, query)
+		page, err := s.history(f.job, query)
 		if err != nil {
 			return nil, err
 		}

@@ -21,11 +21,15 @@ var entryOfJob = regexp.MustCompile(`^(\d+)-\d\d?-\d\d?-\d+$`)
 func historyCommand(arg string, find finder) *cobra.Command {
 	query := api.HistoryQuery{AllDays: true}
 	var follow bool
+	var span spanFlags
 	cmd := remote("history "+arg+" [ENTRY]", "List runs, newest first, or show one entry with its saved response", func(s *session, args []string) (err error) {
 		if len(args) == 1 {
 			if entry := entryOfJob.FindStringSubmatch(args[0]); entry != nil {
 				args = []string{entry[1], entry[0]}
 			}
+		}
+		if err := span.set(s.cmd, &query); err != nil {
+			return err
 		}
 		var id job.ID
 		if len(args) > 0 {
@@ -36,18 +40,27 @@ func historyCommand(arg string, find finder) *cobra.Command {
 		switch {
 		case query.Limit < 1:
 			return usage(s.cmd, errors.New("--limit must be 1 or more"))
+		case query.AllUsers && (len(args) > 0 || s.cmd.Flags().Changed("user")):
+			return usage(s.cmd, errors.New("--all-users covers every job, so it goes with neither a job nor --user"))
+		case len(args) == 2 && surveys(query):
+			return usage(s.cmd, errors.New("--since and --until are for a list, and not for one entry"))
+		case follow && query.Until != 0:
+			return usage(s.cmd, errors.New("--follow waits for new entries, so it cannot go with --until"))
 		case len(args) == 2:
 			return s.showEntry(id, args[1])
 		}
 		if follow {
 			return s.follow(id, query)
 		}
-		page, err := s.node.History(s, id, query)
+		page, err := s.history(id, query)
 		if err != nil {
 			return err
 		}
 		layout := layoutOf(id, &page)
 		err = list(s, page.History, noEntries(query, &page), layout.heading(), layout.row)
+		if err == nil {
+			err = s.noteCutList(id, query, &page)
+		}
 		s.noteGaps(page.Gaps)
 		if page.Everyone && len(page.History) > 0 && !s.json {
 			s.note("To see another user's entry, add --user.")
@@ -57,6 +70,8 @@ func historyCommand(arg string, find finder) *cobra.Command {
 	cmd.Flags().IntVarP(&query.Limit, "limit", "n", 20, "show the newest `N` entries")
 	cmd.Flags().BoolVar(&query.Problems, "problems", false, "leave out the successes and what was skipped as meant; for an administrator with no JOB or --user, list those of every user and script")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "list oldest first, and wait for more; with --json, one entry a line")
+	cmd.Flags().BoolVar(&query.AllUsers, "all-users", false, "for an administrator: list the entries of every user and script")
+	span.add(cmd)
 	return cmd
 }
 

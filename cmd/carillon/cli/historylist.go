@@ -47,14 +47,17 @@ func noEntries(query api.HistoryQuery, page *api.History) string {
 	switch {
 	case len(page.Gaps) > 0:
 		return "Nothing was found, but this history is incomplete."
-	case !query.Problems:
+	case !query.Problems && !surveys(query):
 		return "There are no runs yet."
 	}
 	scope := choose(page.Everyone, " for any user or script", "")
 	if page.Since != 0 { // An older node does not say.
 		scope += " since " + when(page.Since)
 	}
-	return "There are no problems on record" + scope + "."
+	if query.Until != 0 {
+		scope += " until " + when(query.Until)
+	}
+	return "There are no " + choose(query.Problems, "problems", "runs") + " on record" + scope + "."
 }
 
 func (s *session) noteGaps(gaps []string) {
