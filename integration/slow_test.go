@@ -66,8 +66,8 @@ func TestEveryKindOfHungRunIsToldOnceThroughAChangeOfLeader(t *testing.T) {
 	if leader := leaderOf(members...); leader != n { // The scripts run on n, and would end with it.
 		leader.kill()
 	}
-	check(t, os.WriteFile(filepath.Join(c.marks, "go"), nil, 0o600))
 	night := api.HistoryQuery{Limit: 1000, Problems: true, AllUsers: true, Since: time.Now().Unix()}
+	check(t, os.WriteFile(filepath.Join(c.marks, "go"), nil, 0o600))
 	eventually(t, "the scripts to fail in a span that began after them", func() bool {
 		page, _ := n.api().History(t.Context(), 0, night) // There may be no leader just now.
 		return len(slices.DeleteFunc(page.History, func(item api.HistoryItem) bool { return item.ExitCode != 1 })) == 3

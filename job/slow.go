@@ -1,5 +1,7 @@
 package job
 
+import "cmp"
+
 // MaxSlow bounds Notify.Slow. No run but a script's can last longer.
 const MaxSlow Seconds = 366 * 24 * 60 * 60
 
@@ -13,7 +15,7 @@ func (l *unheededList) addSlow(j *Job, limits Limits) {
 	longest, why := Seconds(limits.TimeoutOf(j).Seconds()), "its timeout"
 	switch {
 	case j.Kind() == CheckIn:
-		longest, why = j.Grace, "its grace"
+		longest, why = cmp.Or(j.Grace, DefaultGrace), "its grace"
 	case j.AwaitResult > 0:
 		longest, why = longest+j.AwaitResult, "its timeout and the wait for its result"
 	}

@@ -53,6 +53,10 @@ func TestEveryPlainSettingWorksInEveryInterface(t *testing.T) {
 			usual.AwaitResult, usual.Body = 60, "%carillon:callback%"
 			in.apply(usual)
 		}
+		if s.Key == "alert_slow" { // It must be below the timeout.
+			usual.Timeout = 120
+			in.apply(usual)
+		}
 		want, typed := in.unusual(s, usual)
 		expect := func(way string) {
 			t.Helper()
