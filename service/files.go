@@ -158,6 +158,9 @@ func (n *NodeFiles) complete(st *fsm.State) {
 			f.Warnings = append(slices.Clip(f.Warnings), fmt.Sprintf("The job stays with the administrators, and not with owner '%s': %s", f.Owner, why))
 			f.Owner = ""
 		}
+		if err := fsm.CheckVersion(2, st.Version()); err != nil && f.AlertSlow != 0 {
+			f.Warnings = append(slices.Clip(f.Warnings), "Parameter 'alert-slow' has no effect yet: "+job.AsError(err).Message)
+		}
 		if difference := st.Difference(f.ID); difference != "" && f.Enabled {
 			f.Warnings = append(slices.Clip(f.Warnings), "Files differ: "+difference)
 		}
