@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -83,7 +84,7 @@ func TestEveryKindOfHungRunIsToldOnceThroughAChangeOfLeader(t *testing.T) {
 	}
 
 	n.cli("user", "add", "ann")
-	ann := n.api().WithKey(strings.TrimSpace(n.cli("key", "add", "--user", "ann")))
+	ann := n.api().WithKey(regexp.MustCompile(`crl_\S+`).FindString(n.cli("key", "add", "--user", "ann")))
 	if _, err := ann.History(t.Context(), 0, night); !client.Is(err, api.Forbidden) {
 		t.Errorf("a user who asked for everyone's history got %v", err)
 	}
