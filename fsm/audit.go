@@ -90,10 +90,8 @@ func (st *step) auditJob(old, e *entry) {
 }
 
 func occasionOf(old, j *job.Job) occasion {
-	switched := *old
-	switched.Enabled, switched.Pause = j.Enabled, j.Pause
 	switch {
-	case old.Enabled == j.Enabled && old.Pause == j.Pause || !switched.Equal(j):
+	case old.Enabled == j.Enabled && old.Pause == j.Pause || !old.EqualButForPause(j):
 		return occasion{verb: job.VerbUpdate}
 	case !j.Enabled:
 		return occasion{verb: job.VerbPause}

@@ -88,6 +88,8 @@ func (s *State) judge(actor Actor, op Op, now int64) *job.Error {
 		return rights.Check(op.User, Edit)
 	case DeleteJobs:
 		return rights.Check(op.User, Edit)
+	case RenameJobs:
+		return rights.Check(op.User, Edit)
 	case SwitchJobs:
 		return rights.checkSwitch(op.User)
 	case PauseJobs:

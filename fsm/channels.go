@@ -64,13 +64,8 @@ func (PutChannel) kind() Kind { return kindPutChannel }
 
 func (op PutChannel) apply(st *step) Reply {
 	channel, channels := &op.Channel, st.t.Channels
-	if err := cmp.Or(st.checkChange(channel), channels.admit(channel), st.checkSecrets(channel.User, "target", channel.SecretsUsed())); err != nil {
+	if err := st.admitChannel(channel); err != nil {
 		return Reply{Err: err}
-	}
-	for _, other := range channels[channel.User] {
-		if err := clashOfChannels(channel, other); err != nil {
-			return Reply{Err: err}
-		}
 	}
 	if channel.ID == 0 {
 		channel.ID = next(&st.t.Counters.Channel)
@@ -79,6 +74,14 @@ func (op PutChannel) apply(st *step) Reply {
 	}
 	channels.put(st, channel)
 	return made(channel.ID)
+}
+
+func (s *State) admitChannel(channel *job.Channel) *job.Error {
+	err := cmp.Or(s.checkChange(channel), s.t.Channels.admit(channel), s.checkSecrets(channel.User, "target", channel.SecretsUsed()))
+	for _, other := range s.t.Channels[channel.User] {
+		err = cmp.Or(err, clashOfChannels(channel, other))
+	}
+	return err
 }
 
 func (s *State) checkChange(channel *job.Channel) *job.Error {

@@ -78,6 +78,7 @@ const (
 	kindDeleteMembership
 	kindAttest
 	kindNoteKeyUses
+	kindRenameJobs
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -142,6 +143,7 @@ var kinds = map[Kind]struct {
 	kindPutCalendar:    {2, decode[PutCalendar]},
 	kindDeleteCalendar: {2, decode[DeleteCalendar]},
 	kindPauseJobs:      {2, decode[PauseJobs]},
+	kindRenameJobs:     {2, decode[RenameJobs]},
 
 	kindReplay:   {2, decode[Replay]},
 	kindCallBack: {2, decode[CallBack]},

@@ -1,6 +1,10 @@
 package fsm
 
-import "carillon/job"
+import (
+	"cmp"
+
+	"carillon/job"
+)
 
 // DestinationsOf lists a user's destinations by name, with their logins.
 func (s *State) DestinationsOf(user job.UserID) []job.Destination {
@@ -39,14 +43,15 @@ func (PutDestination) kind() Kind { return kindPutDestination }
 
 func (op PutDestination) apply(st *step) Reply {
 	d := &op.Destination
-	if err := st.t.Destinations.admit(d); err != nil {
-		return Reply{Err: err}
-	}
-	if err := st.checkSecrets(d.User, "oauth2.clientSecret", d.SecretsUsed()); err != nil {
+	if err := st.admitDestination(d); err != nil {
 		return Reply{Err: err}
 	}
 	st.t.Destinations.put(st, d)
 	return Reply{}
+}
+
+func (s *State) admitDestination(d *job.Destination) *job.Error {
+	return cmp.Or(s.t.Destinations.admit(d), s.checkSecrets(d.User, "oauth2.clientSecret", d.SecretsUsed()))
 }
 
 // DeleteDestination removes one of a user's destinations, unless a job names it.

@@ -188,6 +188,10 @@ var draws = map[Kind]struct {
 	kindDeleteJobs: {2, func(d *dice) Op {
 		return DeleteJobs{User: d.user(), IDs: []job.ID{d.someJob().Job.ID, d.someJob().Job.ID}[:1+d.IntN(2)]}
 	}},
+	kindRenameJobs: {2, func(d *dice) Op {
+		j := d.someJob().Job
+		return RenameJobs{User: j.User, Renames: []Rename{{From: d.awaitable(j), To: pick(d, d.name(), "renamed"), Set: pick(d, "", "", "", "other")}}}
+	}},
 	kindSwitchJobs: {2, func(d *dice) Op {
 		j := d.someJob().Job
 		return SwitchJobs{User: j.User, IDs: slices.Compact([]job.ID{j.ID, pick(d, j.ID, d.someJob().Job.ID)}), On: !d.oneIn(3)}

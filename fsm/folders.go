@@ -34,14 +34,7 @@ func (PutFolder) kind() Kind { return kindPutFolder }
 
 func (op PutFolder) apply(st *step) Reply {
 	folder, folders := &op.Folder, st.t.Folders
-	clashes := func(f *job.Folder) bool { return f.ID != folder.ID && strings.EqualFold(f.Title, folder.Title) }
-	switch _, exists := folders.find(folder.User, folder.ID); {
-	case folder.ID != 0 && !exists:
-		return Reply{Err: job.NoFolder(folder.ID)}
-	case slices.ContainsFunc(folders[folder.User], clashes):
-		return Reply{Err: job.Clash("title", "another folder is titled %s", folder.Title)}
-	}
-	if err := cmp.Or(folders.admit(folder), st.checkChannels(folder.User, folder.Channels)); err != nil {
+	if err := st.admitFolder(folder); err != nil {
 		return Reply{Err: err}
 	}
 	if folder.ID == 0 {
@@ -49,6 +42,18 @@ func (op PutFolder) apply(st *step) Reply {
 	}
 	folders.put(st, folder)
 	return made(folder.ID)
+}
+
+func (s *State) admitFolder(folder *job.Folder) *job.Error {
+	folders := s.t.Folders
+	clashes := func(f *job.Folder) bool { return f.ID != folder.ID && strings.EqualFold(f.Title, folder.Title) }
+	switch _, exists := folders.find(folder.User, folder.ID); {
+	case folder.ID != 0 && !exists:
+		return job.NoFolder(folder.ID)
+	case slices.ContainsFunc(folders[folder.User], clashes):
+		return job.Clash("title", "another folder is titled %s", folder.Title)
+	}
+	return cmp.Or(folders.admit(folder), s.checkChannels(folder.User, folder.Channels))
 }
 
 // DeleteFolder removes one of a user's folders. Its jobs move to the root.

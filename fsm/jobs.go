@@ -84,7 +84,7 @@ func (a Admission) Admit(s *State, puts []Put) *job.Error {
 	for _, put := range puts {
 		j, old := put.Job, s.entry(put.Job.ID)
 		if old == nil && put.Over != 0 || old != nil && (old.Revision != put.Over || old.Job.User != j.User) {
-			return job.Errorf(job.CodeConflict, "job %d was changed meanwhile", j.ID)
+			return changedMeanwhile(j.ID)
 		}
 		if err := s.checkOwner(put); err != nil {
 			return err
@@ -126,11 +126,16 @@ func (s *State) checkOwner(put Put) *job.Error {
 type DeleteJobs struct {
 	User job.UserID `cbor:"1,keyasint,omitzero"`
 	IDs  []job.ID   `cbor:"2,keyasint,omitzero"`
+	// Over, if given, has the revision of each job as the sender read it. One that has changed since is a conflict, as in PutJobs.
+	Over []uint64 `cbor:"3,keyasint,omitempty" since:"2"`
 }
 
 func (DeleteJobs) kind() Kind { return kindDeleteJobs }
 
 func (op DeleteJobs) apply(st *step) Reply {
+	if err := st.checkOver(op); err != nil {
+		return Reply{Err: err}
+	}
 	for _, id := range op.IDs {
 		if e := st.entry(id); e == nil || e.Job.User != op.User {
 			return Reply{Err: job.NoJob(id)}
@@ -145,6 +150,19 @@ func (op DeleteJobs) apply(st *step) Reply {
 		}
 	}
 	return Reply{}
+}
+
+func (s *State) checkOver(op DeleteJobs) *job.Error {
+	for i, over := range op.Over[:min(len(op.Over), len(op.IDs))] {
+		if s.Job(op.IDs[i]).Revision != over {
+			return changedMeanwhile(op.IDs[i])
+		}
+	}
+	return nil
+}
+
+func changedMeanwhile(id job.ID) *job.Error {
+	return job.Errorf(job.CodeConflict, "job %d was changed meanwhile", id)
 }
 
 // Move is a change of folder.

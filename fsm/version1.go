@@ -19,6 +19,9 @@ func forVersion1(op Op) Op {
 			op.Puts[i].OwnerGroup = 0
 		}
 		return op
+	case DeleteJobs:
+		op.Over = nil
+		return op
 	case Claim:
 		op.Firings = slices.Clone(op.Firings)
 		for i := range op.Firings {
@@ -68,6 +71,9 @@ func (s *State) judgeForVersion1(actor Actor, op Op) *job.Error {
 	// Neither needs a new field, but an older node would add a second channel, or be unable to send.
 	if op, ok := op.(PutChannel); ok && (op.Channel.ID != 0 || op.Channel.Kind == job.PagerDuty) {
 		return job.AsError(CheckVersion(2, 1))
+	}
+	if op, ok := op.(DeleteJobs); ok {
+		return s.checkOver(op)
 	}
 	if op, ok := op.(PutJobs); ok {
 		for _, put := range op.Puts {

@@ -44,7 +44,7 @@ const fieldBytes = 8
 // Size is at least the number of bytes that the job takes when encoded.
 func (j *Job) Size() int {
 	const wider = 96 // For the ids, times and sets, which have 64 bits, and the fields that are no setting.
-	size := wider + fieldBytes*len(Settings) + len(j.Schedule.Cron) + len(j.Schedule.Zone)
+	size := wider + fieldBytes*len(Settings) + len(j.Schedule.Cron) + len(j.Schedule.Zone) + len(j.Set)
 	for _, v := range sizedValues {
 		size += v.value.size(j)
 	}

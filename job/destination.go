@@ -1,6 +1,8 @@
 package job
 
 import (
+	"reflect"
+	"slices"
 	"strings"
 	"time"
 )
@@ -48,6 +50,13 @@ func (d *Destination) Heading() Heading[string] {
 
 // Compare orders destinations by name.
 func (d *Destination) Compare(other *Destination) int { return strings.Compare(d.Name, other.Name) }
+
+// Equal reports whether two destinations have the same settings.
+func (d *Destination) Equal(other *Destination) bool {
+	a, b := *d, *other
+	a.Hosts, b.Hosts, a.OAuth2.Scopes, b.OAuth2.Scopes = nil, nil, nil, nil
+	return slices.Equal(d.Hosts, other.Hosts) && slices.Equal(d.OAuth2.Scopes, other.OAuth2.Scopes) && reflect.DeepEqual(a, b)
+}
 
 // Limited reports whether runs have to take turns. d may be nil.
 func (d *Destination) Limited() bool { return d != nil && (d.Concurrency > 0 || d.Rate > 0) }

@@ -21,6 +21,11 @@ func (d *Destination) WithoutSecrets() Destination {
 	return shown
 }
 
+// HasSecrets reports whether a destination, as somebody has typed it, holds one of the three itself.
+func (d *Destination) HasSecrets() bool {
+	return !d.Equal(new(d.WithoutSecrets())) || strings.Contains(d.TLS.Cert, "PRIVATE KEY")
+}
+
 // ForViewer returns a copy with only the name, the hosts and the limits.
 func (d *Destination) ForViewer() Destination {
 	return Destination{User: d.User, Name: d.Name, Hosts: d.Hosts, Concurrency: d.Concurrency, Rate: d.Rate}

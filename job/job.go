@@ -96,6 +96,9 @@ type Job struct {
 	// Pause is the latest timed pause, which may be over. It is no setting: only pausing and resuming change it.
 	Pause Window `cbor:"46,keyasint,omitzero" since:"2"`
 
+	// Set names the jobs file, or files, that manage the job. It is no setting: only an apply changes it.
+	Set string `cbor:"63,keyasint,omitzero" since:"2"`
+
 	// OwnerName is the user that a script's file names as its owner, if its machine allows that. Owner is that
 	// user's id, which the cluster fills in. A script's User stays System, so nothing that changes a user's jobs meets it.
 	OwnerName string `cbor:"50,keyasint,omitzero" since:"2"`

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -14,9 +13,6 @@ import (
 
 // MaxApply is how many jobs one Apply or Import takes.
 const MaxApply = 200_000
-
-// progressStep is how many jobs are stored between two reports of progress.
-const progressStep = 2000
 
 // Action is what Apply or Import does to one job.
 type Action string
@@ -35,70 +31,206 @@ type Change struct {
 	Action Action
 	// Before is nil for a new job, and After for a deleted one. In a dry run a new job has no id.
 	Before, After *job.Job
+
+	over     uint64 // The revision that it is made over.
+	wantedOn bool   // The list does not switch the job off.
 }
 
-// ItemError says which of the jobs given to Apply or Import is at fault. It wraps a *job.Error.
+// ItemError says which of the items given to Apply or Import is at fault. It wraps a *job.Error.
 type ItemError struct {
+	Kind  string // That of one of the Things, such as "calendar". It is empty for a job.
 	Index int
 	Err   error
 }
 
-func (e *ItemError) Error() string { return fmt.Sprintf("job %d of the list: %v", e.Index+1, e.Err) }
+func (e *ItemError) Error() string {
+	return fmt.Sprintf("%s %d of the list: %v", cmp.Or(e.Kind, "job"), e.Index+1, e.Err)
+}
+
 func (e *ItemError) Unwrap() error { return e.Err }
+
+// List is what an Apply is to bring about.
+type List struct {
+	Jobs []job.Listed
+	Things
+	// Sets are those that a prune covers, where no name stands for the jobs that are in none. If it is empty,
+	// they are the sets of Jobs.
+	Sets []string
+}
 
 // ApplyOptions say how far Apply goes.
 type ApplyOptions struct {
-	// Prune deletes all the user's jobs that are not listed.
-	Prune  bool
-	DryRun bool
+	// Prune deletes the jobs of the list's sets that are not listed.
+	Prune bool
+	// TakeOver lets a listed job leave another set.
+	TakeOver bool
+	DryRun   bool
 	// Progress, if set, hears now and then how many of the changes are stored.
 	Progress func(done, total int)
+}
+
+// Applied is what an Apply has done, or in a dry run would do.
+type Applied struct {
+	// Changes are in the list's order, then the deletions.
+	Changes []Change
+	Revised Revisions
+	// Paused are the listed jobs that do not fire, though the list does not switch them off.
+	Paused []*job.Job
+	// Uncompared is set if the list has values that the caller may not see. They count as unchanged.
+	Uncompared bool
 }
 
 // Apply makes the caller's jobs match a list, going by job.Job.Key. The listed jobs' ids, owners, types
 // and groups are ignored, and a secret given as job.Hidden keeps its stored value. All are checked before
 // any is stored. A long list is stored in several commits, so if the cluster fails midway, apply it again.
-// The changes are in the list's order, then the deletions.
-func (s *Service) Apply(ctx context.Context, c Caller, jobs []job.Job, opts ApplyOptions) ([]Change, error) {
+func (s *Service) Apply(ctx context.Context, c Caller, list List, opts ApplyOptions) (Applied, error) {
 	action := fsm.Edit
 	if opts.DryRun {
 		action = fsm.View
 	}
-	if err := job.First(checkListed(len(jobs)), s.begin(ctx, &c, action), checkOwner(c.User)); err != nil {
-		return nil, err
+	if err := job.First(checkListed(len(list.Jobs)), s.begin(ctx, &c, action), checkOwner(c.User)); err != nil {
+		return Applied{}, err
 	}
 	if c.ReadOnly() {
 		c.warn("", "a read-only key cannot compare hidden values, so a change to one is not listed")
 	}
-	p, listed, owner := plan{}, make(map[string]bool, len(jobs)), s.ownerOf(c.User)
+	p := plan{}
+	var err error
+	if c.pending, err = s.planThings(c, &p, list, opts.DryRun); err == nil {
+		err = s.planJobs(c, &p, list.Jobs, opts)
+	}
+	if err == nil && opts.Prune {
+		err = s.planPrune(c, &p, list)
+	}
+	if err == nil {
+		err = s.arrange(c, &p)
+	}
+	if err == nil {
+		s.warnOfBystanders(c, &p)
+		err = s.carryOut(ctx, c, &p, opts)
+	}
+	if err != nil {
+		return Applied{}, err
+	}
+	applied, now := Applied{Changes: p.changes, Revised: p.revised, Uncompared: p.uncompared}, time.Now().Unix()
+	for i := range p.changes {
+		change := &p.changes[i]
+		if opts.DryRun && change.After != nil && fsm.IsPendingFolder(change.After.Folder) {
+			change.After.Folder = job.FolderToBeMade
+		}
+		change.Before, change.After = c.visible(change.Before), c.visible(change.After)
+		if j := change.After; change.wantedOn && (!j.Enabled || j.PausedUntil(now) != 0) {
+			applied.Paused = append(applied.Paused, j)
+		}
+	}
+	return applied, nil
+}
+
+func (s *Service) planJobs(c Caller, p *plan, jobs []job.Listed, opts ApplyOptions) error {
+	if err := checkNames(jobs); err != nil {
+		return err
+	}
+	owner := s.ownerOf(c.User)
+	for i := range jobs {
+		want, c := new(jobs[i]), c.about(jobs[i].Name)
+		if want.FolderTitle != "" {
+			want.Folder = p.folderIDs[folderKey(want.FolderTitle)]
+		}
+		e, err := s.storedAs(c, want)
+		if err := job.First(job.CheckSet("set", want.Set), err, checkMove(e, want, opts.TakeOver)); err != nil {
+			return &ItemError{Index: i, Err: err}
+		}
+		j, err := s.listed(c, e, want, owner.group, opts.DryRun)
+		if err != nil {
+			return &ItemError{Index: i, Err: err}
+		}
+		p.uncompared = p.uncompared || c.ReadOnly() && e.Exists() && !want.Equal(want.ForViewer())
+		p.add(owner, e, j)
+		p.changes[i].wantedOn = want.Enabled
+	}
+	return nil
+}
+
+// checkNames makes sure that no two of the listed jobs can be the same stored one.
+func checkNames(jobs []job.Listed) error {
+	names, claimants := make(map[string]bool, len(jobs)), map[string]string{}
 	for i := range jobs {
 		name := jobs[i].Name
-		if name == "" || listed[name] {
-			return nil, &ItemError{i, job.Invalid("name", "each job needs a name of its own")}
+		if name == "" || names[name] {
+			return &ItemError{Index: i, Err: job.Invalid("name", "each job needs a name of its own")}
 		}
-		listed[name] = true
-		e := fsm.Get(s.parts.Machine, func(st *fsm.State) fsm.Entry { return entryWithKey(st, c.User, name) })
-		j, err := s.listed(c.about(name), e, jobs[i], owner.group, opts.DryRun)
+		names[name] = true
+	}
+	for i := range jobs {
+		var err error
+		switch from := jobs[i].RenamedFrom; {
+		case from == "":
+			continue
+		case from == jobs[i].Name:
+			err = job.Invalid("renamedFrom", "is the job's own name")
+		case names[from]: // Applied again, the list would rename them once more.
+			err = job.Invalid("renamedFrom", "%s is also listed as a job; to swap or reuse a name, first apply a rename that frees it", from)
+		case claimants[from] != "":
+			err = job.Invalid("renamedFrom", "%s is also the old name of %s", from, claimants[from])
+		default:
+			claimants[from], err = jobs[i].Name, job.CheckText("renamedFrom", from, job.MaxName)
+		}
 		if err != nil {
-			return nil, &ItemError{i, err}
-		}
-		p.add(owner, e, j)
-	}
-	if opts.Prune {
-		for j := range s.walk(c, 0) {
-			if !listed[j.Key()] {
-				p.deletes = append(p.deletes, j.ID)
-				p.changes = append(p.changes, Change{Action: Deleted, Before: j.Job})
-			}
+			return &ItemError{Index: i, Err: err}
 		}
 	}
-	if err := s.arrange(c, &p); err != nil {
-		return nil, err
+	return nil
+}
+
+// storedAs finds the stored job that a listed one means, under its name or its old one.
+func (s *Service) storedAs(c Caller, want *job.Listed) (fsm.Entry, error) {
+	var e, old fsm.Entry
+	s.parts.Machine.Read(func(st *fsm.State) {
+		if e = entryWithKey(st, c.User, want.Name); want.RenamedFrom != "" {
+			old = entryWithKey(st, c.User, want.RenamedFrom)
+		}
+	})
+	switch {
+	case !e.Exists() && !old.Exists() && want.RenamedFrom != "":
+		c.warn("renamedFrom", "there is no job named %s, so this one is new, and has no history", want.RenamedFrom)
+	case !e.Exists():
+		return old, nil
+	case old.Exists() && (old.Job.Set == "" || old.Job.Set == want.Set): // Another set may use a name that this one has left.
+		return e, job.Clash("renamedFrom", "both %s and %s exist; delete the one whose history is not to be kept, or leave out the old name",
+			want.RenamedFrom, want.Name)
 	}
-	for i, change := range p.changes {
-		p.changes[i].Before, p.changes[i].After = c.visible(change.Before), c.visible(change.After)
+	return e, nil
+}
+
+func checkMove(e fsm.Entry, want *job.Listed, takeOver bool) error {
+	if takeOver || !e.Exists() || e.Job.Set == "" || e.Job.Set == want.Set {
+		return nil
 	}
-	return p.changes, s.carryOut(ctx, c, &p, opts)
+	return job.Clash("set", "%s belongs to the set %s; takeOver (--take-over) takes it out of there", e.Job.Key(), e.Job.Set)
+}
+
+func (s *Service) planPrune(c Caller, p *plan, list List) error {
+	covered, listed := map[string]bool{}, make(map[job.ID]bool, len(p.changes))
+	for _, set := range list.Sets {
+		if err := job.CheckSet("sets", set); err != nil {
+			return err
+		}
+		covered[set] = true
+	}
+	for _, change := range p.changes {
+		listed[change.After.ID] = true
+		covered[change.After.Set] = covered[change.After.Set] || len(list.Sets) == 0
+	}
+	if len(covered) == 0 {
+		covered[""] = true
+	}
+	for j := range s.walk(c, 0) {
+		if covered[j.Set] && !listed[j.ID] {
+			p.deletes = append(p.deletes, j.ID)
+			p.changes = append(p.changes, Change{Action: Deleted, Before: j.Job, over: j.revision})
+		}
+	}
+	return nil
 }
 
 func checkListed(n int) error {
@@ -125,19 +257,15 @@ func entryWithKey(st *fsm.State, user job.UserID, key string) fsm.Entry {
 	return fsm.Entry{}
 }
 
-// plan is the commands that an Apply or Import comes to.
-type plan struct {
-	changes []Change
-	puts    []fsm.Put
-	// deletes come before the puts, and make room for them. lateDeletes come after.
-	deletes, lateDeletes []job.ID
-}
-
 // listed returns the job to store for one in an Apply's list, over e if that exists.
-func (s *Service) listed(c Caller, e fsm.Entry, want job.Job, group job.GroupID, dryRun bool) (*job.Job, error) {
-	old := &job.Job{User: c.User, Group: group}
+func (s *Service) listed(c Caller, e fsm.Entry, item *job.Listed, group job.GroupID, dryRun bool) (*job.Job, error) {
+	old, want := &job.Job{User: c.User, Group: group}, item.Job
 	if e.Exists() {
-		old, want.Name = e.Job, e.Job.Name
+		old = e.Job
+		want.Enabled = want.Enabled && (old.Enabled || !item.KeepPause)
+	}
+	if e.Exists() && old.Key() == want.Name {
+		want.Name = old.Name // It may have none.
 	}
 	want.PingID = cmp.Or(want.PingID, old.PingID) // A file need not hold it.
 	if !utf8.ValidString(old.Body) && want.Body == string([]rune(old.Body)) {
@@ -180,105 +308,4 @@ func isOver(j *job.Job) bool {
 	}
 	_, more := timetable.Next(time.Now().Unix())
 	return !more
-}
-
-func (p *plan) add(o owner, e fsm.Entry, j *job.Job) {
-	made := Change{Action: Created, After: j}
-	if e.Exists() {
-		made.Action, made.Before = Updated, e.Job
-		if j.Equal(e.Job) {
-			made.Action = Unchanged
-		}
-	}
-	p.changes = append(p.changes, made)
-	if made.Action != Unchanged {
-		p.puts = append(p.puts, o.put(e, j))
-	}
-}
-
-// blame says which job of the plan is at fault, if the refusal is about a secret, calendar or destination that it names.
-func (s *Service) blame(p *plan, refusal *job.Error) error {
-	for i, change := range p.changes {
-		if change.After == nil || change.Action == Unchanged {
-			continue
-		}
-		own := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Error { return st.CheckUses(change.After) })
-		if own != nil && own.Message == refusal.Message {
-			return &ItemError{i, refusal}
-		}
-	}
-	return refusal
-}
-
-func (s *Service) carryOut(ctx context.Context, c Caller, p *plan, opts ApplyOptions) error {
-	admission := fsm.NewAdmission(len(p.deletes))
-	for puts := range slices.Chunk(p.puts, progressStep) {
-		if err := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Error { return admission.Admit(st, puts) }); err != nil {
-			return s.blame(p, err)
-		}
-	}
-	if err := s.parts.Machine.Permits(fsm.PutJobs{Puts: p.puts}); err != nil || opts.DryRun {
-		return err
-	}
-	done := 0
-	stored := func(n int) {
-		done += n
-		if opts.Progress != nil {
-			opts.Progress(done, len(p.deletes)+len(p.puts)+len(p.lateDeletes))
-		}
-	}
-	remove := func(all []job.ID) error {
-		for ids := range slices.Chunk(all, MaxBulk) {
-			if _, err := s.commit(ctx, c, fsm.DeleteJobs{User: c.User, IDs: ids}); err != nil {
-				return err
-			}
-			stored(len(ids))
-		}
-		return nil
-	}
-	if err := remove(p.deletes); err != nil {
-		return err
-	}
-	for puts := range slices.Chunk(p.puts, progressStep) {
-		if _, err := s.commitPuts(ctx, c, puts); err != nil {
-			return err
-		}
-		stored(len(puts))
-	}
-	return remove(p.lateDeletes)
-}
-
-// Import stores jobs from another scheduler under their own ids and owners, for an administrator. Of
-// a job that is here already, it keeps the settings that chronos does not have. What would not be obeyed
-// was not obeyed there either, so it only warns of that. It is otherwise like Apply.
-func (s *Service) Import(ctx context.Context, c Caller, jobs []job.Job, dryRun bool) ([]Change, error) {
-	if err := job.First(checkListed(len(jobs)), s.begin(ctx, &c, fsm.Administer)); err != nil {
-		return nil, err
-	}
-	p, listed := plan{}, make(map[job.ID]bool, len(jobs))
-	for i := range jobs {
-		want := &jobs[i]
-		e := fsm.Get(s.parts.Machine, func(st *fsm.State) fsm.Entry { return st.Job(want.ID) })
-		old := want
-		if e.Exists() {
-			old = e.Job
-		}
-		j, err := s.edited(c.Tolerant().about(want.Key()), old, e.Exists(), byChronos, func(j *job.Job) error {
-			j.TakeChronosFields(want)
-			return job.First(checkID(want.ID), checkOwner(want.User))
-		})
-		switch {
-		case err != nil:
-		case listed[want.ID]:
-			err = job.Invalid("jobId", "%d is listed twice", want.ID)
-		case old.User != want.User:
-			err = job.Clash("jobId", "job %d is here already, and is another user's", want.ID)
-		}
-		if err != nil {
-			return nil, &ItemError{i, err}
-		}
-		listed[want.ID] = true
-		p.add(s.ownerOf(j.User), e, j)
-	}
-	return p.changes, s.carryOut(ctx, c, &p, ApplyOptions{DryRun: dryRun})
 }

@@ -27,11 +27,13 @@ func (s *Service) arrange(c Caller, p *plan) error {
 		switch old, j := change.Before, change.After; {
 		case change.Action == Deleted && (old.IsStep() || awaited[old.Name] || s.hasSteps(old)):
 			deleted = append(deleted, old)
+		case change.Action == Updated && old.Name != j.Name && s.hasSteps(old):
+			stored, p.renames = append(stored, j), append(p.renames, fsm.Rename{From: old.Name, To: j.Name, Set: old.Set})
 		case j != nil && change.Action != Unchanged && (j.IsStep() || awaited[j.Name] || old != nil && old.IsStep()):
 			stored = append(stored, j)
 		}
 	}
-	if err := s.checkChains(p, stored, deleted); err != nil {
+	if err := job.First(s.checkChains(p, stored, deleted), s.checkRenames(c, p)); err != nil {
 		return err
 	}
 	planned := finder(func(step *job.Job, name string) *job.Job { return cmp.Or(listed[name], s.stored(step, name)) })
@@ -78,10 +80,16 @@ func (s *Service) checkChains(p *plan, stored, deleted []*job.Job) error {
 	if fault == nil {
 		return nil
 	}
-	if at := slices.IndexFunc(p.changes, func(change Change) bool { return change.After == culprit }); at >= 0 {
-		return &ItemError{at, fault}
+	return p.blame(fault, func(change Change) bool { return change.After == culprit || change.Before == culprit })
+}
+
+func (s *Service) checkRenames(c Caller, p *plan) error {
+	for _, r := range p.renames {
+		if fault := fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Error { return st.CheckRename(c.User, r) }); fault != nil {
+			return p.blame(fault, func(change Change) bool { return change.After.Name == r.To })
+		}
 	}
-	return fault
+	return nil
 }
 
 // arrangeDeletes puts steps before the jobs that they wait for. It leaves until after the puts those jobs for

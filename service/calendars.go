@@ -73,7 +73,7 @@ func (s *Service) calendarsFor(j *job.Job) []*job.Calendar {
 }
 
 // allExcluded reports whether j has planned times to come, and will skip them all.
-func (s *Service) allExcluded(j *job.Job) bool {
+func allExcluded(j *job.Job, calendars []*job.Calendar) bool {
 	now := time.Now().Unix()
 	if len(j.Except) == 0 && j.PausedUntil(now) == 0 {
 		return false
@@ -83,6 +83,6 @@ func (s *Service) allExcluded(j *job.Job) bool {
 		return false
 	}
 	_, planned := timetable.Next(now)
-	_, included := timetable.Except(s.calendarsFor(j)).NextIncluded(now)
+	_, included := timetable.Except(calendars).NextIncluded(now)
 	return planned && !included
 }

@@ -27,6 +27,7 @@ type Caller struct {
 	warnings  *Warnings
 	tolerant  bool
 	listedJob string
+	pending   *fsm.Pending // What an Apply stores before its jobs.
 }
 
 // Trusted is the caller for a Thrift call, which names its user and has no login. Scripts and

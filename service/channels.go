@@ -25,7 +25,7 @@ func (s *Service) Channels(ctx context.Context, c Caller) ([]Channel, error) {
 				channel.Pending, channel.Problem = box.Pending(), box.Problem
 			}
 			if !c.May(fsm.Manage) {
-				channel.Channel = withoutTokens(stored)
+				channel.Channel = WithoutTokens(stored)
 			}
 			channels = append(channels, channel)
 		}
@@ -33,8 +33,8 @@ func (s *Service) Channels(ctx context.Context, c Caller) ([]Channel, error) {
 	})
 }
 
-// withoutTokens leaves of a URL only its host, and hides a routing key and a template of the user's own.
-func withoutTokens(c job.Channel) job.Channel {
+// WithoutTokens leaves of a URL only its host, and hides a routing key and a template of the user's own.
+func WithoutTokens(c job.Channel) job.Channel {
 	hostOf := func(url string) string {
 		target, _ := job.ParseURL(url)
 		return target.Host + "/" + job.Hidden

@@ -67,9 +67,9 @@ func (s *Service) heed(c Caller, old, j *job.Job) error {
 		return nil
 	}
 	var before []job.Unheeded
-	now := s.unheeded(j)
+	now := s.unheeded(c.pending, j)
 	if old != nil && len(now) > 0 {
-		before = s.unheeded(old)
+		before = s.unheeded(nil, old)
 	}
 	for _, u := range now {
 		if !u.Plausible && !c.tolerant && !slices.Contains(before, u) {
@@ -86,24 +86,27 @@ func (s *Service) Unheeded(j Job) []job.Unheeded {
 	if j.Kind() == job.Script {
 		return nil
 	}
-	list := s.unheeded(j.Job)
+	list := s.unheeded(nil, j.Job)
 	if u := finder(s.stored).joins().mismatch(j.Job); u != nil {
 		list = append(list, *u)
 	}
 	return list
 }
 
-func (s *Service) unheeded(j *job.Job) []job.Unheeded {
+func (s *Service) unheeded(pending *fsm.Pending, j *job.Job) []job.Unheeded {
 	var limits job.Limits
 	var access *job.Access
 	var folderKnown bool
 	var routing []job.Unheeded
+	var calendars []*job.Calendar
 	s.parts.Machine.Read(func(st *fsm.State) {
+		st = pending.Over(st)
+		calendars = st.CalendarsFor(j)
 		limits, access, folderKnown = st.Limits(j.Group), st.AccessOf(j), knowsFolder(st, j)
 		routing = routingDoubt(st, j)
 	})
 	list := append(j.Unheeded(limits, access), routing...)
-	if s.allExcluded(j) {
+	if allExcluded(j, calendars) {
 		list = append(list, job.Unheeded{Field: "except", Message: "every planned time that is left is excluded, so the job will not fire", Plausible: true})
 	}
 	if !folderKnown {
@@ -142,6 +145,19 @@ func (c Caller) WarnOfFixed(j *job.Job, group job.GroupID, jobType job.Type) {
 	if jobType != j.Type {
 		c.warn("type", "is not taken: the job keeps type %d", j.Type)
 	}
+}
+
+// WarnOfListing warns if a call other than an apply has asked of a job what only an apply does.
+func (c Caller) WarnOfListing(j *job.Job, asked *job.Listed) {
+	warnIf := func(given bool, field string) {
+		if given {
+			c.warn(field, "is not taken: it counts only in POST /jobs/apply")
+		}
+	}
+	warnIf(asked.Set != j.Set, "set")
+	warnIf(asked.RenamedFrom != "", "renamedFrom")
+	warnIf(asked.FolderTitle != "", "folder")
+	warnIf(asked.KeepPause, "keepPause")
 }
 
 // watchingLimits is edit, with a warning if it cuts the timeouts of the group's jobs. A refusal would let

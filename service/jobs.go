@@ -27,6 +27,8 @@ type Job struct {
 	Calendars []*job.Calendar
 	// Settled is the Unix second up to which a check-in waits for no more pings. Its period counts from there.
 	Settled int64
+
+	revision uint64
 }
 
 // Upcoming lists up to n planned times from now on that are not excluded, in Unix seconds,
@@ -66,7 +68,7 @@ func view(st *fsm.State, e fsm.Entry) Job {
 	activity := st.Activity(e.Job.ID)
 	return Job{
 		Job: e.Job, Ref: e.Ref, Health: e.Health, Stopped: cmp.Or(st.Obstacle(e.Job.ID).Why, st.ChainFault(e.Job.ID)), Calendars: st.CalendarsFor(e.Job),
-		Running: activity.Running, Waiting: activity.Waiting, Queued: activity.Queued, Settled: e.Ledger.Through,
+		Running: activity.Running, Waiting: activity.Waiting, Queued: activity.Queued, Settled: e.Ledger.Through, revision: e.Revision,
 	}
 }
 
@@ -110,6 +112,7 @@ type JobQuery struct {
 	Folder  *job.FolderID
 	Enabled *bool
 	Paused  *bool
+	Set     *string // Empty for the jobs that are in none.
 	Failing bool
 	Name    string // An exact name. Scripts go by their titles, which several may share.
 	// Scripts adds the scripts that the user owns, unless a Folder is given. They can only be shown, run and cancelled.
@@ -123,6 +126,9 @@ func (q *JobQuery) matches(j Job, words []string) bool {
 	}
 	if q.Folder != nil && j.Folder != *q.Folder || q.Enabled != nil && j.Enabled != *q.Enabled ||
 		q.Paused != nil && j.Paused() != *q.Paused || q.Failing && !j.Failing() || q.Name != "" && name != q.Name {
+		return false
+	}
+	if q.Set != nil && j.Set != *q.Set {
 		return false
 	}
 	for _, word := range words {

@@ -20,12 +20,12 @@ func TestAOneOffThatFallsDueDuringAnApplyFires(t *testing.T) {
 	}
 	at := time.Now().Add(4 * time.Second).Truncate(time.Second)
 	jobs[2000].Enabled, jobs[2000].Schedule.At = true, at.Unix()
-	changes, err := s.Apply(ctx, admin, jobs, service.ApplyOptions{Progress: func(int, int) { <-time.After(time.Until(at)) }})
+	applied, err := s.Apply(ctx, admin, listOf(jobs...), service.ApplyOptions{Progress: func(int, int) { <-time.After(time.Until(at)) }})
 	if err != nil {
 		t.Fatal(err)
 	}
 	for poll, limit := time.Tick(20*time.Millisecond), time.After(time.Minute); ; {
-		runs, err := s.Runs(ctx, admin, service.RunQuery{Job: changes[2000].After.ID, Limit: 1})
+		runs, err := s.Runs(ctx, admin, service.RunQuery{Job: applied.Changes[2000].After.ID, Limit: 1})
 		if err == nil && len(runs) == 1 && runs[0].Planned == at.Unix() && runs[0].Outcome == job.Ran {
 			return
 		}

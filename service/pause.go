@@ -39,7 +39,7 @@ func (s *Service) PauseUntil(ctx context.Context, c Caller, until int64, ids ...
 		}
 		paused := *e.Job // This node's state may not show the pause yet.
 		paused.Pause = job.Window{From: time.Now().Unix(), To: until}
-		if s.allExcluded(&paused) {
+		if allExcluded(&paused, s.calendarsFor(&paused)) {
 			c.warn("", "job %d has no planned time after that, so it will not fire again", id)
 		}
 	}

@@ -84,7 +84,7 @@ func TestAnApplyStopsWhenItsUserOrItsRightGoes(t *testing.T) {
 				c.meanwhile(o)
 				stored = count()
 			})
-			_, err := o.Apply(t.Context(), caller, jobs, service.ApplyOptions{Progress: func(int, int) { interrupt() }})
+			_, err := o.Apply(t.Context(), caller, listOf(jobs...), service.ApplyOptions{Progress: func(int, int) { interrupt() }})
 			if now := count(); !job.Is(err, c.want) || now != stored {
 				t.Errorf("the apply gave %v, want code %d; the user had %d jobs and now has %d", err, c.want, stored, now)
 			}

@@ -136,6 +136,9 @@ func (s *Service) edited(c Caller, old *job.Job, stored bool, from source, edit 
 		return nil, err
 	}
 	j.Pause = old.Pause
+	if from != byFile {
+		j.Set = old.Set
+	}
 	// cron-job.org's API ignores a group or a type from a user who may not choose them, and so do we.
 	if (j.Group != old.Group || j.Type != old.Type) && s.may(c, fsm.Exempt) != nil {
 		c.WarnOfFixed(old, j.Group, j.Type)
@@ -195,6 +198,9 @@ func (s *Service) putJobs(ctx context.Context, c *Caller, action fsm.Action, pla
 	}
 }
 
+// isStale reports whether a command was refused because it was made over something that has changed since.
+func isStale(err error) bool { return job.Is(err, job.CodeConflict) && job.AsError(err).Field == "" }
+
 // putBytes keeps one command well below the size of a Raft entry.
 const putBytes = 256 << 10
 
@@ -221,7 +227,7 @@ func (s *Service) commitPuts(ctx context.Context, c Caller, puts []fsm.Put) (sta
 		n := fitting(puts)
 		reply, err := s.commit(ctx, c, fsm.PutJobs{Puts: puts[:n]})
 		if err != nil {
-			return reply.Err != nil && reply.Err.Code == job.CodeConflict && reply.Err.Field == "", err
+			return reply.Err != nil && isStale(reply.Err), err
 		}
 		for i, id := range reply.IDs {
 			puts[i].Job.ID = job.ID(id)

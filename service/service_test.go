@@ -118,7 +118,7 @@ func TestAOneOffJobIsNeverSwitchedOnForATimeThatHasPassed(t *testing.T) {
 		"create": errorOf(s.CreateJob(ctx, admin, replace)),
 		"edit":   s.UpdateJob(ctx, admin, coming, replace),
 		"Thrift": s.SaveJob(ctx, service.Trusted(admin.User), off, replace),
-		"apply":  errorOf(s.Apply(ctx, admin, []job.Job{past}, service.ApplyOptions{})),
+		"apply":  errorOf(s.Apply(ctx, admin, listOf(past), service.ApplyOptions{})),
 		"resume": s.SetEnabled(ctx, admin, true, off),
 	} {
 		if err == nil || job.AsError(err).Field != "schedule.at" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"reflect"
+	"time"
 
 	"carillon/job"
 	"carillon/service"
@@ -21,11 +22,11 @@ func (s *rest) applyRoutes() {
 		s.importJobs)
 }
 
-func listedJobs(body *api.ListRequest) ([]job.Job, error) {
+func listedJobs(body *api.ListRequest) ([]job.Listed, error) {
 	if body.Jobs == nil { // With prune, a misspelt member would delete every job.
 		return nil, missing("jobs")
 	}
-	jobs := make([]job.Job, len(body.Jobs))
+	jobs := make([]job.Listed, len(body.Jobs))
 	for i, patch := range body.Jobs {
 		var err error
 		if jobs[i], err = api.Listed(patch); err != nil {
@@ -44,7 +45,14 @@ func (s *rest) applyJobs(c *call, _ *none) error {
 	if err != nil {
 		return err
 	}
-	opts := service.ApplyOptions{Prune: body.Prune, DryRun: body.DryRun}
+	if body.Sets != nil && len(body.Sets) == 0 {
+		return job.Invalid("sets", "is empty; name a set, or leave it out")
+	}
+	list := service.List{Jobs: jobs, Sets: body.Sets}
+	if list.Things, err = listedThings(&body.Things); err != nil {
+		return err
+	}
+	opts := service.ApplyOptions{Prune: body.Prune, TakeOver: body.TakeOver, DryRun: body.DryRun}
 	var line api.Progress
 	begun := false
 	writeLine := func() {
@@ -60,25 +68,31 @@ func (s *rest) applyJobs(c *call, _ *none) error {
 			writeLine()
 		}
 	}
-	switch changes, err := s.svc.Apply(c, c.who, jobs, opts); {
+	switch result, err := s.svc.Apply(c, c.who.Noting(body.Note), list, opts); {
 	case err != nil && !begun:
 		return err
 	case err != nil:
 		line.Error = s.errorOf(c, err)
 		writeLine()
 	case body.Progress:
-		line.Result = new(c.applied(changes))
+		line.Result = new(c.applied(result))
 		writeLine()
 	default:
-		writeJSON(c.w, http.StatusOK, c.applied(changes))
+		writeJSON(c.w, http.StatusOK, c.applied(result))
 	}
 	return nil
 }
 
 func (s *rest) importJobs(c *call, _ *none, body *api.ListRequest) (api.Applied, error) {
-	jobs, err := listedJobs(body)
+	listed, err := listedJobs(body)
 	if err != nil {
 		return api.Applied{}, err
+	}
+	if body.Sets != nil || body.TakeOver {
+		return api.Applied{}, job.Invalid("sets", "an import puts no job in a set")
+	}
+	if body.Len() > 0 {
+		return api.Applied{}, job.Invalid("", "an import takes only jobs")
 	}
 	if body.Prune {
 		return api.Applied{}, job.Invalid("prune", "an import deletes nothing")
@@ -86,16 +100,22 @@ func (s *rest) importJobs(c *call, _ *none, body *api.ListRequest) (api.Applied,
 	if body.Progress {
 		return api.Applied{}, job.Invalid("progress", "an import reports none")
 	}
-	for i := range jobs {
+	jobs := make([]job.Job, len(listed))
+	for i := range listed {
+		jobs[i] = listed[i].Job
 		jobs[i].Group = cmp.Or(jobs[i].Group, job.ChronosGroup)
+		c.who.WarnOfListing(&job.Job{}, &listed[i])
 	}
-	changes, err := s.svc.Import(c, c.who, jobs, body.DryRun)
-	return c.applied(changes), err
+	changes, err := s.svc.Import(c, c.who.Noting(body.Note), jobs, body.DryRun)
+	return c.applied(service.Applied{Changes: changes}), err
 }
 
-func (c *call) applied(changes []service.Change) api.Applied {
-	applied := api.Applied{Changes: []api.Change{}, Warned: c.warned()}
-	for _, change := range changes {
+func (c *call) applied(result service.Applied) api.Applied {
+	applied := api.Applied{Changes: []api.Change{}, Things: thingChangesOf(result.Revised), Uncompared: result.Uncompared, Warned: c.warned()}
+	for _, j := range result.Paused {
+		applied.Paused = append(applied.Paused, api.Paused{Name: j.Key(), JobID: j.ID, Until: j.PausedUntil(time.Now().Unix())})
+	}
+	for _, change := range result.Changes {
 		j := cmp.Or(change.After, change.Before)
 		shown := api.Change{Action: string(change.Action), Name: j.Key(), JobID: j.ID}
 		switch change.Action {

@@ -115,7 +115,7 @@ func (s *rest) errorOf(c *call, err error) *api.Error {
 	}
 	shown := api.ErrorOf(job.AsError(err))
 	if item, ok := errors.AsType[*service.ItemError](err); ok {
-		shown.Index = &item.Index
+		shown.Index, shown.Kind = &item.Index, item.Kind
 	}
 	if shown.Code == api.Internal {
 		if c.Err() == nil {

@@ -75,6 +75,11 @@ func (s *rest) findJobs(c *call, q *api.JobQuery, scripts bool) (service.JobPage
 	if q.Paused != "" {
 		query.Paused = new(q.Paused == "true")
 	}
+	if q.Set == api.NoSet {
+		query.Set = new("")
+	} else if q.Set != "" {
+		query.Set = &q.Set
+	}
 	if q.Folder != "" {
 		folder, err := strconv.ParseInt(q.Folder, 10, 32)
 		if err != nil {
@@ -93,7 +98,7 @@ func (s *rest) listJobs(c *call, q *api.JobQuery) error {
 	if q.Limit == 0 && q.After == 0 {
 		slices.SortFunc(page.Jobs, upstreamOrder)
 	}
-	writeJobs(c, page, func(to *json.Encoder, j service.Job) error { return to.Encode(jobOf(j)) })
+	writeJobs(c, page, api.Things{}, func(to *json.Encoder, j service.Job) error { return to.Encode(jobOf(j)) })
 	return nil
 }
 
@@ -110,6 +115,7 @@ func upstreamOrder(a, b service.Job) int {
 type exportQuery struct {
 	api.JobQuery
 	Secrets bool `query:"secrets" doc:"Show secrets in place of HIDDEN"`
+	Things  bool `query:"things" doc:"Add the destinations, calendars, channels and folders; with set, those that its jobs use"`
 }
 
 func (s *rest) exportJobs(c *call, q *exportQuery) error {
@@ -123,8 +129,17 @@ func (s *rest) exportJobs(c *call, q *exportQuery) error {
 	if err != nil {
 		return err
 	}
+	var things service.Things
+	if q.Things {
+		if things, err = s.svc.Things(c, c.who, q.Secrets); err != nil {
+			return err
+		}
+	}
+	if q.Set != "" {
+		things.KeepThoseOf(page.Jobs)
+	}
 	var details api.JobDetails // It is large and lives on the heap, so one serves all.
-	writeJobs(c, page, func(to *json.Encoder, j service.Job) error {
+	writeJobs(c, page, thingsOf(things), func(to *json.Encoder, j service.Job) error {
 		if !q.Secrets {
 			j.Job = j.WithoutSecrets()
 		}
@@ -135,7 +150,7 @@ func (s *rest) exportJobs(c *call, q *exportQuery) error {
 }
 
 // writeJobs encodes one job at a time, so that a long list is never in memory as JSON.
-func writeJobs(c *call, page service.JobPage, encode func(*json.Encoder, service.Job) error) {
+func writeJobs(c *call, page service.JobPage, things api.Things, encode func(*json.Encoder, service.Job) error) {
 	c.w.Header().Set("Content-Type", "application/json")
 	out := bufio.NewWriterSize(c.w, 32<<10)
 	encoder := newEncoder(out)
@@ -148,7 +163,10 @@ func writeJobs(c *call, page service.JobPage, encode func(*json.Encoder, service
 			return // The client has gone.
 		}
 	}
-	tail, _ := json.Marshal(api.JobPage{Total: page.Total, Next: page.Next})
+	tail, _ := json.Marshal(struct {
+		api.JobPage
+		api.Things
+	}{api.JobPage{Total: page.Total, Next: page.Next}, things})
 	fmt.Fprintf(out, "],%s\n", tail[1:])
 	out.Flush()
 }
@@ -165,6 +183,7 @@ func (c *call) edit(patch api.Patch[api.JobDetails]) service.Edit {
 		}
 		c.who.WarnOfFixed(j, cmp.Or(sent.GroupID, j.Group), sent.Type)
 		c.who.WarnOfPause(j, sent.PausedUntil)
+		c.who.WarnOfListing(j, new(sent.Listing(*j)))
 		if j.URL == "" && j.Kind() == job.HTTP && (stored.ID == 0 || stored.URL != "") {
 			return missing("url")
 		}

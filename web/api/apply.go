@@ -14,10 +14,14 @@ const MaxListed = 200_000
 
 // ListRequest is the body of an apply or an import. Each job starts from NewJob.
 type ListRequest struct {
-	Jobs     JobPatches `json:"jobs" required:"true"`
-	DryRun   bool       `json:"dryRun"`
-	Prune    bool       `json:"prune" doc:"Delete the jobs that are not listed. Not for an import"`
-	Progress bool       `json:"progress" doc:"Answer in lines of JSON, each a Progress. Not for an import"`
+	Jobs JobPatches `json:"jobs" required:"true"`
+	Things
+	DryRun   bool     `json:"dryRun"`
+	Prune    bool     `json:"prune" doc:"Delete the jobs that are not listed, within the sets. Not for an import"`
+	Sets     []string `json:"sets,omitzero" doc:"The sets that prune covers, with an empty name for the jobs that are in none. Without it, those of the listed jobs"`
+	TakeOver bool     `json:"takeOver,omitzero" doc:"Let a listed job leave another set. Not for an import"`
+	Note     string   `json:"note,omitzero" doc:"Is kept with each change, such as a commit"`
+	Progress bool     `json:"progress" doc:"Answer in lines of JSON, each a Progress. Not for an import"`
 
 	// An export's answer can be sent back as it is.
 	SomeFailed bool   `json:"someFailed,omitempty" readOnly:"true"`
@@ -57,7 +61,7 @@ func (l *JobPatches) UnmarshalJSON(data []byte) error {
 
 // Listed is one job of a ListRequest, exactly as it was given, with its id, owner, group and type.
 // Its group is 0 if it names none.
-func Listed(patch Patch[JobDetails]) (job.Job, error) {
+func Listed(patch Patch[JobDetails]) (job.Listed, error) {
 	j := job.New()
 	d := newDetails(&j)
 	strict := json.NewDecoder(bytes.NewReader(patch))
@@ -68,17 +72,36 @@ func Listed(patch Patch[JobDetails]) (job.Job, error) {
 	}
 	err = job.First(err, d.Store(&j))
 	j.ID, j.User, j.Group, j.Type = d.JobID, d.UserID, d.GroupID, d.Type
-	return j, err
+	return d.Listing(j), err
+}
+
+// Listing is j with the members that count only in an apply.
+func (d *JobDetails) Listing(j job.Job) job.Listed {
+	j.Set = d.Set
+	return job.Listed{Job: j, RenamedFrom: d.RenamedFrom, FolderTitle: d.Folder, KeepPause: d.KeepPause}
 }
 
 // Applied is what an apply or import did, or in a dry run would do.
 type Applied struct {
-	Created   int      `json:"created"`
-	Updated   int      `json:"updated"`
-	Deleted   int      `json:"deleted"`
-	Unchanged int      `json:"unchanged"`
-	Changes   []Change `json:"changes" doc:"Unchanged jobs are left out"`
+	Created    int           `json:"created"`
+	Updated    int           `json:"updated"`
+	Deleted    int           `json:"deleted"`
+	Unchanged  int           `json:"unchanged"`
+	Changes    []Change      `json:"changes" doc:"Unchanged jobs are left out"`
+	Things     []ThingChange `json:"things,omitempty" doc:"The changes to what is no job. The counts leave them out"`
+	Paused     []Paused      `json:"paused,omitempty" doc:"The listed jobs that stay paused, though the list does not switch them off"`
+	Uncompared bool          `json:"uncompared,omitzero" doc:"The list has values that the caller may not see. They count as unchanged"`
 	Warned
+}
+
+// Differs reports whether anything was changed, or would be.
+func (a *Applied) Differs() bool { return len(a.Changes)+len(a.Things) > 0 }
+
+// Paused is a job whose pause an apply has left alone.
+type Paused struct {
+	Name  string `json:"name"`
+	JobID job.ID `json:"jobId"`
+	Until int64  `json:"until,omitzero" doc:"Unix seconds: the end of a timed pause. Without it, the job is switched off"`
 }
 
 // Change is one job's part in an apply or import.
@@ -101,7 +124,7 @@ func Differences(before, after *job.Job) []Difference {
 	return differences(before, after, (*job.Job).WithoutSecrets)
 }
 
-func differences(before, after *job.Job, hide func(*job.Job) *job.Job) (list []Difference) {
+func differences(before, after *job.Job, hide func(*job.Job) *job.Job) []Difference {
 	members := func(j *job.Job) reflect.Value {
 		d := newDetails(j)
 		if s := d.Schedule; s.Cron != "" || s.At != 0 { // The sets only echo these.
@@ -110,8 +133,11 @@ func differences(before, after *job.Job, hide func(*job.Job) *job.Job) (list []D
 		}
 		return d.wire()
 	}
-	shownBefore, shownAfter := members(hide(before)), members(hide(after))
-	for m := range changes(members(before), members(after)) {
+	return memberDifferences(members(before), members(after), members(hide(before)), members(hide(after)))
+}
+
+func memberDifferences(before, after, shownBefore, shownAfter reflect.Value) (list []Difference) {
+	for m := range changes(before, after) {
 		list = append(list, Difference{
 			Field: strings.Join(m.path, "."), Before: encode(shownBefore.FieldByIndex(m.index)), After: encode(shownAfter.FieldByIndex(m.index)),
 		})

@@ -52,6 +52,10 @@ type JobDetails struct {
 	Notification Notification `json:"notification"`
 	ExtendedData ExtendedData `json:"extendedData"`
 	PingPath     string       `json:"pingPath,omitempty" doc:"Where a check-in takes its pings: /ping/ and its pingId. A read-only key does not get it"`
+	Set          string       `json:"set,omitempty" doc:"The set of jobs that an apply manages it in. Only an apply changes it"`
+	RenamedFrom  string       `json:"renamedFrom,omitempty" writeOnly:"true" doc:"Only in an apply: the name that the job may still have"`
+	Folder       string       `json:"folder,omitempty" writeOnly:"true" doc:"Only in an apply, in place of folderId: the title of a folder, which is made if it is missing"`
+	KeepPause    bool         `json:"keepPause,omitempty" writeOnly:"true" doc:"Only in an apply: if the job is switched off, it stays so"`
 	// Own holds the settings that have no field above, such as Own.Retry. Its other fields do not count.
 	Own job.Job `json:"-"`
 }
@@ -122,7 +126,7 @@ var afterSetting = job.SettingOf("after").Value.(*job.Names)
 func DetailsOf(j *job.Job) JobDetails { return *newDetails(j) }
 
 func newDetails(j *job.Job) *JobDetails {
-	d := &JobDetails{Job: JobOf(j), UserID: j.User, GroupID: j.Group}
+	d := &JobDetails{Job: JobOf(j), UserID: j.User, GroupID: j.Group, Set: j.Set}
 	d.SetSettings(j)
 	return d
 }
@@ -258,6 +262,9 @@ type JobAnswer struct {
 	Unheeded   []Warning  `json:"unheeded,omitempty" doc:"Its settings that are not obeyed as they are written"`
 }
 
+// NoSet picks, in a JobQuery, the jobs that are in no set.
+const NoSet = "-"
+
 // JobQuery picks jobs. The zero value picks all.
 type JobQuery struct {
 	Limit   int    `query:"limit" minimum:"0" doc:"The size of a page. Pages go by ascending id"`
@@ -267,6 +274,7 @@ type JobQuery struct {
 	Folder  string `query:"folderId" pattern:"^-?[0-9]{1,10}$" patternDescription:"a folder's id"`
 	Enabled string `query:"enabled" enum:"true,false"`
 	Paused  string `query:"paused" enum:"true,false" doc:"Disabled, or within a timed pause"`
+	Set     string `query:"set" doc:"The name of a set, or - for the jobs that are in none"`
 	Failing bool   `query:"failing" doc:"Only jobs whose last run failed"`
 }
 
@@ -280,6 +288,7 @@ type JobList struct {
 type JobDetailsList struct {
 	Jobs []JobDetails `json:"jobs"`
 	JobPage
+	Things
 }
 
 // JobPage says where a list of jobs stands.

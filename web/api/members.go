@@ -12,7 +12,7 @@ import (
 )
 
 // CheckMembers refuses a member, at any depth, that a T does not have. It leaves all other faults to
-// decoding, and the items of a list to their own call.
+// decoding, and the patches in a list to their own call.
 func CheckMembers[T any](data []byte) error { return checkMembers(data, reflect.TypeFor[T](), "") }
 
 // partial is any Patch.
@@ -21,6 +21,15 @@ type partial interface{ whole() reflect.Type }
 func (Patch[T]) whole() reflect.Type { return reflect.TypeFor[T]() }
 
 func checkMembers(data []byte, t reflect.Type, above string) error {
+	if t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct {
+		var items []json.RawMessage
+		_ = json.Unmarshal(data, &items) // Anything but a list has no items.
+		for _, item := range items {
+			if err := checkMembers(item, t.Elem(), above); err != nil {
+				return err
+			}
+		}
+	}
 	known := objectOf(t)
 	var sent map[string]json.RawMessage
 	if isObject := known != nil && json.Unmarshal(data, &sent) == nil; !isObject {

@@ -20,10 +20,11 @@ func (c *Client) Jobs(ctx context.Context, q api.JobQuery) (api.JobList, error) 
 	return call[api.JobList](ctx, c, at("GET", "/jobs").where(q))
 }
 
-// Export lists jobs with all their settings, by id. Without secrets, job.Hidden stands for each one.
+// Export lists jobs with all their settings, by id, and the things that they may name. Without secrets, job.Hidden stands for each one.
 func (c *Client) Export(ctx context.Context, q api.JobQuery, secrets bool) (api.JobDetailsList, error) {
 	r := at("GET", "/jobs/export").where(q)
 	r.query.Set("secrets", strconv.FormatBool(secrets))
+	r.query.Set("things", "true")
 	body, err := c.open(ctx, r)
 	if err != nil {
 		return api.JobDetailsList{}, err
@@ -52,7 +53,7 @@ func readJobs(body io.Reader) (list api.JobDetailsList, _ error) {
 	}
 	// What is left closes the list, and has the members of the page.
 	rest, err := io.ReadAll(io.MultiReader(strings.NewReader(`{"jobs":[`), decoder.Buffered(), body))
-	return list, cmp.Or(err, json.Unmarshal(rest, &list.JobPage))
+	return list, cmp.Or(err, json.Unmarshal(rest, &list.JobPage), json.Unmarshal(rest, &list.Things))
 }
 
 // Job reads one job.
@@ -101,14 +102,21 @@ func (c *Client) ResumeJobs(ctx context.Context, ids ...job.ID) error {
 
 // ApplyOptions say how far Apply goes.
 type ApplyOptions struct {
-	Prune, DryRun bool
+	Prune, DryRun, TakeOver bool
+	// These are as in an api.ListRequest.
+	Things api.Things
+	Sets   []string
+	Note   string
 	// Progress, if set, hears how many of the changes are stored.
 	Progress func(done, total int)
 }
 
 // Apply makes the user's jobs match a list, by name. An error about one job has an Index.
 func (c *Client) Apply(ctx context.Context, jobs []api.JobDetails, opts ApplyOptions) (api.Applied, error) {
-	list := api.ListRequest{Jobs: api.PatchesOf(jobs), Prune: opts.Prune, DryRun: opts.DryRun, Progress: true}
+	list := api.ListRequest{
+		Jobs: api.PatchesOf(jobs), Things: opts.Things, Sets: opts.Sets, Note: opts.Note,
+		Prune: opts.Prune, DryRun: opts.DryRun, TakeOver: opts.TakeOver, Progress: true,
+	}
 	body, err := c.open(ctx, at("POST", "/jobs/apply").with(list))
 	if err != nil {
 		return api.Applied{}, err

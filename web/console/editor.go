@@ -91,7 +91,7 @@ func openEditor(v *visit) (*editor, error) {
 		}
 		e.start, e.page.Back = *stored.Job, v.jobLink(stored.ID)
 		if e.page.New {
-			e.start.ID, e.start.Name, e.start.Pause, e.start.PingID = 0, "", job.Window{}, ""
+			e.start.ID, e.start.Name, e.start.Pause, e.start.PingID, e.start.Set = 0, "", job.Window{}, "", ""
 		}
 	}
 	if e.start.Kind() == job.CheckIn {

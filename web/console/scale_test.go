@@ -11,14 +11,14 @@ import (
 
 // addMany makes enabled jobs with 1,440 different schedules, all on the 29th of February.
 func (s *site) addMany(n int) {
-	jobs := make([]job.Job, n)
+	jobs := make([]job.Listed, n)
 	for i := range jobs {
 		j := job.New()
 		j.Name, j.Title, j.Enabled = fmt.Sprint("customer-", i), fmt.Sprint("Report for Customer ", i), true
 		j.URL, j.Schedule.Cron = fmt.Sprintf("http://127.0.0.1:1/customers/%d/report", i), fmt.Sprintf("%d %d 29 2 *", i%60, i/60%24)
-		jobs[i] = j
+		jobs[i].Job = j
 	}
-	_, err := s.Service.Apply(s.Context(), s.admin, jobs, service.ApplyOptions{})
+	_, err := s.Service.Apply(s.Context(), s.admin, service.List{Jobs: jobs}, service.ApplyOptions{})
 	s.check(err)
 }
 

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,10 +16,19 @@ import (
 
 func exportCommand() *cobra.Command {
 	var secrets bool
+	var set string
 	cmd := remote("export", "Print all jobs as a jobs file", func(s *session, _ []string) error {
-		all, err := s.node.Export(s, api.JobQuery{}, secrets)
+		var query api.JobQuery
+		if s.cmd.Flags().Changed("set") {
+			query.Set = cmp.Or(set, api.NoSet)
+		}
+		all, err := s.node.Export(s, query, secrets)
 		if err != nil {
 			return err
+		}
+		// The file would name no set, and so could prune the jobs that are in none.
+		if set != "" && set != api.NoSet && (len(all.Jobs) == 0 || all.Jobs[0].Set != set) {
+			return fail(exitNotFound, "no job is in the set %s", set)
 		}
 		if s.json {
 			return printJSON(s, all.Jobs, "  ")
@@ -26,120 +37,91 @@ func exportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return jobsfile.Write(s.cmd.OutOrStdout(), all.Jobs, titles)
+		return jobsfile.Write(s.cmd.OutOrStdout(), all.Jobs, all.Things, titles)
 	})
 	cmd.Example = "  carillon export > jobs.toml"
 	cmd.Flags().BoolVar(&secrets, "secrets", false, "write secrets in place of "+job.Hidden)
+	cmd.Flags().StringVar(&set, "set", "", "only the jobs of the set with this `NAME`; '' for those of no set")
 	return cmd
 }
 
 func applyCommand() *cobra.Command {
-	var path string
+	var paths []string
 	var opts client.ApplyOptions
-	cmd := remote("apply", "Make the jobs match a jobs file", func(s *session, _ []string) error {
-		file, err := s.readJobsFile(path)
+	var exitCode bool
+	cmd := remote("apply", "Make the jobs match jobs files", func(s *session, _ []string) error {
+		if exitCode && !opts.DryRun {
+			return usage(s.cmd, errors.New("--exit-code goes with --dry-run"))
+		}
+		list, err := s.readJobsFiles(paths)
 		if err != nil {
 			return err
 		}
 		opts.Progress = func(done, total int) {
-			if done < total {
+			if done < total && total > changesShown {
 				s.note("Stored %d of %d changes.", done, total)
 			}
 		}
-		applied, err := s.apply(file, opts)
+		applied, err := s.apply(list, opts)
 		if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Index != nil {
-			return fail(ExitCode(err), "%v; nothing was changed", file.Blame(*refusal.Index, refusal.Field, refusal.Message))
+			return fail(ExitCode(err), "%v; nothing was changed", list.Blame(refusal))
 		} else if err != nil {
 			return err
 		}
-		return s.showApplied(applied, opts.DryRun)
+		switch err := s.showApplied(applied, opts.DryRun); {
+		case err != nil || !exitCode:
+			return err
+		case applied.Differs():
+			return fail(exitDiffers, "the files differ from what is stored")
+		case applied.Uncompared:
+			return fail(exitDenied, "no difference was found, but the files have values that this key may not compare")
+		}
+		return nil
 	})
-	cmd.Example = "  carillon apply -f jobs.toml --dry-run"
-	cmd.Flags().StringVarP(&path, "file", "f", "", "the jobs `FILE`, or - for standard input")
+	cmd.Example = "  carillon apply -f jobs.toml --dry-run\n  carillon apply -f jobs/ --prune --note \"$(git rev-parse --short HEAD)\""
+	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "a jobs `FILE`, a directory of them, or - for standard input; may be repeated")
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "show the difference, and change nothing")
-	cmd.Flags().BoolVar(&opts.Prune, "prune", false, "delete all the user's jobs that the file does not list")
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "with --dry-run, exit with 10 if there is a difference")
+	cmd.Flags().BoolVar(&opts.Prune, "prune", false, "delete the jobs of the files' sets that they do not list; for a file with no set, those of no set")
+	cmd.Flags().BoolVar(&opts.TakeOver, "take-over", false, "take listed jobs out of the other sets that they belong to")
+	cmd.Flags().StringVar(&opts.Note, "note", "", "`TEXT` to keep with each change, such as a commit")
 	return cmd
 }
 
-func (s *session) readJobsFile(path string) (*jobsfile.File, error) {
-	if path == "" {
-		return nil, usage(s.cmd, errors.New("-f FILE is missing"))
+func (s *session) apply(list *jobsfile.List, opts client.ApplyOptions) (api.Applied, error) {
+	opts.Things, opts.Sets = list.Things, list.Sets
+	// A node of the first release has no calendars, and ignores the members that it does not know.
+	_, err := s.node.Calendars(s)
+	if err != nil && refusalOf(err).Code == api.NotFound {
+		err = s.suitFirstRelease(list, opts.DryRun)
 	}
-	data, err := s.readInput(path, jobsfile.MaxBytes)
-	if err != nil {
-		return nil, err
-	}
-	file, err := jobsfile.Parse(choose(path == "-", "standard input", path), data)
-	if err != nil {
-		return nil, fail(exitInvalid, "%v; nothing was changed", err)
-	}
-	return file, nil
-}
-
-// apply makes the folders that the file names, but only once the node has accepted all its jobs.
-func (s *session) apply(file *jobsfile.File, opts client.ApplyOptions) (api.Applied, error) {
-	folders, err := s.node.Folders(s)
 	if err != nil {
 		return api.Applied{}, err
 	}
+	return s.node.Apply(s, list.Jobs, opts)
+}
+
+// suitFirstRelease refuses what such a node would get wrong: it would prune the jobs of all sets, and a renamed job
+// with its history. It also makes the missing folders, since the node takes only their ids.
+func (s *session) suitFirstRelease(list *jobsfile.List, dryRun bool) error {
+	renames := slices.ContainsFunc(list.Jobs, func(d api.JobDetails) bool { return d.RenamedFrom != "" })
+	if renames || list.Len() > 0 || !slices.Equal(list.Sets, []string{""}) {
+		return fail(exitConflict, "the node at %s is of the first release, and knows only plain jobs; upgrade it, or ask another", s.node.Addr())
+	}
+	s.note("Warning: the node is of the first release, so it switches on the paused jobs that the file lists, and keeps no note.")
+	folders, err := s.node.Folders(s)
 	ids := map[string]job.FolderID{}
 	for _, f := range folders {
 		ids[strings.ToLower(f.Title)] = f.FolderID
 	}
-	var missing []string
-	for _, title := range file.Folders {
-		if key := strings.ToLower(title); title != "" && ids[key] == 0 {
-			ids[key], missing = job.FolderToBeMade, append(missing, title)
-		}
-	}
-	send := func(opts client.ApplyOptions) (api.Applied, error) {
-		for i, title := range file.Folders {
-			if title != "" {
-				file.Jobs[i].FolderID = ids[strings.ToLower(title)]
+	for i := 0; i < len(list.Jobs) && err == nil; i++ {
+		d, key := &list.Jobs[i], strings.ToLower(list.Jobs[i].Folder)
+		if key != "" && ids[key] == 0 {
+			if ids[key] = job.FolderToBeMade; !dryRun {
+				ids[key], err = s.node.CreateFolder(s, d.Folder)
 			}
 		}
-		return s.node.Apply(s, file.Jobs, opts)
+		d.FolderID = cmp.Or(ids[key], d.FolderID)
 	}
-	if len(missing) > 0 && !opts.DryRun {
-		if _, err := send(client.ApplyOptions{Prune: opts.Prune, DryRun: true}); err != nil {
-			return api.Applied{}, err
-		}
-	}
-	for _, title := range missing {
-		if !opts.DryRun {
-			if ids[strings.ToLower(title)], err = s.node.CreateFolder(s, title); err != nil {
-				return api.Applied{}, err
-			}
-		}
-		s.note("%s folder %s.", choose(opts.DryRun, "Would add", "Added"), title)
-	}
-	return send(opts)
-}
-
-// changesShown bounds the report of a real run. A dry run shows every change.
-const changesShown = 50
-
-var changeSigns = map[string]string{"create": "+", "update": "~", "delete": "-"}
-
-func (s *session) showApplied(applied api.Applied, dryRun bool) error {
-	return show(s, applied, func() {
-		for i, change := range applied.Changes {
-			if i == changesShown && !dryRun {
-				s.say("… and %d more", len(applied.Changes)-i)
-				break
-			}
-			s.say("%s %s", changeSigns[change.Action], change.Name)
-			for _, d := range change.Differences {
-				before, after := string(d.Before), string(d.After)
-				if before == after {
-					after = "another secret"
-				} else if id, _ := number[job.FolderID](after); d.Field == "folderId" && id == job.FolderToBeMade {
-					after = "a new folder"
-				}
-				s.say("    %s: %s -> %s", jobsfile.KeyOf(d.Field), before, after)
-			}
-		}
-		s.say(choose(dryRun, "Would create %d, update %d and delete %d; %d unchanged.", "Created %d, updated %d and deleted %d; %d unchanged."),
-			applied.Created, applied.Updated, applied.Deleted, applied.Unchanged)
-	})
+	return err
 }

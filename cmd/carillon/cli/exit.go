@@ -25,6 +25,7 @@ const (
 	exitConflict    = 7
 	exitLimit       = 8
 	exitRunFailed   = 9
+	exitDiffers     = 10
 	exitInterrupted = 130
 )
 

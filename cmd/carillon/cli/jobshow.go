@@ -132,6 +132,7 @@ func detailRows(d *details, addr, folder string, calendars []*job.Calendar) []ro
 		switch s.Key {
 		case "folder":
 			lines.add(folder != "", "Folder", "%s", folder)
+			lines.add(d.Set != "", "Set", "%s", d.Set)
 		case "enabled":
 			lines.addState(&d.Job)
 		case "cron":

@@ -165,7 +165,10 @@ func (in *interfaces) run(input io.Reader, args ...string) string {
 func (in *interfaces) apply(j job.Job) string {
 	in.Helper()
 	var file bytes.Buffer
-	in.check(jobsfile.Write(&file, []api.JobDetails{api.DetailsOf(&j)}, nil))
+	in.check(jobsfile.Write(&file, []api.JobDetails{api.DetailsOf(&j)}, api.Things{}, nil))
+	if j.Enabled {
+		file.WriteString("enabled = true\n")
+	}
 	return in.run(&file, "apply", "-f", "-")
 }
 

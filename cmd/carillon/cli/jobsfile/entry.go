@@ -15,7 +15,10 @@ import (
 // entry is the keys of one [[job]] that are read by hand: those that are not plain, or whose default
 // depends on another key. A key that is left out is nil or zero.
 type entry struct {
-	Folder   string       `toml:"folder"`
+	RenamedFrom string `toml:"renamed_from"`
+	Set         string `toml:"set"` // For a file that names no set, such as an export of several.
+
+	Folder   *string      `toml:"folder"`
 	FolderID job.FolderID `toml:"folder_id"` // For a folder that only a cron-job.org site knows.
 
 	Cron     string  `toml:"cron"`
@@ -71,11 +74,16 @@ func (e *entry) complete(j *job.Job) (err error) {
 			return job.Invalid("alerts", "%v", err)
 		}
 	}
-	if e.Folder != "" && e.FolderID != 0 {
+	if e.folder() != "" && e.FolderID != 0 {
 		return job.Invalid("folder_id", "cannot go with folder")
 	}
 	j.Method, err = job.ParseMethod(cmp.Or(e.Method, usualMethod(j).String()))
-	return job.First(err, job.CheckText("folder", e.Folder, job.MaxName))
+	return job.First(err, job.CheckText("folder", e.folder(), job.MaxName), job.CheckSet("set", e.Set))
+}
+
+func (e *entry) folder() (title string) {
+	take(e.Folder, &title)
+	return strings.TrimSpace(title)
 }
 
 func (e *entry) schedule(s *api.Schedule, needsNone bool) error {

@@ -1,6 +1,7 @@
 package jobsfile
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -14,7 +15,10 @@ func KeyOf(member string) string {
 	if s := job.SettingOf(member); s != nil && s.Key != "" {
 		return s.Key
 	}
-	return member
+	if member == "renamedFrom" {
+		return "renamed_from"
+	}
+	return cmp.Or(thingKeys[member], member)
 }
 
 // plainKey is a key that is read as its row in job.Settings says.
@@ -75,27 +79,43 @@ var tableType = func() reflect.Type {
 	return reflect.StructOf(append(fields, reflect.StructField{Name: "Entry", Type: reflect.TypeFor[entry](), Anonymous: true}))
 }()
 
-// document is a file as the decoder fills it.
-type document struct{ reflect.Value }
-
-func newDocument() document {
-	return document{reflect.New(reflect.StructOf([]reflect.StructField{
-		{Name: "Version", Type: reflect.TypeFor[int](), Tag: `toml:"version"`},
-		{Name: "Jobs", Type: reflect.SliceOf(tableType), Tag: `toml:"job"`},
-	})).Elem()}
+// store stores one of the plain keys in j, if the table has it.
+func (t table) store(j *job.Job, key string) error {
+	if !t.has(key) {
+		return nil
+	}
+	return plainKeys[jobKeys[key].Index[0]].store(t.key(key), j)
 }
 
-func (d document) version() int { return int(d.Field(0).Int()) }
-func (d document) jobs() int    { return d.Field(1).Len() }
-
-// read stores the plain keys of one job in j, and returns its other keys. It goes on after an error, so
-// that j has its name.
-func (d document) read(index int, j *job.Job) (_ *entry, err error) {
-	table := d.Field(1).Index(index)
+// storeAll stores the plain keys in j. It goes on after an error, so that j has its name.
+func (t table) storeAll(j *job.Job) (err error) {
 	for i, key := range plainKeys {
-		if given := table.Field(i); !given.IsNil() {
+		if given := t.Field(i); !given.IsNil() {
 			err = job.First(err, key.store(given, j))
 		}
 	}
-	return table.Field(len(plainKeys)).Addr().Interface().(*entry), err
+	return err
 }
+
+// head is the part of a file whose type can be written down.
+type head struct {
+	Version int32   `toml:"version"`
+	Set     *string `toml:"set"`
+	things
+}
+
+var documentType = reflect.StructOf([]reflect.StructField{
+	{Name: "Head", Type: reflect.TypeFor[head](), Anonymous: true},
+	{Name: "Defaults", Type: tableType, Tag: `toml:"defaults"`},
+	{Name: "Jobs", Type: reflect.SliceOf(tableType), Tag: `toml:"job"`},
+})
+
+// document is a file as the decoder fills it.
+type document struct{ reflect.Value }
+
+func newDocument() document { return document{reflect.New(documentType).Elem()} }
+
+func (d document) head() *head         { return d.Field(0).Addr().Interface().(*head) }
+func (d document) defaults() table     { return table{d.Field(1)} }
+func (d document) jobs() int           { return d.Field(2).Len() }
+func (d document) job(index int) table { return table{d.Field(2).Index(index)} }

@@ -4,6 +4,7 @@ package jobsfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -23,12 +24,14 @@ const MaxBytes = api.MaxListBytes
 
 // File is a jobs file that has been read.
 type File struct {
+	// Set is the one that the file names at its top, or empty.
+	Set  string
 	Jobs []api.JobDetails
-	// Folders has the title of each job's folder, or "". Such a job's FolderID is left for the caller to set.
-	Folders []string
+	api.Things
 
-	name string
-	data []byte
+	items map[string][]item // Those of Things, by heading.
+	name  string
+	data  []byte
 }
 
 // Parse reads a jobs file. Its errors begin with the file's name and, where there is one, the line.
@@ -49,32 +52,66 @@ func Parse(name string, data []byte) (*File, error) {
 	}
 	err := decoder.Decode(doc.Addr().Interface())
 	switch {
-	case doc.version() > Version:
-		return nil, fmt.Errorf("%s: has version %d, and this carillon reads only version %d", name, doc.version(), Version)
+	case doc.head().Version > Version:
+		return nil, fmt.Errorf("%s: has version %d, and this carillon reads only version %d", name, doc.head().Version, Version)
 	case line > 0:
 		return nil, fmt.Errorf("%s:%d: %s", name, line, problem)
 	case err != nil:
 		return nil, decodeError(name, err)
-	case doc.version() != Version: // So an empty file, as a failed export leaves, never prunes every job.
+	case doc.head().Version != Version: // So an empty file, as a failed export leaves, never prunes every job.
 		return nil, fmt.Errorf("%s: must begin with the line version = %d", name, Version)
 	}
-	f := &File{Jobs: make([]api.JobDetails, doc.jobs()), Folders: make([]string, doc.jobs()), name: name, data: data}
-	usual := job.Usual()
+	f := &File{name: name, data: data, items: map[string][]item{}}
+	if err := job.First(f.readHead(doc), f.readThings(&doc.head().things)); err != nil {
+		return nil, err
+	}
+	return f, f.readJobs(doc)
+}
+
+func (f *File) readHead(doc document) error {
+	blame := func(heading, key, message string) error {
+		_, line := f.lines(heading, 0, key)
+		return fmt.Errorf("%s: %w", f.at(line), job.Invalid(key, "%s", message))
+	}
+	if set := doc.head().Set; set != nil {
+		f.Set = strings.TrimSpace(*set)
+		if err := job.CheckThingName(f.Set); err != nil {
+			return blame("", "set", job.AsError(err).Message)
+		}
+	}
+	for _, key := range ownKeys {
+		if doc.defaults().has(key) {
+			return blame("defaults", key, "cannot have a default")
+		}
+	}
+	return nil
+}
+
+func (f *File) readJobs(doc document) error {
+	f.Jobs = make([]api.JobDetails, doc.jobs())
+	usual, defaults := job.Usual(), defaultsOf(doc.defaults())
 	usualSchedule := api.ScheduleOf(usual.Schedule)
 	var j job.Job
 	for i := range f.Jobs {
-		d := &f.Jobs[i]
+		d, t := &f.Jobs[i], doc.job(i)
+		defaults.fillIn(t)
 		j = usual
-		e, err := doc.read(i, &j)
-		f.Folders[i], d.Schedule = strings.TrimSpace(e.Folder), usualSchedule
+		e, err := t.entry(), t.storeAll(&j)
+		d.Folder, d.Schedule = e.folder(), usualSchedule
 		err = job.First(e.complete(&j), e.schedule(&d.Schedule, j.IsStep() || j.Period != 0), err)
 		d.SetSettings(&j)
+		d.Set, d.RenamedFrom, d.KeepPause = cmp.Or(e.Set, f.Set), strings.TrimSpace(e.RenamedFrom), !t.has("enabled")
+		if f.Set != "" && d.Set != f.Set {
+			err = job.Invalid("set", "differs from the set of the whole file")
+		}
 		if err != nil {
-			return nil, f.Blame(i, job.AsError(err).Field, job.AsError(err).Message)
+			return f.job(i).blame(job.AsError(err).Field, job.AsError(err).Message)
 		}
 	}
-	return f, nil
+	return nil
 }
+
+func (f *File) job(index int) item { return item{f, "job", index, f.Jobs[index].Name} }
 
 // tidyKeys spells our own keys, but no header's name, in lower case: the decoder takes any case, but
 // would not see that url and URL are one key given twice. It stops at the first unknown key or
@@ -90,13 +127,15 @@ func tidyKeys(data []byte) (problem string, line int) {
 		if heading {
 			path = ""
 		}
-		for parts := expression.Key(); path != "job.headers" && parts.Next(); {
+		for parts := expression.Key(); !strings.HasSuffix(path, ".headers") && parts.Next(); {
 			part := parts.Node()
 			path = strings.TrimPrefix(path+"."+strings.ToLower(string(part.Data)), ".")
 			if takes, ok := known[path]; !ok {
 				return noSuchKey(path, known), parser.Shape(part.Raw).Start.Line
 			} else if !heading && parts.IsLast() && !takes.fits(expression.Value().Kind) {
 				return fmt.Sprintf("%s takes %s", part.Data, takes.words), parser.Shape(part.Raw).Start.Line
+			} else if path == "defaults" && parts.IsLast() && expression.Kind == unstable.ArrayTable {
+				return "a file has one [defaults], in single brackets", parser.Shape(part.Raw).Start.Line
 			}
 			if key := parser.Raw(part.Raw); len(bytes.ToLower(key)) == len(key) {
 				copy(key, bytes.ToLower(key))
@@ -120,38 +159,4 @@ func decodeError(name string, err error) error {
 		return fmt.Errorf("%s:%d: %s", name, line, inPlainWords(strings.TrimPrefix(bad.Error(), "toml: ")))
 	}
 	return fmt.Errorf("%s: %w", name, err)
-}
-
-// Blame makes the error for a fault in one job, with its line. The field may be a member of the REST API.
-func (f *File) Blame(index int, field, message string) error {
-	key, place, label := KeyOf(field), f.name, fmt.Sprintf("job %d", index+1)
-	if line := f.lineOf(index, key); line > 0 {
-		place = fmt.Sprintf("%s:%d", f.name, line)
-	}
-	if name := f.Jobs[index].Name; name != "" {
-		label = fmt.Sprintf("job %q", name)
-	}
-	return fmt.Errorf("%s: %s: %w", place, label, job.Invalid(key, "%s", message))
-}
-
-// lineOf finds a job's key, or else the job's heading. It is 0 if the jobs are one inline array.
-func (f *File) lineOf(index int, key string) int {
-	var parser unstable.Parser
-	var found *unstable.Range
-	parser.Reset(f.data)
-	for current := -1; current <= index && parser.NextExpression(); {
-		expression := parser.Expression()
-		if expression.Kind == unstable.ArrayTable {
-			current++
-		}
-		for parts := expression.Key(); current == index && parts.Next(); {
-			if part := parts.Node(); found == nil || strings.EqualFold(string(part.Data), key) {
-				found = new(part.Raw)
-			}
-		}
-	}
-	if found == nil {
-		return 0
-	}
-	return parser.Shape(*found).Start.Line
 }

@@ -23,6 +23,8 @@ var shapes = map[reflect.Type]shape{
 	reflect.TypeFor[string]():            takes("text in quotes", unstable.String),
 	reflect.TypeFor[bool]():              takes("true or false, without quotes", unstable.Bool),
 	reflect.TypeFor[int32]():             takes("a whole number, without quotes", unstable.Integer),
+	reflect.TypeFor[float64]():           takes("a number, without quotes", unstable.Integer, unstable.Float),
+	reflect.TypeFor[[]moment]():          takes("a list of dates, such as [2030-12-25]", unstable.Array),
 	reflect.TypeFor[Span]():              takes(`whole seconds, such as 30 or "1h30m"`, unstable.Integer, unstable.String),
 	reflect.TypeFor[[]int]():             takes("a list of numbers, such as [0, 5], or [-1] for all", unstable.Array),
 	reflect.TypeFor[[]string]():          takes(`a list of names in quotes, such as ["a", "b"]`, unstable.Array),
@@ -31,17 +33,23 @@ var shapes = map[reflect.Type]shape{
 
 // knownKeys has each key by its dotted path.
 func knownKeys() map[string]shape {
-	known := map[string]shape{"version": shapes[reflect.TypeFor[int32]()], "job": {}}
-	for _, field := range reflect.VisibleFields(tableType) {
-		if field.Anonymous {
-			continue
+	known := map[string]shape{}
+	var add func(above string, in reflect.Type)
+	add = func(above string, in reflect.Type) {
+		for _, field := range reflect.VisibleFields(in) {
+			if field.Anonymous {
+				continue
+			}
+			path, kind := above+field.Tag.Get("toml"), field.Type
+			if kind.Kind() == reflect.Pointer || kind.Kind() == reflect.Slice && kind.Elem().Kind() == reflect.Struct {
+				kind = kind.Elem()
+			}
+			if known[path] = shapes[kind]; kind.Kind() == reflect.Struct {
+				add(path+".", kind)
+			}
 		}
-		kind := field.Type
-		if kind.Kind() == reflect.Pointer {
-			kind = kind.Elem()
-		}
-		known["job."+field.Tag.Get("toml")] = shapes[kind]
 	}
+	add("", documentType)
 	return known
 }
 
@@ -49,7 +57,7 @@ func noSuchKey(path string, known map[string]shape) string {
 	bare := strings.NewReplacer("_", "", "-", "").Replace
 	for key := range known {
 		if strings.TrimSuffix(bare(key), "s") == strings.TrimSuffix(bare(path), "s") {
-			return "there is no key " + path + "; did you mean " + strings.TrimPrefix(key, "job.") + "?"
+			return "there is no key " + path + "; did you mean " + key[strings.LastIndex(key, ".")+1:] + "?"
 		}
 	}
 	return "there is no key " + path

@@ -16,9 +16,14 @@ import (
 
 // Write writes jobs as a file that Parse reads back. It does not use the TOML library's encoder,
 // which lets through characters that steer a terminal or hide text from whoever reads a diff.
-func Write(w io.Writer, jobs []api.JobDetails, folders map[job.FolderID]string) error {
+func Write(w io.Writer, jobs []api.JobDetails, things api.Things, folders map[job.FolderID]string) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "version = %d\n", Version)
+	oneSet := len(jobs) > 0 && !slices.ContainsFunc(jobs, func(d api.JobDetails) bool { return d.Set != jobs[0].Set })
+	if oneSet && jobs[0].Set != "" {
+		fmt.Fprintf(out, "set = %s\n", quote(jobs[0].Set))
+	}
+	writeThings(out, &things)
 	usual := job.Usual()
 	for i := range jobs {
 		d := &jobs[i]
@@ -32,6 +37,9 @@ func Write(w io.Writer, jobs []api.JobDetails, folders map[job.FolderID]string) 
 			if key, value := x.line(s); key != "" && value != "" {
 				fmt.Fprintf(out, "%s = %s\n", key, value)
 			}
+		}
+		if d.Set != "" && !oneSet {
+			fmt.Fprintf(out, "set = %s\n", quote(d.Set))
 		}
 	}
 	return out.Flush()
