@@ -15,7 +15,7 @@ linters:
           files: ["${base-path}/web/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [carillon/web, carillon/agent/wire, carillon/codec, carillon/connpool, carillon/service, carillon/cluster, carillon/fetcher, carillon/filejobs, carillon/history, carillon/job]
+          allow: [carillon/web, carillon/agent/wire, carillon/codec, carillon/connpool, carillon/service, carillon/cluster, carillon/fetcher, carillon/filejobs, carillon/history, carillon/sso, carillon/job]
         agent:
           files: ["${base-path}/agent/**", "!$test"]
           list-mode: lax
@@ -25,7 +25,7 @@ linters:
           files: ["${base-path}/config/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [carillon/filejobs, carillon/job]
+          allow: [carillon/filejobs, carillon/sso, carillon/job]
         crontab:
           files: ["${base-path}/crontab/**", "!$test"]
           list-mode: lax
@@ -35,12 +35,12 @@ linters:
           files: ["${base-path}/node/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [carillon/service, carillon/scheduler, carillon/cluster, carillon/fsm, carillon/fetcher, carillon/filejobs, carillon/history, carillon/notify, carillon/job, carillon/codec]
+          allow: [carillon/service, carillon/scheduler, carillon/cluster, carillon/fsm, carillon/fetcher, carillon/filejobs, carillon/history, carillon/notify, carillon/sso, carillon/job, carillon/codec]
         service:
           files: ["${base-path}/service/**", "!$test", "!**/servicetest/**"]
           list-mode: lax
           deny: *upwards
-          allow: [carillon/agent/wire, carillon/scheduler, carillon/cluster, carillon/fsm, carillon/fetcher, carillon/filejobs, carillon/history, carillon/notify, carillon/job, carillon/codec]
+          allow: [carillon/agent/wire, carillon/scheduler, carillon/cluster, carillon/fsm, carillon/fetcher, carillon/filejobs, carillon/history, carillon/notify, carillon/sso, carillon/job, carillon/codec]
         scheduler:
           files: ["${base-path}/scheduler/**", "!$test"]
           list-mode: lax
@@ -83,6 +83,11 @@ linters:
           allow: [carillon/job, carillon/codec]
         notify:
           files: ["${base-path}/notify/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [carillon/job]
+        sso:
+          files: ["${base-path}/sso/**", "!$test"]
           list-mode: lax
           deny: *upwards
           allow: [carillon/job]

@@ -15,6 +15,7 @@ import (
 
 	"carillon/filejobs"
 	"carillon/job"
+	"carillon/sso"
 )
 
 // Off is the ThriftAddr of a node without a Thrift port.
@@ -38,6 +39,8 @@ type Config struct {
 	PublicURL   string // With no final slash.
 	RateLimits  bool
 	PprofAddr   string // Empty for none.
+
+	SignIn sso.Config
 
 	AllowTargets  []netip.Prefix
 	UserAgent     string
@@ -88,7 +91,7 @@ func (c *Config) check() error {
 	case (c.TLSCert == "") != (c.TLSKey == ""):
 		return errors.New("--tls-cert and --tls-key go together: give both or neither")
 	}
-	return nil
+	return c.SignIn.Check(c.PublicURL)
 }
 
 func isLoopback(address string) bool {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"carillon/job"
+	"carillon/sso"
 )
 
 // setting is one row of the table from which flags, keys and variables derive.
@@ -15,7 +16,7 @@ type setting struct {
 }
 
 // secrets have no flag, since any user can read a command line.
-var secrets = map[string]bool{"smtp-password": true, "mail-verp-secret": true}
+var secrets = map[string]bool{"smtp-password": true, "mail-verp-secret": true, "oidc-client-secret": true}
 
 // ofAgents are for `carillon godoit` alone, which takes no flags.
 var ofAgents = map[string]bool{"cluster-url": true, "agent-key-file": true, "agent-key": true}
@@ -26,7 +27,7 @@ func (s *setting) variable() string {
 
 // settings lists every setting, each bound to its field of c.
 func (c *Config) settings() []setting {
-	files := &c.Files
+	files, signIn := &c.Files, &c.SignIn
 	return []setting{
 		{"data-dir", "./carillon-data", one(&c.DataDir, "DIR", text), "Folder for this node's state and history"},
 		{"name", "", one(&c.Name, "NAME", text), "Name of this node; the host's name if empty"},
@@ -44,6 +45,16 @@ func (c *Config) settings() []setting {
 		{"public-url", "", one(&c.PublicURL, "URL", optional(baseURL)), "Where users reach the HTTP port, for links in alerts and for callbacks"},
 		{"rate-limits", "false", one(&c.RateLimits, boolean, yesOrNo), "Apply cron-job.org's limits on each REST route"},
 		{"pprof-addr", Off, one(&c.PprofAddr, "HOST:PORT", addressOr("")), "Loopback address for Go's profiler, or off"},
+
+		{"oidc-issuer", "", one(&signIn.Issuer, "URL", text), "OpenID Connect provider for signing in to the console; none if empty"},
+		{"oidc-client-id", "", one(&signIn.ClientID, "TEXT", text), "Carillon's client id at that provider"},
+		{"oidc-client-secret", "", one(&signIn.ClientSecret, "TEXT", trimmed), "That client's secret; none for a public client"},
+		{"oidc-client-secret-file", "", one(&signIn.ClientSecretFile, "FILE", text), "Holds that secret"},
+		{"oidc-roles", "", many(&signIn.Rules, "RULE", sso.ParseRule), "What the provider's groups give: GROUP=TEAM:ROLE or GROUP=admin"},
+		{"oidc-groups-claim", "groups", one(&signIn.GroupsClaim, "NAME", text), "The claim that lists a person's groups"},
+		{"oidc-scopes", "", many(&signIn.Scopes, "NAME", text), "Scopes beside openid; if empty, those of profile, email and groups that the provider offers"},
+		{"oidc-session", "1h", one(&signIn.Session, "DURATION", wait), "Time after which the provider is asked again, from 1m to 24h"},
+		{"oidc-ca-file", "", one(&signIn.CAFile, "FILE", text), "PEM certificates to trust for the provider, in place of the system's"},
 
 		{"allow-targets", "", many(&c.AllowTargets, "CIDR", job.ParseRange), "Non-public addresses that jobs and webhooks may call"},
 		{"user-agent", "Mozilla/4.0 (compatible; Carillon)", one(&c.UserAgent, "TEXT", text), "User-Agent of jobs' requests"},

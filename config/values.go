@@ -68,6 +68,9 @@ func (v value) setText(texts ...string) error {
 
 func verbatim(s string) (string, error) { return s, nil }
 
+// trimmed is text for a secret, which no error may quote.
+func trimmed(s string) (string, error) { return strings.TrimSpace(s), nil }
+
 func text(s string) (string, error) {
 	if s = strings.TrimSpace(s); strings.ContainsFunc(s, unicode.IsControl) {
 		return "", fmt.Errorf("%q holds a control character", s)

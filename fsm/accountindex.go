@@ -24,7 +24,9 @@ func newAccountIndex(t *tables) accountIndex {
 		x.addUser(u)
 	}
 	for _, key := range t.Keys {
-		addID(x.keysOf, key.User, key.ID)
+		if !key.Session {
+			addID(x.keysOf, key.User, key.ID)
+		}
 	}
 	return x
 }
@@ -85,7 +87,7 @@ func (s *State) Admins() []job.UserID { return slices.Sorted(maps.Keys(s.account
 
 func (s *State) lastAdmin(u job.User) bool { return u.Admin && len(s.accounts.admins) == 1 }
 
-// KeysOf lists a user's keys by id.
+// KeysOf lists a user's API keys by id, and so no session keys.
 func (s *State) KeysOf(user job.UserID) (keys []job.Key) {
 	for _, id := range s.accounts.keysOf[user] {
 		keys = append(keys, s.t.Keys[id])

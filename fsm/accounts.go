@@ -121,12 +121,9 @@ func (op PutUser) apply(st *step) Reply {
 		return Reply{Err: err}
 	}
 	if u.ID == 0 {
-		u.ID = nextFree(&st.t.Counters.User, func(id job.UserID) bool {
-			_, taken := st.User(id)
-			return taken || st.jobCount[id] > 0
-		})
+		u.ID = st.nextUserID()
 	}
-	u.Revision = st.nextRevision()
+	u.Revision, u.Identity = st.nextRevision(), old.Identity
 	st.storeUser(u)
 	auditThing(st, found(old, exists), &u)
 	st.effects.Keys = true
@@ -138,6 +135,13 @@ func (op PutUser) apply(st *step) Reply {
 		reply.Unfinished = st.startChore(u.ID, chore{Change: ChangeUserJobs{Group: &u.Group}}).Unfinished
 	}
 	return reply
+}
+
+func (st *step) nextUserID() job.UserID {
+	return nextFree(&st.t.Counters.User, func(id job.UserID) bool {
+		_, taken := st.User(id)
+		return taken || st.jobCount[id] > 0
+	})
 }
 
 // DeleteUser removes a user with all that is theirs.
@@ -168,6 +172,7 @@ func (op DeleteUser) apply(st *step) Reply {
 		delete(st.t.Traffic, QueueID{u.ID, d.Name})
 	}
 	st.dropMemberships(u.ID)
+	st.forgetPerson(u)
 	for things := range partsOf[belongings](&st.t) {
 		things.dropOwner(u.ID)
 	}
@@ -218,7 +223,7 @@ func (DeleteKey) kind() Kind { return kindDeleteKey }
 
 func (op DeleteKey) apply(st *step) Reply {
 	key, ok := st.Key(op.Key)
-	if !ok || key.User != op.User {
+	if !ok || key.User != op.User || key.Session {
 		return refuse(job.CodeNotFound, "there is no key %d", op.Key)
 	}
 	if err := st.keepWayIn(op); err != nil {

@@ -167,7 +167,7 @@ func (op PutAgentKey) apply(st *step) Reply {
 		return refuse(job.CodeLimit, "a cluster can have at most %d agent keys", MaxAgentKeys)
 	}
 	for _, owner := range key.Owners {
-		if st.userNamed(owner) == 0 {
+		if st.ownerCalled(owner) == 0 {
 			return Reply{Err: job.Invalid("owners", "no user is named %q", owner)}
 		}
 	}

@@ -135,9 +135,9 @@ func found[T any](thing T, ok bool) *T {
 }
 
 // auditSession records that somebody has signed in or out, which a node does for them.
-func (st *step) auditSession(key job.Key, verb job.Verb) {
+func (st *step) auditSession(key job.Key, verb job.Verb, detail string) {
 	defer st.actAs(st.authorOf(Actor{User: key.User, Key: key.ID, Console: true}))()
-	st.audit(job.Change{Owner: key.User, Verb: verb, Subject: job.OfUser, Name: st.author.Name})
+	st.audit(job.Change{Owner: key.User, Verb: verb, Subject: job.OfUser, Name: st.author.Name, Detail: detail})
 }
 
 func switchVerb(on bool, verb job.Verb) job.Verb {

@@ -79,6 +79,7 @@ const (
 	kindAttest
 	kindNoteKeyUses
 	kindRenameJobs
+	kindStartSession
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -123,6 +124,7 @@ var kinds = map[Kind]struct {
 	kindProceed:        {2, decode[Proceed]},
 	kindSignIn:         {2, decode[SignIn]},
 	kindSignOut:        {2, decode[SignOut]},
+	kindStartSession:   {2, decode[StartSession]},
 
 	kindPutSecret:         {2, decode[PutSecret]},
 	kindDeleteSecret:      {2, decode[DeleteSecret]},

@@ -274,6 +274,13 @@ var draws = map[Kind]struct {
 	kindSignIn: {1, func(d *dice) Op {
 		return SignIn{Key: pick(d, sorted(d.t.Keys)...).ID, Login: Login{Hash: [32]byte{byte(d.IntN(3))}, Expires: d.now/1000 + 60}}
 	}},
+	kindStartSession: {3, func(d *dice) Op {
+		grants := []Grant{{d.name(), job.RoleViewer}, {d.name(), job.RoleOwner}}
+		return StartSession{
+			Identity: job.Identity{Issuer: "i", Subject: d.thing()}, Name: d.name(), Admin: d.oneIn(4), Grants: grants[:d.IntN(3)],
+			Login: Login{Hash: [32]byte{byte(d.IntN(3))}, Expires: d.now/1000 + pick[int64](d, 5, 600)},
+		}
+	}},
 	kindSignOut: {1, func(d *dice) Op {
 		return SignOut{Key: pick(d, sorted(d.t.Keys)...).ID, Hash: [32]byte{byte(d.IntN(3))}}
 	}},

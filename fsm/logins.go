@@ -51,7 +51,7 @@ func (op SignIn) apply(st *step) Reply {
 	if !ok {
 		return Reply{Err: ErrBadKey}
 	}
-	st.auditSession(key, job.VerbSignIn)
+	st.auditSession(key, job.VerbSignIn, "")
 	st.t.Logins[op.Key] = st.LoginsOf(op.Key).With(op.Login, st.second())
 	return Reply{}
 }
@@ -66,7 +66,10 @@ func (SignOut) kind() Kind { return kindSignOut }
 
 func (op SignOut) apply(st *step) Reply {
 	if st.LoginsOf(op.Key).Has(op.Hash, 0) {
-		st.auditSession(st.t.Keys[op.Key], job.VerbSignOut)
+		st.auditSession(st.t.Keys[op.Key], job.VerbSignOut, "")
+	}
+	if key, _ := st.Key(op.Key); key.Session && key.Hash == op.Hash {
+		st.endSession(key.ID)
 	}
 	setList(st.t.Logins, op.Key, st.LoginsOf(op.Key).Without(op.Hash))
 	return Reply{}

@@ -137,6 +137,9 @@ func checkStep(replayed, restored *replica, c Command, accepted, refused map[Kin
 	case reply.Err != nil && (!bytes.Equal(replayed.substance(), before) || !reflect.DeepEqual(replayed.effects, Effects{})):
 		return fmt.Errorf("it was refused with %w, and yet changed something", reply.Err)
 	}
+	if !reflect.DeepEqual([]any{a.people.byIdentity, a.people.sessions, a.SessionsAt(0)}, []any{b.people.byIdentity, b.people.sessions, b.SessionsAt(0)}) {
+		return fmt.Errorf("the sessions are %+v, but after a restore %+v", a.people, b.people)
+	}
 	if !reflect.DeepEqual(a.teamsOf, b.teamsOf) {
 		return fmt.Errorf("users are in the teams %+v, but after a restore %+v", a.teamsOf, b.teamsOf)
 	}
@@ -151,7 +154,7 @@ func checkStep(replayed, restored *replica, c Command, accepted, refused map[Kin
 	}
 	for id := range a.Scripts() {
 		name, _ := a.ownerNamed(id)
-		if owner := a.entry(id).Job.Owner; owner != (&step{State: a}).userNamed(name) {
+		if owner := a.entry(id).Job.Owner; owner != (&step{State: a}).ownerCalled(name) {
 			return fmt.Errorf("script %d names the owner %q, and belongs to user %d", id, name, owner)
 		}
 	}

@@ -19,7 +19,7 @@ func (m *Machine) Detach(keep job.NodeID) {
 		}
 	}
 	m.state.t.Cluster.Detached = true
-	clear(m.state.t.Logins) // Some may have been signed out of since.
+	m.state.endLogins() // Some may have been signed out of since.
 	m.state.doubtUnusedKeys()
 }
 
@@ -67,7 +67,7 @@ func (op Refound) apply(st *step) Reply {
 	switch {
 	case op.Copied && !st.Detached():
 		st.spendUntilNow("the data folder was copied or moved, and has no record of it")
-		clear(st.t.Logins)
+		st.endLogins()
 		st.doubtUnusedKeys()
 	case !op.Copied && st.Detached():
 		st.spendUntilNow(noRecord)

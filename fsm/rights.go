@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"slices"
+
 	"carillon/job"
 )
 
@@ -71,6 +73,9 @@ func (s *State) RightsOf(key job.Key) Rights {
 	r := Rights{User: account.ID, Most: key.Most()}
 	if !key.Confined {
 		r.Admin, r.Teams = account.Admin, s.TeamsOf(account.ID)
+	}
+	if key.Session {
+		r.Admin, r.Teams = r.Admin || key.Admin, highestRoles(slices.Concat(r.Teams, key.Teams))
 	}
 	return r
 }

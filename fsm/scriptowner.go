@@ -66,25 +66,29 @@ func (s *State) OwnerProblem(id job.ID) string {
 	switch name, agreed := s.ownerNamed(id); {
 	case !agreed:
 		return "its hosts do not all name and allow the same owner"
+	case name != "" && s.nameTaken(job.User{Name: name}):
+		return fmt.Sprintf("'%s' signs in through the provider, and such a user cannot own scripts; name a team", name)
 	case name != "":
 		return fmt.Sprintf("no user is named '%s'", name)
 	}
 	return ""
 }
 
-// userNamed finds a user by name, or gives 0. It walks the users, once for each name in a command.
-func (st *step) userNamed(name string) job.UserID {
-	if name == "" {
-		return 0
+// ownerCalled finds the user that a script or a provider's rule names, or gives 0. It passes over persons, who could
+// otherwise take a script or a team by the name that they give their provider.
+func (s *State) ownerCalled(name string) job.UserID {
+	for _, id := range s.accounts.named[folded(name)] {
+		if name != "" && !s.t.Users[id].IsPerson() {
+			return id
+		}
 	}
-	u, _ := st.UserNamed(name)
-	return u.ID
+	return 0
 }
 
 // settleOwner gives a script to the user that its files name, or else to the administrators.
 func (st *step) settleOwner(id job.ID) {
 	name, _ := st.ownerNamed(id)
-	owner := st.userNamed(name)
+	owner := st.ownerCalled(name)
 	if owner == st.entry(id).Job.Owner {
 		return
 	}

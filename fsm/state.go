@@ -31,6 +31,7 @@ type State struct {
 	destined                    *btree.BTreeG[shardedID] // The jobs that name a destination, by its shard.
 	queues                      map[QueueID]*queue
 
+	people     people
 	agentIndex agentIndex
 	links      links
 	checkIns   checkIns
@@ -160,6 +161,7 @@ func stateOf(t tables) *State {
 	s.slowAgenda = newSlowAgenda()
 	s.agentIndex = newAgentIndex(&t)
 	s.accounts = newAccountIndex(&t)
+	s.people = newPeople(&t)
 	spare := btree.NewFreeListG[slot](btree.DefaultFreeListSize)
 	for shard := range s.jobs {
 		s.jobs[shard] = btree.NewWithFreeListG(treeDegree, slot.less, spare)
@@ -171,7 +173,9 @@ func stateOf(t tables) *State {
 		s.rangeTimes.add(r.User, len(r.Left))
 	}
 	for _, key := range t.Keys {
-		s.keyByHash[key.Hash] = key.ID
+		if !key.Session {
+			s.keyByHash[key.Hash] = key.ID
+		}
 	}
 	for _, members := range t.Memberships {
 		for _, m := range members {

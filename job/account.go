@@ -40,7 +40,18 @@ type User struct {
 	Group    GroupID  `cbor:"3,keyasint,omitzero"`
 	Admin    bool     `cbor:"4,keyasint,omitzero"`
 	Revision Revision `cbor:"5,keyasint,omitzero" since:"2"`
+	// Identity is set at a person's first sign-in, and never changes.
+	Identity Identity `cbor:"8,keyasint,omitzero" since:"2"`
 }
+
+// Identity is who somebody is at an OpenID Connect provider. Unlike a name or an address, it never passes to another.
+type Identity struct {
+	Issuer  string `cbor:"1,keyasint,omitzero" since:"2"`
+	Subject string `cbor:"2,keyasint,omitzero" since:"2"`
+}
+
+// IsPerson reports whether the user signs in through the provider.
+func (u User) IsPerson() bool { return u.Identity != Identity{} }
 
 // KeyID names an API key. It is no secret.
 type KeyID int64

@@ -25,6 +25,7 @@ import (
 	"carillon/notify"
 	"carillon/scheduler"
 	"carillon/service"
+	"carillon/sso"
 )
 
 // Config holds the settings of each part. Open fills in the loggers, folders and hooks.
@@ -34,6 +35,7 @@ type Config struct {
 	History history.Config
 	Files   filejobs.Config
 	Notify  notify.Config
+	SignIn  sso.Config
 	// HTTPAddr is where the program listens for the API, and HTTPS whether it does so with TLS.
 	HTTPAddr netip.AddrPort
 	HTTPS    bool
@@ -60,6 +62,7 @@ type Node struct {
 	fetcher   *fetcher.Fetcher
 	files     *filejobs.Daemon
 	sender    *notify.Sender
+	provider  *sso.Provider
 	scheduler *scheduler.Scheduler
 	metrics   *metrics
 	scripts   scriptSync
@@ -97,7 +100,7 @@ func Open(config Config) (_ *Node, err error) {
 	n.Service = service.New(service.Parts{
 		DataDir: config.Cluster.DataDir, Machine: n.machine, Cluster: n.Cluster, History: n.history,
 		Fetcher: n.fetcher, Files: n.files, Sender: n.sender, PublicURL: config.Notify.PublicURL, Log: n.log,
-		AgentPolls: config.AgentPolls,
+		Provider: n.provider, AgentPolls: config.AgentPolls,
 	})
 	n.closers = append(n.closers, func() error { n.Service.Close(); return nil })
 	n.metrics = newMetrics(n)
@@ -117,6 +120,13 @@ func Open(config Config) (_ *Node, err error) {
 
 func (n *Node) openParts() (err error) {
 	config := n.config
+	if config.SignIn.Issuer != "" {
+		if n.provider, err = sso.New(config.SignIn, config.Notify.PublicURL, n.log); err != nil {
+			return err
+		}
+		n.closers = append(n.closers, func() error { n.provider.Close(); return nil })
+	}
+
 	config.History.Dir, config.History.Log = historyDir(config.Cluster.DataDir), n.log
 	if n.history, err = history.Open(config.History); err != nil {
 		return fmt.Errorf("opening history: %w", err)

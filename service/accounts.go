@@ -70,6 +70,7 @@ func (s *Service) UpdateUser(ctx context.Context, c Caller, id job.UserID, edit 
 		err := label("name", &u.Name)
 		if !strings.EqualFold(u.Name, old.Name) {
 			s.warnOfLostScripts(c, id)
+			s.warnOfMappedTeam(c, id)
 		}
 		return fsm.PutUser{User: u}, err
 	})
@@ -78,6 +79,7 @@ func (s *Service) UpdateUser(ctx context.Context, c Caller, id job.UserID, edit 
 // DeleteUser removes a user with their jobs, keys, folders and channels. Their scripts go to the administrators.
 func (s *Service) DeleteUser(ctx context.Context, c Caller, id job.UserID) error {
 	s.warnOfLostScripts(c, id)
+	s.warnOfMappedTeam(c, id)
 	return done(s.write(ctx, c, fsm.Administer, fsm.DeleteUser{User: id}))
 }
 

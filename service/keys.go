@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"carillon/fsm"
@@ -26,7 +25,7 @@ type Key struct {
 // Keys lists the caller's API keys, the expired ones too.
 func (s *Service) Keys(ctx context.Context, c Caller) ([]Key, error) {
 	keys, err := read(ctx, s, &c, fsm.View, func(st *fsm.State) (keys []Key, _ error) {
-		for _, key := range slices.DeleteFunc(st.KeysOf(c.User), func(k job.Key) bool { return k.Session }) {
+		for _, key := range st.KeysOf(c.User) {
 			key.Hash = [32]byte{}
 			maker, _ := st.User(key.Maker)
 			keys = append(keys, Key{Key: key, MakerName: maker.Name})

@@ -18,6 +18,7 @@ import (
 	"carillon/history"
 	"carillon/job"
 	"carillon/notify"
+	"carillon/sso"
 )
 
 // patience is how long one exchange with the cluster may take. It outlasts an election, and leaves
@@ -35,6 +36,7 @@ type Parts struct {
 	Fetcher   *fetcher.Fetcher
 	Files     *filejobs.Daemon
 	Sender    *notify.Sender
+	Provider  *sso.Provider // Nil for none.
 	Log       *slog.Logger
 	// AgentPolls is how many agents' polls may wait at once, each on a connection. It is 256 if zero.
 	AgentPolls int
@@ -47,6 +49,7 @@ type Service struct {
 	held     heldSessions
 	uses     *keyUses
 	failures *limiter[clientKey] // Failed logins.
+	answers  *limiter[clientKey] // Returns from the sign-in provider.
 	alerts   *limiter[job.UserID]
 	pings    *limiter[pinger]
 	agents   agentDesk
@@ -59,6 +62,7 @@ func New(parts Parts) *Service {
 		tests:    newTestRuns(),
 		uses:     newKeyUses(),
 		failures: newLimiter[clientKey](time.Second, MaxFailedLogins),
+		answers:  newLimiter[clientKey](answerEvery, answerBurst),
 		alerts:   newLimiter[job.UserID](10*time.Second, 10),
 		pings:    newLimiter[pinger](pingEvery, pingBurst),
 	}

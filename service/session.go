@@ -32,6 +32,10 @@ type session struct {
 	hash   [32]byte
 }
 
+// byProvider stands for the holder in the token of a sign-in through the provider, which the state holds. Only
+// its random part is hashed, since its key gets an id from the very command that stores the hash.
+const byProvider = "sso"
+
 func newSession(key job.KeyID, holder string) (token string, hash [32]byte) {
 	token = fmt.Sprintf("%d.%s.%s", key, holder, rand.Text()+rand.Text())
 	return token, hashKey(token)
@@ -42,6 +46,9 @@ func parseSession(token string) (session, bool) {
 	key, err := strconv.ParseInt(parts[0], 10, 64)
 	if err != nil || len(parts) != 3 {
 		return session{}, false
+	}
+	if parts[1] == byProvider {
+		return session{job.KeyID(key), "", hashKey(parts[2])}, true
 	}
 	return session{job.KeyID(key), parts[1], hashKey(token)}, true
 }

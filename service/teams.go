@@ -44,13 +44,9 @@ func (s *Service) Members(ctx context.Context, c Caller) ([]Colleague, error) {
 
 // Teams lists the teams that the actor was in when last seen, by name. Their key may allow less than the role.
 func (s *Service) Teams(c Caller) (teams []Colleague) {
-	roles := map[job.UserID]job.Role{}
-	for _, m := range c.Rights.Teams { // A session can have a team both as a member and from its groups.
-		roles[m.Team] = max(roles[m.Team], m.Role)
-	}
 	s.parts.Machine.Read(func(st *fsm.State) {
-		for team, role := range roles {
-			teams = append(teams, colleagueOf(st, team, role))
+		for _, m := range c.Rights.Teams {
+			teams = append(teams, colleagueOf(st, m.Team, m.Role))
 		}
 	})
 	return byName(teams)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"runtime"
+	"syscall"
 	"testing"
 )
 
@@ -17,6 +18,10 @@ import (
 // test binary nor an outgoing connection takes it while a node restarts.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
+	if runtime.GOOS == "linux" { // A process that another test starts meanwhile would hold a copy of the probe for a moment.
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
+	}
 	var err error
 	for range 100 {
 		host := [4]byte{127, 0, 0, 1}

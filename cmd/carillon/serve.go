@@ -112,7 +112,8 @@ func nodeConfig(s *config.Config, p *ports, share descriptors, log *slog.Logger)
 		History: history.Config{
 			RetainDays: s.HistoryDays, MaxBytes: s.HistorySize, Reserve: s.DiskReserve, MaxOpenFiles: share.history,
 		},
-		Files: s.Files,
+		Files:  s.Files,
+		SignIn: s.SignIn,
 		Notify: notify.Config{
 			SMTP: notify.SMTP{
 				Addr: s.SMTPAddr, User: s.SMTPUser, Password: s.SMTPPassword, TLS: s.SMTPTLS,

@@ -13,6 +13,7 @@ import (
 
 	"carillon/job"
 	"carillon/service"
+	"carillon/sso"
 )
 
 // home is the path of the console. An administrator sees user N's pages under home + "/as/N".
@@ -44,6 +45,8 @@ func New(svc *service.Service, log *slog.Logger) http.Handler {
 	mux.Handle("GET "+home+"/static/{file}", c.assets)
 	mux.Handle("GET "+home+"/login", c.serve(showLogin))
 	mux.Handle("POST "+home+"/login", c.serve(logIn))
+	mux.Handle("GET "+providerPath, c.serve(atPublicURL(goToProvider)))
+	mux.Handle("GET "+sso.CallbackPath, c.serve(atPublicURL(returnFromProvider)))
 	mux.Handle("POST "+home+"/logout", c.serve(logOut))
 	mux.Handle(home+"/", c.serve(signedIn(func(*visit) error { return errNoPage })))
 	for pattern, h := range routes() {

@@ -32,12 +32,14 @@ func (v *visit) cookie(name string) string {
 func (v *visit) setCookie(name, value string, life time.Duration) {
 	http.SetCookie(v.w, &http.Cookie{
 		Name: name, Value: url.QueryEscape(value), Path: home, MaxAge: int(life.Seconds()), HttpOnly: true,
-		// Lax, so that a link in an alert opens the job. No GET changes anything.
+		// Lax, so that a link in an alert opens the job, and the provider can lead back. No other GET changes anything.
 		SameSite: http.SameSiteLaxMode,
 		// Behind a proxy that ends TLS, the browser's Origin still tells.
-		Secure: v.r.TLS != nil || strings.HasPrefix(v.r.Header.Get("Origin"), "https://"),
+		Secure: v.secure || v.r.TLS != nil || strings.HasPrefix(v.r.Header.Get("Origin"), "https://"),
 	})
 }
+
+func (v *visit) dropCookie(name string) { v.setCookie(name, "", -time.Second) }
 
 func (v *visit) client() netip.Addr {
 	addr, _ := netip.ParseAddrPort(v.r.RemoteAddr) // The zero address is in no key's ranges.
@@ -68,16 +70,31 @@ func signedIn(h handler) handler {
 
 func rootFor(user job.UserID) string { return fmt.Sprintf("%s/as/%d", home, user) }
 
-func (v *visit) sendToLogin() {
-	to := home + "/login"
+func (v *visit) sendToLogin() error {
+	var next string
 	if v.r.Method == http.MethodGet && v.r.URL.Path != home+"/" {
-		to += "?" + url.Values{"next": {v.r.URL.RequestURI()}}.Encode()
+		next = v.r.URL.RequestURI()
+	}
+	if v.renewable() {
+		return v.renew(next)
 	}
 	if v.cookie(sessionCookie) != "" {
-		v.setCookie(sessionCookie, "", -time.Second)
+		v.forgetSession()
 		v.setCookie(noticeCookie, "Your session has ended.", time.Minute)
 	}
-	http.Redirect(v.w, v.r, to, http.StatusSeeOther)
+	return v.redirect(withNext(home+"/login", next))
+}
+
+func (v *visit) forgetSession() {
+	v.dropCookie(sessionCookie)
+	v.stopRenewing()
+}
+
+func withNext(path, next string) string {
+	if next == "" {
+		return path
+	}
+	return path + "?" + url.Values{"next": {next}}.Encode()
 }
 
 // afterLogin is where next leads if that is a page of the console, and else the overview.
@@ -96,13 +113,15 @@ func trailingSlash(p string) string {
 	return ""
 }
 
-func showLogin(v *visit) error { return v.loginPage(newForm()) }
+func showLogin(v *visit) error { return v.loginPage(newForm(), v.param("next"), nil) }
 
-func (v *visit) loginPage(f *form) error {
+func (v *visit) loginPage(f *form, next string, providerProblem error) error {
 	return v.render("login", struct {
 		frame
-		Form *form
-	}{v.frame("", "Sign in"), f})
+		Form     *form
+		Action   string
+		Provider *providerOffer
+	}{v.frame("", "Sign in"), f, withNext(home+"/login", next), v.offerProvider(next, providerProblem)})
 }
 
 func logIn(v *visit) error {
@@ -115,13 +134,14 @@ func logIn(v *visit) error {
 		f := newForm() // The key is not sent back.
 		f.errors["key"] = problem.Message
 		v.status, _ = statusOf(problem.Code)
-		return v.loginPage(f)
+		return v.loginPage(f, v.param("next"), nil)
 	}
 	token, err := v.svc.SignIn(v.ctx, caller)
 	if err != nil {
 		return err
 	}
 	v.setCookie(sessionCookie, token, service.SessionLife)
+	v.stopRenewing()
 	return v.redirect(afterLogin(v.param("next")))
 }
 
@@ -130,6 +150,6 @@ func logOut(v *visit) error {
 	if err := v.svc.SignOut(context.WithoutCancel(v.ctx), v.cookie(sessionCookie)); err != nil {
 		notice = "This browser is signed out, but the cluster could not be told. If the cookie may have been copied, revoke the key."
 	}
-	v.setCookie(sessionCookie, "", -time.Second)
+	v.forgetSession()
 	return v.finish(nil, home+"/login", notice)
 }

@@ -25,6 +25,7 @@ type visit struct {
 	clock  clock
 	root   string // What the links on the page start with.
 	status int
+	secure bool // The browser is known to use TLS, whatever the request shows.
 	// warnings go into the notice that follows a change.
 	warnings service.Warnings
 }
@@ -157,7 +158,7 @@ func (v *visit) takeNotice() string {
 	if notice == "" || v.refreshing() {
 		return ""
 	}
-	v.setCookie(noticeCookie, "", -time.Second)
+	v.dropCookie(noticeCookie)
 	return notice
 }
 
@@ -202,7 +203,9 @@ func (v *visit) fail(err error) {
 	problem := *job.AsError(err)
 	switch {
 	case problem.Code == job.CodeUnauthenticated && !v.refreshing():
-		v.sendToLogin()
+		if err := v.sendToLogin(); err != nil {
+			v.fail(err)
+		}
 		return
 	case problem.Code == job.CodeInternal:
 		v.log.Error("console request failed", "route", v.r.Pattern, "error", err)
