@@ -82,6 +82,9 @@ func (s *State) nameTaken(u job.User) bool {
 	return slices.ContainsFunc(s.accounts.named[folded(u.Name)], func(other job.UserID) bool { return other != u.ID })
 }
 
+// UserCount is the number of registered users.
+func (s *State) UserCount() int { return len(s.t.Users) }
+
 // Admins lists the ids of the users who are administrators, in order.
 func (s *State) Admins() []job.UserID { return slices.Sorted(maps.Keys(s.accounts.admins)) }
 

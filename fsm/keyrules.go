@@ -59,6 +59,9 @@ func (s *State) checkWayIn(op Op) *job.Error {
 	return nil
 }
 
+// Indispensable reports whether the key is the last [job.Key.Lasting] one of the administrators.
+func (s *State) Indispensable(key job.Key) bool { return s.endsWayIn(key.User, key.ID) }
+
 // endsWayIn reports whether administrators have lasting keys, and all of those would go with one of a user's
 // keys, or for a key of 0 with all of them.
 func (s *State) endsWayIn(user job.UserID, key job.KeyID) bool {

@@ -44,7 +44,7 @@ func (op PutMembership) apply(st *step) Reply {
 		}
 	}
 	if m.Team == m.User {
-		return Reply{Err: job.Invalid("userId", "a user cannot be a member of themselves")}
+		return Reply{Err: job.Invalid("member", "a user cannot be a member of their own team")}
 	}
 	if err := st.t.Memberships.admit(m); err != nil {
 		return Reply{Err: err}

@@ -39,6 +39,9 @@ func (s *Sender) compose(letter job.Letter) message {
 	m := message{omitted: letter.More, More: tally(letter.More).more()}
 	if s.cfg.PublicURL != "" {
 		m.Link = s.cfg.PublicURL + "/ui/"
+		if user := letter.Channel.User; user > job.FirstAdmin { // For a team's members the plain link leads to their own pages.
+			m.Link += fmt.Sprintf("as/%d/", user)
+		}
 	}
 	all := tallyOf(letter)
 	for _, a := range letter.Alerts {

@@ -13,6 +13,9 @@ const maxKeyRanges = 100
 // maxKeyLife also catches an expiry that was given in milliseconds.
 const maxKeyLife = 100 * 366 * 24 * time.Hour
 
+// ErrKeyExpired is the refusal of a key whose time is up.
+var ErrKeyExpired = fsm.ErrExpired
+
 // Key is an API key as it is listed. It has no hash.
 type Key struct {
 	job.Key
@@ -20,6 +23,8 @@ type Key struct {
 	LastUsed *int64
 	// MakerName is empty if the key has no Maker, or that user is gone.
 	MakerName string
+	// Indispensable is set if RevokeKey would refuse it.
+	Indispensable bool
 }
 
 // Keys lists the caller's API keys, the expired ones too.
@@ -28,7 +33,7 @@ func (s *Service) Keys(ctx context.Context, c Caller) ([]Key, error) {
 		for _, key := range st.KeysOf(c.User) {
 			key.Hash = [32]byte{}
 			maker, _ := st.User(key.Maker)
-			keys = append(keys, Key{Key: key, MakerName: maker.Name})
+			keys = append(keys, Key{Key: key, MakerName: maker.Name, Indispensable: st.Indispensable(key)})
 		}
 		return keys, nil
 	})

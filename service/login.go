@@ -54,6 +54,9 @@ func (s *Service) identify(ctx context.Context, client netip.Addr, proves func(j
 		}
 	}
 	if c.Key.ExpiredAt(time.Now().Unix()) {
+		if c.Key.Session {
+			return Caller{}, errSessionEnded
+		}
 		return Caller{}, fsm.ErrExpired
 	}
 	if addr := client.Unmap(); !c.Key.Reaches(netip.PrefixFrom(addr, addr.BitLen())) {

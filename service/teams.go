@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,6 +61,12 @@ func (s *Service) OwnerName(c Caller) string {
 	return fsm.Get(s.parts.Machine, func(st *fsm.State) Colleague { return colleagueOf(st, c.User, job.NoRole) }).Name
 }
 
+// HasSeveralUsers is false where teams would be of no use.
+func (s *Service) HasSeveralUsers() bool { return fsm.Get(s.parts.Machine, (*fsm.State).UserCount) > 1 }
+
+// CanHaveMembers reports whether the user whose things the caller sees is registered, and so is somebody else.
+func (s *Service) CanHaveMembers(c Caller) bool { return s.HasSeveralUsers() && s.OwnerName(c) != "" }
+
 // userByRef finds a user by id or else by whole name. So an owner can name a colleague, and needs no list of users.
 func userByRef(st *fsm.State, ref string) (job.User, bool) {
 	ref = strings.TrimSpace(ref)
@@ -80,7 +87,9 @@ func (s *Service) SetMember(ctx context.Context, c Caller, ref string, role job.
 	err = revise(ctx, s, c, fsm.Manage, func(st *fsm.State) (job.Membership, error) {
 		u, ok := userByRef(st, ref)
 		if !ok {
-			return job.Membership{}, job.Errorf(job.CodeNotFound, "there is no user %q; an administrator adds users", job.Clip(ref, job.MaxName))
+			return job.Membership{}, &job.Error{
+				Code: job.CodeNotFound, Field: "member", Message: fmt.Sprintf("there is no user %q; an administrator adds users", job.Clip(ref, job.MaxName)),
+			}
 		}
 		member = Colleague{u.ID, u.Name, role}
 		if stored := st.Membership(c.User, u.ID); stored != nil {

@@ -91,8 +91,8 @@ func showCalendar(v *visit) (err error) {
 	var found service.Calendar
 	if v.pathName() != "" {
 		found, err = v.svc.Calendar(v.ctx, v.caller, v.pathName())
-	} else if v.caller.ReadOnly() {
-		err = errReadOnly
+	} else {
+		err = v.need(job.RoleEditor)
 	}
 	if err != nil {
 		return err

@@ -35,7 +35,7 @@ func showCluster(v *visit) error {
 	}
 	page := clusterPage{
 		frame: v.frame("cluster", "Cluster"), ClusterStatus: status, Health: healthOf(&status.Status),
-		Operable: status.Majority && !v.caller.ReadOnly(),
+		Operable: status.Majority && v.caller.Needs(job.RoleOwner) == nil,
 	}
 	var shards int
 	for _, m := range status.Members {

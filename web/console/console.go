@@ -16,7 +16,7 @@ import (
 	"carillon/sso"
 )
 
-// home is the path of the console. An administrator sees user N's pages under home + "/as/N".
+// home is the path of the console. A member or an administrator sees user N's pages under home + "/as/N".
 const home = "/ui"
 
 // maxForm bounds a request's body. The largest valid job, percent-encoded, fits.
@@ -43,11 +43,9 @@ func New(svc *service.Service, log *slog.Logger) http.Handler {
 
 	mux := http.NewServeMux()
 	mux.Handle("GET "+home+"/static/{file}", c.assets)
-	mux.Handle("GET "+home+"/login", c.serve(showLogin))
-	mux.Handle("POST "+home+"/login", c.serve(logIn))
-	mux.Handle("GET "+providerPath, c.serve(atPublicURL(goToProvider)))
-	mux.Handle("GET "+sso.CallbackPath, c.serve(atPublicURL(returnFromProvider)))
-	mux.Handle("POST "+home+"/logout", c.serve(logOut))
+	for pattern, h := range openRoutes() {
+		mux.Handle(pattern, c.serve(h))
+	}
 	mux.Handle(home+"/", c.serve(signedIn(func(*visit) error { return errNoPage })))
 	for pattern, h := range routes() {
 		method, path, _ := strings.Cut(pattern, " ")
@@ -60,6 +58,17 @@ func New(svc *service.Service, log *slog.Logger) http.Handler {
 		return job.Errorf(job.CodeForbidden, "this request came from another site, so nothing was done")
 	}))
 	return withHeaders(http.MaxBytesHandler(guard.Handler(mux), maxForm))
+}
+
+// openRoutes need no session.
+func openRoutes() map[string]handler {
+	return map[string]handler{
+		"GET " + home + "/login":   showLogin,
+		"POST " + home + "/login":  logIn,
+		"GET " + providerPath:      atPublicURL(goToProvider),
+		"GET " + sso.CallbackPath:  atPublicURL(returnFromProvider),
+		"POST " + home + "/logout": logOut,
+	}
 }
 
 func routes() map[string]handler {
@@ -112,6 +121,8 @@ func routes() map[string]handler {
 
 		"GET /settings/keys":         withMajority(showKeys),
 		"POST /settings/keys":        changeKeys,
+		"GET /settings/members":      withMajority(showMembers),
+		"POST /settings/members":     changeMembers,
 		"GET /settings/channels":     withMajority(showChannels),
 		"POST /settings/channels":    changeChannels,
 		"GET /settings/folders":      withMajority(showFolders),

@@ -89,8 +89,8 @@ func (v *visit) pathDestination() (job.Destination, error) {
 }
 
 func showDestination(v *visit) error {
-	if v.caller.ReadOnly() {
-		return errReadOnly
+	if err := v.need(job.RoleOwner); err != nil {
+		return err
 	}
 	d, err := v.pathDestination()
 	if err != nil {

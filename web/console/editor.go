@@ -126,8 +126,10 @@ func showEditor(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if e.page.New && v.caller.ReadOnly() {
-		return errReadOnly
+	if e.page.New {
+		if err := v.need(job.RoleEditor); err != nil {
+			return err
+		}
 	}
 	// What is put in here differs from the fingerprints, so it is stored as if it had been typed.
 	f := jobForm(e.start)
@@ -171,6 +173,9 @@ func (e *editor) preview(f *form) preview {
 }
 
 func submitEditor(v *visit) error {
+	if err := v.need(job.RoleEditor); err != nil {
+		return err
+	}
 	f := v.submitted()
 	e, err := openEditor(v)
 	switch do := v.param("do"); {

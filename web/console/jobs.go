@@ -202,7 +202,7 @@ func showJobs(v *visit) error {
 // changeJobs pauses, resumes or deletes the ticked jobs, and returns to the list as it was.
 func changeJobs(v *visit) error {
 	ids, err := jobIDs(v.r.PostForm["job"])
-	if err != nil {
+	if err := job.First(v.need(job.RoleOperator), err); err != nil {
 		return err
 	}
 	back, jobs := v.linkWith(), plural(len(ids), "job")

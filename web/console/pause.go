@@ -30,8 +30,8 @@ func jobIDs(texts []string) (ids []job.ID, _ error) {
 }
 
 func (v *visit) openPause() (*pausePage, error) {
-	if v.caller.ReadOnly() {
-		return nil, errReadOnly
+	if err := v.need(job.RoleOperator); err != nil {
+		return nil, err
 	}
 	if text := v.param("folder"); text != "" {
 		folder, err := id[job.FolderID](text)

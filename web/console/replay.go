@@ -12,10 +12,10 @@ import (
 func canReplay(j service.Job) bool { return j.Kind() == job.HTTP || j.Kind() == job.Script && !j.Local }
 
 // CanReplay is canReplay for the template.
-func (p jobPage) CanReplay() bool { return p.CanChange() && canReplay(p.Job) }
+func (p jobPage) CanReplay() bool { return p.CanOperate() && canReplay(p.Job) }
 
 // CanReplay is false for a stretch, which has no one time.
-func (p runPage) CanReplay() bool { return p.CanChange() && canReplay(p.Job) && p.Details.Count == 0 }
+func (p runPage) CanReplay() bool { return p.CanOperate() && canReplay(p.Job) && p.Details.Count == 0 }
 
 // progress is a job's latest replay of a span.
 type progress struct {
@@ -80,8 +80,8 @@ func showReplay(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if v.caller.ReadOnly() {
-		return errReadOnly
+	if err := v.need(job.RoleOperator); err != nil {
+		return err
 	}
 	if v.param("do") == "list" { // The list is a page of its own, so that Back can return to it.
 		return v.takeReplayForm(j, formFrom(v.r.Form), true)

@@ -68,11 +68,9 @@ func (f *form) forget(name, rest string) {
 // pathName is the name of the thing that this page changes, or empty on the page for a new one.
 func (v *visit) pathName() string { return v.r.PathValue("name") }
 
-var errReadOnly = job.Errorf(job.CodeForbidden, "this key is read-only")
-
 func showSecret(v *visit) (err error) {
-	if v.caller.ReadOnly() {
-		return errReadOnly
+	if err := v.need(job.RoleOwner); err != nil {
+		return err
 	}
 	var secret service.Secret
 	if v.pathName() != "" {

@@ -54,23 +54,21 @@ func signedIn(h handler) handler {
 		}
 		if as := v.r.PathValue("as"); as != "" {
 			user, err := id[job.UserID](as)
-			switch {
-			case !v.caller.Admin():
-				return job.Errorf(job.CodeForbidden, "only an administrator can see another user's pages")
-			case err != nil || user <= 0:
+			if err != nil || user <= 0 {
 				return errNoPage
-			case user != v.caller.User:
-				v.caller, v.root = v.caller.As(user), rootFor(user)
+			}
+			if err := v.actFor(user); err != nil {
+				return err
 			}
 		}
 		v.caller = v.caller.WarnedIn(&v.warnings)
-		return h(v)
+		return v.orTeamsJob(h(v))
 	}
 }
 
 func rootFor(user job.UserID) string { return fmt.Sprintf("%s/as/%d", home, user) }
 
-func (v *visit) sendToLogin() error {
+func (v *visit) sendToLogin(cause error) error {
 	var next string
 	if v.r.Method == http.MethodGet && v.r.URL.Path != home+"/" {
 		next = v.r.URL.RequestURI()
@@ -80,7 +78,7 @@ func (v *visit) sendToLogin() error {
 	}
 	if v.cookie(sessionCookie) != "" {
 		v.forgetSession()
-		v.setCookie(noticeCookie, "Your session has ended.", time.Minute)
+		v.setCookie(noticeCookie, endNotice(cause), time.Minute)
 	}
 	return v.redirect(withNext(home+"/login", next))
 }

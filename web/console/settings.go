@@ -1,7 +1,6 @@
 package console
 
 import (
-	"net/netip"
 	"strings"
 
 	"carillon/job"
@@ -22,6 +21,9 @@ func (v *visit) settingsFrame(title string, f *form) settingsFrame {
 		{"keys", "API keys"}, {"secrets", "Secrets"}, {"destinations", "Destinations"}, {"calendars", "Calendars"},
 		{"channels", "Channels"}, {"folders", "Folders"}, {"groups", "Groups"},
 	}
+	if v.svc.CanHaveMembers(v.caller) {
+		tabs = append(tabs, option{"members", "Members"})
+	}
 	if v.caller.Admin() {
 		tabs = append(tabs, option{"users", "Users"}, option{"agents", "Agents"})
 	}
@@ -30,72 +32,6 @@ func (v *visit) settingsFrame(title string, f *form) settingsFrame {
 		s.Tabs = append(s.Tabs, link{tab.Label, v.settingsLink(tab.Value), strings.Contains(v.r.Pattern, "/settings/"+tab.Value)})
 	}
 	return s
-}
-
-type keyRow struct {
-	service.Key
-	Made *moment
-}
-
-func showKeys(v *visit) error { return v.keysPage(newForm(), "") }
-
-// keysPage shows secret, which is that of a key just made, or "".
-func (v *visit) keysPage(f *form, secret string) error {
-	keys, err := v.svc.Keys(v.ctx, v.caller)
-	if err != nil && secret == "" { // A secret is shown come what may, as there is no second chance.
-		return err
-	}
-	rows := make([]keyRow, len(keys))
-	for i, key := range keys {
-		rows[i] = keyRow{key, v.clock.at(key.Created)}
-	}
-	return v.render("keys", struct {
-		settingsFrame
-		Keys   []keyRow
-		Secret string
-	}{v.settingsFrame("API keys", f), rows, secret})
-}
-
-func bindRanges(name string, ranges *[]netip.Prefix) binding {
-	return binding{name: name, set: func(text string) error {
-		for word := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
-			prefix, err := job.ParseRange(word)
-			if err != nil {
-				return err
-			}
-			*ranges = append(*ranges, prefix)
-		}
-		return nil
-	}}
-}
-
-func changeKeys(v *visit) error {
-	back := v.settingsLink("keys")
-	if v.param("do") == "revoke" {
-		key, err := id[job.KeyID](v.param("id"))
-		if err != nil {
-			return err
-		}
-		if v.confirmed() {
-			return v.finish(v.svc.RevokeKey(v.ctx, v.caller, key), back, "The key was revoked.")
-		}
-		detail := "Programs that use it, and sessions made with it, stop working at once."
-		if key == v.caller.Key.ID {
-			detail += " You signed in with this key, so you will be signed out."
-		}
-		return v.ask("settings", question{"Revoke this key?", detail, "Revoke key", back})
-	}
-	var key job.Key
-	var secret string
-	f := v.submitted()
-	err := f.apply([]binding{bindText("title", &key.Title), bindTick("readOnly", &key.ReadOnly), bindRanges("from", &key.From)})
-	if err == nil {
-		_, secret, err = v.svc.CreateKey(v.ctx, v.caller, key)
-	}
-	if err != nil {
-		return v.refuse(f, err, func(f *form) error { return v.keysPage(f, "") })
-	}
-	return v.keysPage(newForm(), secret)
 }
 
 func showChannels(v *visit) error { return v.channelsPage(newForm()) }
@@ -157,6 +93,9 @@ func (v *visit) foldersPage(f *form) error {
 }
 
 func changeFolders(v *visit) error {
+	if err := v.need(job.RoleEditor); err != nil {
+		return err
+	}
 	back, f := v.settingsLink("folders"), v.submitted()
 	folder, err := id[job.FolderID](v.param("id"))
 	switch do := v.param("do"); {

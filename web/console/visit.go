@@ -2,6 +2,7 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -103,23 +104,22 @@ type frame struct {
 	Caller         service.Caller
 	// AwaitsResume is set while a restored cluster is paused.
 	AwaitsResume bool
+	// Owner names the user whose pages these are.
+	Owner  string
+	Places []place
+	KeyEnd *moment
 }
 
 func (v *visit) frame(section, title string) frame {
 	return frame{
 		Title: title, Section: section, Root: v.root, Zone: v.clock.zone.String(), Notice: v.takeNotice(), Caller: v.caller,
 		AwaitsResume: v.svc.AwaitsResume(),
+		Owner:        cmp.Or(v.svc.OwnerName(v.caller), decimal(v.caller.User)), Places: v.places(section), KeyEnd: v.keyEnd(),
 	}
 }
 
 // SignedIn is false on the login page.
 func (f frame) SignedIn() bool { return f.Caller.Key.ID != 0 }
-
-// CanChange is false for a read-only key, which is shown no button that would be refused.
-func (f frame) CanChange() bool { return !f.Caller.ReadOnly() }
-
-// Visiting reports whether an administrator is looking at somebody else's pages.
-func (f frame) Visiting() bool { return f.Root != home }
 
 // render writes a page, or nothing if its template fails.
 func (v *visit) render(name string, page any) error {
@@ -203,7 +203,7 @@ func (v *visit) fail(err error) {
 	problem := *job.AsError(err)
 	switch {
 	case problem.Code == job.CodeUnauthenticated && !v.refreshing():
-		if err := v.sendToLogin(); err != nil {
+		if err := v.sendToLogin(err); err != nil {
 			v.fail(err)
 		}
 		return

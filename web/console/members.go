@@ -1,0 +1,58 @@
+package console
+
+import (
+	"strings"
+
+	"carillon/job"
+	"carillon/service"
+)
+
+func showMembers(v *visit) error { return v.membersPage(newForm()) }
+
+func (v *visit) membersPage(f *form) error {
+	members, err := v.svc.Members(v.ctx, v.caller)
+	if err != nil {
+		return err
+	}
+	if !f.values.Has("role") {
+		f.values.Set("role", job.RoleViewer.String())
+	}
+	return v.render("members", struct {
+		settingsFrame
+		Members []service.Colleague
+		Roles   []option
+	}{v.settingsFrame("Members", f), members, roleOptions})
+}
+
+func changeMembers(v *visit) error {
+	back, member := v.settingsLink("members"), strings.TrimSpace(v.param("member"))
+	switch do := v.param("do"); {
+	case do == "add" || do == "role":
+		return v.setMember(member, do == "add")
+	case do == "remove" && v.confirmed():
+		return v.finish(v.svc.RemoveMember(v.ctx, v.caller, member), back, "The member was removed.")
+	case do == "remove":
+		return v.ask("settings", question{"Remove “" + v.param("name") + "” from this team?", "They lose their role at once.", "Remove member", back})
+	case do == "leave" && v.confirmed():
+		return v.finish(v.svc.RemoveMember(v.ctx, v.caller, decimal(v.caller.Account.ID)), home+"/", "You have left the team.")
+	case do == "leave":
+		return v.ask("settings", question{"Leave “" + v.svc.OwnerName(v.caller) + "”?", "Only an owner can add you again.", "Leave team", back})
+	}
+	return errNoPage
+}
+
+func (v *visit) setMember(ref string, typed bool) error {
+	var member service.Colleague
+	role, err := job.ParseRole(v.param("role"))
+	if err == nil {
+		member, _, err = v.svc.SetMember(v.ctx, v.caller, ref, role)
+	}
+	if err == nil {
+		return v.finish(nil, v.settingsLink("members"), member.Name+" now has the role "+role.String()+".")
+	}
+	f := newForm()
+	if typed {
+		f = v.submitted()
+	}
+	return v.refuse(f, err, v.membersPage)
+}
