@@ -21,8 +21,7 @@ type ChangeQuery struct {
 	Subject job.Subject
 	Name    string
 	Author  job.UserID
-	// Since and Until are Unix seconds, and are both included.
-	Since, Until int64
+	Within  job.Interval
 	// Before is the revision at which the page before ended.
 	Before uint64
 	Limit  int
@@ -79,7 +78,7 @@ func (m *Machine) Changes(q ChangeQuery) (page ChangePage, err error) {
 func (s *State) shelvesFor(q *ChangeQuery) map[shelfID]shelf {
 	shelves := map[shelfID]shelf{}
 	take := func(id shelfID) {
-		if q.Job == 0 || id.Section == sectionWork {
+		if q.reaches(id.Section) {
 			shelves[id] = s.t.Trail[id]
 		}
 	}
@@ -95,6 +94,17 @@ func (s *State) shelvesFor(q *ChangeQuery) map[shelfID]shelf {
 	return shelves
 }
 
+// reaches reports whether a section can hold what the query is after.
+func (q *ChangeQuery) reaches(s section) bool {
+	switch {
+	case q.Job != 0:
+		return s == sectionWork
+	case q.Subject == "" || s == sectionUse:
+		return true
+	}
+	return s == sectionOf(&job.Change{Subject: q.Subject})
+}
+
 // search merges one shelf's matches into the newest so far, and keeps one more than the limit.
 func (q *ChangeQuery) search(id shelfID, s shelf, newest []match) ([]match, error) {
 	changes, name, subject := s.before(cmp.Or(q.Before, math.MaxUint64)), []byte(q.Name), []byte(q.Subject)
@@ -104,7 +114,7 @@ func (q *ChangeQuery) search(id shelfID, s shelf, newest []match) ([]match, erro
 			break
 		}
 		// Decoding is the slow part, and a change that has a text holds its bytes.
-		if q.Job != 0 && f.Job != q.Job || q.Author != 0 && f.Author != q.Author || f.Time < q.Since || q.Until != 0 && f.Time > q.Until ||
+		if q.Job != 0 && f.Job != q.Job || q.Author != 0 && f.Author != q.Author || f.Time < q.Within.Since || f.Time > q.Within.Last() ||
 			!bytes.Contains(f.Change, name) || !bytes.Contains(f.Change, subject) {
 			continue
 		}

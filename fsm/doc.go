@@ -16,6 +16,7 @@
 //   - From version 2, no command walks all of a user's jobs: a longer change is stored, and goes on by [Proceed].
 //   - A repeated command gets its first answer and changes nothing, and so does a refused one.
 //   - A command names its [Actor], whose rights are judged as it is applied.
+//   - From version 2, a command that a person can cause puts a [job.Change] on the trail: see trail.go.
 //   - Under a released format version, a command does what it did in that release, and stores nothing
 //     newer. So old logs replay, and old and new binaries can apply one log side by side.
 //   - Other packages see jobs only as [Entry] values, and know nothing of how the catalog is held.

@@ -31,6 +31,7 @@ func newerCommands(target *target) [][]string {
 		{"calendar", "set", "holidays", "--day", "2030-01-01"},
 		{"job", "pause", "plain", "--until", "+1h"},
 		{"agent", "key", "add", "web"},
+		{"audit"},
 	}
 }
 
@@ -78,6 +79,24 @@ func (r *rollout) wantNewerThingsToWork() {
 	n.cli("exec", "nightly", "--", "true")
 	n.awaitSuccess("nightly")
 	n.wantLateResult(n.startLate(r.target))
+	n.wantChangesSinceTheUpgrade()
+}
+
+// wantChangesSinceTheUpgrade puts the job named plain back to what it was under version 1, which recorded nothing.
+func (n *node) wantChangesSinceTheUpgrade() {
+	n.t.Helper()
+	n.cli("job", "edit", "plain", "--title", "a slip")
+	ctx := n.t.Context()
+	id := must(n.api().Jobs(ctx, api.JobQuery{Name: "plain"}))(n.t).Jobs[0].JobID
+	log := must(n.api().Changes(ctx, api.ChangeQuery{JobID: id}))(n.t)
+	if len(log.Gaps) != 1 || !strings.Contains(log.Gaps[0], "since the upgrade") {
+		n.t.Errorf("the log of an older job has the gaps %q", log.Gaps)
+	}
+	n.cli("job", "revert", "plain", fmt.Sprint(log.Changes[len(log.Changes)-1].Previous))
+	wantSame(n, "the title after a revert", must(n.api().Job(ctx, id))(n.t).Title, "")
+	if audit := n.cli("audit", "--subject", "cluster"); !strings.Contains(audit, "to format version 2") {
+		n.t.Errorf("the audit has no upgrade:\n%s", audit)
+	}
 }
 
 func (n *node) awaitSuccess(name string) {

@@ -1,6 +1,9 @@
 package job
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Change says who did what, and when. The cluster records it in the command that does it.
 type Change struct {
@@ -19,6 +22,14 @@ type Change struct {
 	Detail string `cbor:"5,keyasint,omitzero" since:"2"`
 	// Differences are those of anything but a job. They hold no secret.
 	Differences []Difference `cbor:"6,keyasint,omitzero" since:"2"`
+}
+
+// What names the thing that was changed, as in "secret billing".
+func (c *Change) What() string {
+	if c.Name == "" && c.Job != 0 {
+		return fmt.Sprint(c.Subject, " ", c.Job)
+	}
+	return strings.TrimSpace(string(c.Subject) + " " + c.Name)
 }
 
 // Verb is what a change did. Verbs are stored as they are spelt.
@@ -71,6 +82,11 @@ const (
 // Subjects lists them all.
 var Subjects = []Subject{
 	OfJob, OfFolder, OfCalendar, OfSecret, OfDestination, OfChannel, OfKey, OfMember, OfUser, OfGroup, OfNode, OfAgent, OfAgentKey, OfCluster,
+}
+
+// SubjectsInWords lists them for a message.
+func SubjectsInWords() string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(Subjects), "[]"), " ", ", ")
 }
 
 // Author is who made a change. It holds names as they were, since the user or the key may be gone later.

@@ -109,8 +109,13 @@ func (u *User) Describe() Description {
 
 // Describe implements Described.
 func (k *Key) Describe() Description {
+	teams := fact{field: "teams"}
+	for _, m := range k.Teams {
+		teams.items = append(teams.items, fmt.Sprint(m.Role, " in ", m.Team))
+	}
 	return Description{OfKey, k.User, keyName(k.ID, k.Title), 0, []fact{
 		plain("role", k.Most()), timed("expiresAt", k.Expires), listed("from", k.From), plain("confined", k.Confined),
+		plain("session", k.Session), plain("admin", k.Admin), teams,
 	}}
 }
 

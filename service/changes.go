@@ -25,11 +25,12 @@ type ChangeQuery struct {
 	Subject job.Subject
 	Name    string // The subject's, at the time.
 	Author  job.UserID
-	// Since and Until are Unix seconds, and are both included.
-	Since, Until int64
+	Within  job.Interval
 	// Before is ChangePage.Next of the page before, or 0.
 	Before uint64
 	Limit  int
+	// Own keeps an administrator to their own changes.
+	Own bool
 	// Secrets has a job's values shown as they are, which takes an editor.
 	Secrets bool
 }
@@ -63,9 +64,9 @@ func (s *Service) Changes(ctx context.Context, c Caller, q ChangeQuery) (ChangeP
 		return ChangePage{}, err
 	}
 	query := fsm.ChangeQuery{
-		Owner: c.User, Everyone: !c.named && s.may(c, fsm.Oversee) == nil && q.Job == 0,
+		Owner: c.User, Everyone: !c.named && s.may(c, fsm.Oversee) == nil && q.Job == 0 && !q.Own,
 		Job: q.Job, Subject: q.Subject, Name: q.Name, Author: q.Author,
-		Since: q.Since, Until: q.Until, Before: q.Before, Limit: cmp.Or(q.Limit, UsualChanges),
+		Within: q.Within, Before: q.Before, Limit: cmp.Or(q.Limit, UsualChanges),
 	}
 	if q.Job != 0 {
 		var known bool
@@ -89,13 +90,10 @@ func (s *Service) Changes(ctx context.Context, c Caller, q ChangeQuery) (ChangeP
 }
 
 func (q *ChangeQuery) check() error {
-	switch {
-	case q.Subject != "" && !slices.Contains(job.Subjects, q.Subject):
-		return job.Invalid("subject", "is %.40q; it must be one of %v", q.Subject, job.Subjects)
-	case q.Until != 0 && q.Until < q.Since:
-		return job.Invalid("until", "is before the start of the span")
+	if q.Subject != "" && !slices.Contains(job.Subjects, q.Subject) {
+		return job.Invalid("subject", "is %.40q; it must be one of %s", q.Subject, job.SubjectsInWords())
 	}
-	return job.CheckRange("limit", q.Limit, 0, MaxChanges)
+	return job.First(q.Within.Check(), job.CheckRange("limit", q.Limit, 0, MaxChanges))
 }
 
 // checkTrailKept keeps an empty list from passing for word that nothing was changed.
@@ -124,12 +122,12 @@ func (c Caller) hider(secrets bool) func(*job.Job) *job.Job {
 
 func gapsInTrail(found *fsm.ChangePage, q *ChangeQuery) (gaps []string) {
 	oldest := time.Now().Add(-fsm.TrailLife).Unix()
-	if found.Began > max(q.Since, oldest) {
+	if found.Began > max(q.Within.Since, oldest) {
 		gaps = append(gaps, "Changes have been recorded only since the upgrade at "+job.UTCText(found.Began)+".")
-	} else if q.Since < oldest && (q.Since != 0 || q.Job != 0) {
+	} else if q.Within.Since < oldest && (q.Within != job.Interval{} || q.Job != 0) {
 		gaps = append(gaps, fmt.Sprintf("Changes are kept for %.0f days.", fsm.TrailLife.Hours()/24))
 	}
-	if found.Dropped != 0 && found.Dropped >= q.Since {
+	if found.Dropped != 0 && found.Dropped >= q.Within.Since {
 		gaps = append(gaps, "Changes up to "+job.UTCText(found.Dropped)+" may have been dropped for room.")
 	}
 	return gaps

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"carillon/job"
 	"carillon/service"
 	"carillon/web/api"
 )
@@ -12,7 +13,8 @@ func (s *rest) changeRoutes() {
 
 func (s *rest) listChanges(c *call, q *api.ChangeQuery) (api.ChangeList, error) {
 	page, err := s.svc.Changes(c, c.who, service.ChangeQuery{
-		Job: q.JobID, Subject: q.Subject, Name: q.Name, Author: q.By, Since: q.Since, Until: q.Until, Before: q.Before, Limit: q.Limit, Secrets: q.Secrets,
+		Job: q.JobID, Subject: q.Subject, Name: q.Name, Author: q.By, Within: job.Interval{Since: q.Since, Until: q.Until}, Before: q.Before, Limit: q.Limit,
+		Own: q.Own, Secrets: q.Secrets,
 	})
 	return api.ChangeList{Next: page.Next, Gaps: page.Gaps, Changes: convert(page.Changes, func(r service.Recorded) api.RecordedChange {
 		shown := api.ChangeOf(&r.Change.Change, r.Before, r.After, page.Hide)

@@ -7,6 +7,9 @@ import (
 	"carillon/job"
 )
 
+// MaxChanges is the size of the largest page of changes.
+const MaxChanges = 1000
+
 // ChangeQuery picks changes.
 type ChangeQuery struct {
 	JobID   job.ID      `query:"jobId" doc:"Only the changes to this job's settings; it may have been deleted"`
@@ -17,6 +20,7 @@ type ChangeQuery struct {
 	Until   int64       `query:"until" doc:"In Unix seconds; it is included"`
 	Before  uint64      `query:"before" doc:"The next of the page before"`
 	Limit   int         `query:"limit" doc:"50 unless given, and at most 1000"`
+	Own     bool        `query:"own" doc:"For an administrator: only the changes to their own things, and not everybody's"`
 	Secrets bool        `query:"secrets" doc:"Show a job's values in place of HIDDEN (editor)"`
 }
 

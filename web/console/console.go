@@ -89,12 +89,17 @@ func routes() map[string]handler {
 		"POST /jobs/{job}/chain":              controlChain,
 		"GET /jobs/{job}/replay":              withMajority(showReplay),
 		"POST /jobs/{job}/replay":             submitReplay,
+		"GET /jobs/{job}/changes":             withMajority(showJobChanges),
+		"GET /jobs/{job}/revert":              withMajority(revert),
+		"POST /jobs/{job}/revert":             revert,
 		"GET /jobs/{job}/runs/{planned}/{id}": withMajority(showRun),
 
 		"GET /problems": withMajority(showProblems),
 		"GET /files":    withMajority(showFiles),
 		"GET /cluster":  showCluster,
 		"POST /cluster": changeCluster,
+
+		"GET /settings/changes": withMajority(showAudit),
 
 		"GET /settings/agents":  withMajority(showAgents),
 		"POST /settings/agents": changeAgents,

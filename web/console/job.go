@@ -167,7 +167,7 @@ func controlJob(v *visit) error {
 		return v.finish(v.svc.SetEnabled(v.ctx, v.caller, true, j.ID), back, "The job was resumed.")
 	case "delete":
 		if !v.confirmed() {
-			return v.ask("jobs", question{"Delete “" + v.rowOf(j).Title + "”?", "Its history is deleted too. This cannot be undone.", "Delete job", back})
+			return v.ask("jobs", question{"Delete “" + v.rowOf(j).Title + "”?", "Its history is deleted for good. Its settings can be restored under Settings, Changes.", "Delete job", back})
 		}
 		return v.finish(v.svc.DeleteJobs(v.ctx, v.caller, j.ID), v.root+"/jobs", "The job was deleted.")
 	}

@@ -218,7 +218,7 @@ func changeJobs(v *visit) error {
 	case do == "delete" && v.confirmed():
 		return v.finish(v.svc.DeleteJobs(v.ctx, v.caller, ids...), back, "Deleted "+jobs+".")
 	case do == "delete":
-		return v.ask("jobs", question{"Delete " + jobs + "?", "History is deleted too. This cannot be undone.", "Delete " + jobs, back})
+		return v.ask("jobs", question{"Delete " + jobs + "?", "History is deleted for good. Settings can be restored, one job at a time, under Settings, Changes.", "Delete " + jobs, back})
 	}
 	return errNoPage
 }

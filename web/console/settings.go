@@ -19,7 +19,7 @@ func (v *visit) settingsLink(tab string) string { return v.root + "/settings/" +
 func (v *visit) settingsFrame(title string, f *form) settingsFrame {
 	tabs := []option{
 		{"keys", "API keys"}, {"secrets", "Secrets"}, {"destinations", "Destinations"}, {"calendars", "Calendars"},
-		{"channels", "Channels"}, {"folders", "Folders"}, {"groups", "Groups"},
+		{"channels", "Channels"}, {"folders", "Folders"}, {"groups", "Groups"}, {"changes", "Changes"},
 	}
 	if v.svc.CanHaveMembers(v.caller) {
 		tabs = append(tabs, option{"members", "Members"})

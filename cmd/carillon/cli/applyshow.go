@@ -85,10 +85,17 @@ func (s *session) sayDates(label string, c *job.Calendar) {
 	}
 }
 
+// sayDifferences prints one line for each. One of a thing that was made or deleted has only one side.
 func (s *session) sayDifferences(differences []api.Difference) {
 	for _, d := range differences {
 		before, after := string(d.Before), string(d.After)
 		switch id, _ := number[job.FolderID](after); {
+		case before == "null":
+			s.say("    + %s: %s", jobsfile.KeyOf(d.Field), after)
+			continue
+		case after == "null":
+			s.say("    - %s: %s", jobsfile.KeyOf(d.Field), before)
+			continue
 		case before == after:
 			after = "another secret"
 		case d.Field == "folderId" && id == job.FolderToBeMade:

@@ -16,6 +16,7 @@ func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		jobCommand(), execCommand(), folderCommand(), exportCommand(), applyCommand(), importCommand(), scheduleCommand(),
 		secretCommand(), destinationCommand(), calendarCommand(), alertCommand(), userCommand(), groupCommand(), keyCommand(), clusterCommand(), agentCommand(), backupCommand(),
+		auditCommand(),
 	}
 }
 

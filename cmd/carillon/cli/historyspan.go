@@ -18,19 +18,24 @@ func (f *spanFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.until, "until", "", "only what was planned up to this `TIME`, written as for --since")
 }
 
-func (f *spanFlags) set(cmd *cobra.Command, query *api.HistoryQuery) error {
+func (f *spanFlags) interval(cmd *cobra.Command) (job.Interval, error) {
 	for name, text := range map[string]string{"since": f.since, "until": f.until} {
 		if cmd.Flags().Changed(name) && text == "" { // As from a variable that is not set.
-			return usage(cmd, errors.New("--"+name+" is empty"))
+			return job.Interval{}, usage(cmd, errors.New("--"+name+" is empty"))
 		}
 	}
 	within, err := job.ParseInterval(f.since, f.until, time.Now())
 	if err != nil {
 		problem := job.AsError(err)
-		return usage(cmd, errors.New("--"+problem.Field+" "+problem.Message))
+		return within, usage(cmd, errors.New("--"+problem.Field+" "+problem.Message))
 	}
+	return within, nil
+}
+
+func (f *spanFlags) set(cmd *cobra.Command, query *api.HistoryQuery) error {
+	within, err := f.interval(cmd)
 	query.Since, query.Until = within.Since, within.Until
-	return nil
+	return err
 }
 
 // surveys reports whether the query asks for all that happened, and not merely for the newest entries.

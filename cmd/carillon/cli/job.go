@@ -20,7 +20,7 @@ func jobCommand() *cobra.Command {
 		jobAddCommand(), jobListCommand(), jobShowCommand(), jobEditCommand(),
 		jobRemoveCommand(), jobPauseCommand(), jobResumeCommand(),
 		completeJobs(runCommand("JOB", (*session).jobID)), completeJobs(cancelCommand("JOB", (*session).jobID)),
-		completeJobs(historyCommand("[JOB]", (*session).jobID)), jobTestCommand(),
+		completeJobs(historyCommand("[JOB]", (*session).jobID)), jobTestCommand(), jobLogCommand(), jobRevertCommand(),
 		completeJobs(chainCommand("JOB", (*session).jobID)), completeJobs(replayCommand("JOB", (*session).jobID)),
 	)
 }

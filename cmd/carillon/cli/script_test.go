@@ -91,7 +91,7 @@ func TestScripts(t *testing.T) {
 			env.Vars = append(env.Vars, "CARILLON_ADDR="+addr, "CARILLON_DATA_DIR="+dataDir, "TARGET="+server.URL, "TZ=UTC")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "mode": mode, "need": need},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "capture": capture, "mode": mode, "need": need},
 	})
 }
 
@@ -108,6 +108,15 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 			ts.Fatalf("the output never matched")
 		}
 	}
+}
+
+// capture NAME PATTERN sets a variable to the pattern's first group in the last output.
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	found := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if found == nil {
+		ts.Fatalf("the output does not match")
+	}
+	ts.Setenv(args[0], found[1])
 }
 
 // need PROGRAM... ends a script that cannot run without them.
