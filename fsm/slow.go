@@ -103,7 +103,7 @@ func (e *entry) wantsSlowAlert() bool { return e != nil && e.Job.Enabled && e.Jo
 
 // alertRunning tells of a run that had not ended when its time was up.
 func (st *step) alertRunning(e *entry, run job.Run, limit job.Seconds) {
-	run.SlowAfter, run.Text = limit, "still running after "+limit.Brief()
+	run.SlowAfter, run.Text = limit, "it had not ended after "+limit.Brief()
 	if f := st.Flight(run.ID); f != nil && f.Held() && st.downSince(f.Node) != 0 {
 		run.Text = resultText("no result after " + limit.Brief() + ", and " + st.hostLabel(run.Node) + " does not answer")
 	}

@@ -296,7 +296,7 @@ var Settings = []*Setting{
 		Key: "alert_slow", Member: "notification.onSlowSeconds", Section: SectionAlerts,
 		Value: span(func(j *Job) *Seconds { return &j.Notify.Slow }, 0, MaxSlow),
 		Help:  "Tell when a run has taken longer than this, without waiting for its end; 0 for never",
-		Form:  Control{Label: "Alert when a run takes longer than", Example: "Never", NoHint: true, Place: PlaceHalf},
+		Form:  Control{Label: "Alert if a run takes over", Example: "Never", NoHint: true, Place: PlaceHalf},
 	}, {
 		Key: "cert_warning", Member: "notification.onSslCertExpirySeconds", Section: SectionAlerts,
 		Value: span(func(j *Job) *Seconds { return &j.Notify.CertWarning }, math.MinInt32, math.MaxInt32),

@@ -103,7 +103,7 @@ func (s *Service) unheeded(pending *fsm.Pending, j *job.Job) []job.Unheeded {
 		st = pending.Over(st)
 		calendars = st.CalendarsFor(j)
 		limits, access, folderKnown = st.Limits(j.Group), st.AccessOf(j), knowsFolder(st, j)
-		routing = routingDoubt(st, j)
+		routing = append(routingDoubt(st, j), slowDoubt(st, j)...)
 	})
 	list := append(j.Unheeded(limits, access), routing...)
 	if allExcluded(j, calendars) {

@@ -31,6 +31,14 @@ func routingDoubt(st *fsm.State, j *job.Job) []job.Unheeded {
 	return []job.Unheeded{{Field: "channels", Message: "the job's failures reach no channel: " + why, Plausible: true}}
 }
 
+// slowDoubt is routingDoubt for the slow alert.
+func slowDoubt(st *fsm.State, j *job.Job) []job.Unheeded {
+	if j.Notify.Slow == 0 || len(st.ChannelsOf(j.User)) == 0 || len(st.ChannelsFor(j, job.EventSlow)) > 0 {
+		return nil
+	}
+	return []job.Unheeded{{Field: "notification.onSlowSeconds", Message: "none of the job's channels has slow among its events", Plausible: true}}
+}
+
 // warnOfSilence follows a change to the caller's channels or folders.
 func (s *Service) warnOfSilence(c Caller) {
 	channels := fsm.Get(s.parts.Machine, func(st *fsm.State) []job.Channel { return st.ChannelsOf(c.User) })

@@ -30,6 +30,8 @@ func jobBindings(j *job.Job) (bindings []binding) {
 			bindings = append(bindings, bindBody(name, &j.Body))
 		case "requestTimeout":
 			bindings = append(bindings, blankFor(bindSpan(name, &j.Timeout), &j.Timeout, job.New().Timeout, j.Timeout < 1))
+		case "notification.onSlowSeconds":
+			bindings = append(bindings, blankFor(bindSpan(name, &j.Notify.Slow), &j.Notify.Slow, 0, j.Notify.Slow == 0))
 		case "notification":
 			n := &j.Notify
 			bindings = append(bindings, bindTick(name+".onFailure", &n.OnFailure), bindTick(name+".onSuccess", &n.OnSuccess))
