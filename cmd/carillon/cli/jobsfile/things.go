@@ -114,10 +114,11 @@ type channel struct {
 }
 
 func (c channel) read() (api.Channel, error) {
+	_, err := job.ParseEvents(c.Events)
 	return api.Channel{
 		Name: strings.TrimSpace(c.Name), Kind: job.ChannelKind(strings.ToLower(strings.TrimSpace(c.Kind))), Target: c.Target,
 		Events: c.Events, OnlyNamed: c.OnlyNamed, Template: c.Template, Endpoint: c.Endpoint,
-	}, nil
+	}, err
 }
 
 func channelOf(c api.Channel) channel {
@@ -130,7 +131,7 @@ type folder struct {
 }
 
 func (f folder) read() (api.Folder, error) {
-	return api.Folder{Title: strings.TrimSpace(f.Title), Channels: f.Channels}, nil
+	return api.Folder{Title: strings.TrimSpace(f.Title), Channels: f.Channels}, job.CheckText("title", f.Title, job.MaxName)
 }
 
 func folderOf(f api.Folder) folder { return folder{f.Title, f.Channels} }
