@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"net/netip"
 	"net/url"
+	"slices"
 	"time"
 
 	"carillon/fsm"
@@ -136,6 +138,35 @@ func (s *Service) startSession(ctx context.Context, person sso.Person, rules []s
 	}
 	s.parts.Log.Info("signed in through the provider", "user", c.User, "name", c.Account.Name, "subject", person.Subject)
 	return started, nil
+}
+
+// providedMembers lists those whose sessions give them a role in the team now.
+func providedMembers(st *fsm.State, team job.UserID) []Colleague {
+	members := map[job.UserID]Colleague{}
+	for _, session := range st.SessionsAt(time.Now().Unix()) {
+		if role := (fsm.Rights{Teams: session.Teams, Most: job.RoleOwner}).RoleOver(team); role != job.NoRole {
+			member := colleagueOf(st, session.User, role)
+			member.Until = session.Expires
+			members[member.ID] = member
+		}
+	}
+	return slices.Collect(maps.Values(members))
+}
+
+func providedRole(st *fsm.State, team, user job.UserID) job.Role {
+	for _, member := range providedMembers(st, team) {
+		if member.ID == user {
+			return member.Role
+		}
+	}
+	return job.NoRole
+}
+
+// warnOfProvidedRole is for a member who has just been left with a role, and has a higher one all the same.
+func (s *Service) warnOfProvidedRole(c Caller, member job.UserID, role job.Role) {
+	if kept := fsm.Get(s.parts.Machine, func(st *fsm.State) job.Role { return providedRole(st, c.User, member) }); kept > role {
+		c.warn("", "their groups at the sign-in provider still give them the role %s", kept)
+	}
 }
 
 // warnOfMappedTeam is for a change that takes a user's name away.

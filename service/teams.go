@@ -17,19 +17,22 @@ type Colleague struct {
 	ID   job.UserID
 	Name string
 	Role job.Role
+	// Until is set for a role that the provider's groups give. It is the Unix second at which the last session with it ends.
+	Until int64
 }
 
 func colleagueOf(st *fsm.State, id job.UserID, role job.Role) Colleague {
 	u, _ := st.User(id)
-	return Colleague{id, u.Name, role}
+	return Colleague{ID: id, Name: u.Name, Role: role}
 }
 
 func byName(list []Colleague) []Colleague {
-	slices.SortFunc(list, func(a, b Colleague) int { return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) })
+	slices.SortStableFunc(list, func(a, b Colleague) int { return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) })
 	return list
 }
 
-// Members lists those who have a role over the caller's things, by name.
+// Members lists those who have a role over the caller's things, by name. Somebody who has one as a member and one
+// through the provider is there twice.
 func (s *Service) Members(ctx context.Context, c Caller) ([]Colleague, error) {
 	members, err := read(ctx, s, &c, fsm.View, func(st *fsm.State) (members []Colleague, _ error) {
 		if _, ok := st.User(c.User); !ok {
@@ -38,7 +41,7 @@ func (s *Service) Members(ctx context.Context, c Caller) ([]Colleague, error) {
 		for _, m := range st.MembersOf(c.User) {
 			members = append(members, colleagueOf(st, m.User, m.Role))
 		}
-		return members, nil
+		return append(members, providedMembers(st, c.User)...), nil
 	})
 	return byName(members), err
 }
@@ -91,7 +94,7 @@ func (s *Service) SetMember(ctx context.Context, c Caller, ref string, role job.
 				Code: job.CodeNotFound, Field: "member", Message: fmt.Sprintf("there is no user %q; an administrator adds users", job.Clip(ref, job.MaxName)),
 			}
 		}
-		member = Colleague{u.ID, u.Name, role}
+		member = colleagueOf(st, u.ID, role)
 		if stored := st.Membership(c.User, u.ID); stored != nil {
 			return *stored, nil
 		}
@@ -102,6 +105,9 @@ func (s *Service) SetMember(ctx context.Context, c Caller, ref string, role job.
 	})
 	if err == nil && role < old.Role {
 		s.warnOfKeysLeft(c, member.ID, role)
+	}
+	if err == nil {
+		s.warnOfProvidedRole(c, member.ID, role)
 	}
 	return member, old.Role == job.NoRole, err
 }
@@ -114,16 +120,20 @@ func (s *Service) RemoveMember(ctx context.Context, c Caller, ref string) error 
 		if err := c.Rights.CheckRemoval(op); err != nil {
 			return op, err
 		}
-		if st.Membership(c.User, u.ID) == nil {
-			return op, job.Errorf(job.CodeNotFound, "%q is not on the list of members", job.Clip(ref, job.MaxName))
+		switch {
+		case st.Membership(c.User, u.ID) != nil:
+			return op, nil
+		case providedRole(st, c.User, u.ID) != job.NoRole:
+			return op, job.Errorf(job.CodeConflict, "%s has their role through the sign-in provider; take them out of its group", u.Name)
 		}
-		return op, nil
+		return op, job.Errorf(job.CodeNotFound, "%q is not on the list of members", job.Clip(ref, job.MaxName))
 	})
 	if err == nil {
 		err = done(s.commit(ctx, c, op))
 	}
 	if err == nil {
 		s.warnOfKeysLeft(c, op.User, job.NoRole)
+		s.warnOfProvidedRole(c, op.User, job.NoRole)
 	}
 	return err
 }

@@ -34,5 +34,5 @@ func (s *rest) setTeamMember(c *call, p *ofTeamMember, body *api.MemberRequest) 
 }
 
 func colleagueOf(c service.Colleague) api.Colleague {
-	return api.Colleague{UserID: c.ID, Name: c.Name, Role: c.Role.String()}
+	return api.Colleague{UserID: c.ID, Name: c.Name, Role: c.Role.String(), SessionEndsAt: c.Until}
 }

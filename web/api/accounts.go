@@ -8,12 +8,13 @@ type User struct {
 	Name    string      `json:"name"`
 	GroupID job.GroupID `json:"groupId" doc:"0 on create is the standard group"`
 	Admin   bool        `json:"admin"`
+	Subject string      `json:"subject,omitempty" readOnly:"true" doc:"Who they are at the sign-in provider, if they came through it"`
 	Jobs    int         `json:"jobs" readOnly:"true"`
 }
 
 // UserOf shows a user.
 func UserOf(u job.User) User {
-	return User{UserID: u.ID, Name: u.Name, GroupID: u.Group, Admin: u.Admin}
+	return User{UserID: u.ID, Name: u.Name, GroupID: u.Group, Admin: u.Admin, Subject: u.Identity.Subject}
 }
 
 // Stored is the user as it is kept.

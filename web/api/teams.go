@@ -8,9 +8,10 @@ import (
 
 // Colleague is one of a team's members, or one of a member's teams.
 type Colleague struct {
-	UserID job.UserID `json:"userId"`
-	Name   string     `json:"name"`
-	Role   string     `json:"role" enum:"viewer,operator,editor,owner"`
+	UserID        job.UserID `json:"userId"`
+	Name          string     `json:"name"`
+	Role          string     `json:"role" enum:"viewer,operator,editor,owner"`
+	SessionEndsAt int64      `json:"sessionEndsAt,omitempty" doc:"Set for a role that the sign-in provider's groups give: when its session ends"`
 }
 
 // MemberList is a team's members.

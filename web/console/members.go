@@ -7,6 +7,12 @@ import (
 	"carillon/service"
 )
 
+// providedMember has a role from the sign-in provider's groups, which cannot be changed here.
+type providedMember struct {
+	service.Colleague
+	Ends *moment
+}
+
 func showMembers(v *visit) error { return v.membersPage(newForm()) }
 
 func (v *visit) membersPage(f *form) error {
@@ -17,11 +23,21 @@ func (v *visit) membersPage(f *form) error {
 	if !f.values.Has("role") {
 		f.values.Set("role", job.RoleViewer.String())
 	}
+	var stored []service.Colleague
+	var provided []providedMember
+	for _, m := range members {
+		if m.Until == 0 {
+			stored = append(stored, m)
+		} else {
+			provided = append(provided, providedMember{m, v.clock.at(m.Until)})
+		}
+	}
 	return v.render("members", struct {
 		settingsFrame
-		Members []service.Colleague
-		Roles   []option
-	}{v.settingsFrame("Members", f), members, roleOptions})
+		Members  []service.Colleague
+		Provided []providedMember
+		Roles    []option
+	}{v.settingsFrame("Members", f), stored, provided, roleOptions})
 }
 
 func changeMembers(v *visit) error {

@@ -7,7 +7,9 @@ import (
 	"net/url"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
 	"carillon/sso"
@@ -27,6 +29,9 @@ func TestGroupsGiveRolesUntilTheSessionEnds(t *testing.T) {
 		t.Errorf("she has landed on %s, and not on her only team's pages", at)
 	}
 
+	b.open(root + "/settings/members")
+	b.expect("#provided", "alice", "editor", "From their groups, until")
+
 	// What she has typed outlasts her session.
 	b.open(root + "/jobs/new")
 	b.fill("url", "http://127.0.0.1:1/invoices")
@@ -36,6 +41,8 @@ func TestGroupsGiveRolesUntilTheSessionEnds(t *testing.T) {
 	b.expect("main", "Nothing was done")
 	b.press("main a")
 	eventually(t, "a session from the other tab", func() bool { return len(b.cookies("carillon_session")) > 0 })
+	_, err := chromedp.Call(b.ctx, page.BringToFront, cdp.Empty{}) // A hidden page is not kept live.
+	c.check(err)
 	b.load(chromedp.Reload())
 	b.expect("h1", "Invoices")
 	if jobs := c.jobs(team); len(jobs) != 1 {

@@ -134,6 +134,16 @@ func TestAProvidersRolesLiveOnlyInItsSessions(t *testing.T) {
 		}
 	}
 
+	var warnings service.Warnings
+	owner := c.admin.As(team).WarnedIn(&warnings)
+	if err := c.Service.RemoveMember(t.Context(), owner, "alice"); !job.Is(err, job.CodeConflict) {
+		t.Errorf("taking her out of the team gives %v", err)
+	}
+	_, _, err = c.Service.SetMember(t.Context(), owner, "alice", job.RoleViewer)
+	if err != nil || !strings.Contains(fmt.Sprint(warnings.List), "still give them the role owner") {
+		t.Errorf("making her a viewer warns of %v: %v", warnings.List, err)
+	}
+
 	c.order(alice("staff"))
 	c.agent().signInAs("a").expect(t, http.StatusSeeOther)
 	if _, err := c.Service.CreateJob(t.Context(), her.As(team), func(j *job.Job) error { j.URL = "http://127.0.0.1:1/"; return nil }); !job.Is(err, job.CodeForbidden) {
@@ -156,7 +166,6 @@ func TestAProvidersRolesLiveOnlyInItsSessions(t *testing.T) {
 		}
 	}
 
-	var warnings service.Warnings
 	c.check(c.Service.UpdateUser(t.Context(), c.admin.WarnedIn(&warnings), team, func(u *job.User) { u.Name = "invoices" }))
 	if !strings.Contains(fmt.Sprint(warnings.List), "oidc-roles names the team billing") {
 		t.Errorf("renaming the team warns of %v", warnings.List)
