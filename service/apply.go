@@ -92,7 +92,7 @@ func (s *Service) Apply(ctx context.Context, c Caller, list List, opts ApplyOpti
 		return Applied{}, err
 	}
 	if c.ReadOnly() {
-		c.warn("", "a read-only key cannot compare hidden values, so a change to one is not listed")
+		c.warn("", "a viewer or an operator cannot compare hidden values, so a change to one is not listed")
 	}
 	p := plan{}
 	var err error

@@ -17,7 +17,10 @@ type office struct {
 }
 
 func newOffice(t *testing.T, second job.User) *office {
-	n := servicetest.Start(t)
+	return officeOn(t, servicetest.Start(t), second)
+}
+
+func officeOn(t *testing.T, n *servicetest.Node, second job.User) *office {
 	o := &office{Service: n.Service, t: t, admin: n.Admin(t)}
 	id, err := o.CreateUser(t.Context(), o.admin, second)
 	o.check(err)

@@ -51,7 +51,7 @@ type JobDetails struct {
 	Auth         Auth         `json:"auth"`
 	Notification Notification `json:"notification"`
 	ExtendedData ExtendedData `json:"extendedData"`
-	PingPath     string       `json:"pingPath,omitempty" doc:"Where a check-in takes its pings: /ping/ and its pingId. A read-only key does not get it"`
+	PingPath     string       `json:"pingPath,omitempty" doc:"Where a check-in takes its pings: /ping/ and its pingId. A viewer or an operator does not get it"`
 	Set          string       `json:"set,omitempty" doc:"The set of jobs that an apply manages it in. Only an apply changes it"`
 	RenamedFrom  string       `json:"renamedFrom,omitempty" writeOnly:"true" doc:"Only in an apply: the name that the job may still have"`
 	Folder       string       `json:"folder,omitempty" writeOnly:"true" doc:"Only in an apply, in place of folderId: the title of a folder, which is made if it is missing"`

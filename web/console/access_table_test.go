@@ -61,6 +61,9 @@ var access = []probe{
 	{"GET /jobs/{job}/replay", operator, team, ""}, {"GET /jobs/{job}/replay", operator, team, "do=list&from=2024-02-01T00:00"},
 	{"POST /jobs/{job}/replay", operator, team, "do=replay&from=2024-02-01T00:00"},
 
+	{"GET /jobs/{job}/changes", viewer, team, ""}, {"GET /jobs/{job}/changes", editor, team, "values=shown"}, {"GET /settings/changes", viewer, team, ""},
+	{"GET /jobs/{job}/revert", editor, team, "revision={revision}"}, {"POST /jobs/{job}/revert", editor, team, "do=revert&revision={revision}"},
+
 	{"GET /settings/folders", viewer, team, ""}, {"POST /settings/folders", editor, team, "do=add&title=new"},
 	{"POST /settings/folders", editor, team, "do=edit&id={folder}"}, {"POST /settings/folders", editor, team, "do=rename&id={folder}&title=taken"},
 	{"POST /settings/folders", editor, team, "do=delete&id={folder}"},
@@ -150,6 +153,12 @@ func (s *site) newTenant(name, target string) tenant {
 		j.Auth.Password, j.Headers, j.Method, j.Body = "for-editors", []job.Header{{Name: "X-Token", Value: "for-editors"}}, job.Post, "for-editors"
 		j.Schedule.At, j.Schedule.Cron = 0, "0 0 29 2 *"
 	})
+	first, err := svc.Changes(ctx, c, service.ChangeQuery{Job: id, Limit: 1})
+	s.check(err)
+	s.check(svc.UpdateJob(ctx, c, id, func(j *job.Job) error {
+		j.Body += " too"
+		return nil
+	}))
 	checkIn, err := svc.CreateJob(ctx, c, func(j *job.Job) error {
 		j.StoredKind, j.Period, j.PingID = job.CheckIn, 86400, fmt.Sprintf("%s%012x", pingID, c.User)
 		return nil
@@ -178,7 +187,7 @@ func (s *site) newTenant(name, target string) tenant {
 		"{job}", fmt.Sprint(id), "{$}", "", "{name}", name,
 		"users/{id}", fmt.Sprint("users/", c.User), "groups/{id}", fmt.Sprint("groups/", job.ChronosGroup),
 		"{folder}", fmt.Sprint(folder), "{channel}", fmt.Sprint(channel), "{key}", fmt.Sprint(spare.Key.ID), "{target}", target,
-		"{leapDay}", "1709164800", "{tomorrow}", time.Now().UTC().AddDate(0, 0, 1).Format("2006-01-02T15:04"),
+		"{revision}", fmt.Sprint(first.Changes[0].Revision), "{leapDay}", "1709164800", "{tomorrow}", time.Now().UTC().AddDate(0, 0, 1).Format("2006-01-02T15:04"),
 	)}
 }
 

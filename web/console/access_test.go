@@ -119,6 +119,7 @@ func TestEachRoleSeesAndIsOfferedNoMoreThanItsShare(t *testing.T) {
 		check := s.unchanged(alice)
 		for _, as := range []holder{member, key} {
 			var seen strings.Builder
+			followed := map[string]bool{}
 			for _, p := range probes {
 				if as.may(p) && !p.reads() || p.reach == memberOnly {
 					continue
@@ -128,7 +129,7 @@ func TestEachRoleSeesAndIsOfferedNoMoreThanItsShare(t *testing.T) {
 					t.Errorf("%s %s as %s: got %d, want %d: %s", p.route, p.form, as.what, got.status, want, mainOf(got))
 				}
 				seen.WriteString(got.body)
-				as.checkOffers(got.body, at)
+				as.checkOffers(got.body, at, followed)
 			}
 			for mark, least := range marks {
 				if sees := strings.Contains(seen.String(), mark); sees != (role >= least) {
@@ -143,7 +144,7 @@ func TestEachRoleSeesAndIsOfferedNoMoreThanItsShare(t *testing.T) {
 var belowRoot = regexp.MustCompile(`^/ui(/as/\d+)?`)
 
 // checkOffers goes through a page's links and buttons.
-func (as holder) checkOffers(page string, at *url.URL) {
+func (as holder) checkOffers(page string, at *url.URL, followed map[string]bool) {
 	offer := func(method, ref, do string) {
 		to, err := at.Parse(ref)
 		as.check(err)
@@ -152,6 +153,12 @@ func (as holder) checkOffers(page string, at *url.URL) {
 		}
 		if p, listed := rowFor(method, to, do); !listed || !as.may(p) {
 			as.Errorf("%s offers %s %s %q to %s; it is in the access table: %t", at, method, to, do, as.what, listed)
+		}
+		if method == http.MethodGet && to.RawQuery != "" && !followed[to.String()] { // A query can ask for more than its page does.
+			followed[to.String()] = true
+			if got := as.get(to.String()); got.status == http.StatusForbidden {
+				as.Errorf("%s offers %s to %s, who is refused", at, to, as.what)
+			}
 		}
 	}
 	document, err := html.Parse(strings.NewReader(page))

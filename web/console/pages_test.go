@@ -316,6 +316,6 @@ func plainPages() []string {
 	return []string{
 		"/ui/", "/ui/problems", "/ui/jobs", "/ui/files", "/ui/cluster", "/ui/settings/keys", "/ui/settings/channels", "/ui/settings/folders",
 		"/ui/settings/agents", "/ui/settings/users", "/ui/settings/users/1", "/ui/settings/groups", "/ui/settings/groups/1",
-		"/ui/settings/secrets", "/ui/settings/destinations", "/ui/settings/calendars",
+		"/ui/settings/members", "/ui/settings/secrets", "/ui/settings/destinations", "/ui/settings/calendars",
 	}
 }

@@ -16,7 +16,7 @@ func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		jobCommand(), execCommand(), folderCommand(), exportCommand(), applyCommand(), importCommand(), scheduleCommand(),
 		secretCommand(), destinationCommand(), calendarCommand(), alertCommand(), userCommand(), groupCommand(), keyCommand(), clusterCommand(), agentCommand(), backupCommand(),
-		auditCommand(),
+		memberCommand(), auditCommand(),
 	}
 }
 
@@ -69,7 +69,7 @@ func loginFlags(cmd *cobra.Command) {
 	addrFlag(cmd)
 	cmd.Flags().String("key-file", "", "`FILE` that holds an API key (or set CARILLON_KEY)")
 	cmd.Flags().String("data-dir", "", "`DIR` of a node on this machine, to take its admin.key (or set CARILLON_DATA_DIR)")
-	cmd.Flags().String("user", "", "as an administrator, act for this `USER`, by name or id")
+	cmd.Flags().String("user", "", "act on this `TEAM`, or as an administrator for any user, by name or id (or set CARILLON_USER)")
 }
 
 func addrFlag(cmd *cobra.Command) {

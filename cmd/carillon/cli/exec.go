@@ -102,7 +102,7 @@ func (r *reporter) find() (err error) {
 	case found.Kind != job.CheckIn.String():
 		return fail(exitInvalid, "%s is no check-in", r.name)
 	case found.PingPath == "":
-		return fail(exitDenied, "a read-only key is not told a check-in's URL; give that URL in place of the name")
+		return fail(exitDenied, "only an editor is told a check-in's URL; give that URL in place of the name")
 	}
 	r.path = found.PingPath
 	return nil

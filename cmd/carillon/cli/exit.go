@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"carillon/job"
+	"carillon/service"
 	"carillon/web/api"
 )
 
@@ -85,6 +86,8 @@ func (s *session) explain(err error) error {
 	}
 	hint := ""
 	switch refusal := refusalOf(err); {
+	case refusal.Code == api.Unauthenticated && refusal.Message == service.ErrKeyExpired.Message:
+		hint = fmt.Sprintf(" (it came from %s; an owner makes a new one with `carillon key add`)", s.keySource)
 	case refusal.Code == api.Unauthenticated && s.keySource != "":
 		hint = fmt.Sprintf(" (it came from %s; on a node's machine, `carillon user recover` makes a new one)", s.keySource)
 	case refusal.Code == api.Uncertain:

@@ -200,6 +200,9 @@ func jobListCommand() *cobra.Command {
 			defer s.note("There are more: raise --limit, or go on with --after %d.", page.Next)
 		}
 		ifNone := choose(page.Total == 0, "There are no jobs. Add one with `carillon job add URL --cron SPEC`.", "No job fits.")
+		if page.Total == 0 {
+			ifNone += s.teamsHint()
+		}
 		return list(s, page.Jobs, ifNone, row{"ID", "NAME", "SCHEDULE", "STATE", "LAST", "NEXT", "URL"}, jobRow)
 	})
 	cmd.Aliases = []string{"ls"}

@@ -31,6 +31,7 @@ type session struct {
 	// node is nil for a command that needs none.
 	node      *client.Client
 	keySource string
+	chose     bool // It acts for a user who was named.
 	warned    []api.Warning
 }
 
@@ -57,12 +58,7 @@ func (s *session) logIn() error {
 		return fail(exitDenied, "%s must hold one API key, on one line", s.keySource)
 	}
 	s.node = s.node.WithKey(key)
-	if name := s.flag("user"); name != "" {
-		user, err := s.userID(name)
-		s.node = s.node.As(user)
-		return err
-	}
-	return nil
+	return s.actAsChosen()
 }
 
 func (s *session) findKey() (string, error) {

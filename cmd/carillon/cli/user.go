@@ -32,14 +32,7 @@ func userCommand() *cobra.Command {
 				return row{u.UserID, u.Name, choose(u.Admin, "admin", "user"), titles[u.GroupID], u.Jobs}
 			})
 		}),
-		remote("whoami", "Show whose key is in use", func(s *session, _ []string) error {
-			me, err := s.node.Me(s)
-			if err != nil {
-				return err
-			}
-			return tell(s, me, "%s (user %d%s), with %skey %d from %s", me.Name, me.UserID, choose(me.Admin, ", administrator", ""),
-				choose(me.Key.ReadOnly, "read-only ", ""), me.Key.KeyID, s.keySource)
-		}),
+		remote("whoami", "Show whose key is in use, and their teams", whoAmI),
 	)
 }
 
@@ -49,15 +42,6 @@ func (s *session) user(ref string) (api.User, error) {
 		return api.User{}, err
 	}
 	return pick("user", ref, users, func(u api.User) (job.UserID, string) { return u.UserID, u.Name })
-}
-
-// userID takes any id, since a Thrift client's users need not be registered.
-func (s *session) userID(ref string) (job.UserID, error) {
-	if id, ok := number[job.UserID](ref); ok {
-		return id, nil
-	}
-	u, err := s.user(ref)
-	return u.UserID, err
 }
 
 type userFlags struct {
@@ -82,6 +66,7 @@ func (f *userFlags) apply(s *session, u *api.User) error {
 
 func userAddCommand() *cobra.Command {
 	var flags userFlags
+	var noKey bool
 	cmd := remote("add NAME", "Add a user, and print their first API key", func(s *session, args []string) error {
 		u := api.User{Name: args[0]}
 		if err := flags.apply(s, &u); err != nil {
@@ -90,6 +75,9 @@ func userAddCommand() *cobra.Command {
 		id, err := s.node.CreateUser(s, u)
 		if err != nil {
 			return err
+		}
+		if noKey {
+			return tell(s, api.UserCreated{UserID: id}, "Added user %d.", id)
 		}
 		key, err := s.node.As(id).CreateKey(s, api.Key{Title: "first"})
 		if err != nil {
@@ -102,6 +90,7 @@ func userAddCommand() *cobra.Command {
 		}{api.UserCreated{UserID: id}, key}, "Added user %d. Their key is shown only now: %s", id, key.Secret)
 	})
 	flags.add(cmd)
+	cmd.Flags().BoolVar(&noKey, "no-key", false, "make no key, as for a team that only its members act on")
 	setting(&flags.settings, "id", "userId", "register the user that a Thrift client knows by this `ID`", asNumber[job.UserID], func(u *api.User) *job.UserID { return &u.UserID })
 	return cmd
 }
