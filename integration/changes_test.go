@@ -57,7 +57,7 @@ func TestChangesOutliveTheirMachineAndARestore(t *testing.T) {
 	wantLog(restored, "revert by api, "+story)
 	restored.cli("job", "run", fmt.Sprint(id), "--wait")
 	wantSame(restored, "the requests of the restored job", len(target.at("/first")), 1)
-	audit := restored.cli("audit")
+	audit := restored.cli("audit", "--limit", "0")
 	for _, entry := range []string{"restore cluster", "backup cluster", "join node heir", "delete node " + lost.name} {
 		if !strings.Contains(strings.Join(strings.Fields(audit), " "), entry) {
 			t.Errorf("the audit lacks %q:\n%s", entry, audit)

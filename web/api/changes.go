@@ -107,6 +107,24 @@ func JobDifferences(before, after *job.Job, hide func(*job.Job) *job.Job) []Diff
 	return list
 }
 
+// InWords gives the two values for people. A side on which the thing was not there is empty.
+func (d Difference) InWords() (before, after string) {
+	words := func(value json.RawMessage) string {
+		var method job.Method
+		switch {
+		case isNull(value):
+			return ""
+		case d.Field == "requestMethod" && json.Unmarshal(value, &method) == nil:
+			return method.String()
+		}
+		return string(value)
+	}
+	if before, after = words(d.Before), words(d.After); before == after {
+		after = "another secret"
+	}
+	return before, after
+}
+
 // RevertRequest names the revision to put back.
 type RevertRequest struct {
 	Revision uint64 `json:"revision" required:"true" doc:"That of a deletion stands for the job as it was until then"`

@@ -38,21 +38,19 @@ type changeRow struct {
 type differenceRow struct{ Field, Before, After string }
 
 func differenceRows(list []api.Difference) []differenceRow {
-	text := func(value json.RawMessage) string {
-		var plain string
-		if json.Unmarshal(value, &plain) != nil || string(value) == `""` {
-			return string(value)
+	unquoted := func(value string) string {
+		var text string
+		if json.Unmarshal([]byte(value), &text) != nil || text == "" {
+			return value
 		}
-		return readable([]byte(plain))
+		return readable([]byte(text))
 	}
 	rows := make([]differenceRow, len(list))
 	for i, d := range list {
-		rows[i] = differenceRow{d.Field, text(d.Before), text(d.After)}
+		before, after := d.InWords()
+		rows[i] = differenceRow{d.Field, unquoted(before), unquoted(after)}
 		if s := job.SettingOf(d.Field); s != nil {
 			rows[i].Field = cmp.Or(s.Key, d.Field)
-		}
-		if rows[i].Before == rows[i].After {
-			rows[i].After = "another secret"
 		}
 	}
 	return rows

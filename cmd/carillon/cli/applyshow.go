@@ -88,22 +88,21 @@ func (s *session) sayDates(label string, c *job.Calendar) {
 // sayDifferences prints one line for each. One of a thing that was made or deleted has only one side.
 func (s *session) sayDifferences(differences []api.Difference) {
 	for _, d := range differences {
-		before, after := string(d.Before), string(d.After)
+		key := jobsfile.KeyOf(d.Field)
+		before, after := d.InWords()
 		switch id, _ := number[job.FolderID](after); {
-		case before == "null":
-			s.say("    + %s: %s", jobsfile.KeyOf(d.Field), after)
+		case before == "":
+			s.say("    + %s: %s", key, after)
 			continue
-		case after == "null":
-			s.say("    - %s: %s", jobsfile.KeyOf(d.Field), before)
+		case after == "":
+			s.say("    - %s: %s", key, before)
 			continue
-		case before == after:
-			after = "another secret"
 		case d.Field == "folderId" && id == job.FolderToBeMade:
 			after = "a new folder"
 		case d.Field == "set":
 			after += choose(before == strconv.Quote(""), " (adopted)", " (taken over)")
 		}
-		s.say("    %s: %s -> %s", jobsfile.KeyOf(d.Field), before, after)
+		s.say("    %s: %s -> %s", key, before, after)
 	}
 }
 

@@ -112,10 +112,10 @@ func ownerOfChange(c *api.RecordedChange) string {
 func inBrief(c *api.RecordedChange) string {
 	var fields []string
 	for _, d := range c.Differences {
-		if c.Action == job.VerbUpdate {
+		if before, after := d.InWords(); d.Field == "role" {
+			fields = append(fields, strings.Trim(cmp.Or(after, before), `"`))
+		} else if c.Action == job.VerbUpdate {
 			fields = append(fields, jobsfile.KeyOf(d.Field))
-		} else if d.Field == "role" {
-			fields = append(fields, strings.Trim(choose(c.Action == job.VerbDelete, string(d.Before), string(d.After)), `"`))
 		}
 	}
 	brief := cmp.Or(c.Detail, strings.Join(fields, ", "))
