@@ -73,16 +73,11 @@ func catalog(ctx context.Context, o *options) error {
 		return errors.New("it runs on one node of Carillon")
 	}
 	jobs := cmp.Or(o.jobs, 1_000_000)
-	t, err := startTarget(0, nil)
+	t, s, stop, err := startPair(ctx, o, 0)
 	if err != nil {
 		return err
 	}
-	defer t.listener.Close()
-	s, err := startSubject(ctx, o, 0)
-	if err != nil {
-		return err
-	}
-	defer s.close()
+	defer stop()
 	const pulse = 1
 	makeJob := func(id int) job.Job {
 		j := restingJob(id)

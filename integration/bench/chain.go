@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -21,19 +20,11 @@ const chainLength = 11
 // Ten chains begin at the same second.
 func chain(ctx context.Context, o *options) error {
 	chains := max(cmp.Or(o.jobs, 10*chainLength)/chainLength, 1)
-	t, err := startTarget(0, nil)
+	t, s, stop, err := startPair(ctx, o, 0)
 	if err != nil {
 		return err
 	}
-	defer t.listener.Close()
-	s, err := startSubject(ctx, o, 0)
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	if s.rest == nil {
-		return errors.New("this needs Carillon's REST API, so it cannot be run with -addr")
-	}
+	defer stop()
 	for round := 1; round <= o.rounds; round++ {
 		at := time.Now().Add(o.settle).Truncate(time.Second)
 		if _, err := s.rest.Apply(ctx, chainJobs(t, chains, at), client.ApplyOptions{}); err != nil {

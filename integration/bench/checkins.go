@@ -23,19 +23,11 @@ const benchGrace = 5 * time.Second
 // checkIns has check-ins pinged once a period, spread evenly over it and over the nodes. Then all of them are given
 // one planned time, for which none is pinged.
 func checkIns(ctx context.Context, o *options) error {
-	t, err := startTarget(0, nil)
+	t, s, stop, err := startPair(ctx, o, 0)
 	if err != nil {
 		return err
 	}
-	defer t.listener.Close()
-	s, err := startSubject(ctx, o, 0)
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	if s.rest == nil {
-		return errors.New("this needs Carillon's REST API, so it cannot be run with -addr")
-	}
+	defer stop()
 	if _, err := s.rest.CreateChannel(ctx, job.Webhook, t.url("127.0.0.1", 0)); err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -24,19 +23,11 @@ type limited struct {
 
 func (l limited) run(ctx context.Context, o *options) error {
 	l.jobs = cmp.Or(o.jobs, l.jobs)
-	t, err := startTarget(l.delay, nil)
+	t, s, stop, err := startPair(ctx, o, l.delay)
 	if err != nil {
 		return err
 	}
-	defer t.listener.Close()
-	s, err := startSubject(ctx, o, 0)
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	if s.rest == nil {
-		return errors.New("this needs Carillon's REST API, so it cannot be run with -addr")
-	}
+	defer stop()
 	if _, err := s.rest.SetDestination(ctx, api.Destination{Name: "bench", Concurrency: int32(l.concurrency), Rate: l.rate}); err != nil {
 		return err
 	}

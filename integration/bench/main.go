@@ -9,6 +9,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -45,14 +46,24 @@ var workloads = []workload{
 	{"scarce", burst{jobs: 10_000, users: 2000, descriptors: 1024}.run},
 	{"fairness", burst{jobs: 100, users: 1, hanging: 50_000}.run},
 	{"posts", burst{jobs: 7000, users: 70, posts: true}.run},
-	{"limited", limited{jobs: 10_000, concurrency: 20, delay: 100 * time.Millisecond}.run},
-	{"paced", limited{jobs: 10_000, rate: 500}.run},
-	{"kept", limited{jobs: 100_000, concurrency: 64}.run},
-	{"chain", chain},
+	{"limited", byREST(limited{jobs: 10_000, concurrency: 20, delay: 100 * time.Millisecond}.run)},
+	{"paced", byREST(limited{jobs: 10_000, rate: 500}.run)},
+	{"kept", byREST(limited{jobs: 100_000, concurrency: 64}.run)},
+	{"chain", byREST(chain)},
 	{"steady", steady},
-	{"checkins", checkIns},
+	{"checkins", byREST(checkIns)},
 	{"creates", creates},
 	{"catalog", catalog},
+}
+
+// byREST marks a workload that sets up more than Thrift can.
+func byREST(run func(context.Context, *options) error) func(context.Context, *options) error {
+	return func(ctx context.Context, o *options) error {
+		if o.addr != "" {
+			return errors.New("this needs Carillon's REST API, so it cannot be run with -addr")
+		}
+		return run(ctx, o)
+	}
 }
 
 func main() {

@@ -14,16 +14,11 @@ import (
 func steady(ctx context.Context, o *options) error {
 	const seconds = 20
 	jobs := cmp.Or(o.jobs, 2000)
-	t, err := startTarget(0, nil)
+	t, s, stop, err := startPair(ctx, o, 0)
 	if err != nil {
 		return err
 	}
-	defer t.listener.Close()
-	s, err := startSubject(ctx, o, 0)
-	if err != nil {
-		return err
-	}
-	defer s.close()
+	defer stop()
 	err = s.load(ctx, 1, jobs, func(id int) job.Job {
 		j := newJob(id, id%200+1, t.url(hostAddr(id).String(), id))
 		j.Schedule.Cron, j.Schedule.Zone = "* * * * * *", zones[id%len(zones)]

@@ -66,6 +66,20 @@ func startSubject(ctx context.Context, o *options, descriptors int, flags ...str
 	return s, nil
 }
 
+// startPair starts a plain target whose answers take delay, and the scheduler that is to call it.
+func startPair(ctx context.Context, o *options, delay time.Duration) (t *target, s *subject, stop func(), err error) {
+	if t, err = startTarget(delay, nil); err != nil {
+		return nil, nil, nil, err
+	}
+	if s, err = startSubject(ctx, o, 0); err != nil {
+		return nil, nil, nil, errors.Join(err, t.listener.Close())
+	}
+	return t, s, func() {
+		s.close()
+		t.listener.Close()
+	}, nil
+}
+
 func caFile(o *options) string { return filepath.Join(o.scratch, "ca.pem") }
 
 func (s *subject) nodeDir(i int) string { return filepath.Join(s.dir, strconv.Itoa(i)) }
