@@ -17,16 +17,17 @@ import (
 var (
 	godoitParameters = []string{"cronspec", "timeout", "timezone"}
 	// ownParameters are those that godoit lacks, and without which a job does something else than was meant.
-	// Without its owner it does the same, so a slip in that line only ever brings a warning.
-	ownParameters = []string{"scope", "overlap", "alert-after", "alert-slow", "retries", "backoff", "user", "after-when", "after"}
-	parameters    = slices.Concat(godoitParameters, ownParameters, []string{"owner"})
-	otherNames    = map[string]string{
+	// Without mildParameters it does the same, so a slip in such a line only ever brings a warning.
+	ownParameters  = []string{"scope", "overlap", "alert-after", "alert-slow", "retries", "backoff", "user", "after-when", "after"}
+	mildParameters = []string{"owner", "channels"}
+	parameters     = slices.Concat(godoitParameters, ownParameters, mildParameters)
+	otherNames     = map[string]string{
 		"tz": "timezone", "zone": "timezone", "retry": "retries", "maxretries": "retries", "retrycount": "retries",
 		"retrydelay": "backoff", "retrybackoff": "backoff", "runas": "user", "account": "user", "when": "after-when",
 		"notifyslow": "alert-slow",
 	}
 	// wordParameters are short words whose values are words too, so that much is two slips away from them.
-	wordParameters = []string{"owner", "user", "after"}
+	wordParameters = []string{"owner", "user", "after", "channels"}
 	// otherWords are near a parameter's name, and are more likely the start of a note.
 	otherWords = []string{"use", "uses", "used", "entries", "alter", "afterwards"}
 
@@ -84,7 +85,7 @@ func (f *File) unknown(p parameter) {
 
 // slip tells of a line that was meant as the named parameter.
 func (f *File) slip(name, format string, args ...any) {
-	if name == "owner" {
+	if slices.Contains(mildParameters, name) {
 		f.warn(format, args...)
 	} else {
 		f.fail(format, args...)

@@ -137,6 +137,8 @@ func (f *File) apply(p parameter) bool {
 		f.addAfter(p.value)
 	case "after-when":
 		f.setAfterWhen(p.value)
+	case "channels":
+		f.setChannels(p.value)
 	case "owner":
 		f.Owner = p.value
 	case "user":

@@ -78,6 +78,7 @@ func (f *File) checkBounds() error {
 		job.CheckRange("owner", len(f.Owner), 0, maxParameter), job.CheckRange("timeout", f.Timeout, 0, maxTimeout),
 		job.CheckRange("retries", f.Retry.Count, 0, job.MaxRetries), job.CheckRange("backoff", f.Retry.Backoff, 0, job.MaxBackoff),
 		job.CheckRange("user", len(f.Account), 0, maxParameter), job.CheckRange("alert-slow", f.AlertSlow, 0, job.MaxSlow), f.checkAfter(),
+		job.CheckChannelNames(f.Channels),
 	)
 }
 

@@ -54,6 +54,8 @@ type File struct {
 	AfterWhen job.AfterWhen `cbor:"18,keyasint,omitzero" since:"2"`
 	// AlertSlow is how long a run may take before that raises an alert, or 0 for never.
 	AlertSlow job.Seconds `cbor:"19,keyasint,omitzero" since:"2"`
+	// Channels names those of its owner's channels that get its alerts.
+	Channels []string `cbor:"25,keyasint,omitzero" since:"2"`
 	// MayNotStart is set if only an executor that does not run it as a program could start it.
 	MayNotStart bool `cbor:"-"`
 }

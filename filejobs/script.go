@@ -66,12 +66,13 @@ type settings struct {
 	after                  string // A name on each line.
 	afterWhen              job.AfterWhen
 	alertSlow              job.Seconds
+	channels               string
 }
 
 func settingsOf(f *File) settings {
 	return settings{
 		f.Name, f.Path, f.Spec, f.Zone, f.Timeout, f.AlertAfter, f.SkipOverlap, f.Retry, f.Owner, f.Account,
-		strings.Join(f.After, "\n"), f.AfterWhen, f.AlertSlow,
+		strings.Join(f.After, "\n"), f.AfterWhen, f.AlertSlow, strings.Join(f.Channels, ","),
 	}
 }
 
@@ -90,6 +91,7 @@ func newScript(f *File, timetable *schedule.Schedule) *script {
 		SkipOverlap: f.SkipOverlap,
 		Retry:       f.Retry,
 		OwnerName:   f.Owner,
+		Channels:    f.Channels,
 		After:       f.After,
 		AfterWhen:   f.AfterWhen,
 		Notify:      job.Notify{OnFailure: alerts, OnSuccess: alerts, OnMissed: alerts, FailureCount: max(f.AlertAfter, 1), Slow: f.AlertSlow},

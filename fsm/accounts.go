@@ -166,7 +166,7 @@ func (op DeleteUser) apply(st *step) Reply {
 		st.dropKey(key)
 	}
 	for _, channel := range st.t.Channels[u.ID] {
-		delete(st.t.Outbox, Address{User: u.ID, Channel: channel.ID})
+		st.dropMailbox(addressOf(channel))
 	}
 	for _, d := range st.t.Destinations[u.ID] {
 		delete(st.t.Traffic, QueueID{u.ID, d.Name})

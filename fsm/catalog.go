@@ -140,6 +140,7 @@ func (st *step) erase(e *entry) {
 	st.putRange(j.ID, Range{})
 	delete(st.t.Skips, j.ID)
 	delete(st.t.Fired, j.ID)
+	st.resolveAll(j.ID)
 	st.effects.SwitchedOff = true
 	st.effects.Jobs = append(st.effects.Jobs, j.ID)
 }

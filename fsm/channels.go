@@ -47,10 +47,8 @@ func (s *State) checkUnused(c *job.Channel) *job.Error {
 
 // checkChannels refuses a name that none of the user's channels has.
 func (s *State) checkChannels(user job.UserID, names []string) *job.Error {
-	for _, name := range names {
-		if s.ChannelNamed(user, name) == nil {
-			return job.Invalid("channels", "%s", job.NoChannelNamed(name).Message)
-		}
+	if name := unknownName(s.t.Channels[user], names); name != "" {
+		return job.Invalid("channels", "%s; `carillon alert edit ID --name %s` gives one that name", job.NoChannelNamed(name).Message, name)
 	}
 	return nil
 }
@@ -126,6 +124,6 @@ func (op DeleteChannel) apply(st *step) Reply {
 		return refuse(job.CodeConflict, "%s", err.Message)
 	}
 	st.t.Channels.remove(st, op.User, op.Channel)
-	delete(st.t.Outbox, Address(op))
+	st.dropMailbox(Address(op))
 	return Reply{}
 }

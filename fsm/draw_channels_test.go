@@ -1,6 +1,11 @@
 package fsm
 
-import "carillon/job"
+import (
+	"fmt"
+	"slices"
+
+	"carillon/job"
+)
 
 func (d *dice) putChannel() Op {
 	c := job.Channel{User: d.user(), Kind: job.Mail, Target: d.name()}
@@ -17,6 +22,26 @@ func (d *dice) putChannel() Op {
 func (d *dice) channelNames(user job.UserID) []string {
 	if name := pick(d, d.ChannelsOf(user)...).Name; name != "" && d.oneIn(3) {
 		return []string{pick(d, name, name, name, d.thing())}
+	}
+	return nil
+}
+
+// checkPages compares the index of pages with the one after a restore, and with the mailboxes' counts.
+func checkPages(s, restored *State) error {
+	if s.pages.Len() != restored.pages.Len() {
+		return fmt.Errorf("there are %d pages, but after a restore %d", s.pages.Len(), restored.pages.Len())
+	}
+	for to, box := range s.Mailboxes() {
+		if waiting := len(slices.Collect(s.pagesOf(to, 1))); waiting != box.Pages {
+			return fmt.Errorf("%d pages wait for %v, whose mailbox counts %d", waiting, to, box.Pages)
+		}
+	}
+	for about, incidents := range s.t.Incidents {
+		for _, in := range incidents {
+			if !s.isPager(in.To) || in.Resolve == 0 && about.Job != 0 && s.entry(about.Job) == nil {
+				return fmt.Errorf("the incident %+v of %+v can never be resolved", in, about)
+			}
+		}
 	}
 	return nil
 }

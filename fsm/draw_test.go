@@ -338,7 +338,8 @@ var draws = map[Kind]struct {
 	kindPosted: {2, func(d *dice) Op {
 		to := d.address()
 		letter, _ := d.Letter(to)
-		return Posted{To: to, Letter: letter.ID, Problem: pick(d, "", "refused"), Final: d.oneIn(3), RetryAfter: pick[int64](d, 0, 9000), Test: d.oneIn(8)}
+		return Posted{To: to, Letter: letter.ID, Problem: pick(d, "", "refused"), Final: d.oneIn(3), RetryAfter: pick[int64](d, 0, 9000), Test: d.oneIn(8),
+			Through: pick(d, letter.Pages...).Place}
 	}},
 }
 

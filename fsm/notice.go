@@ -69,6 +69,7 @@ func (op Notice) apply(st *step) Reply {
 	m, member := st.host(op.Node)
 	if !member {
 		delete(st.t.Notices, op.Node)
+		st.resolve(subject{Node: op.Node})
 	}
 	if !st.News(op, st.stamp) {
 		return Reply{}
@@ -80,6 +81,9 @@ func (op Notice) apply(st *step) Reply {
 		told.Down = op.Event == job.EventMemberDown
 	}
 	st.t.Notices[op.Node] = told
+	if op.Event == job.EventMemberBack {
+		st.resolve(subject{Node: op.Node})
+	}
 	for _, user := range sorted(st.t.Users) {
 		if user.Admin {
 			st.raise(job.Alert{

@@ -172,6 +172,9 @@ func (st *step) noteDifference(e *entry, script Script) {
 			Result: job.Result{URL: e.Job.URL, Outcome: job.Unknown, Text: resultText(difference)},
 		})
 	}
+	if difference == "" {
+		st.resolve(subject{Job: e.Job.ID, Aside: job.EventFilesDiffer})
+	}
 	script.DifferenceTold = difference != ""
 	st.t.Scripts[e.Job.ID] = script
 }

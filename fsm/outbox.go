@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"slices"
 	"time"
 
 	"carillon/job"
@@ -55,6 +56,10 @@ type Mailbox struct {
 	FollowUps budget `cbor:"8,keyasint,omitzero" since:"2"`
 	// So have slow alerts, which must delay neither a failure nor its recovery.
 	Slows budget `cbor:"20,keyasint,omitzero" since:"2"`
+	// Pages counts the events that wait for a PagerDuty channel, which has no bundles: see incidents.go.
+	Pages int `cbor:"9,keyasint,omitzero" since:"2"`
+	// Realm is when its first incident was opened. It is in each key, to set those apart from another cluster's.
+	Realm int64 `cbor:"10,keyasint,omitzero" since:"2"`
 }
 
 // payer is the budget that an alert draws on.
@@ -80,11 +85,11 @@ func (m *Mailbox) payForSealed(now int64) {
 }
 
 // Pending is the number of alerts that have yet to leave.
-func (m *Mailbox) Pending() int { return m.Open.size() + m.Sealed.size() }
+func (m *Mailbox) Pending() int { return m.Open.size() + m.Sealed.size() + m.Pages }
 
 // Ready reports whether it is time to seal or send.
 func (m *Mailbox) Ready(now int64) bool {
-	return reached(m.Due, m.Gap, now) && (len(m.Sealed.Alerts) > 0 || len(m.Open.Alerts) > 0 && reached(m.SealAt, 0, now))
+	return reached(m.Due, m.Gap, now) && (m.Pages+len(m.Sealed.Alerts) > 0 || len(m.Open.Alerts) > 0 && reached(m.SealAt, 0, now))
 }
 
 // budget keeps a channel's letters few. Each letter adds its price in time, and the next may leave once
@@ -113,6 +118,9 @@ func (s *State) Mailbox(to Address) *Mailbox { return s.t.Outbox[to] }
 // Letter is a mailbox's sealed letter, if it has one.
 func (s *State) Letter(to Address) (job.Letter, bool) {
 	box := s.t.Outbox[to]
+	if box != nil && box.Pages > 0 {
+		return s.pageLetter(to, box), true
+	}
 	if box == nil || len(box.Sealed.Alerts) == 0 {
 		return job.Letter{}, false
 	}
@@ -155,11 +163,14 @@ func (st *step) alert(e *entry, event job.Event, run *job.Run) {
 // raise puts an alert on record, and on its way.
 func (st *step) raise(alert job.Alert, audience []Address) {
 	st.effects.Record.Alerts = append(st.effects.Record.Alerts, alert)
-	if st.Version() < 2 {
-		for _, to := range audience {
+	for _, to := range audience {
+		if st.Version() < 2 {
 			st.postInVersion1(to, alert)
+		} else if st.isPager(to) {
+			st.trigger(to, alert)
 		}
-	} else if len(audience) > 0 {
+	}
+	if st.Version() >= 2 && slices.ContainsFunc(audience, func(to Address) bool { return !st.isPager(to) }) {
 		st.pace(alert, audience)
 	}
 }
@@ -220,12 +231,24 @@ type Posted struct {
 	// RetryAfter is the pause that the receiver asked for, in milliseconds.
 	RetryAfter int64 `cbor:"5,keyasint,omitzero" since:"2"`
 	// Test says that a test alert got through. The channel's problem is over, and what waits may go.
+	// With a Problem it says that a test may have left an incident open.
 	Test bool `cbor:"6,keyasint,omitzero" since:"2"`
+	// Through is the place of the last page that need not be sent again.
+	Through int64 `cbor:"7,keyasint,omitzero" since:"2"`
+}
+
+// pauseAfter is the pause that follows the failed attempt, if the last was of gap milliseconds.
+func (op Posted) pauseAfter(gap int64) int64 {
+	return max(longer(gap, maxRetryGap), min(op.RetryAfter, maxRetryAfter.Milliseconds()))
 }
 
 func (Posted) kind() Kind { return kindPosted }
 
 func (op Posted) apply(st *step) Reply {
+	if st.isPager(op.To) && (!op.Test || op.Problem != "") {
+		st.paged(op)
+		return Reply{}
+	}
 	if op.Test && st.t.Outbox[op.To] != nil {
 		st.changeMailbox(op.To, func(box *Mailbox) { box.Problem, box.Gap, box.Due = "", 0, st.stamp })
 		return Reply{}
@@ -242,7 +265,7 @@ func (op Posted) apply(st *step) Reply {
 		case over:
 			box.Gap = 0
 		default:
-			box.Gap = max(longer(box.Gap, maxRetryGap), min(op.RetryAfter, maxRetryAfter.Milliseconds()))
+			box.Gap = op.pauseAfter(box.Gap)
 		}
 		box.Problem, box.Due = op.Problem, st.stamp+box.Gap
 		if over {

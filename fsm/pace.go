@@ -79,7 +79,9 @@ func (st *step) pass(topic Topic, last pace, alert job.Alert, audience []Address
 	gap := longer(last.Gap, maxGap)
 	st.t.Paces[topic] = pace{Told: alert.Event, Until: st.stamp + gap, Gap: gap, Seen: last.Seen | 1<<alert.Event}
 	for _, to := range audience {
-		st.post(to, alert)
+		if !st.isPager(to) { // It has had its trigger, with no pause.
+			st.post(to, alert)
+		}
 	}
 }
 

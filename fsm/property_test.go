@@ -164,6 +164,9 @@ func checkStep(replayed, restored *replica, c Command, accepted, refused map[Kin
 	if a.slowAgenda.Len() != b.slowAgenda.Len() {
 		return fmt.Errorf("%d runs are timed, but after a restore %d", a.slowAgenda.Len(), b.slowAgenda.Len())
 	}
+	if err := checkPages(a, b); err != nil {
+		return err
+	}
 	if err := checkAgents(a); err != nil {
 		return err
 	}

@@ -186,6 +186,7 @@ func (st *step) count(e entry, run *job.Run) {
 	default:
 		e.Health.Failures, e.Health.Streak = e.Health.Failures+1, before+1
 	}
+	st.reviewIncidents(&e, run)
 	limit := st.Limits(j.Group).MaxFailures
 	disable := j.Enabled && j.Type != job.Monitoring && j.Kind() == job.HTTP &&
 		limit != job.NeverDisable && e.Health.Failures > limit

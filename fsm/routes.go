@@ -30,24 +30,51 @@ func (s *State) ChannelsFor(j *job.Job, event job.Event) []*job.Channel {
 		admins := without(route(s.adminChannels(), names), func(c *job.Channel) bool { return slices.Contains(own, c) })
 		own = slices.Concat(own, admins)
 	}
-	return without(own, func(c *job.Channel) bool { return !c.Events.Takes(event) })
+	return without(own, func(c *job.Channel) bool { return !c.Takes(event) })
 }
 
 func takes(event job.Event) func(*job.Channel) bool {
-	return func(c *job.Channel) bool { return c.Events.Takes(event) }
+	return func(c *job.Channel) bool { return c.Takes(event) }
 }
 
 // route picks the named channels, or with no names the usual ones. Only a script can have a name that is
 // unknown, since nobody can refuse a file. The usual channels then stand in for it, or for want of those all.
 func route(channels []*job.Channel, names []string) []*job.Channel {
-	usual := len(names) == 0 || slices.ContainsFunc(names, func(name string) bool {
-		return !slices.ContainsFunc(channels, func(c *job.Channel) bool { return c.Name == name })
-	})
+	usual := len(names) == 0 || unknownName(channels, names) != ""
 	picked := without(channels, func(c *job.Channel) bool { return !slices.Contains(names, c.Name) && (!usual || c.OnlyNamed) })
 	if usual && len(names) > 0 && !slices.ContainsFunc(picked, takes(job.EventFailure)) {
 		return channels
 	}
 	return picked
+}
+
+// ChannelProblem says why a script's alerts do not go to just the channels that it names, or is empty.
+func (s *State) ChannelProblem(id job.ID) string {
+	if err := CheckVersion(2, s.Version()); err != nil {
+		return job.AsError(err).Message
+	}
+	e := s.entry(id)
+	if e == nil || len(e.Job.Channels) == 0 {
+		return ""
+	}
+	channels := s.t.Channels[e.Job.Owner]
+	if e.Job.Owner == 0 {
+		channels = s.adminChannels()
+	}
+	if name := unknownName(channels, e.Job.Channels); name != "" {
+		return job.NoChannelNamed(name).Message + ", so the usual channels get them"
+	}
+	return ""
+}
+
+// unknownName is the first of the names that none of the channels has, or empty.
+func unknownName(channels []*job.Channel, names []string) string {
+	for _, name := range names {
+		if !slices.ContainsFunc(channels, func(c *job.Channel) bool { return c.Name == name }) {
+			return name
+		}
+	}
+	return ""
 }
 
 // adminChannels lists the channels of all administrators, oldest first.
@@ -76,7 +103,7 @@ func (s *State) audience(e *entry, event job.Event) (audience []Address) {
 // is only for those who name it must have chosen the event.
 func (s *State) nodeAudience(user job.UserID, event job.Event) (audience []Address) {
 	for _, c := range s.t.Channels[user] {
-		if c.Events.Takes(event) && (!c.OnlyNamed || c.Events != 0) {
+		if c.Takes(event) && (!c.OnlyNamed || c.Events != 0) {
 			audience = append(audience, addressOf(c))
 		}
 	}

@@ -32,6 +32,7 @@ type State struct {
 	queues                      map[QueueID]*queue
 
 	people     people
+	pages      *btree.BTreeG[page]
 	agentIndex agentIndex
 	links      links
 	checkIns   checkIns
@@ -79,6 +80,8 @@ type tables struct {
 	Traffic   table[QueueID, traffic] `cbor:"40,keyasint,omitempty" since:"2"`
 
 	Calendars owned[string, *job.Calendar] `cbor:"60,keyasint,omitempty" since:"2"`
+
+	Incidents table[subject, []incident] `cbor:"81,keyasint,omitempty" since:"2"`
 
 	Ranges table[job.ID, Range]    `cbor:"50,keyasint,omitempty" since:"2"`
 	Skips  table[job.ID, skipping] `cbor:"51,keyasint,omitempty" since:"2"`
@@ -156,7 +159,7 @@ func stateOf(t tables) *State {
 		links:   links{steps: map[ownedName][]job.ID{}, scripts: map[ownedName]job.ID{}},
 		awaited: tally[job.UserID]{}, passFlights: tally[job.RunID]{}, rangeTimes: tally[job.UserID]{},
 	}
-	s.channelJobs = tally[ownedName]{}
+	s.channelJobs, s.pages = tally[ownedName]{}, newPages(t.Incidents)
 	s.checkIns = newCheckIns()
 	s.slowAgenda = newSlowAgenda()
 	s.agentIndex = newAgentIndex(&t)

@@ -49,6 +49,7 @@ func forVersion1(op Op) Op {
 		for i, j := range op.Hold {
 			op.Hold[i] = new(*j)
 			op.Hold[i].StoredKind, op.Hold[i].OwnerName, op.Hold[i].Notify.Slow = 0, "", 0
+			op.Hold[i].Channels = nil
 		}
 		return op
 	}

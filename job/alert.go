@@ -1,5 +1,7 @@
 package job
 
+import "strconv"
+
 // Event is why a job's owner is told something. The first four are chronos's NotificationType.
 type Event uint8
 
@@ -58,4 +60,17 @@ type Letter struct {
 	Alerts  []Alert
 	// More counts further alerts, by Event, that were too many to list.
 	More map[Event]int
+	// Pages is, for a PagerDuty channel, all that the letter holds. They are sent one by one.
+	Pages []Page
 }
+
+// Page is one event for PagerDuty.
+type Page struct {
+	Place int64  // It grows from each to the next.
+	Key   string // Names the incident.
+	// Trigger is nil for a resolve. It is shared, and must not be changed.
+	Trigger *Alert
+}
+
+// TestKey names the incident of a channel's test alert.
+func TestKey(id ChannelID) string { return "carillon-test-" + strconv.FormatInt(int64(id), 10) }

@@ -70,7 +70,9 @@ func (c *Channel) Tidy() {
 	for _, text := range []*string{&c.Name, &c.Target, &c.Template, &c.Endpoint} {
 		*text = strings.TrimSpace(strings.TrimPrefix(*text, "\uFEFF"))
 	}
-	c.Template = strings.ReplaceAll(c.Template, "\r\n", "\n")
+	if c.Template = LineFeeds(c.Template); isThingName(c.Template) { // It names a ready one.
+		c.Template = strings.ToLower(c.Template)
+	}
 }
 
 // Validate refuses settings that do not go together. Package notify judges the target and the template.
@@ -82,10 +84,20 @@ func (c *Channel) Validate() error {
 		return Invalid("template", "is only for a channel of the kind webhook")
 	case c.Endpoint != "" && c.Kind != PagerDuty:
 		return Invalid("endpoint", "is only for a channel of the kind pagerduty")
+	case c.Kind == PagerDuty && c.Events&EventsOf(EventHistoryDropped) != 0:
+		return Invalid("events", "%s has no end, so its incident would never be resolved; send it to another channel", EventHistoryDropped)
+	case c.Kind == PagerDuty && c.Events != 0 && c.Events&^EventsOf(EventRecovery, EventMemberBack) == 0:
+		return Invalid("events", "has none that could open an incident")
 	case c.Name != "":
 		return CheckThingName(c.Name)
 	}
 	return nil
+}
+
+// Takes reports whether alerts of the event go to the channel. PagerDuty gets only those that open an incident
+// which will end, and then its resolve in any case.
+func (c *Channel) Takes(e Event) bool {
+	return c.Events.Takes(e) && (c.Kind != PagerDuty || !e.AllClear() && e != EventHistoryDropped)
 }
 
 // SecretsUsed lists the secrets that the channel names.
@@ -93,7 +105,7 @@ func (c *Channel) SecretsUsed() []string {
 	if c.Kind == Mail {
 		return nil
 	}
-	return SecretsIn(c.Target, c.Template, c.Endpoint)
+	return SecretsIn(c.Target, c.Template)
 }
 
 // Request is the job that a channel's alerts are sent as, unless it is mail. It has no headers, and for a body

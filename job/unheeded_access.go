@@ -22,7 +22,11 @@ func (c *Channel) CheckSecrets(access *Access) error {
 	list.addPlaceholders(c.Request())
 	list.addAccess(c.Request(), access)
 	for _, u := range list {
-		if !u.Plausible {
+		switch {
+		case u.Plausible:
+		case u.Field == fieldBody && c.Kind == Webhook:
+			return Invalid("template", "%s", u.Message)
+		default:
 			return Invalid("target", "%s", u.Message)
 		}
 	}

@@ -72,7 +72,7 @@ func newMetrics(n *Node) *metrics {
 			ConstLabels: prometheus.Labels{"outcome": outcome.String()},
 		}, func() float64 { return float64(m.lastLost[outcome].Load()) })
 	}
-	for _, kind := range []job.ChannelKind{job.Mail, job.Webhook, job.Slack} {
+	for _, kind := range []job.ChannelKind{job.Mail, job.Webhook, job.Slack, job.PagerDuty} {
 		add.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "alert_channels_failing", Help: "The cluster's channels whose last message did not get through.",
 			ConstLabels: prometheus.Labels{"kind": string(kind)},

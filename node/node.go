@@ -137,6 +137,7 @@ func (n *Node) openParts() (err error) {
 	if config.Master != nil {
 		config.Notify.Site = config.Master
 	}
+	config.Notify.HostsOfSecret = n.hostsOfSecret
 	if n.sender, err = notify.New(config.Notify); err != nil {
 		return err
 	}

@@ -108,7 +108,7 @@ func (p *postman) send(ctx context.Context, e errand) {
 	attempt, cancel := context.WithTimeout(ctx, letterPatience)
 	err := p.sender.Send(attempt, e.letter)
 	cancel()
-	posted := fsm.Posted{To: e.to, Letter: e.letter.ID, RetryAfter: notify.RetryAfter(err).Milliseconds()}
+	posted := fsm.Posted{To: e.to, Letter: e.letter.ID, RetryAfter: notify.RetryAfter(err).Milliseconds(), Through: notify.SentThrough(e.letter, err)}
 	if err != nil && ctx.Err() == nil {
 		posted.Problem, posted.Final = err.Error(), errors.Is(err, notify.ErrPermanent)
 		p.log.Warn("an alert was not delivered", "user", e.to.User, "channel", e.to.Channel, "final", posted.Final, "error", err)
@@ -128,4 +128,8 @@ func (p *postman) send(ctx context.Context, e errand) {
 func (n *Node) postWebhook(ctx context.Context, j *job.Job) (job.Result, *job.Response) {
 	access := fsm.Get(n.machine, func(st *fsm.State) *job.Access { return st.AccessOf(j) })
 	return n.fetcher.Do(ctx, job.Task{Job: j, Limits: job.StandardLimits(), Access: access}, fetcher.Options{})
+}
+
+func (n *Node) hostsOfSecret(user job.UserID, name string) []string {
+	return cmp.Or(fsm.Get(n.machine, func(st *fsm.State) *job.Secret { return st.Secret(user, name) }), &job.Secret{}).Hosts
 }

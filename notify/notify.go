@@ -1,4 +1,4 @@
-// Package notify words one letter of alerts and delivers it, once, by mail or webhook.
+// Package notify words one letter of alerts and delivers it, once, by mail, by webhook or to PagerDuty.
 //
 // It keeps no state. What to send, how alerts are batched and when to try again is the caller's
 // business, and it knows nothing of Raft, the outbox or the fetcher.
@@ -22,6 +22,8 @@ type Config struct {
 	PublicURL string
 	// Post sends a webhook as a one-off job, so that it passes the address guard like any request.
 	Post func(context.Context, *job.Job) (job.Result, *job.Response)
+	// HostsOfSecret, if not nil, says where one of a user's secrets may go.
+	HostsOfSecret func(job.UserID, string) []string
 
 	// Site, if not nil, supplies the address and wording of letters to job.SiteChannel.
 	Site Site
@@ -86,20 +88,20 @@ func RetryAfter(err error) time.Duration {
 // may still have arrived; a repeat carries the same id. Errors hold no password and no more of a
 // webhook's URL than its host.
 func (s *Sender) Send(ctx context.Context, letter job.Letter) error {
-	if len(letter.Alerts) == 0 {
+	if len(letter.Alerts)+len(letter.Pages) == 0 {
 		return permanent("letter %q holds no alerts", letter.ID)
 	}
 	if letter.Channel.ID == job.SiteChannel {
 		return s.sendSiteMail(ctx, letter)
 	}
-	if err := CheckChannel(letter.Channel); err != nil {
+	if err := checkTarget(letter.Channel); err != nil {
 		return permanentError{err}
 	}
 	switch letter.Channel.Kind {
-	case job.Webhook:
-		return s.post(ctx, letter, s.webhookPayload(letter))
-	case job.Slack:
-		return s.post(ctx, letter, slackPayload(s.compose(letter)))
+	case job.Webhook, job.Slack:
+		return s.sendWebhook(ctx, letter)
+	case job.PagerDuty:
+		return s.sendPages(ctx, letter)
 	default:
 		content, err := s.compose(letter).mail()
 		if err != nil {
@@ -112,8 +114,10 @@ func (s *Sender) Send(ctx context.Context, letter job.Letter) error {
 // maxAddress is the longest address that SMTP carries.
 const maxAddress = 254
 
-// CheckChannel refuses a channel that no letter could reach, naming "kind" or "target".
-func CheckChannel(c job.Channel) error {
+// CheckChannel refuses a channel that no letter could reach, and names the field at fault.
+func CheckChannel(c job.Channel) error { return job.First(checkTarget(c), checkTemplate(c.Template)) }
+
+func checkTarget(c job.Channel) error {
 	switch c.Kind {
 	case job.Mail:
 		if err := job.CheckText("target", c.Target, maxAddress); err != nil {
@@ -125,6 +129,8 @@ func CheckChannel(c job.Channel) error {
 		return nil
 	case job.Webhook, job.Slack:
 		return checkWebhookURL(c.Target)
+	case job.PagerDuty:
+		return checkPagerDuty(c)
 	}
-	return job.Invalid("kind", "%q is none of %s, %s, %s", c.Kind, job.Mail, job.Webhook, job.Slack)
+	return job.Invalid("kind", "%.40q is none of %s, %s, %s, %s", c.Kind, job.Mail, job.Webhook, job.Slack, job.PagerDuty)
 }

@@ -1,7 +1,6 @@
 package notify
 
 import (
-	"maps"
 	"strings"
 
 	"carillon/job"
@@ -11,7 +10,6 @@ import (
 // of one character, and a long message is no use in a chat.
 const (
 	maxSlackItems   = 20
-	maxSlackValue   = 250
 	maxSlackSection = 3000
 )
 
@@ -41,28 +39,17 @@ func slackPayload(m message) slackMessage {
 		text = job.Clip(slackEscaper.Replace(text), maxSlackSection)
 		out.Blocks = append(out.Blocks, slackBlock{"section", slackText{Type: "plain_text", Text: text, Emoji: new(false)}})
 	}
-	link, omitted := m.Link, tally{}
-	maps.Copy(omitted, m.omitted)
-	if m.Subject != m.Items[0].Headline {
+	if !m.single() {
 		plain(m.Subject)
-	} else if m.Items[0].Link != "" {
-		link = m.Items[0].Link
 	}
-	for i, it := range m.Items {
-		if i >= maxSlackItems {
-			omitted[it.event]++
-			continue
-		}
-		lines := []string{it.Headline}
-		for _, f := range it.Facts {
-			lines = append(lines, f.Label+": "+job.Clip(f.Value, maxSlackValue))
-		}
-		plain(strings.Join(lines, "\n"))
+	m = m.first(min(len(m.Items), maxSlackItems))
+	for _, it := range m.Items {
+		plain(strings.Join(it.lines(), "\n"))
 	}
-	if more := omitted.more(); more != "" {
-		plain(more)
+	if m.More != "" {
+		plain(m.More)
 	}
-	if link != "" {
+	if link := m.bestLink(); link != "" {
 		text := "<" + slackEscaper.Replace(link) + "|Open in Carillon>"
 		out.Blocks = append(out.Blocks, slackBlock{"section", slackText{Type: "mrkdwn", Text: text}})
 	}

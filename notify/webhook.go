@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -120,32 +121,87 @@ func payloadRun(r job.Run) PayloadRun {
 
 const webhookTimeout job.Seconds = 15
 
-func (s *Sender) post(ctx context.Context, letter job.Letter, payload any) error {
-	if s.cfg.Post == nil {
-		return permanent("this node sends no webhooks")
-	}
-	body, err := json.Marshal(payload)
+const jsonText, plainText = "application/json", "text/plain; charset=utf-8"
+
+// body is what a request carries. The fetcher fills in the %variables% of its text, so users' words must hold none.
+type body struct {
+	text, contentType string
+	headers           []job.Header
+	query             string // A parameter for the URL, unless that has it or is all a secret.
+}
+
+// inert breaks up the variables in plain text, which has no escape for them.
+var inert = strings.NewReplacer("%secret:", "%"+noWidth+"secret:", "%cjo:", "%"+noWidth+"cjo:", "%carillon:", "%"+noWidth+"carillon:")
+
+func encode(payload any) (body, error) {
+	text, err := json.Marshal(payload)
 	if err != nil {
-		return permanent("encoding the webhook: %w", err)
+		return body{}, permanent("encoding the webhook: %w", err)
+	}
+	return body{text: strings.ReplaceAll(string(text), "%", `\u0025`), contentType: jsonText}, nil
+}
+
+func (s *Sender) bodyOf(letter job.Letter) (body, error) {
+	switch c := letter.Channel; {
+	case c.Kind == job.Slack:
+		return encode(slackPayload(s.compose(letter)))
+	case c.Template == "":
+		return encode(s.webhookPayload(letter))
+	case IsReady(c.Template):
+		return readyTemplates[c.Template](s.compose(letter))
+	}
+	return s.templateBody(letter)
+}
+
+func (s *Sender) sendWebhook(ctx context.Context, letter job.Letter) error {
+	b, err := s.bodyOf(letter)
+	if err != nil {
+		return err
+	}
+	b.headers = append(b.headers, job.Header{Name: "Idempotency-Key", Value: letter.ID})
+	_, err = s.post(ctx, letter, b)
+	return err
+}
+
+// post also gives the answer's status, or 0.
+func (s *Sender) post(ctx context.Context, letter job.Letter, b body) (int, error) {
+	if s.cfg.Post == nil {
+		return 0, permanent("this node sends no webhooks")
 	}
 	request := letter.Channel.Request()
-	request.Timeout = webhookTimeout
-	request.Headers = []job.Header{{Name: "Content-Type", Value: "application/json"}, {Name: "Idempotency-Key", Value: letter.ID}}
-	// The fetcher expands %variables% in a body, which a job's title must not trigger.
-	request.Body = strings.ReplaceAll(string(body), "%", `\u0025`)
+	request.Timeout, request.Body = webhookTimeout, b.text
+	request.Headers = append(b.headers, job.Header{Name: "Content-Type", Value: b.contentType})
+	slices.SortFunc(request.Headers, func(a, b job.Header) int { return strings.Compare(a.Name, b.Name) })
+	address := request.URL
+	request.URL = withParameter(address, b.query)
 
 	outcome, response := s.cfg.Post(ctx, request)
+	status := int(outcome.HTTPStatus)
 	if outcome.Succeeded() {
-		return nil
+		return status, nil
 	}
-	failure := webhookFailure(request.URL, outcome)
+	failure := webhookFailure(address, outcome)
+	if c := letter.Channel; c.Kind == job.PagerDuty && !job.IsSecretReference(c.Target) {
+		failure = errors.New(redact(failure.Error(), ifSecret(c.Target)))
+	}
 	if pause, asked := askedPause(response, time.Now()); asked {
-		return busyError{failure, pause}
+		return status, busyError{failure, pause}
 	}
 	if refusesRequest(outcome) {
-		return permanentError{failure}
+		return status, permanentError{failure}
 	}
-	return failure
+	return status, failure
+}
+
+func withParameter(address, parameter string) string {
+	name, _, _ := strings.Cut(parameter, "=")
+	switch _, query, hasQuery := strings.Cut(address, "?"); {
+	case parameter == "" || job.IsSecretReference(address) || strings.Contains("&"+query, "&"+name+"="):
+		return address
+	case hasQuery:
+		return address + "&" + parameter
+	}
+	return address + "?" + parameter
 }
 
 // webhookFailure tells no more of the URL than its host. The fetcher has blanked the secrets that the URL names.

@@ -36,13 +36,7 @@ type fact struct{ Label, Value string }
 const maxName = 80
 
 func (s *Sender) compose(letter job.Letter) message {
-	m := message{omitted: letter.More, More: tally(letter.More).more()}
-	if s.cfg.PublicURL != "" {
-		m.Link = s.cfg.PublicURL + "/ui/"
-		if user := letter.Channel.User; user > job.FirstAdmin { // For a team's members the plain link leads to their own pages.
-			m.Link += fmt.Sprintf("as/%d/", user)
-		}
-	}
+	m := message{omitted: letter.More, More: tally(letter.More).more(), Link: s.consoleLink(letter.Channel.User)}
 	all := tallyOf(letter)
 	for _, a := range letter.Alerts {
 		m.Items = append(m.Items, item{Headline: headline(a), Facts: facts(a), Link: s.jobLink(a), event: a.Event})
@@ -52,6 +46,16 @@ func (s *Sender) compose(letter job.Letter) message {
 		m.Subject = fmt.Sprintf("%d alerts: %s", n, all)
 	}
 	return m
+}
+
+func (s *Sender) consoleLink(user job.UserID) string {
+	switch {
+	case s.cfg.PublicURL == "":
+		return ""
+	case user > job.FirstAdmin: // For a team's members the plain link leads to their own pages.
+		return fmt.Sprintf("%s/ui/as/%d/", s.cfg.PublicURL, user)
+	}
+	return s.cfg.PublicURL + "/ui/"
 }
 
 func (s *Sender) jobLink(a job.Alert) string {

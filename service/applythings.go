@@ -161,6 +161,7 @@ func (t thingPlanner) channel(want job.Channel) error {
 	if err != nil || want == *old {
 		return err
 	}
+	t.warnOfPager(t.c, *old, want)
 	t.revised.Channels = append(t.revised.Channels, Revised[job.Channel]{stored, &want})
 	return t.put(fsm.PutChannel{Channel: want}, fsm.Manage)
 }

@@ -1,7 +1,9 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"carillon/fsm"
 	"carillon/job"
@@ -31,6 +33,12 @@ func (s *Service) Channels(ctx context.Context, c Caller) ([]Channel, error) {
 		}
 		return channels, nil
 	})
+}
+
+// ChannelToEdit finds one of the caller's channels, with its tokens, if they may change it.
+func (s *Service) ChannelToEdit(ctx context.Context, c Caller, id job.ChannelID) (job.Channel, error) {
+	channel, err := read(ctx, s, &c, fsm.Manage, channelByID(c.User, id))
+	return *cmp.Or(channel, &job.Channel{}), err
 }
 
 // WithoutTokens leaves of a URL only its host, and hides a routing key and a template of the user's own.
@@ -71,6 +79,7 @@ func (s *Service) CreateChannel(ctx context.Context, c Caller, channel job.Chann
 	id, err := madeID[job.ChannelID](s.commit(ctx, c, fsm.PutChannel{Channel: channel}))
 	if err == nil {
 		s.warnOfSilence(c)
+		s.warnOfPager(c, job.Channel{}, channel)
 	}
 	return id, err
 }
@@ -122,7 +131,31 @@ func (s *Service) reviseChannel(ctx context.Context, c Caller, find func(*fsm.St
 		return false, err
 	}
 	s.warnOfSilence(c)
+	s.warnOfPager(c, old, edited)
 	return old.ID == 0, nil
+}
+
+// warnOfPager says what a change means for PagerDuty's incidents. old is zero for a new channel.
+func (s *Service) warnOfPager(c Caller, old, channel job.Channel) {
+	if channel.Kind != job.PagerDuty {
+		return
+	}
+	if channel.Events != old.Events && channel.Takes(job.EventFailure) && !channel.Events.Takes(job.EventRecovery) {
+		c.warn("events", "lacks recovery, but PagerDuty gets the resolve of each incident all the same")
+	}
+	if channel.Target != old.Target || channel.Endpoint != old.Endpoint {
+		warnOfIncidents(c, s.incidents(c, old.ID), "a resolve counts only under the key that opened its incident")
+	}
+}
+
+func (s *Service) incidents(c Caller, id job.ChannelID) int {
+	return fsm.Get(s.parts.Machine, func(st *fsm.State) int { return st.Incidents(fsm.Address{User: c.User, Channel: id}) })
+}
+
+func warnOfIncidents(c Caller, open int, why string) {
+	if open > 0 {
+		c.warn("", "the channel had incidents open (%d), and %s: resolve those in PagerDuty", open, why)
+	}
 }
 
 // SettleChannel tidies a channel of the caller's, and says why it could not be stored.
@@ -137,9 +170,20 @@ func (s *Service) SettleChannel(c Caller, channel *job.Channel) error {
 
 // DeleteChannel removes one of the caller's channels, unless a job or a folder names it.
 func (s *Service) DeleteChannel(ctx context.Context, c Caller, id job.ChannelID) error {
-	if _, err := s.write(ctx, c, fsm.Manage, fsm.DeleteChannel{User: c.User, Channel: id}); err != nil {
+	channel, err := read(ctx, s, &c, fsm.Manage, channelByID(c.User, id))
+	if err != nil {
 		return err
 	}
+	open := s.incidents(c, id)
+	if _, err = s.commit(ctx, c, fsm.DeleteChannel{User: c.User, Channel: id}); job.Is(err, job.CodeConflict) {
+		if jobs := s.nameJobs(c, func(j *job.Job) bool { return slices.Contains(j.Channels, channel.Name) }); jobs != "" {
+			return job.Errorf(job.CodeConflict, "%v: see %s", err, jobs)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	warnOfIncidents(c, open, "can no longer end them")
 	s.warnOfSilence(c)
 	return nil
 }

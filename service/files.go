@@ -161,6 +161,9 @@ func (n *NodeFiles) complete(st *fsm.State) {
 		if err := fsm.CheckVersion(2, st.Version()); err != nil && f.AlertSlow != 0 {
 			f.Warnings = append(slices.Clip(f.Warnings), "Parameter 'alert-slow' has no effect yet: "+job.AsError(err).Message)
 		}
+		if why := st.ChannelProblem(f.ID); why != "" && f.Channels != nil {
+			f.Warnings = append(slices.Clip(f.Warnings), "Its alerts do not go as its header says: "+why)
+		}
 		if difference := st.Difference(f.ID); difference != "" && f.Enabled {
 			f.Warnings = append(slices.Clip(f.Warnings), "Files differ: "+difference)
 		}
@@ -172,7 +175,7 @@ func lastKnown(j *job.Job, c fsm.Copy) filejobs.File {
 	f := filejobs.File{
 		ID: j.ID, Name: j.Title, Path: c.Path, Spec: j.Schedule.Cron, Zone: j.Schedule.Zone, Timeout: j.Timeout.Duration(),
 		Enabled: c.Fault == "", Cluster: !j.Local, SkipOverlap: j.SkipOverlap, Retry: j.Retry, Owner: c.Owner,
-		After: j.After, AfterWhen: j.AfterWhen, AlertSlow: j.Notify.Slow,
+		After: j.After, AfterWhen: j.AfterWhen, AlertSlow: j.Notify.Slow, Channels: j.Channels,
 	}
 	if c.Fault != "" {
 		f.Errors = []string{c.Fault}

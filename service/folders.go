@@ -28,14 +28,6 @@ func (s *Service) CreateFolder(ctx context.Context, c Caller, title string, chan
 	return madeID[job.FolderID](s.write(ctx, c, fsm.Edit, fsm.PutFolder{Folder: folder}))
 }
 
-// RenameFolder changes a folder's title.
-func (s *Service) RenameFolder(ctx context.Context, c Caller, id job.FolderID, title string) error {
-	return s.EditFolder(ctx, c, id, func(f *job.Folder) error {
-		f.Title = title
-		return nil
-	})
-}
-
 // EditFolder changes a folder's title or channels. edit is called again if somebody else saves the folder meanwhile.
 func (s *Service) EditFolder(ctx context.Context, c Caller, id job.FolderID, edit func(*job.Folder) error) error {
 	var rerouted bool

@@ -30,17 +30,20 @@ func (s *Service) TestChannel(ctx context.Context, c Caller, id job.ChannelID) e
 	ctx, cancel := context.WithTimeout(ctx, testAlertPatience+5*time.Second)
 	defer cancel()
 	status := s.parts.Cluster.Status(ctx)
-	sender := s.parts.Cluster.ID()
+	sender, to := s.parts.Cluster.ID(), fsm.Address{User: c.User, Channel: id}
 	for _, m := range status.Members {
 		if m.ID == status.Leader && m.Version >= 2 { // An older one does not know the call.
 			sender = m.ID
 		}
 	}
 	if _, err := sendTestAlert.Call(ctx, s.parts.Cluster, sender, *channel); err != nil {
+		if channel.Kind == job.PagerDuty { // The trigger may have arrived, so the outbox sees to the resolve.
+			_, _ = s.propose(context.WithoutCancel(ctx), fsm.Posted{To: to, Test: true, Problem: "the test failed"})
+		}
 		return err
 	}
 	// If this fails, or the cluster is too old for it, the next letter ends the channel's problem.
-	_, _ = s.propose(ctx, fsm.Posted{To: fsm.Address{User: c.User, Channel: id}, Test: true})
+	_, _ = s.propose(ctx, fsm.Posted{To: to, Test: true})
 	if channel.Kind == job.Mail {
 		return s.checkMailServers(ctx, c, status.Members, sender)
 	}
@@ -57,6 +60,9 @@ func (s *Service) localTestAlert(ctx context.Context, channel job.Channel) (stru
 	defer cancel()
 	alert := job.Alert{Event: job.EventTest, Time: time.Now().Unix(), Title: "Test alert", Run: job.Run{User: channel.User}}
 	letter := job.Letter{ID: "test-" + strings.ToLower(rand.Text()), Channel: channel, Alerts: []job.Alert{alert}}
+	if key := job.TestKey(channel.ID); channel.Kind == job.PagerDuty {
+		letter.Alerts, letter.Pages = nil, []job.Page{{Key: key, Trigger: &alert}, {Key: key}}
+	}
 	if err := s.parts.Sender.Send(ctx, letter); err != nil {
 		return struct{}{}, job.Invalid("target", "the test alert was not delivered by the leader: %v", err)
 	}

@@ -82,6 +82,7 @@ var access = []probe{
 
 	{"GET /settings/channels", viewer, team, ""}, {"POST /settings/channels", operator, team, "do=test&id={channel}"},
 	{"POST /settings/channels", owner, team, "do=add&kind=mail&target=a@example.com"}, {"POST /settings/channels", owner, team, "do=delete&id={channel}"},
+	{"GET /settings/channels/{channel}", owner, team, ""}, {"POST /settings/channels/{channel}", owner, team, "do=save&name=taken"},
 
 	{"GET /settings/keys", viewer, team, ""},
 	{"POST /settings/keys", owner, team, "do=add&role=editor&expiresAt=90d"}, {"POST /settings/keys", owner, team, "do=revoke&id={key}"},

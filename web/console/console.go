@@ -124,6 +124,9 @@ func routes() map[string]handler {
 		"GET /settings/calendars/{name}/edit":  withMajority(showCalendar),
 		"POST /settings/calendars/{name}/edit": saveCalendar,
 
+		"GET /settings/channels/{channel}":  withMajority(showChannel),
+		"POST /settings/channels/{channel}": saveChannel,
+
 		"GET /settings/keys":         withMajority(showKeys),
 		"POST /settings/keys":        changeKeys,
 		"GET /settings/members":      withMajority(showMembers),

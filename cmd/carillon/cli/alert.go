@@ -89,11 +89,10 @@ func showChannel(s *session, args []string) error {
 	} {
 		lines.add(line[1] != "", line[0], "%s", line[1])
 	}
-	label := "Template:"
-	for line := range strings.Lines(c.Template) {
-		lines, label = append(lines, row{label, strings.TrimSuffix(line, "\n")}), ""
-	}
-	return show(s, c, func() { s.table(lines...) })
+	return show(s, c, func() {
+		s.table(lines...)
+		s.block("Template", c.Template)
+	})
 }
 
 func eventsOf(c api.Channel) string { return cmp.Or(strings.Join(c.Events, ","), "all") }
