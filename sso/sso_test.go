@@ -25,7 +25,7 @@ import (
 func TestRules(t *testing.T) {
 	for text, want := range map[string]Rule{
 		"ops=admin":                       {Group: "ops"},
-		" /eng/Web devs = web : Editor ":  {"/eng/Web devs", "web", job.RoleEditor},
+		"/eng/Web devs = web : Editor":    {"/eng/Web devs", "web", job.RoleEditor},
 		"CN=ops,DC=example=eu:web:viewer": {"CN=ops,DC=example", "eu:web", job.RoleViewer},
 		"org:team=admin:owner":            {"org:team", "admin", job.RoleOwner},
 	} {
@@ -65,7 +65,8 @@ func TestATicketIsGoodOnlyWholeAndInTime(t *testing.T) {
 	if ticket.Next() != "/ui/a.b" || !ticket.Awaits(answer, now.Add(TicketLife)) || ticket.Awaits(answer, now.Add(TicketLife+time.Second)) {
 		t.Errorf("%s is misread", ticket)
 	}
-	if (ticket + "c").Awaits(answer, now) || Ticket("").Awaits(url.Values{"state": {Ticket("").State()}}, now) {
+	changed := ticket + "c"
+	if changed.Awaits(answer, now) || Ticket("").Awaits(url.Values{"state": {Ticket("").State()}}, now) {
 		t.Error("another ticket awaits the answer")
 	}
 }

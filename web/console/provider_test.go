@@ -160,12 +160,12 @@ func (c *company) users() map[string]job.User {
 }
 
 // signInAs goes from the sign-in page through the provider's.
-func (b *tab) signInAs(subject string) int {
+func (b *tab) signInAs(subject string) {
 	b.Helper()
 	b.follow("#provider")
 	b.expect("h1", "Who are you?")
 	b.fill("who", subject)
-	return b.follow("button")
+	b.follow("button")
 }
 
 func (b *tab) cookies(prefix string) (found []*network.Cookie) {

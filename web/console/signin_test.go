@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +17,7 @@ import (
 	"carillon/node"
 	"carillon/service"
 	"carillon/service/servicetest"
+	"carillon/sso"
 )
 
 func sessionIn(t *testing.T, a answer) *http.Cookie {
@@ -170,6 +173,22 @@ func TestAProvidersRolesLiveOnlyInItsSessions(t *testing.T) {
 	if !strings.Contains(fmt.Sprint(warnings.List), "oidc-roles names the team billing") {
 		t.Errorf("renaming the team warns of %v", warnings.List)
 	}
+}
+
+func TestARuleForAnAddressNeedsItVerified(t *testing.T) {
+	t.Parallel()
+	secretFile := filepath.Join(t.TempDir(), "secret")
+	c := startCompany(t, func(config *node.Config) {
+		config.SignIn.GroupsClaim, config.SignIn.Rules = "email", []sso.Rule{{Group: "alice@example.com"}}
+		config.SignIn.ClientSecret, config.SignIn.ClientSecretFile = "", secretFile
+		if err := os.WriteFile(secretFile, []byte("\ufeff"+clientSecret+"\r\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	})
+	c.order(providerOrders{IDToken: json.RawMessage(`{"email": "alice@example.com"}`)})
+	c.agent().signInAs("a").expect(t, http.StatusForbidden, "has not verified")
+	c.order(providerOrders{IDToken: json.RawMessage(`{"email": "alice@example.com", "email_verified": true}`)})
+	sessionIn(t, c.agent().signInAs("a"))
 }
 
 func TestAKeptCookieEndsWithItsSession(t *testing.T) {

@@ -23,7 +23,9 @@ func memberCommand() *cobra.Command {
 				return err
 			}
 			return list(s, members, "There are no members. Add one with `carillon member add TEAM USER --role ROLE`.",
-				row{"ID", "NAME", "ROLE"}, func(m api.Colleague) row { return row{m.UserID, m.Name, m.Role} })
+				row{"ID", "NAME", "ROLE"}, func(m api.Colleague) row {
+					return row{m.UserID, m.Name, m.Role + choose(m.SessionEndsAt == 0, "", " (through the provider, until "+when(m.SessionEndsAt)+")")}
+				})
 		}),
 		onTeam("rm TEAM USER", "Take a member out of a team", func(s *session, team job.UserID, args []string) error {
 			return s.done(s.node.RemoveTeamMember(s, team, args[1]), "%s is no longer a member of %s.", args[1], args[0])
