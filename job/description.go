@@ -174,10 +174,8 @@ func (d *Destination) Describe() Description {
 
 // Describe implements Described.
 func (c *Channel) Describe() Description {
-	target := private("target", c.Target)
-	target.secret = c.Kind != Mail
 	return Description{OfChannel, c.User, cmp.Or(c.Name, fmt.Sprint(c.ID)), 0, []fact{
-		plain("name", c.Name), plain("kind", c.Kind), target, listed("events", c.Events.Names()), plain("onlyNamed", c.OnlyNamed),
+		plain("name", c.Name), plain("kind", c.Kind), private("target", c.Target), listed("events", c.Events.Names()), plain("onlyNamed", c.OnlyNamed),
 		private("template", c.Template), private("endpoint", c.Endpoint),
 	}}
 }

@@ -21,9 +21,11 @@ func (d *Destination) WithoutSecrets() Destination {
 	return shown
 }
 
-// HasSecrets reports whether a destination, as somebody has typed it, holds one of the three itself.
-func (d *Destination) HasSecrets() bool {
-	return !d.Equal(new(d.WithoutSecrets())) || strings.Contains(d.TLS.Cert, "PRIVATE KEY")
+// HasLogins reports whether the destination has anything that ForViewer leaves out.
+func (d *Destination) HasLogins() bool {
+	bare := d.ForViewer()
+	bare.Revision = d.Revision
+	return !d.Equal(&bare)
 }
 
 // ForViewer returns a copy with only the name, the hosts and the limits.

@@ -103,18 +103,11 @@ func (t thingPlanner) destination(want job.Destination) error {
 	stored := fsm.Get(t.parts.Machine, func(st *fsm.State) *job.Destination { return st.Destination(t.c.User, want.Name) })
 	want.User, want.Revision = t.c.User, cmp.Or(stored, &job.Destination{}).Revision
 	seen, base := func(d *job.Destination) job.Destination { return *d }, stored
-	switch {
-	case stored == nil || t.c.May(fsm.Manage):
-	case t.c.ReadOnly():
-		t.cannotCompare()
-		seen, want, base = (*job.Destination).ForViewer, want.ForViewer(), nil
-	default:
-		if want.HasSecrets() {
+	if stored != nil && !t.c.May(fsm.Manage) {
+		if want.HasLogins() || stored.HasLogins() {
 			t.cannotCompare()
 		}
-		// Whether a proxy's login may be kept depends on its user, who may be a token.
-		seen, base = (*job.Destination).WithoutSecrets, new(*stored)
-		base.Proxy = stored.WithoutSecrets().Proxy
+		seen, want, base = (*job.Destination).ForViewer, want.ForViewer(), nil
 	}
 	if err := want.Settle(base); err != nil {
 		return err
@@ -147,12 +140,12 @@ func (t thingPlanner) channel(want job.Channel) error {
 	stored := fsm.Get(t.parts.Machine, func(st *fsm.State) *job.Channel { return st.ChannelNamed(t.c.User, want.Name) })
 	blind := stored != nil && !t.c.May(fsm.Manage)
 	if blind {
-		stored = new(WithoutTokens(*stored))
+		stored = new(withoutTarget(*stored))
 	}
 	old := cmp.Or(stored, &job.Channel{})
 	want.ID, want.User, want.Revision = old.ID, t.c.User, old.Revision
 	err := job.First(job.CheckThingName(want.Name), keepTokens(&want, old))
-	if hidden := WithoutTokens(want); blind && hidden != want {
+	if hidden := withoutTarget(want); blind && hidden != want {
 		t.cannotCompare()
 		want = hidden
 	} else if !blind && err == nil {

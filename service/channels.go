@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"carillon/fsm"
 	"carillon/job"
@@ -18,7 +19,7 @@ type Channel struct {
 	Problem string   // Why the last attempt to send failed, if it did.
 }
 
-// Channels lists the caller's channels. Only one who may manage them sees what can hold a token.
+// Channels lists the caller's channels. Only one who may manage them sees where they lead.
 func (s *Service) Channels(ctx context.Context, c Caller) ([]Channel, error) {
 	return read(ctx, s, &c, fsm.View, func(st *fsm.State) (channels []Channel, _ error) {
 		for _, stored := range st.ChannelsOf(c.User) {
@@ -27,7 +28,7 @@ func (s *Service) Channels(ctx context.Context, c Caller) ([]Channel, error) {
 				channel.Pending, channel.Problem = box.Pending(), box.Problem
 			}
 			if !c.May(fsm.Manage) {
-				channel.Channel = WithoutTokens(stored)
+				channel.Channel, channel.Problem = withoutTarget(stored), hideTarget(channel.Problem, &stored)
 			}
 			channels = append(channels, channel)
 		}
@@ -39,6 +40,19 @@ func (s *Service) Channels(ctx context.Context, c Caller) ([]Channel, error) {
 func (s *Service) ChannelToEdit(ctx context.Context, c Caller, id job.ChannelID) (job.Channel, error) {
 	channel, err := read(ctx, s, &c, fsm.Manage, channelByID(c.User, id))
 	return *cmp.Or(channel, &job.Channel{}), err
+}
+
+// withoutTarget is a channel as anybody but an owner sees it. Even a mail address can be a token, as a pager's is.
+func withoutTarget(c job.Channel) job.Channel {
+	if c.Kind == job.Mail {
+		c.Target = job.Hidden
+	}
+	return WithoutTokens(c)
+}
+
+// hideTarget is for the text of a failure, in which a mail server often repeats the address.
+func hideTarget(text string, c *job.Channel) string {
+	return strings.ReplaceAll(text, c.Target, job.Hidden)
 }
 
 // WithoutTokens leaves of a URL only its host, and hides a routing key and a template of the user's own.

@@ -16,12 +16,14 @@ func (s *Service) Things(ctx context.Context, c Caller, secrets bool) (Things, e
 		all.Calendars = st.CalendarsOf(c.User)
 		all.Folders = slices.DeleteFunc(st.FoldersOf(c.User), func(f job.Folder) bool { return len(f.Channels) == 0 })
 		for _, d := range st.DestinationsOf(c.User) {
-			if !c.ReadOnly() {
+			if c.May(fsm.Manage) {
 				all.Destinations = append(all.Destinations, d.WithoutSecrets())
 			}
 		}
 		for _, channel := range st.ChannelsOf(c.User) {
-			if !secrets || !c.May(fsm.Manage) {
+			if !c.May(fsm.Manage) {
+				channel = withoutTarget(channel)
+			} else if !secrets {
 				channel = WithoutTokens(channel)
 			}
 			if channel.Name != "" {

@@ -40,7 +40,11 @@ func (s *Service) TestChannel(ctx context.Context, c Caller, id job.ChannelID) e
 		if channel.Kind == job.PagerDuty { // The trigger may have arrived, so the outbox sees to the resolve.
 			_, _ = s.propose(context.WithoutCancel(ctx), fsm.Posted{To: to, Test: true, Problem: "the test failed"})
 		}
-		return err
+		failure := *job.AsError(err)
+		if !c.May(fsm.Manage) {
+			failure.Message = hideTarget(failure.Message, channel)
+		}
+		return &failure
 	}
 	// If this fails, or the cluster is too old for it, the next letter ends the channel's problem.
 	_, _ = s.propose(ctx, fsm.Posted{To: to, Test: true})

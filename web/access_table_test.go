@@ -180,6 +180,7 @@ func (s *site) newTenant(name string) tenant {
 	}))
 	must(c.SetCalendar(ctx, thing, api.Dates{Days: []string{"2030-12-25"}}))
 	channel := s.ok(fmt.Sprint("PUT /channels?user=", id), `{"channel":{"kind":"webhook","target":"`+s.target+`/for-owners/`+name+`"}}`)
+	s.ok(fmt.Sprint("PUT /channels?user=", id), `{"channel":{"name":"mail","kind":"mail","target":"for-owners@example.com","onlyNamed":true}}`)
 	return tenant{id, key.Secret, strings.NewReplacer(
 		"{revision}", fmt.Sprint(must(c.Changes(ctx, api.ChangeQuery{JobID: jobID})).Changes[0].Revision),
 		"{jobId}", fmt.Sprint(jobID), "{identifier}", entry.Identifier, "{handle}", handle, "{tomorrow}", fmt.Sprint(entry.DatePlanned+86400),

@@ -53,7 +53,10 @@ func TestEachRoleSeesAndDoesNoMoreThanItsShare(t *testing.T) {
 	s := newSite(t, web.Config{})
 	alice, probes := s.newTenant("alice"), s.probes()
 	s.ok(fmt.Sprint("PATCH /users/", alice.id), `{"user":{"admin":true}}`)
-	probes = append(probes, probe{rule{editor, ownOnly, ""}, "an export with secrets", "GET /jobs/export?secrets=true"})
+	probes = append(probes,
+		probe{rule{viewer, ownOnly, ""}, "an export of all", "GET /jobs/export?things=true"},
+		probe{rule{editor, ownOnly, ""}, "an export with secrets", "GET /jobs/export?things=true&secrets=true"},
+		probe{rule{editor, ownOnly, ""}, "changes with secrets", "GET /changes?secrets=true"})
 	for role := viewer; role <= owner; role++ {
 		member, key := s.holders(alice, role)
 		check := s.unchanged(alice)
