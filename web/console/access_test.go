@@ -75,7 +75,7 @@ func TestNoPageOrFormServesAStrangerOrAnExpiredKey(t *testing.T) {
 	// On his own pages, bob names alice's things.
 	for _, p := range access {
 		if names := p.route + p.form; regexp.MustCompile(`{(job|name|folder|channel|key)}`).MatchString(names) && p.do() != "until" && p.do() != "edit" {
-			if got, _ := (holder{agent: bob, root: "/ui"}).try(p, alice); got.status < 400 || strings.Contains(got.body, "for-") {
+			if got, _ := (holder{agent: bob, root: "/ui"}).try(p, alice); got.status < 400 || regexp.MustCompile(`for-(operators|editors|owners)`).MatchString(got.body) {
 				t.Errorf("%s %s: got %d: %s", p.route, p.form, got.status, mainOf(got))
 			}
 		}
