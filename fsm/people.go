@@ -88,15 +88,15 @@ type StartSession struct {
 func (StartSession) kind() Kind { return kindStartSession }
 
 func (op StartSession) apply(st *step) Reply {
-	st.dropExpiredSessions()
 	user, known := st.people.byIdentity[op.Identity]
 	if !op.Admin && len(op.Grants) == 0 {
-		if known {
+		if st.HasSessions(op.Identity) {
 			st.audit(job.Change{Owner: user, Verb: job.VerbSignOut, Subject: job.OfUser, Name: st.t.Users[user].Name, Detail: "their groups no longer give a role"})
 		}
 		st.endSessionsOf(user)
 		return Reply{}
 	}
+	st.dropExpiredSessions()
 	teams, newTeams := st.teamsFor(op.Grants)
 	if !known {
 		user = st.addUser(job.User{Name: st.freeName(op.Name), Identity: op.Identity})
