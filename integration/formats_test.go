@@ -41,6 +41,9 @@ func contentsOf(n *node, key string) (c contents) {
 		c.Users = must(through.Users(ctx))(t)
 	}
 	c.Keys, c.Folders = must(through.Keys(ctx))(t), must(through.Folders(ctx))(t)
+	for i := range c.Keys {
+		c.Keys[i].LastUsed = nil // This very call changes it.
+	}
 	c.Jobs = must(through.Export(ctx, api.JobQuery{}, true))(t).Jobs
 	for i := range c.Jobs {
 		c.Jobs[i].NextExecution = nil // It depends on the day.
@@ -53,6 +56,9 @@ func contentsOf(n *node, key string) (c contents) {
 
 // addNewerMembers gives the members that the first release did not show the values that it meant.
 func (c *contents) addNewerMembers() {
+	for i, key := range c.Keys {
+		c.Keys[i].Role = cmp.Or(key.Role, job.Key{ReadOnly: key.ReadOnly}.Most().String())
+	}
 	for i := range c.Jobs {
 		c.Jobs[i].Kind = cmp.Or(c.Jobs[i].Kind, job.HTTP.String())
 	}

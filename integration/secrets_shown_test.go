@@ -43,7 +43,7 @@ func (n *node) everythingShown(echo *target, ids []job.ID) map[string]string {
 			return must(n.api().TestRun(t.Context(), handle))(t).Done
 		})
 		fill := strings.NewReplacer("{jobId}", fmt.Sprint(id), "{identifier}", n.firstRun(id).Identifier, "{handle}", handle,
-			"{folderId}", fmt.Sprint(folder), "{name}", "s", "{node}", n.name, "/export", "/export?secrets=true")
+			"{folderId}", fmt.Sprint(folder), "{name}", "s", "{userId}", "1", "{node}", n.name, "/export", "/export?secrets=true")
 		for path, methods := range document.Paths {
 			if methods.Get != nil && path != "/backup" {
 				shown[path] += n.get(fill.Replace(path), nil)
