@@ -42,8 +42,9 @@ func (r pagerRig) wantPaged(want string) {
 	}
 }
 
-func (r pagerRig) edit(id job.ID, change func(*job.Job)) {
-	j := *r.state.entry(id).Job
+// edit changes the first job.
+func (r pagerRig) edit(change func(*job.Job)) {
+	j := *r.state.entry(1).Job
 	change(&j)
 	r.put(&j)
 }
@@ -54,7 +55,7 @@ func TestAnIncidentIsResolvedWhateverHasChanged(t *testing.T) {
 	r.end(job.FailedHTTP, 1, 3)
 	r.end(job.FailedHTTP, 1, 3)
 	r.wantPaged("+job-1 +job-2 +job-3")
-	r.edit(1, func(j *job.Job) { j.Channels, j.Notify = []string{"other"}, job.Notify{} })
+	r.edit(func(j *job.Job) { j.Channels, j.Notify = []string{"other"}, job.Notify{} })
 	r.wantPaged("")
 	r.end(job.OK, 1, 2)
 	r.end(job.OK, 1, 2)
@@ -67,7 +68,7 @@ func TestAnIncidentIsResolvedWhateverHasChanged(t *testing.T) {
 
 func TestNoResolveLeavesWhileTheJobFailsAgain(t *testing.T) {
 	r := newPagerRig(t, 1)
-	r.edit(1, func(j *job.Job) { j.Notify.FailureCount = 2 })
+	r.edit(func(j *job.Job) { j.Notify.FailureCount = 2 })
 	r.fire(1, 2, job.FailedHTTP)
 	r.fire(1, 1, job.OK)
 	inFlight, _ := r.state.Letter(r.to)
@@ -108,7 +109,7 @@ func TestOnlyAnIncidentThatIsOverIsGivenUp(t *testing.T) {
 
 func TestACertificateHasItsOwnIncident(t *testing.T) {
 	r := newPagerRig(t, 1)
-	r.edit(1, func(j *job.Job) { j.Notify.OnCertExpiry, j.Notify.CertWarning = true, 1000 })
+	r.edit(func(j *job.Job) { j.Notify.OnCertExpiry, j.Notify.CertWarning = true, 1000 })
 	soon := r.now + 900
 	r.report(r.claim(1), job.Result{Status: job.OK, CertExpiry: soon})
 	r.report(r.claim(1), job.Result{Status: job.FailedConnect})
@@ -125,14 +126,14 @@ func TestADisabledJobStaysInTroubleUntilItIsOnAndWorks(t *testing.T) {
 	r.wantPaged("+job-1")
 	r.end(job.OK, 1, 1)
 	r.wantPaged("")
-	r.edit(1, func(j *job.Job) { j.Enabled = true })
+	r.edit(func(j *job.Job) { j.Enabled = true })
 	r.end(job.OK, 1, 1)
 	r.wantPaged("-job-1")
 }
 
 func TestMissedFiringsTriggerOnceAndEndWithALaterSuccess(t *testing.T) {
 	r := newPagerRig(t, 1)
-	r.edit(1, func(j *job.Job) { j.Notify.OnMissed = true })
+	r.edit(func(j *job.Job) { j.Notify.OnMissed = true })
 	early := r.claim(1)
 	for range 3 {
 		r.must(Report{Node: testNode, Runs: []job.Run{{Job: early.Job, User: 7, Planned: early.Planned + 1, Result: job.Result{Outcome: job.Unknown}}}})
@@ -166,7 +167,7 @@ func TestANodeHasOneIncident(t *testing.T) {
 
 func TestASlowRunsIncidentEndsWithARunInTime(t *testing.T) {
 	r := newPagerRig(t, 1)
-	r.edit(1, slowAfter10s)
+	r.edit(slowAfter10s)
 	slow := r.claim(1)
 	r.lookAfter(15)
 	r.fire(1, 1, job.OK)

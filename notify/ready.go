@@ -15,10 +15,7 @@ import (
 // readyTemplates are those that a webhook can have in place of its own.
 var readyTemplates = map[string]func(message) (body, error){"discord": discordBody, "teams": teamsBody, "ntfy": ntfyBody}
 
-// ReadyTemplates lists their names.
-func ReadyTemplates() []string { return slices.Sorted(maps.Keys(readyTemplates)) }
-
-// IsReady reports whether a channel's template is one of ReadyTemplates.
+// IsReady reports whether a channel's template names a ready one.
 func IsReady(template string) bool { return readyTemplates[template] != nil }
 
 // maxChatValue keeps any one alert within the shortest of the limits.

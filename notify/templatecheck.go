@@ -3,6 +3,7 @@ package notify
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -164,7 +165,7 @@ func checkTemplate(source string) error {
 	case len(source) > job.MaxTemplate:
 		return job.Invalid(field, "is %d bytes long; the limit is %d", len(source), job.MaxTemplate)
 	case !strings.Contains(source, "{"):
-		return job.Invalid(field, "is none of %s, and has no field such as {{.Text}}", strings.Join(ReadyTemplates(), ", "))
+		return job.Invalid(field, "is none of %s, and has no field such as {{.Text}}", strings.Join(slices.Sorted(maps.Keys(readyTemplates)), ", "))
 	}
 	if err := job.CheckText(field, source, job.MaxTemplate); err != nil {
 		return err

@@ -170,7 +170,7 @@ func (s *Sender) post(ctx context.Context, letter job.Letter, b body) (int, erro
 	}
 	request := letter.Channel.Request()
 	request.Timeout, request.Body = webhookTimeout, b.text
-	request.Headers = append(b.headers, job.Header{Name: "Content-Type", Value: b.contentType})
+	request.Headers = append([]job.Header{{Name: "Content-Type", Value: b.contentType}}, b.headers...)
 	slices.SortFunc(request.Headers, func(a, b job.Header) int { return strings.Compare(a.Name, b.Name) })
 	address := request.URL
 	request.URL = withParameter(address, b.query)

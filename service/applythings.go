@@ -149,7 +149,7 @@ func (t thingPlanner) channel(want job.Channel) error {
 		t.cannotCompare()
 		want = hidden
 	} else if !blind && err == nil {
-		err = t.SettleChannel(t.c, &want)
+		err = t.settleChannel(t.c, &want)
 	}
 	if err != nil || want == *old {
 		return err

@@ -77,17 +77,13 @@ func WithoutTokens(c job.Channel) job.Channel {
 	return c
 }
 
-// ChannelEdit changes a copy of a channel. If there is no such channel yet, the copy has only its name. It is
-// called again if somebody else saves the channel meanwhile.
-type ChannelEdit func(c *job.Channel, exists bool) error
-
 // CreateChannel adds a channel for the caller's alerts, and returns its id.
 func (s *Service) CreateChannel(ctx context.Context, c Caller, channel job.Channel) (job.ChannelID, error) {
 	if err := s.begin(ctx, &c, fsm.Manage); err != nil {
 		return 0, err
 	}
-	channel.ID, channel.User, channel.Revision = 0, c.User, 0
-	if err := s.SettleChannel(c, &channel); err != nil {
+	channel.ID, channel.Revision = 0, 0
+	if err := s.settleChannel(c, &channel); err != nil {
 		return 0, err
 	}
 	id, err := madeID[job.ChannelID](s.commit(ctx, c, fsm.PutChannel{Channel: channel}))
@@ -98,23 +94,23 @@ func (s *Service) CreateChannel(ctx context.Context, c Caller, channel job.Chann
 	return id, err
 }
 
-// SetChannel makes or changes the caller's channel of the given name, and reports whether it is new.
-func (s *Service) SetChannel(ctx context.Context, c Caller, name string, edit ChannelEdit) (created bool, err error) {
-	if err := job.CheckThingName(name); err != nil {
-		return false, err
-	}
-	find := func(st *fsm.State) (*job.Channel, error) { return st.ChannelNamed(c.User, name), nil }
-	return s.reviseChannel(ctx, c, find, func(channel *job.Channel, exists bool) error {
-		channel.Name = name
-		err := edit(channel, exists)
-		channel.Name = name
-		return err
+// EditChannel changes one of the caller's channels, which keeps its id and the alerts that wait for it. edit is
+// called again if somebody else saves the channel meanwhile.
+func (s *Service) EditChannel(ctx context.Context, c Caller, id job.ChannelID, edit func(*job.Channel) error) error {
+	var old, edited job.Channel
+	err := revise(ctx, s, c, fsm.Manage, channelByID(c.User, id), func(stored *job.Channel) (fsm.Op, error) {
+		old, edited = *stored, *stored
+		if err := edit(&edited); err != nil {
+			return nil, err
+		}
+		edited.ID, edited.Revision = old.ID, old.Revision
+		err := s.settleChannel(c, &edited)
+		return fsm.PutChannel{Channel: edited}, err
 	})
-}
-
-// EditChannel changes one of the caller's channels, which keeps its id and the alerts that wait for it.
-func (s *Service) EditChannel(ctx context.Context, c Caller, id job.ChannelID, edit ChannelEdit) error {
-	_, err := s.reviseChannel(ctx, c, channelByID(c.User, id), edit)
+	if err == nil {
+		s.warnOfSilence(c)
+		s.warnOfPager(c, old, edited)
+	}
 	return err
 }
 
@@ -125,28 +121,6 @@ func channelByID(user job.UserID, id job.ChannelID) func(*fsm.State) (*job.Chann
 		}
 		return nil, job.NoChannel(id)
 	}
-}
-
-func (s *Service) reviseChannel(ctx context.Context, c Caller, find func(*fsm.State) (*job.Channel, error), edit ChannelEdit) (created bool, err error) {
-	var old, edited job.Channel
-	err = revise(ctx, s, c, fsm.Manage, find, func(stored *job.Channel) (fsm.Op, error) {
-		if old = (job.Channel{}); stored != nil {
-			old = *stored
-		}
-		edited = old
-		if err := edit(&edited, stored != nil); err != nil {
-			return nil, err
-		}
-		edited.ID, edited.User, edited.Revision = old.ID, c.User, old.Revision
-		err := s.SettleChannel(c, &edited)
-		return fsm.PutChannel{Channel: edited}, err
-	})
-	if err != nil {
-		return false, err
-	}
-	s.warnOfSilence(c)
-	s.warnOfPager(c, old, edited)
-	return old.ID == 0, nil
 }
 
 // warnOfPager says what a change means for PagerDuty's incidents. old is zero for a new channel.
@@ -172,8 +146,8 @@ func warnOfIncidents(c Caller, open int, why string) {
 	}
 }
 
-// SettleChannel tidies a channel of the caller's, and says why it could not be stored.
-func (s *Service) SettleChannel(c Caller, channel *job.Channel) error {
+// settleChannel tidies a channel of the caller's, and says why it could not be stored.
+func (s *Service) settleChannel(c Caller, channel *job.Channel) error {
 	channel.User = c.User
 	channel.Tidy()
 	if err := job.First(job.CheckText("target", channel.Target, job.MaxURL), notify.CheckChannel(*channel), channel.Validate()); err != nil {

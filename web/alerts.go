@@ -36,7 +36,7 @@ func (s *rest) alertRoutes() {
 		})
 	serveBody(s, route{pattern: "PATCH /channels/{channelId}", id: "updateChannel", summary: "Change some members of a channel"},
 		func(c *call, p *ofChannel, body *api.ChannelChange) (api.Warned, error) {
-			return c.done(s.svc.EditChannel(c, c.who, p.ChannelID, func(channel *job.Channel, _ bool) error { return patchChannel(channel, body.Channel) }))
+			return c.done(s.svc.EditChannel(c, c.who, p.ChannelID, func(channel *job.Channel) error { return patchChannel(channel, body.Channel) }))
 		})
 	serve(s, route{pattern: "DELETE /channels/{channelId}", id: "deleteChannel", summary: "Delete a channel that no job or folder names"},
 		func(c *call, p *ofChannel) (api.Warned, error) {

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"carillon/job"
-	"carillon/notify"
 	"carillon/service"
 )
 
@@ -20,8 +19,6 @@ type channelsPage struct {
 }
 
 func (channelsPage) Kinds() []option { return channelKinds }
-
-func (channelsPage) ReadyTemplates() string { return strings.Join(notify.ReadyTemplates(), ", ") }
 
 func eventBox(e job.Event) string { return "events." + e.String() }
 
@@ -137,7 +134,7 @@ func saveChannel(v *visit) error {
 		return err
 	}
 	f := v.submitted()
-	err = v.svc.EditChannel(v.ctx, v.caller, channelID, func(c *job.Channel, _ bool) error { return f.apply(channelBindings(c)) })
+	err = v.svc.EditChannel(v.ctx, v.caller, channelID, func(c *job.Channel) error { return f.apply(channelBindings(c)) })
 	if err != nil {
 		return v.refuse(f, err, v.channelPage)
 	}
