@@ -76,7 +76,7 @@ type Applied struct {
 	Revised Revisions
 	// Paused are the listed jobs that do not fire, though the list does not switch them off.
 	Paused []*job.Job
-	// Uncompared is set if the list has values that the caller may not see. They count as unchanged.
+	// Uncompared is set if a dry run's list has values that the caller may not see. They count as unchanged.
 	Uncompared bool
 }
 

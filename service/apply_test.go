@@ -121,7 +121,7 @@ func TestOnlyAnOwnerComparesAndSetsWhatHasSecrets(t *testing.T) {
 	editor, viewer := withKey(t, o.Service, o.user, job.Key{Role: job.RoleEditor}), withKey(t, o.Service, o.user, job.Key{ReadOnly: true})
 	answer := func(c service.Caller, list service.List) string {
 		var warnings service.Warnings
-		applied, err := o.Apply(t.Context(), c.WarnedIn(&warnings), list, service.ApplyOptions{DryRun: c.ReadOnly()})
+		applied, err := o.Apply(t.Context(), c.WarnedIn(&warnings), list, service.ApplyOptions{DryRun: true})
 		return fmt.Sprint(err, applied.Uncompared, len(applied.Revised.Destinations)+len(applied.Revised.Channels), warnings)
 	}
 	for _, c := range []service.Caller{editor, viewer} {
@@ -137,6 +137,16 @@ func TestOnlyAnOwnerComparesAndSetsWhatHasSecrets(t *testing.T) {
 			t.Errorf("a right guess at the proxy's token gives %s, and a wrong one %s", right, wrong)
 		}
 	}
+	// A real call that went through would leave a new secret unstored.
+	for _, guess := range []string{"right", "wrong"} {
+		destination, channel := with(guess), with(guess)
+		destination.Channels, channel.Destinations = nil, nil
+		for _, list := range []service.List{destination, channel} {
+			if _, err := o.Apply(t.Context(), editor, list, service.ApplyOptions{}); !job.Is(err, job.CodeForbidden) {
+				t.Errorf("an editor's real call with the %s secret gives %v", guess, err)
+			}
+		}
+	}
 	if got := answer(o.user, with("right")); !strings.HasPrefix(got, "<nil> false 0") {
 		t.Errorf("after the guesses, the owner gets %s", got)
 	}
@@ -148,9 +158,28 @@ func TestOnlyAnOwnerComparesAndSetsWhatHasSecrets(t *testing.T) {
 	if got := answer(editor, exported); !strings.HasPrefix(got, "<nil> false 0") || strings.Contains(fmt.Sprint(exported), "right") {
 		t.Errorf("the editor's export is %v, and gives %s", exported.Things, got)
 	}
+	o.check(errorOf(o.Apply(t.Context(), editor, exported, service.ApplyOptions{})))
 	exported.Calendars, exported.Channels[0].OnlyNamed = []job.Calendar{{Name: "new"}}, true
 	_, err = o.Apply(t.Context(), editor, exported, service.ApplyOptions{})
 	if calendars, _ := o.Calendars(t.Context(), editor); !job.Is(err, job.CodeForbidden) || len(calendars) > 0 {
 		t.Errorf("a changed channel gives %v, and leaves the calendars %v", err, calendars)
+	}
+}
+
+// Whichever of two calls loses, and at whichever command, its error says what to do.
+func TestTheLoserOfTwoEqualAppliesIsToldToSendItAgain(t *testing.T) {
+	o := newOffice(t, job.User{Name: "team"})
+	for round := range 5 {
+		errs := make(chan error, 2)
+		for range cap(errs) {
+			list := inSet("", "", fmt.Sprint("job", round))
+			list.Jobs[0].FolderTitle = fmt.Sprint("folder", round)
+			go func() { errs <- errorOf(o.Apply(t.Context(), o.user, list, service.ApplyOptions{})) }()
+		}
+		for range cap(errs) {
+			if err := <-errs; err != nil && !strings.Contains(err.Error(), "send the list again") {
+				t.Errorf("the apply gave %v", err)
+			}
+		}
 	}
 }

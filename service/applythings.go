@@ -93,23 +93,29 @@ func (t thingPlanner) put(op fsm.Op, right fsm.Action) error {
 	return nil
 }
 
-// cannotCompare notes a value that is taken to be the stored one, so that no answer tells whether a guess was right.
-func (t thingPlanner) cannotCompare() {
+// cannotCompare is for a value that the caller may not see, and no answer may tell whether a guess at it was right.
+// A dry run takes it to be the stored one. A real call is refused, as it would succeed without storing a new value.
+func (t thingPlanner) cannotCompare(advice string) error {
+	if !t.dryRun {
+		return job.Errorf(job.CodeForbidden, "has values that only an owner may compare or set; %s", advice)
+	}
 	t.uncompared = true
-	t.c.warn("", "has values that this key may not see, so a change to one is neither found nor made")
+	t.c.warn("", "has values that this key may not see, so a change to one is not found, and only an owner can apply them")
+	return nil
 }
 
 func (t thingPlanner) destination(want job.Destination) error {
 	stored := fsm.Get(t.parts.Machine, func(st *fsm.State) *job.Destination { return st.Destination(t.c.User, want.Name) })
 	want.User, want.Revision = t.c.User, cmp.Or(stored, &job.Destination{}).Revision
 	seen, base := func(d *job.Destination) job.Destination { return *d }, stored
+	var err error
 	if stored != nil && !t.c.May(fsm.Manage) {
 		if want.HasLogins() || stored.HasLogins() {
-			t.cannotCompare()
+			err = t.cannotCompare("move it to a file that an owner applies")
 		}
 		seen, want, base = (*job.Destination).ForViewer, want.ForViewer(), nil
 	}
-	if err := want.Settle(base); err != nil {
+	if err := job.First(err, want.Settle(base)); err != nil {
 		return err
 	}
 	revised := Revised[job.Destination]{After: new(seen(&want))}
@@ -146,8 +152,7 @@ func (t thingPlanner) channel(want job.Channel) error {
 	want.ID, want.User, want.Revision = old.ID, t.c.User, old.Revision
 	err := job.First(job.CheckThingName(want.Name), keepTokens(&want, old))
 	if hidden := withoutTarget(want); blind && hidden != want {
-		t.cannotCompare()
-		want = hidden
+		want, err = hidden, job.First(err, t.cannotCompare("write "+job.Hidden+" in their place to keep the stored ones, or use an owner's key"))
 	} else if !blind && err == nil {
 		err = t.settleChannel(t.c, &want)
 	}

@@ -78,7 +78,11 @@ func (s *Service) carryOut(ctx context.Context, c Caller, p *plan, opts ApplyOpt
 			x.changeOf[change.Before.ID] = change
 		}
 	}
-	if err := job.First(x.despitePauses(ctx, x.admit), s.parts.Machine.Permits(fsm.PutJobs{Puts: p.puts})); err != nil || opts.DryRun {
+	refusal := x.despitePauses(ctx, x.admit)
+	if isStale(refusal) {
+		return x.stopped(refusal)
+	}
+	if err := job.First(refusal, s.parts.Machine.Permits(fsm.PutJobs{Puts: p.puts})); err != nil || opts.DryRun {
 		return err
 	}
 	for _, stage := range []func() error{
@@ -95,9 +99,13 @@ func (s *Service) carryOut(ctx context.Context, c Caller, p *plan, opts ApplyOpt
 	return nil
 }
 
-// stopped adds to an error that some of the changes are stored.
+// stopped adds to an error whether some of the changes are stored.
 func (x *execution) stopped(err error) error {
 	fault := *job.AsError(err)
+	if !x.begun && fault.Code == job.CodeConflict { // The plan was checked, so this is not the list's fault.
+		fault.Message += "; another call came first and this one stored nothing, so send the list again"
+		return &fault
+	}
 	if !x.begun || fault.Code == job.CodeInternal {
 		return err
 	}

@@ -90,7 +90,7 @@ type Applied struct {
 	Changes    []Change      `json:"changes" doc:"Unchanged jobs are left out"`
 	Things     []ThingChange `json:"things,omitempty" doc:"The changes to what is no job. The counts leave them out"`
 	Paused     []Paused      `json:"paused,omitempty" doc:"The listed jobs that stay paused, though the list does not switch them off"`
-	Uncompared bool          `json:"uncompared,omitzero" doc:"The list has values that the caller may not see. They count as unchanged"`
+	Uncompared bool          `json:"uncompared,omitzero" doc:"Only in a dry run: the list has values that the caller may not see. They count as unchanged"`
 	Warned
 }
 

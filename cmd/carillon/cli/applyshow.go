@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -87,6 +86,7 @@ func (s *session) sayDates(label string, c *job.Calendar) {
 
 // sayDifferences prints one line for each. One of a thing that was made or deleted has only one side.
 func (s *session) sayDifferences(differences []api.Difference) {
+	const noSet = `""`
 	for _, d := range differences {
 		key := jobsfile.KeyOf(d.Field)
 		before, after := d.InWords()
@@ -99,8 +99,10 @@ func (s *session) sayDifferences(differences []api.Difference) {
 			continue
 		case d.Field == "folderId" && id == job.FolderToBeMade:
 			after = "a new folder"
+		case d.Field == "set" && before == noSet:
+			after += " (adopted)"
 		case d.Field == "set":
-			after += choose(before == strconv.Quote(""), " (adopted)", " (taken over)")
+			after += choose(after == noSet, " (taken out)", " (taken over)")
 		}
 		s.say("    %s: %s -> %s", key, before, after)
 	}

@@ -32,7 +32,8 @@ func Join(files ...*File) (*List, error) {
 			return nil, err
 		}
 		l.Jobs = append(l.Jobs, f.Jobs...)
-		if len(f.Jobs) == 0 {
+		// A file of shared calendars or channels, beside those of sets, must not have the jobs of no set pruned.
+		if shared := f.Set == "" && f.Len() > 0; len(f.Jobs) == 0 && !shared {
 			l.Sets = append(l.Sets, f.Set)
 		}
 		for i := range f.Jobs {
