@@ -199,36 +199,3 @@ func (m *Machine) withJobs(matches []match) ([]Change, error) {
 	}
 	return changes, nil
 }
-
-// JobAt finds one of a user's jobs as it was at a revision, or for the revision that deleted it, as it was until
-// then. It also gives the job's entry as it is now. The job is nil if the trail does not have it.
-func (m *Machine) JobAt(user job.UserID, id job.ID, revision uint64) (then *job.Job, now Entry, err error) {
-	var changes []filed
-	m.Read(func(s *State) { changes, now = s.t.Trail[shelfID{user, sectionWork}].open(), s.Job(id) })
-	if now.Exists() && now.Job.User == user && now.Revision == revision {
-		return now.Job, now, nil
-	}
-	// The change that was made over a revision comes later than the one that made it, and so is met first.
-	for i := range slices.Backward(changes) {
-		if f := &changes[i]; f.Job == id && (f.Over == revision || f.Revision == revision) && f.Before != nil {
-			then, err = version{encoded: f.Before}.job()
-			break
-		}
-	}
-	return then, now, err
-}
-
-// HasHad reports whether the trail knows the id as that of one of the user's jobs.
-func (m *Machine) HasHad(user job.UserID, id job.ID) bool {
-	return Get(m, func(s *State) shelf { return s.t.Trail[shelfID{user, sectionWork}] }).knows(id)
-}
-
-func (s shelf) knows(id job.ID) bool {
-	changes := s.open()
-	for i := range slices.Backward(changes) {
-		if changes[i].Job == id {
-			return true
-		}
-	}
-	return false
-}

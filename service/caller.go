@@ -62,7 +62,7 @@ func (c Caller) Needs(role job.Role) error {
 // ReadOnly reports whether the caller can change no job, and so sees none of a job's values.
 func (c Caller) ReadOnly() bool { return c.Role() < job.RoleEditor }
 
-// MaxNote is the length of the longest note, in bytes.
+// MaxNote is the length of the longest note, in characters.
 const MaxNote = 500
 
 // Noting has a note, such as a commit, kept with each change that the caller makes.

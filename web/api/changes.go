@@ -111,11 +111,14 @@ func JobDifferences(before, after *job.Job, hide func(*job.Job) *job.Job) []Diff
 func (d Difference) InWords() (before, after string) {
 	words := func(value json.RawMessage) string {
 		var method job.Method
+		var at int64
 		switch {
 		case isNull(value):
 			return ""
 		case d.Field == "requestMethod" && json.Unmarshal(value, &method) == nil:
 			return method.String()
+		case d.Field == "schedule.at" && json.Unmarshal(value, &at) == nil && at != 0:
+			return job.UTCText(at)
 		}
 		return string(value)
 	}

@@ -68,7 +68,7 @@ func auditCommand() *cobra.Command {
 	var full bool
 	cmd := remote("audit", "List who changed what, newest first", func(s *session, _ []string) (err error) {
 		if f.query.Subject = job.Subject(strings.ToLower(subject)); by != "" {
-			if f.query.By, err = s.userID(by); err != nil {
+			if f.query.By, err = s.authorID(by); err != nil {
 				return err
 			}
 		}
@@ -93,6 +93,37 @@ func auditCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.query.Name, "name", "", "only the changes to things of this `NAME`")
 	cmd.Flags().BoolVar(&full, "full", false, "show each change's differences")
 	return cmd
+}
+
+// authorID is userID for the author of a change. The record also has the names of colleagues, whom only an
+// administrator could look up, and of users who have been deleted.
+func (s *session) authorID(ref string) (job.UserID, error) {
+	id, err := s.userID(ref)
+	if code := ExitCode(err); code != exitDenied && code != exitNotFound {
+		return id, err
+	}
+	c, err := s.newestChange(api.ChangeQuery{Limit: api.MaxChanges}, func(c *api.RecordedChange) bool {
+		return c.Actor.UserID != 0 && strings.EqualFold(c.Actor.Name, strings.TrimSpace(ref))
+	})
+	if c == nil {
+		return 0, cmp.Or(err, fail(exitNotFound, "no change on record is by a user named %q", ref))
+	}
+	return c.Actor.UserID, nil
+}
+
+// newestChange reads pages until it finds a change that is wanted. It gives nil if there is none.
+func (s *session) newestChange(query api.ChangeQuery, wanted func(*api.RecordedChange) bool) (*api.RecordedChange, error) {
+	for {
+		page, err := s.node.Changes(s, query)
+		for i := range page.Changes {
+			if c := &page.Changes[i]; wanted(c) {
+				return c, nil
+			}
+		}
+		if query.Before = page.Next; err != nil || page.Next == 0 {
+			return nil, err
+		}
+	}
 }
 
 const noChanges = "No such change is on record."

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
@@ -19,21 +20,16 @@ func (s *session) pastJobID(ref string) (job.ID, error) {
 	if id, isID := number[job.ID](ref); isID && id != 0 {
 		return id, nil
 	}
-	for query := (api.ChangeQuery{Subject: job.OfJob, Name: ref, Own: true}); ref != ""; {
-		page, err := s.node.Changes(s, query)
-		if err != nil {
-			return 0, err
-		}
-		for _, c := range page.Changes {
-			if c.JobID != 0 { // A test of a job that was never saved has none.
-				return c.JobID, nil
-			}
-		}
-		if query.Before = page.Next; page.Next == 0 {
-			break
-		}
+	if ref == "" {
+		return 0, err
 	}
-	return 0, fail(exitNotFound, "no job has or had the id or name %q (see `carillon audit --subject job`)", ref)
+	c, err := s.newestChange(api.ChangeQuery{Subject: job.OfJob, Name: ref, Own: true}, func(c *api.RecordedChange) bool {
+		return c.JobID != 0 // A test of a job that was never saved has no id.
+	})
+	if c == nil {
+		return 0, cmp.Or(err, fail(exitNotFound, "no job has or had the id or name %q (see `carillon audit --subject job`)", ref))
+	}
+	return c.JobID, nil
 }
 
 func jobLogCommand() *cobra.Command {
