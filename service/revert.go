@@ -74,7 +74,8 @@ func (s *Service) planRevert(c Caller, id job.ID, revision uint64) (put fsm.Put,
 			return put, nil, err
 		}
 	}
-	j, err := s.edited(c, start, now.Exists(), byRevert, func(j *job.Job) error {
+	// A revision cannot be edited, so to refuse a setting that was accepted then would put it out of reach for good.
+	j, err := s.edited(c.Tolerant(), start, now.Exists(), byRevert, func(j *job.Job) error {
 		*j = *then
 		j.Group = start.Group // It follows the user, and is no part of what is put back.
 		if !now.Exists() && checkOneOff(start, j) != nil {

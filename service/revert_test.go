@@ -111,3 +111,20 @@ func TestADeletedOneOffWhoseTimeHasPassedComesBackOff(t *testing.T) {
 		t.Errorf("enabled is %t, and the time is %d", j.Enabled, j.Schedule.At)
 	}
 }
+
+// Nobody can edit a deleted job, so a refusal of what Thrift once accepted would be final.
+func TestAnEditorRestoresWhatWasMadeOverThrift(t *testing.T) {
+	o := newOffice(t, job.User{Name: "team"})
+	const id = 70
+	o.check(o.SaveJob(t.Context(), service.Trusted(o.user.User), id, func(j *job.Job) error {
+		j.Name, j.URL, j.Group, j.Timeout = "site", "http://127.0.0.1:1/", job.StandardGroup, 30*86400
+		return nil
+	}))
+	made := o.named("site")
+	o.apply(service.List{}, service.ApplyOptions{Prune: true})
+	o.user = withKey(t, o.Service, o.user, job.Key{Role: job.RoleEditor})
+	o.revertToFirst(id, "requestTimeout")
+	if j := o.named("site"); !j.Equal(made.Job) {
+		t.Errorf("the job was %+v, and is %+v", made.Job, j.Job)
+	}
+}
