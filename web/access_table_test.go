@@ -169,6 +169,8 @@ func (s *site) newTenant(name string) tenant {
 	j.Notification.OnFailure, j.Auth.Password, j.Schedule.Cron = true, "for-editors", "0 0 29 2 *"
 	j.ExtendedData.Headers["Authorization"], j.ExtendedData.Body, j.RequestMethod = "for-editors", "for-editors", job.Post
 	jobID := must(c.CreateJob(ctx, j))
+	made := must(c.Changes(ctx, api.ChangeQuery{JobID: jobID})).Changes[0].Revision
+	s.ok(fmt.Sprint("PATCH /jobs/", jobID, "?user=", id), `{"job":{"requestTimeout":20}}`) // So that a revert has something to do.
 	entry := s.run(c, jobID)
 	handle := must(c.StartTest(ctx, api.TestRequest{JobID: jobID}))
 	s.await("the test run", func() bool { return must(c.TestRun(ctx, handle)).Done })
@@ -182,7 +184,7 @@ func (s *site) newTenant(name string) tenant {
 	channel := s.ok(fmt.Sprint("PUT /channels?user=", id), `{"channel":{"kind":"webhook","target":"`+s.target+`/for-owners/`+name+`"}}`)
 	s.ok(fmt.Sprint("PUT /channels?user=", id), `{"channel":{"name":"mail","kind":"mail","target":"for-owners@example.com","onlyNamed":true}}`)
 	return tenant{id, key.Secret, strings.NewReplacer(
-		"{revision}", fmt.Sprint(must(c.Changes(ctx, api.ChangeQuery{JobID: jobID})).Changes[0].Revision),
+		"{revision}", fmt.Sprint(made),
 		"{jobId}", fmt.Sprint(jobID), "{identifier}", entry.Identifier, "{handle}", handle, "{tomorrow}", fmt.Sprint(entry.DatePlanned+86400),
 		"{folderId}", fmt.Sprint(must(c.CreateFolder(ctx, name))), "{keyId}", fmt.Sprint(spare.KeyID),
 		"{channelId}", fmt.Sprint(decode[api.ChannelCreated](channel).ChannelID), "{member}", fmt.Sprint(job.FirstAdmin),
