@@ -73,6 +73,9 @@ func (s *State) judge(actor Actor, op Op, now int64) *job.Error {
 	if err != nil {
 		return err
 	}
+	if err := s.checkNotMadeLasting(s.t.Keys[actor.Key], op); err != nil {
+		return err
+	}
 	switch op := op.(type) {
 	case PutJobs:
 		for _, put := range op.Puts {

@@ -80,3 +80,22 @@ func (st *step) keepWayIn(op Op) *job.Error {
 	}
 	return st.checkWayIn(op)
 }
+
+// checkNotMadeLasting keeps a person from storing for themselves what the provider's groups give them, as
+// they would then not lose it with the group.
+func (s *State) checkNotMadeLasting(key job.Key, op Op) *job.Error {
+	if !key.Session {
+		return nil
+	}
+	stored, gains := s.RightsOf(job.Key{User: key.User}), false
+	switch op := op.(type) {
+	case PutMembership:
+		gains = op.Membership.User == key.User && op.Membership.Role > stored.RoleOver(op.Membership.Team)
+	case PutUser:
+		gains = op.User.ID == key.User && op.User.Admin && !stored.Admin
+	}
+	if gains {
+		return job.Errorf(job.CodeForbidden, "a role from the sign-in provider ends with its group, so only somebody else can give you a lasting one")
+	}
+	return nil
+}

@@ -103,3 +103,19 @@ func TestASessionsRolesAddToStoredOnesAndEndWithTheTeam(t *testing.T) {
 		t.Errorf("after a team's id has gone to another user, the roles are %v", roles())
 	}
 }
+
+func TestAPersonCannotMakeTheirOwnRoleLast(t *testing.T) {
+	r := newPeopleRig(t)
+	signIn := func(subject string) Actor {
+		op := StartSession{Identity: job.Identity{Subject: subject}, Name: subject, Admin: true, Login: Login{Expires: r.now + 60}}
+		key, _ := r.state.Key(job.KeyID(r.must(op).IDs[0]))
+		return Actor{User: key.User, Key: key.ID}
+	}
+	one, other := signIn("one"), signIn("other")
+	admin, _ := r.state.User(one.User)
+	admin.Admin = true
+	for _, op := range []Op{PutMembership{Membership: job.Membership{Team: job.FirstAdmin, User: one.User, Role: job.RoleViewer}}, PutUser{User: admin}} {
+		r.refused(By(one, op), job.CodeForbidden)
+		r.must(By(other, op))
+	}
+}

@@ -49,7 +49,7 @@ func TestEveryKindOfHungRunIsToldOnceThroughAChangeOfLeader(t *testing.T) {
 		func(j *api.JobDetails) { j.Own.AwaitResult = 600 })))(t)
 	const pingID = "0f0f0f0f-1111-4222-8333-444444444444"
 	n.cli("job", "add", "--checkin", "--title", "pinged", "--period", "1h", "--alert-slow", "1s", "--ping-id", pingID)
-	check(t, must(http.Get("http://"+n.httpAddr+"/ping/"+pingID+"/start"))(t).Body.Close())
+	wantSame(n, "the answer to a start", callBack(t.Context(), n.httpAddr, "/ping/"+pingID+"/start", ""), http.StatusOK)
 
 	want := map[string]int{"ordinary": 1, "shared": 1, "remote": 1, "request": 1, "awaited": 1, "pinged": 1}
 	eventually(t, "a letter about each run that is still going", func() bool {

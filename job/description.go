@@ -104,7 +104,10 @@ func (f fact) beside(other fact) string {
 
 // Describe implements Described.
 func (u *User) Describe() Description {
-	return Description{OfUser, u.ID, u.Name, 0, []fact{plain("name", u.Name), plain("groupId", u.Group), plain("admin", u.Admin)}}
+	return Description{OfUser, u.ID, u.Name, 0, []fact{
+		plain("name", u.Name), plain("groupId", u.Group), plain("admin", u.Admin),
+		plain("issuer", u.Identity.Issuer), plain("subject", u.Identity.Subject),
+	}}
 }
 
 // Describe implements Described.

@@ -3,7 +3,6 @@ package job
 import (
 	"net/netip"
 	"slices"
-	"time"
 )
 
 // SetRole stores a role so that format version 1 can hold a viewer's key and an owner's.
@@ -43,4 +42,4 @@ func (k Key) ExpiresSoon(now int64) bool {
 }
 
 // ExpiryText is when the key expires, for a message.
-func (k Key) ExpiryText() string { return time.Unix(k.Expires, 0).UTC().Format(time.RFC3339) }
+func (k Key) ExpiryText() string { return UTCText(k.Expires) }
