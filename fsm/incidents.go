@@ -17,12 +17,8 @@ import (
 // the trouble is over and PagerDuty has taken the resolve. So the resolve depends neither on today's routing nor
 // on the job's switches, and no number of failing jobs crowds one out. At most two events wait for each incident.
 
-const (
-	// pagesPerLetter is as many events as can be sent, one after another, within a letter's time.
-	pagesPerLetter = 20
-	// repeatAfter is how soon an open incident is triggered again for the same event.
-	repeatAfter = 5 * time.Minute
-)
+// repeatAfter is how soon an open incident is triggered again for the same event.
+const repeatAfter = 5 * time.Minute
 
 // subject is what an incident is about.
 type subject struct {
@@ -61,11 +57,11 @@ func (about subject) key(to Address, box *Mailbox) string {
 // incident is a subject's trouble, as one channel knows it.
 type incident struct {
 	To Address `cbor:"1,keyasint,omitzero" since:"2"`
-	// Told is the latest trigger's event, and At its time in Unix milliseconds. Run and Planned are the latest alert's.
+	// Told is the latest trigger's event, or EventDisabled once failures have switched the job off. At is that
+	// trigger's time in Unix milliseconds, or 0 if PagerDuty may not have it open. Planned is the latest alert's.
 	Told    job.Event `cbor:"2,keyasint,omitzero" since:"2"`
 	Planned int64     `cbor:"3,keyasint,omitzero" since:"2"`
 	At      int64     `cbor:"4,keyasint,omitzero" since:"2"`
-	Run     job.RunID `cbor:"7,keyasint,omitzero" since:"2"`
 	// Trigger is set while it waits to be sent.
 	Trigger *job.Alert `cbor:"5,keyasint,omitzero" since:"2"`
 	// Resolve is, once the trouble is over, the resolve's place among the alerts' ids. At is then its time.
@@ -176,7 +172,7 @@ func (st *step) trigger(to Address, alert job.Alert) {
 		alert.Run.URL = job.Clip(alert.Run.URL, maxAlertURL)
 		in = incident{To: to, Told: alert.Event, At: st.stamp, Trigger: &alert}
 	}
-	in.Run, in.Planned = alert.Run.ID, alert.Run.Planned
+	in.Planned = alert.Run.Planned
 	st.putIncident(about, to, in)
 }
 
@@ -216,13 +212,26 @@ func (st *step) reviewIncidents(e *entry, run *job.Run) {
 	// A run by hand may succeed while the job still cannot fire by itself.
 	_, stranded := st.t.Stranded[j.ID]
 	stopped := stranded && st.ChainFault(j.ID) != "" || st.t.Scripts[j.ID].Outage.Open()
+	// An alert for a time that is yet to come was raised by a clock that has since come back. No run need wait for that.
+	notOlder := func(in incident) bool {
+		return run.Planned >= in.Planned || in.Planned*1000 > st.stamp+Grace.Milliseconds()
+	}
 	st.resolveIf(subject{Job: j.ID}, func(in incident) bool {
-		return !stopped && (j.Enabled || in.Told != job.EventDisabled) && (in.Told != job.EventMissed || run.Planned >= in.Planned)
+		return !stopped && (j.Enabled || in.Told != job.EventDisabled) && (in.Told != job.EventMissed || notOlder(in))
 	})
 	st.resolveIf(subject{Job: j.ID, Aside: job.EventSlow}, func(in incident) bool {
-		return run.Planned >= in.Planned && !run.Outlasts(j.Notify.Slow) && st.Flight(in.Run) == nil
+		return notOlder(in) && !run.Outlasts(j.Notify.Slow) && !st.hasSlowFlight(j.ID)
 	})
 	st.resolveIf(subject{Job: j.ID, Aside: job.EventFilesDiffer}, func(incident) bool { return st.Difference(j.ID) == "" })
+}
+
+// holdWhileOff keeps open the incidents of a job that failures have disabled, also at channels that are not told of that.
+func (st *step) holdWhileOff(id job.ID) {
+	about := subject{Job: id}
+	for _, in := range st.t.Incidents[about] {
+		in.Told = job.EventDisabled
+		st.putIncident(about, in.To, in)
+	}
 }
 
 // reopen takes back the resolves that still wait. One may be on its way all the same, so the next alert counts as no repeat.
@@ -233,54 +242,4 @@ func (st *step) reopen(about subject) {
 			st.putIncident(about, in.To, in)
 		}
 	}
-}
-
-// pageLetter has a channel's oldest events.
-func (s *State) pageLetter(to Address, box *Mailbox) job.Letter {
-	letter := job.Letter{Channel: s.channelAt(to)}
-	for _, p := range s.firstPages(to) {
-		event := job.Page{Place: p.place, Key: p.about.key(to, box)}
-		if in := s.incident(p.about, to); in.Resolve != p.place {
-			event.Trigger = in.Trigger
-		}
-		letter.Pages = append(letter.Pages, event)
-	}
-	return letter
-}
-
-// paged is Posted for a PagerDuty channel. A trigger is tried for as long as its trouble lasts.
-func (st *step) paged(op Posted) {
-	if op.Test {
-		about := subject{Aside: job.EventTest}
-		st.putIncident(about, op.To, incident{To: op.To, At: st.stamp, Resolve: next(&st.t.Counters.Alert)})
-		return
-	}
-	for _, p := range st.firstPages(op.To) {
-		switch in := st.incident(p.about, op.To); {
-		case in.Resolve != 0 && (in.Resolve <= op.Through || op.Problem != "" && st.stamp > in.At+giveUpAfter.Milliseconds()):
-			st.putIncident(p.about, op.To, incident{})
-		case in.Trigger != nil && in.Trigger.ID <= op.Through:
-			in.Trigger = nil
-			st.putIncident(p.about, op.To, in)
-		}
-	}
-	st.changeMailbox(op.To, func(box *Mailbox) {
-		if op.Through != 0 { // The channel works, so a pause starts short again.
-			box.Gap = 0
-		}
-		if op.Problem != "" && !op.Final {
-			box.Gap = op.pauseAfter(box.Gap)
-		}
-		box.Problem, box.Due = op.Problem, st.stamp+box.Gap
-	})
-}
-
-// firstPages lists those of a channel's next letter. New ones come last, so the list also has all that are left of its last.
-func (s *State) firstPages(to Address) (first []page) {
-	for p := range s.pagesOf(to, 1) {
-		if first = append(first, p); len(first) == pagesPerLetter {
-			break
-		}
-	}
-	return first
 }

@@ -99,12 +99,38 @@ func TestNoEventIsLostInAStormOrAnOutage(t *testing.T) {
 }
 
 func TestOnlyAnIncidentThatIsOverIsGivenUp(t *testing.T) {
+	const lasting, ended = pagesPerLetter + 1, 2 * pagesPerLetter
+	r := newPagerRig(t, lasting+ended)
+	r.end(job.FailedHTTP, 1, lasting+ended)
+	r.end(job.OK, lasting+1, lasting+ended)
+	r.now += int64(giveUpAfter.Seconds()) + 1
+	r.must(DeleteJobs{User: 7, IDs: []job.ID{1}})
+	r.must(Posted{To: r.to, Problem: "down"})
+	var want []string
+	for id := 1; id <= lasting; id++ {
+		want = append(want, fmt.Sprint("+job-", id))
+	}
+	r.wantPaged(strings.Join(want, " ") + " -job-1")
+}
+
+func TestARefusedTriggerIsNoReasonToHoldBackTheNext(t *testing.T) {
 	r := newPagerRig(t, 2)
 	r.end(job.FailedHTTP, 1, 2)
-	r.end(job.OK, 1, 1)
-	r.now += int64(giveUpAfter.Seconds()) + 1
-	r.must(Posted{To: r.to, Problem: "down"})
+	letter, _ := r.state.Letter(r.to)
+	r.must(Posted{To: r.to, Through: letter.Pages[1].Place, Problem: "400", Final: true})
+	r.must(SwitchJobs{User: 7, IDs: []job.ID{1, 2}})
+	r.must(SwitchJobs{User: 7, IDs: []job.ID{1, 2}, On: true})
+	r.end(job.FailedHTTP, 1, 2)
 	r.wantPaged("+job-2")
+}
+
+func TestAnIncidentFromAClockThatWasAheadEnds(t *testing.T) {
+	r := newPagerRig(t, 1)
+	r.edit(func(j *job.Job) { j.Notify.OnMissed = true })
+	nextYear := r.now + 365*86400
+	r.must(Report{Node: testNode, Runs: []job.Run{{Job: r.state.entry(1).ref(), User: 7, Planned: nextYear, Result: job.Result{Outcome: job.Unknown}}}})
+	r.fire(1, 1, job.OK)
+	r.wantPaged("+job-1 -job-1")
 }
 
 func TestACertificateHasItsOwnIncident(t *testing.T) {
@@ -120,15 +146,18 @@ func TestACertificateHasItsOwnIncident(t *testing.T) {
 }
 
 func TestADisabledJobStaysInTroubleUntilItIsOnAndWorks(t *testing.T) {
-	r := newPagerRig(t, 0)
-	r.put(chronosJob(1))
-	r.fire(1, 16, job.FailedHTTP)
-	r.wantPaged("+job-1")
-	r.end(job.OK, 1, 1)
-	r.wantPaged("")
-	r.edit(func(j *job.Job) { j.Enabled = true })
-	r.end(job.OK, 1, 1)
-	r.wantPaged("-job-1")
+	for _, toldOfDisabling := range []bool{true, false} {
+		r := newPagerRig(t, 0)
+		r.put(chronosJob(1))
+		r.edit(func(j *job.Job) { j.Notify.OnDisable = toldOfDisabling })
+		r.fire(1, 16, job.FailedHTTP)
+		r.wantPaged("+job-1")
+		r.end(job.OK, 1, 1)
+		r.wantPaged("")
+		r.edit(func(j *job.Job) { j.Enabled = true })
+		r.end(job.OK, 1, 1)
+		r.wantPaged("-job-1")
+	}
 }
 
 func TestMissedFiringsTriggerOnceAndEndWithALaterSuccess(t *testing.T) {
@@ -170,9 +199,11 @@ func TestASlowRunsIncidentEndsWithARunInTime(t *testing.T) {
 	r.edit(slowAfter10s)
 	slow := r.claim(1)
 	r.lookAfter(15)
-	r.fire(1, 1, job.OK)
-	r.report(slow, job.Result{Status: job.OK, Stats: job.Stats{Total: 20e6}})
+	r.report(r.claim(1), job.Result{Status: job.OK, Stats: job.Stats{Total: 11e6}})
+	r.fire(1, 1, job.OK) // The first run is still going.
 	r.wantPaged("+job-1-slow")
+	r.report(slow, job.Result{Status: job.OK, Stats: job.Stats{Total: 20e6}})
+	r.wantPaged("")
 	r.fire(1, 1, job.OK)
 	r.wantPaged("-job-1-slow")
 }

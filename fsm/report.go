@@ -215,6 +215,7 @@ func (st *step) count(e entry, run *job.Run) {
 		st.store(&e)
 		return
 	}
+	st.holdWhileOff(j.ID)
 	off := *j
 	off.Enabled = false
 	defer st.actAs(job.Author{})()

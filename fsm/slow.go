@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/google/btree"
@@ -96,6 +97,11 @@ func (NoteSlowRuns) apply(st *step) Reply {
 		st.putFlight(&f)
 	}
 	return Reply{}
+}
+
+// hasSlowFlight reports whether a run of the job that has raised the slow alert is still going.
+func (s *State) hasSlowFlight(id job.ID) bool {
+	return slices.ContainsFunc(s.busy[id].flights, func(f *Flight) bool { return f.Watch.Told })
 }
 
 // wantsSlowAlert may be asked of a job that is gone.
