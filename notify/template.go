@@ -62,8 +62,8 @@ func dataOf(letter job.Letter, m message) letterData {
 	return data
 }
 
-// escaped is words that are fit for a chat. It is a type of its own, so that nothing is escaped twice.
-type escaped string
+// chatWords are words that a template has marked as going to a chat. They are escaped once, as they are printed.
+type chatWords string
 
 var templateFuncs = template.FuncMap{
 	"clip": func(most int, text words) (words, error) {
@@ -72,7 +72,7 @@ var templateFuncs = template.FuncMap{
 		}
 		return words(job.Clip(string(text), most)), nil
 	},
-	"markdown": func(text words) escaped { return escaped(escapeMarkdown(string(text))) },
+	"markdown": func(text words) chatWords { return chatWords(text) },
 }
 
 // markupAt is the escape for the markup that a host is known to read in a message, or nil.
@@ -138,8 +138,12 @@ func (o *output) Write(p []byte) (int, error) {
 
 // escape ends each action that prints. In JSON it makes of a value a part of the open string, or else a whole value.
 func (o *output) escape(value any) (string, error) {
-	if text, theirs := value.(words); theirs && o.markup != nil {
-		value = o.markup(string(text))
+	_, theirs := value.(words)
+	switch _, forChat := value.(chatWords); {
+	case (theirs || forChat) && o.markup != nil: // A known host's escape comes first, as Slack does not read Markdown's.
+		value = o.markup(fmt.Sprint(value))
+	case forChat:
+		value = escapeMarkdown(fmt.Sprint(value))
 	}
 	switch _, isList := value.([]alertData); {
 	case isList:

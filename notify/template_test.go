@@ -73,7 +73,9 @@ func TestATemplateEscapesAKnownChatsMarkup(t *testing.T) {
 		contains(t, body, `**Job "a "b" \\ \<!here\>`, `\[x\](http\://e.test) \*c\*`, "** https://cron.example.org/ui/jobs/42")
 		lacks(t, body, "@everyone")
 	}
-	lacks(t, request(t, templated(template, "https://hooks.slack.com/x", failure(nasty))).Body, "<!here>", "@everyone", "*c*")
+	for _, source := range []string{template, forAny} {
+		lacks(t, request(t, templated(source, "https://hooks.slack.com/x", failure(nasty))).Body, "<!here", "@everyone", "*c*")
+	}
 }
 
 func TestBadTemplatesAreRefusedWithTheirPlace(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 )
 
 // A template can loop only over a letter's alerts, and not within such a loop. It can call no template, keep no
-// value, and use no function whose result is longer than its argument but markdown, whose result no function takes.
+// value, and use no function whose result is longer than its argument.
 // With maxCommands, that bounds its time.
 const maxCommands = 200
 
