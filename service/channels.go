@@ -132,17 +132,21 @@ func (s *Service) warnOfPager(c Caller, old, channel job.Channel) {
 		c.warn("events", "lacks recovery, but PagerDuty gets the resolve of each incident all the same")
 	}
 	if channel.Target != old.Target || channel.Endpoint != old.Endpoint {
-		warnOfIncidents(c, s.incidents(c, old.ID), "a resolve counts only under the key that opened its incident")
+		s.warnOfNewRoutingKey(c, old.ID)
 	}
+}
+
+func (s *Service) warnOfNewRoutingKey(c Caller, id job.ChannelID) {
+	warnOfIncidents(c, id, s.incidents(c, id), "a resolve counts only under the key that opened its incident")
 }
 
 func (s *Service) incidents(c Caller, id job.ChannelID) int {
 	return fsm.Get(s.parts.Machine, func(st *fsm.State) int { return st.Incidents(fsm.Address{User: c.User, Channel: id}) })
 }
 
-func warnOfIncidents(c Caller, open int, why string) {
+func warnOfIncidents(c Caller, id job.ChannelID, open int, why string) {
 	if open > 0 {
-		c.warn("", "the channel had incidents open (%d), and %s: resolve those in PagerDuty", open, why)
+		c.warn("", "channel %d had incidents open (%d), and %s: resolve those in PagerDuty", id, open, why)
 	}
 }
 
@@ -171,7 +175,7 @@ func (s *Service) DeleteChannel(ctx context.Context, c Caller, id job.ChannelID)
 	if err != nil {
 		return err
 	}
-	warnOfIncidents(c, open, "can no longer end them")
+	warnOfIncidents(c, id, open, "can no longer end them")
 	s.warnOfSilence(c)
 	return nil
 }

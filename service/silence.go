@@ -31,9 +31,14 @@ func routingDoubt(st *fsm.State, j *job.Job) []job.Unheeded {
 	return []job.Unheeded{{Field: "channels", Message: "the job's failures reach no channel: " + why, Plausible: true}}
 }
 
+// slowUnheard reports whether a job has a slow alert that none of its channels takes.
+func slowUnheard(st *fsm.State, j *job.Job) bool {
+	return j.Notify.Slow != 0 && len(st.ChannelsFor(j, job.EventSlow)) == 0
+}
+
 // slowDoubt is routingDoubt for the slow alert.
 func slowDoubt(st *fsm.State, j *job.Job) []job.Unheeded {
-	if j.Notify.Slow == 0 || len(st.ChannelsOf(j.User)) == 0 || len(st.ChannelsFor(j, job.EventSlow)) > 0 {
+	if !slowUnheard(st, j) || len(st.ChannelsOf(j.User)) == 0 {
 		return nil
 	}
 	return []job.Unheeded{{Field: "notification.onSlowSeconds", Message: "none of the job's channels has slow among its events", Plausible: true}}
@@ -42,26 +47,32 @@ func slowDoubt(st *fsm.State, j *job.Job) []job.Unheeded {
 // warnOfSilence follows a change to the caller's channels or folders.
 func (s *Service) warnOfSilence(c Caller) {
 	channels := fsm.Get(s.parts.Machine, func(st *fsm.State) []job.Channel { return st.ChannelsOf(c.User) })
-	picky := slices.ContainsFunc(channels, func(c job.Channel) bool { return !c.Events.Takes(job.EventFailure) })
-	if !picky && slices.ContainsFunc(channels, func(c job.Channel) bool { return !c.OnlyNamed }) {
-		return // Every route ends at a channel that takes failures, so the jobs need not be walked.
+	hasUsual := slices.ContainsFunc(channels, func(c job.Channel) bool { return !c.OnlyNamed })
+	warnOf := func(alerts string, event job.Event, silenced func(*fsm.State, *job.Job) bool) {
+		if hasUsual && !slices.ContainsFunc(channels, func(c job.Channel) bool { return !c.Events.Takes(event) }) {
+			return // Every route ends at a channel that takes the event, so the jobs need not be walked.
+		}
+		silent := s.nameJobs(c, func(j *job.Job) bool {
+			return fsm.Get(s.parts.Machine, func(st *fsm.State) bool { return silenced(st, j) })
+		})
+		if silent != "" {
+			c.warn("", "the %s of %s reach no channel", alerts, silent)
+		}
 	}
-	silent := s.nameJobs(c, func(j *job.Job) bool {
-		return fsm.Get(s.parts.Machine, func(st *fsm.State) bool { return unheard(st, j) })
-	})
-	if silent != "" {
-		c.warn("", "the failures of %s reach no channel", silent)
-	}
+	warnOf("failures", job.EventFailure, unheard)
+	warnOf("slow alerts", job.EventSlow, slowUnheard)
 }
 
-// nameJobs names the first of the caller's jobs that fits, and counts the others. It is empty if none does.
+// nameJobs names the first of the caller's jobs and scripts that fits, and counts the others. It is empty if none does.
 func (s *Service) nameJobs(c Caller, fits func(*job.Job) bool) (words string) {
 	others := 0
-	for j := range s.walk(c, 0) {
+	for j := range s.walkWithScripts(c, 0) {
 		switch {
 		case !fits(j.Job):
 		case words != "":
 			others++
+		case j.Kind() == job.Script:
+			words = "the script " + j.Title
 		case j.Name != "":
 			words = fmt.Sprintf("job %d (%s)", j.ID, j.Name)
 		default:

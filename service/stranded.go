@@ -58,6 +58,9 @@ func (s *Service) warnOfChangedSecret(c Caller, old, secret *job.Secret) {
 		if why := s.strandedBy(change, channel.Request()); why != nil {
 			c.warn("", "channel %d can no longer get alerts: %v", channel.ID, why)
 		}
+		if channel.Kind == job.PagerDuty && secret.Value != old.Value {
+			s.warnOfNewRoutingKey(c, channel.ID)
+		}
 	}
 	for _, d := range fsm.Get(s.parts.Machine, func(st *fsm.State) []job.Destination { return st.DestinationsOf(c.User) }) {
 		if !slices.Contains(d.SecretsUsed(), old.Name) || clientSecretObstacle(&d, old) != nil {
