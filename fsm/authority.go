@@ -154,7 +154,7 @@ func (s *State) actionOf(put Put) Action {
 			return Edit // It is refused as out of date, and then made again.
 		}
 		usual.ID, usual.Group, usual.Type = old.Job.ID, old.Job.Group, old.Job.Type
-	} else if put.Reverts != 0 && lastChangeTo(put.Job.ID, s.workOf(put.Job.User)) != nil {
+	} else if put.Reverts != 0 && s.workOf(put.Job.User).knows(put.Job.ID) {
 		usual.ID = put.Job.ID
 	}
 	if j := put.Job; j.ID != usual.ID || j.Group != usual.Group || j.Type != usual.Type {

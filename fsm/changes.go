@@ -48,7 +48,7 @@ type ChangePage struct {
 // match is a change that was found, with where it is.
 type match struct {
 	shelf shelfID
-	*filed
+	filed
 	change job.Change
 }
 
@@ -61,9 +61,6 @@ func (m *Machine) Changes(q ChangeQuery) (page ChangePage, err error) {
 	var matches []match
 	for id, s := range shelves {
 		page.Dropped = max(page.Dropped, s.Dropped)
-		if !q.Everyone {
-			s.Changes = s.open()
-		}
 		if matches, err = q.search(id, s, matches); err != nil {
 			return page, err
 		}
@@ -107,9 +104,11 @@ func (q *ChangeQuery) reaches(s section) bool {
 
 // search merges one shelf's matches into the newest so far, and keeps one more than the limit.
 func (q *ChangeQuery) search(id shelfID, s shelf, newest []match) ([]match, error) {
-	changes, name, subject := s.before(cmp.Or(q.Before, math.MaxUint64)), []byte(q.Name), []byte(q.Subject)
-	for i := range slices.Backward(changes) {
-		f := &changes[i]
+	after, name, subject := s.Closed, []byte(q.Name), []byte(q.Subject)
+	if q.Everyone {
+		after = 0
+	}
+	for f := range s.newestFirst(after, cmp.Or(q.Before, math.MaxUint64)) {
 		if len(newest) > q.Limit && f.Revision < newest[q.Limit].Revision {
 			break
 		}
@@ -131,10 +130,11 @@ func (q *ChangeQuery) search(id shelfID, s shelf, newest []match) ([]match, erro
 	return newest, nil
 }
 
-// lineage is some jobs of one shelf as they were at some point, as one walks back from the present.
+// lineage is some jobs of one shelf, which are followed back from the present as far as a revision.
 type lineage struct {
-	ahead []filed // The changes that have yet to be walked back over.
-	jobs  map[job.ID]version
+	shelf  shelf
+	jobs   map[job.ID]version
+	oldest uint64
 }
 
 // version is a job that is either in the catalog or encoded in a change. Neither is set if it was not there.
@@ -144,55 +144,57 @@ type version struct {
 }
 
 func (v version) job() (*job.Job, error) {
-	if v.encoded == nil {
+	if len(v.encoded) == 0 {
 		return v.live, nil
 	}
 	j := new(job.Job)
 	return j, codec.Decode(v.encoded, j)
 }
 
-// backTo undoes the changes that came after the given revision.
-func (l *lineage) backTo(revision uint64) {
-	for last := len(l.ahead) - 1; last >= 0 && l.ahead[last].Revision > revision; last-- {
-		if f := &l.ahead[last]; f.Job != 0 {
-			if _, wanted := l.jobs[f.Job]; wanted {
-				l.jobs[f.Job] = version{encoded: f.Before}
+// walkBack undoes one change after another, and fills in what each of the wanted revisions left.
+func (l *lineage) walkBack(wanted map[uint64]version) {
+	for f := range l.shelf.newestFirst(l.oldest-1, math.MaxUint64) {
+		if left, followed := l.jobs[f.Job]; followed {
+			if _, ok := wanted[f.Revision]; ok {
+				wanted[f.Revision] = left
 			}
+			l.jobs[f.Job] = version{encoded: f.Before}
 		}
-		l.ahead = l.ahead[:last]
 	}
 }
 
 // withJobs adds the jobs' settings to the matches, which are newest first.
 func (m *Machine) withJobs(matches []match) ([]Change, error) {
 	ofSettings := func(found match) bool { return found.Job != 0 && found.shelf.Section == sectionWork }
-	lineages := map[shelfID]*lineage{}
+	lineages, left := map[shelfID]*lineage{}, map[uint64]version{}
 	m.Read(func(s *State) { // The shelves are taken again, since they must be of one moment with the catalog.
 		for _, found := range matches {
 			if !ofSettings(found) {
 				continue
 			}
 			if lineages[found.shelf] == nil {
-				lineages[found.shelf] = &lineage{s.t.Trail[found.shelf].Changes, map[job.ID]version{}}
+				lineages[found.shelf] = &lineage{shelf: s.t.Trail[found.shelf], jobs: map[job.ID]version{}}
 			}
 			var now version
 			if e := s.entry(found.Job); e != nil && e.Job.User == found.shelf.Owner {
 				now.live = e.Job
 			}
-			lineages[found.shelf].jobs[found.Job] = now
+			l := lineages[found.shelf]
+			l.jobs[found.Job], l.oldest, left[found.Revision] = now, found.Revision, version{}
 		}
 	})
+	for _, l := range lineages {
+		l.walkBack(left)
+	}
 	changes := make([]Change, len(matches))
 	for i, found := range matches {
 		c := &changes[i]
 		if c.Change, c.Previous = found.change, found.Over; !ofSettings(found) {
 			continue
 		}
-		l := lineages[found.shelf]
-		l.backTo(found.Revision)
 		var beforeErr, afterErr error
 		c.Before, beforeErr = version{encoded: found.Before}.job()
-		c.After, afterErr = l.jobs[found.Job].job()
+		c.After, afterErr = left[found.Revision].job()
 		if err := job.First(beforeErr, afterErr); err != nil {
 			return nil, fmt.Errorf("reading the job of change %d: %w", found.Revision, err)
 		}

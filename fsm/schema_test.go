@@ -16,6 +16,7 @@ func TestGoldenSchema(t *testing.T) {
 	roots := []codectest.Root{
 		codectest.RootOf[Command]("command"), codectest.RootOf[snapshotHeader]("snapshot-header"),
 		codectest.RootOf[tables]("snapshot-tables"), codectest.RootOf[entry]("snapshot-job"),
+		{Key: "snapshot-shelf", Type: reflect.TypeFor[shelfHeader](), Since: 2},
 		{Key: "trail-change", Type: reflect.TypeFor[job.Change](), Since: 2},
 	}
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {

@@ -2,18 +2,28 @@ package fsm
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/google/btree"
 
 	"carillon/codec"
 )
 
-// A snapshot is a sequence of CBOR values: a header, the tables, and then each job's entry.
+// A snapshot is a sequence of CBOR values: a header, the tables, each job's entry, and each shelf of the trail with its pages.
 type snapshotHeader struct {
 	Version int `cbor:"1,keyasint,omitzero"` // The cluster's, so that a node can still go back.
 	Jobs    int `cbor:"2,keyasint,omitzero"`
+	Shelves int `cbor:"3,keyasint,omitzero" since:"2"`
+}
+
+type shelfHeader struct {
+	ID    shelfID `cbor:"1,keyasint" since:"2"`
+	Shelf shelf   `cbor:"2,keyasint" since:"2"`
+	Pages int     `cbor:"3,keyasint" since:"2"`
 }
 
 // Snapshot is the state at one moment. Later commands do not change it.
@@ -28,7 +38,7 @@ func (m *Machine) Snapshot() *Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.state
-	snapshot := &Snapshot{header: snapshotHeader{Version: s.Version(), Jobs: s.byUser.Len()}, tables: s.t}
+	snapshot := &Snapshot{header: snapshotHeader{Version: s.Version(), Jobs: s.byUser.Len(), Shelves: len(s.t.Trail)}, tables: s.t}
 	unshareParts(&snapshot.tables)
 	for shard, tree := range s.jobs {
 		snapshot.jobs[shard] = tree.Clone()
@@ -51,6 +61,18 @@ func (s *Snapshot) Encode(w io.Writer) error {
 			}
 			return err == nil
 		})
+	}
+	byID := func(a, b shelfID) int {
+		return cmp.Or(cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Section, b.Section))
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(s.tables.Trail), byID) {
+		pages := s.tables.Trail[id].pages()
+		if err == nil {
+			err = encoder.Encode(&shelfHeader{id, s.tables.Trail[id], len(pages)})
+		}
+		for i := 0; i < len(pages) && err == nil; i++ {
+			err = encoder.Encode(pages[i])
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("writing a snapshot: %w", err)
@@ -91,6 +113,20 @@ func readSnapshot(r io.Reader) (*State, error) {
 			return nil, err
 		}
 		state.insert(e)
+	}
+	for range header.Shelves {
+		var h shelfHeader
+		err := decoder.Decode(&h)
+		var pages [][]byte
+		for i := 0; i < h.Pages && err == nil; i++ {
+			pages = append(pages, nil)
+			err = decoder.Decode(&pages[i])
+		}
+		if err != nil {
+			return nil, err
+		}
+		h.Shelf.setPages(pages)
+		state.t.Trail[h.ID] = h.Shelf
 	}
 	return state, nil
 }

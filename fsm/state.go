@@ -65,7 +65,7 @@ type tables struct {
 	Logins   table[job.KeyID, []Login]          `cbor:"30,keyasint,omitempty" since:"2"`
 
 	Memberships owned[job.UserID, *job.Membership] `cbor:"71,keyasint,omitempty" since:"2"`
-	Trail       table[shelfID, shelf]              `cbor:"72,keyasint,omitempty" since:"2"`
+	Trail       table[shelfID, shelf]              `cbor:"-"` // A snapshot has it page by page, after the jobs.
 	TrailMarks  trailMarks                         `cbor:"73,keyasint,omitzero" since:"2"`
 
 	KeyUses table[job.KeyID, KeyUse] `cbor:"76,keyasint,omitempty" since:"2"`

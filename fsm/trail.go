@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -50,34 +49,6 @@ type shelfID struct {
 	Section section
 }
 
-// shelf is one user's changes of one section, oldest first. It is only appended to or replaced, so whoever
-// has taken a copy of the value can go on reading it without a lock.
-type shelf struct {
-	Changes []filed `cbor:"1,keyasint,omitzero" since:"2"`
-	Bytes   int     `cbor:"2,keyasint,omitzero" since:"2"`
-	// Dropped is the time of the newest change that went for room.
-	Dropped int64 `cbor:"3,keyasint,omitzero" since:"2"`
-	// Closed is the revision at which its user was deleted. Whoever gets the id next sees nothing up to there.
-	Closed uint64 `cbor:"4,keyasint,omitzero" since:"2"`
-}
-
-// filed is a change as it is kept: encoded, but for what a search goes by.
-type filed struct {
-	Revision uint64     `cbor:"1,keyasint,omitzero" since:"2"`
-	Time     int64      `cbor:"2,keyasint,omitzero" since:"2"`
-	Author   job.UserID `cbor:"3,keyasint,omitzero" since:"2"`
-	Job      job.ID     `cbor:"4,keyasint,omitzero" since:"2"`
-	Change   []byte     `cbor:"5,keyasint,omitzero" since:"2"` // A job.Change.
-	// Before is the job.Job that was changed or deleted, and Over its revision.
-	Before []byte `cbor:"6,keyasint,omitzero" since:"2"`
-	Over   uint64 `cbor:"7,keyasint,omitzero" since:"2"`
-}
-
-func (f *filed) size() int {
-	const fixed = 96
-	return fixed + len(f.Change) + len(f.Before)
-}
-
 // trailMarks is what is stored of the trail as a whole. Times are Unix seconds.
 type trailMarks struct {
 	Bytes int `cbor:"1,keyasint,omitzero" since:"2"`
@@ -90,9 +61,16 @@ type trailMarks struct {
 
 func (st *step) shelve(id shelfID, f filed) {
 	s := st.t.Trail[id]
-	s.Changes, s.Bytes = append(s.Changes, f), s.Bytes+f.size()
-	st.t.Trail[id] = s
-	st.t.TrailMarks.Bytes += f.size()
+	s.add(f)
+	st.putShelf(id, s)
+}
+
+// putShelf stores a shelf, or forgets one that is empty.
+func (st *step) putShelf(id shelfID, s shelf) {
+	st.t.TrailMarks.Bytes += s.Bytes - st.t.Trail[id].Bytes
+	if st.t.Trail[id] = s; s.Bytes == 0 {
+		delete(st.t.Trail, id)
+	}
 }
 
 // tidyTrail keeps the trail within its bounds. It walks the shelves once a day, or when a sixteenth of the room has been used.
@@ -102,12 +80,12 @@ func (st *step) tidyTrail() {
 	if marks.Bytes > 0 && max(now-marks.Swept, marks.Swept-now) > day {
 		// Going by the earlier of two sweeps, a clock that jumps ahead for less than a day erases nothing.
 		oldest := min(now, marks.Swept) - int64(TrailLife.Seconds())
-		st.cutShelves(func(f *filed, _ int) bool { return f.Time < oldest }, false)
+		st.cutShelves(func(f filed, _ int) bool { return f.Time < oldest }, false)
 		marks.Swept = now
 	}
 	if marks.Bytes > TrailRoom {
 		level := st.levelFor(TrailRoom - TrailRoom/16)
-		st.cutShelves(func(_ *filed, bytes int) bool { return bytes > level }, true)
+		st.cutShelves(func(_ filed, bytes int) bool { return bytes > level }, true)
 	}
 }
 
@@ -129,25 +107,24 @@ func (s *State) levelFor(room int) int {
 
 // cutShelves drops each shelf's oldest change for as long as goes says so, given the bytes that the shelf still has.
 // Shelves do not bear on each other, so their order does not matter.
-func (st *step) cutShelves(goes func(oldest *filed, bytes int) bool, forRoom bool) {
-	marks := &st.t.TrailMarks
+func (st *step) cutShelves(goes func(oldest filed, bytes int) bool, forRoom bool) {
 	for id, s := range st.t.Trail {
-		had := s.Bytes
-		for ; len(s.Changes) > 0 && goes(&s.Changes[0], s.Bytes); s.Changes = s.Changes[1:] {
-			if s.Bytes -= s.Changes[0].size(); forRoom {
-				s.Dropped = max(s.Dropped, s.Changes[0].Time)
+		cut := 0
+		for f := range s.oldestFirst() {
+			if !goes(f, s.Bytes-cut) {
+				break
+			}
+			if cut += f.size; forRoom {
+				s.Dropped = max(s.Dropped, f.Time)
 			}
 		}
-		marks.Bytes -= had - s.Bytes
-		if len(s.Changes) == 0 {
-			delete(st.t.Trail, id)
-			if forRoom {
-				marks.Dropped = max(marks.Dropped, s.Dropped)
-			}
-		} else if s.Bytes < had {
-			s.Changes = slices.Clone(s.Changes) // Or the array would keep what was dropped.
-			st.t.Trail[id] = s
+		if cut == 0 {
+			continue
 		}
+		if s.dropOldest(cut); s.Bytes == 0 && forRoom {
+			st.t.TrailMarks.Dropped = max(st.t.TrailMarks.Dropped, s.Dropped)
+		}
+		st.putShelf(id, s)
 	}
 }
 
@@ -155,26 +132,11 @@ func (st *step) cutShelves(goes func(oldest *filed, bytes int) bool, forRoom boo
 func (st *step) closeTrail(user job.UserID) {
 	for section := range sections {
 		id := shelfID{user, section}
-		s, ok := st.t.Trail[id]
-		if !ok {
-			continue
-		}
-		s.Changes, s.Closed = slices.Clone(s.Changes), st.t.Counters.Revision
-		for i := range s.Changes {
-			f := &s.Changes[i]
-			s.Bytes -= len(f.Before)
-			st.t.TrailMarks.Bytes -= len(f.Before)
+		closed := shelf{Dropped: st.t.Trail[id].Dropped, Closed: st.t.Counters.Revision}
+		for f := range st.t.Trail[id].oldestFirst() {
 			f.Before = nil
+			closed.add(f)
 		}
-		st.t.Trail[id] = s
+		st.putShelf(id, closed)
 	}
 }
-
-// before is the changes whose revisions are below the given one.
-func (s shelf) before(revision uint64) []filed {
-	n, _ := slices.BinarySearchFunc(s.Changes, revision, func(f filed, revision uint64) int { return cmp.Compare(f.Revision, revision) })
-	return s.Changes[:n]
-}
-
-// open is the changes since the shelf was last closed.
-func (s shelf) open() []filed { return s.Changes[len(s.before(s.Closed+1)):] }

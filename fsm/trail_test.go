@@ -38,6 +38,7 @@ func (m *Machine) changes(t *testing.T, q ChangeQuery) ChangePage {
 func (r *replica) withoutTrail() []byte {
 	snapshot := r.Snapshot()
 	t := &snapshot.tables
+	snapshot.header.Shelves = 0
 	t.Sessions, t.Counters.Command, t.Trail, t.TrailMarks = nil, 0, nil, trailMarks{}
 	return encode(r.t, snapshot)
 }
@@ -177,8 +178,8 @@ func TestAFloodOfChangesPushesOutOnlyItsOwn(t *testing.T) {
 	}
 	held := 0
 	for _, s := range r.state.t.Trail {
-		for i := range s.Changes {
-			held += s.Changes[i].size()
+		for _, page := range s.pages() {
+			held += len(page)
 		}
 	}
 	if held > TrailRoom || held < TrailRoom*7/8 || held != r.state.t.TrailMarks.Bytes {
