@@ -32,11 +32,16 @@ func newerCommands(target *target) [][]string {
 		{"job", "pause", "plain", "--until", "+1h"},
 		{"agent", "key", "add", "web"},
 		{"audit"},
+		{"member", "add", "admin", "colleague", "--role", "operator"},
+		{"key", "add", "ci", "--role", "editor", "--expires", "90d"},
+		{"alert", "add", "webhook", target.url("/chat"), "--name", "chat", "--only-named", "--template", "ntfy"},
+		{"job", "edit", "plain", "--alert-slow", "20s"},
 	}
 }
 
 func (n *node) addPlainJob(target *target) {
 	n.cli("job", "add", "--name", "plain", "--cron", leapDay, target.url("/plain"))
+	n.cli("user", "add", "colleague")
 }
 
 // wantStepToShowAsBroken deploys a script with `after` to a node of this release, and asks a node of the first about it.
