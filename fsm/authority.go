@@ -109,6 +109,8 @@ func (s *State) judge(actor Actor, op Op, now int64) *job.Error {
 		return rights.Check(op.User, Operate)
 	case PutKey:
 		return rights.checkMade(op.Key, s.t.Keys[actor.Key])
+	case PutAgentKey:
+		return rights.checkMadeForAgents(op.Key, s.t.Keys[actor.Key])
 	case DeleteKey:
 		return rights.Check(op.User, Manage)
 	case PutFolder:

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"net/netip"
 	"slices"
 
 	"carillon/job"
@@ -16,11 +17,6 @@ func (r Rights) checkMade(key, maker job.Key) *job.Error {
 	if err := r.Check(key.User, Manage); err != nil {
 		return err
 	}
-	beyond := func(field, format string, args ...any) *job.Error {
-		err := job.Errorf(job.CodeForbidden, format, args...)
-		err.Field = field
-		return err
-	}
 	switch horizon := maker.Horizon(); {
 	case horizon != 0 && (key.Expires == 0 || key.Expires > horizon):
 		return beyond("expiresAt", "this key expires at %s, so it cannot make one that lasts longer", maker.ExpiryText())
@@ -28,10 +24,32 @@ func (r Rights) checkMade(key, maker job.Key) *job.Error {
 		return beyond("confined", "this key can make only one that is confined to its user's own things")
 	case key.Session || key.Admin || len(key.Teams) > 0:
 		return beyond("", "only a sign-in makes a session")
-	case len(key.From) == 0 && len(maker.From) > 0:
+	}
+	return checkRangesWithin(key.From, maker)
+}
+
+// checkMadeForAgents is checkMade for an agent key, which never expires.
+func (r Rights) checkMadeForAgents(key job.AgentKey, maker job.Key) *job.Error {
+	if err := r.Check(job.System, Administer); err != nil {
+		return err
+	}
+	if maker.Horizon() != 0 {
+		return beyond("", "an agent key does not expire, so it takes a key that does not either; this one expires at %s", maker.ExpiryText())
+	}
+	return checkRangesWithin(key.From, maker)
+}
+
+func beyond(field, format string, args ...any) *job.Error {
+	err := job.Errorf(job.CodeForbidden, format, args...)
+	err.Field = field
+	return err
+}
+
+func checkRangesWithin(ranges []netip.Prefix, maker job.Key) *job.Error {
+	if len(ranges) == 0 && len(maker.From) > 0 {
 		return beyond("from", "this key does not work from every address, so it cannot make one that does")
 	}
-	for _, from := range key.From {
+	for _, from := range ranges {
 		if !maker.Reaches(from) {
 			return beyond("from", "this key does not work from all of %s, so it cannot make one that does", from)
 		}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"carillon/agent/wire"
 	"carillon/web"
@@ -61,4 +62,24 @@ func TestAnAgentKeyIsChecked(t *testing.T) {
 	s.refused("PUT /agent-keys", `{"key":{"scripts":[" "]}}`, 400, "scripts")
 	s.refused("PUT /agent-keys", `{"key":{"from":["here"]}}`, 400, "from")
 	s.refused("DELETE /agent-keys/1", "", 404, "") // It is the administrator's own key.
+}
+
+func TestAnAgentKeyHasAtMostItsMakersRights(t *testing.T) {
+	s := newSite(t, web.Config{})
+	brief := must(s.admin.CreateKey(t.Context(), api.Key{ExpiresAt: time.Now().Unix() + 3600})).Secret
+	local := must(s.admin.CreateKey(t.Context(), api.Key{From: []string{"127.0.0.0/8"}})).Secret
+	for _, c := range []struct {
+		maker, from string
+		status      int
+		says        string
+	}{
+		{brief, `[]`, http.StatusForbidden, "this one expires"},
+		{local, `[]`, http.StatusForbidden, "every address"},
+		{local, `["127.0.0.1","192.0.2.0/24"]`, http.StatusForbidden, "all of 192.0.2.0/24"},
+		{local, `["127.0.0.1"]`, http.StatusOK, "crl_agent_"},
+	} {
+		if got := s.send(c.maker, "PUT /agent-keys", `{"key":{"from":`+c.from+`}}`); got.status != c.status || !strings.Contains(got.body, c.says) {
+			t.Errorf("from %s: got %d %s, want %d and %q", c.from, got.status, got.body, c.status, c.says)
+		}
+	}
 }

@@ -119,7 +119,7 @@ func changeAgents(v *visit) error {
 		_, secret, err = v.svc.CreateAgentKey(v.ctx, v.caller, key)
 	}
 	if err != nil {
-		return v.refuse(f, err, func(f *form) error { return v.agentsPage(f, "") })
+		return v.refuse(f, mendable(err), func(f *form) error { return v.agentsPage(f, "") })
 	}
 	return v.agentsPage(newForm(), secret)
 }

@@ -122,10 +122,15 @@ func changeKeys(v *visit) error {
 	if err == nil {
 		return v.keysPage(newForm(), secret)
 	}
-	if problem := job.AsError(err); problem.Code == job.CodeForbidden && problem.Field != "" { // The form can mend it.
-		err = job.Invalid(problem.Field, "%s", problem.Message)
+	return v.refuse(f, mendable(err), func(f *form) error { return v.keysPage(f, "") })
+}
+
+// mendable makes it a field's error if a new key asks for more than its maker has, since the form can mend that.
+func mendable(err error) error {
+	if problem := job.AsError(err); problem.Code == job.CodeForbidden && problem.Field != "" {
+		return job.Invalid(problem.Field, "%s", problem.Message)
 	}
-	return v.refuse(f, err, func(f *form) error { return v.keysPage(f, "") })
+	return err
 }
 
 func (v *visit) revokeKey() error {
