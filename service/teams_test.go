@@ -143,3 +143,14 @@ func TestMembersReachTheTeamsScriptsByRole(t *testing.T) {
 		t.Errorf("an operator's pause gave %v", err)
 	}
 }
+
+func TestAKeysMakerIsPassedOnOnlyByATeamsKey(t *testing.T) {
+	o := officeOn(t, servicetest.Start(t), job.User{Name: "al"})
+	bo := o.member("bo", job.RoleOwner)
+	if own := withKey(t, o.Service, bo.As(bo.Key.User), job.Key{}); own.Key.Maker != 0 {
+		t.Errorf("the key that bo made with their own was made by user %d", own.Key.Maker)
+	}
+	if second := withKey(t, o.Service, withKey(t, o.Service, bo, job.Key{}), job.Key{}); second.Key.Maker != bo.Key.User {
+		t.Errorf("the key from bo's key for the team was made by user %d", second.Key.Maker)
+	}
+}
