@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -91,5 +92,21 @@ func TestTheLeastRoleMakesEachChange(t *testing.T) {
 		s.try(p, one, member, http.StatusOK)
 		_, key := s.holders(other, p.least)
 		s.try(p, other, key, http.StatusOK)
+	}
+}
+
+// Some probes name an agent or its key, which are not there, or the only node or a built-in group, which must stay.
+// Those answers come after the check of rights.
+func TestAnAdministratorMakesEachOfTheirChanges(t *testing.T) {
+	s := newSite(t, web.Config{})
+	otherwise := map[string]int{
+		"deleteAgentKey": http.StatusNotFound, "removeAgent": http.StatusNotFound,
+		"deleteGroup": http.StatusConflict, "drainMember": http.StatusConflict, "removeMember": http.StatusConflict,
+	}
+	for i, p := range s.probes() {
+		if p.reach == adminOnly && (!p.reads() || p.id == "getBackup") {
+			s.try(p, s.newTenant(fmt.Sprint("tenant", i)), holder{"an administrator", s.node.AdminKey, ""}, cmp.Or(otherwise[p.id], http.StatusOK))
+			s.ok("POST /cluster/resume", "")
+		}
 	}
 }

@@ -213,3 +213,24 @@ func TestTheLeastRoleTakesEachAction(t *testing.T) {
 		}
 	}
 }
+
+// Some probes name an agent, a key or a node that is not there, or a built-in group. Those answers come after the check of rights.
+func TestAnAdministratorTakesEachOfTheirActions(t *testing.T) {
+	t.Parallel()
+	otherwise := map[string]int{
+		"POST /settings/groups/{id} do=delete": http.StatusConflict,
+		"POST /settings/agents do=revoke&id=1": http.StatusNotFound, "POST /settings/agents do=remove&agent=any": http.StatusNotFound,
+		"POST /cluster do=drain&node=any": http.StatusNotFound, "POST /cluster do=undrain&node=any": http.StatusNotFound,
+		"POST /cluster do=remove&node=any": http.StatusNotFound,
+	}
+	for _, p := range access {
+		if p.reach != adminOnly || p.reads() {
+			continue
+		}
+		s := startSite(t)
+		got, _ := holder{agent: s.agentWith(s.AdminKey), root: "/ui"}.try(p, s.newTenant("alice", s.target(answering("ok"))))
+		if want := otherwise[p.route+" "+p.form]; got.status != want && (want != 0 || got.status >= 400) || strings.HasPrefix(got.header.Get("Location"), "/ui/login") {
+			t.Errorf("%s %s: got %d: %s", p.route, p.form, got.status, mainOf(got))
+		}
+	}
+}

@@ -29,6 +29,9 @@ import (
 // clientSecret has characters that must be escaped in a login.
 const clientSecret = "s3cret +/=%:&"
 
+// tlsProxy is the public URL of a site behind a proxy that ends TLS. Nothing is sent to it.
+const tlsProxy = "https://cron.example"
+
 // company is a site whose people sign in through npm's oidc-provider.
 type company struct {
 	*site
@@ -64,7 +67,7 @@ func startCompany(t *testing.T, options ...func(*node.Config)) *company {
 	server := httptest.NewUnstartedServer(nil)
 	c := &company{site: &site{TB: t, url: "http://" + server.Listener.Addr().String()}, log: new(logBuffer)}
 
-	provider := exec.Command("node", dir+"/provider.js", clientSecret, c.url+sso.CallbackPath)
+	provider := exec.Command("node", dir+"/provider.js", clientSecret, c.url+sso.CallbackPath, tlsProxy+sso.CallbackPath)
 	provider.Stderr = t.Output()
 	in, err := provider.StdinPipe()
 	c.check(err)

@@ -213,3 +213,27 @@ func TestAStrangerCausesFewCallsToTheProvider(t *testing.T) {
 	})
 	c.agentWith(c.AdminKey).get("/ui/jobs").expect(t, http.StatusOK)
 }
+
+func TestASignInsCookiesAreSecureIfThePublicURLIs(t *testing.T) {
+	t.Parallel()
+	for _, secure := range []bool{true, false} {
+		c := startCompany(t, func(config *node.Config) {
+			if secure {
+				config.Notify.PublicURL = tlsProxy
+			}
+		})
+		c.order(alice("staff"))
+		a, kinds := c.agent(), map[string]bool{}
+		for _, got := range []answer{a.get("/ui/login/provider"), a.signInAs("a")} {
+			for _, cookie := range (&http.Response{Header: got.expect(t, http.StatusSeeOther).header}).Cookies() {
+				kinds[strings.Split(cookie.Name, "_")[1]] = true
+				if cookie.Secure != secure || !cookie.HttpOnly {
+					t.Errorf("at %s a cookie is %s", c.Service.PublicURL(), cookie)
+				}
+			}
+		}
+		if !kinds["ticket"] || !kinds["session"] || !kinds["renew"] {
+			t.Errorf("the cookies are %v", kinds)
+		}
+	}
+}
