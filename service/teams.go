@@ -112,6 +112,17 @@ func (s *Service) SetMember(ctx context.Context, c Caller, ref string, role job.
 	return member, old.Role == job.NoRole, err
 }
 
+// Member finds one whom the caller's team has added, by id or name. For anybody else it gives the zero Colleague.
+func (s *Service) Member(ctx context.Context, c Caller, ref string) (Colleague, error) {
+	return read(ctx, s, &c, fsm.View, func(st *fsm.State) (member Colleague, _ error) {
+		u, _ := userByRef(st, ref)
+		if stored := st.Membership(c.User, u.ID); stored != nil {
+			member = colleagueOf(st, u.ID, stored.Role)
+		}
+		return member, nil
+	})
+}
+
 // RemoveMember takes a user, by id or name, out of the caller's team. That needs an owner, unless the member leaves.
 func (s *Service) RemoveMember(ctx context.Context, c Caller, ref string) error {
 	op, err := read(ctx, s, &c, fsm.View, func(st *fsm.State) (fsm.DeleteMembership, error) {

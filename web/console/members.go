@@ -60,6 +60,18 @@ func changeMembers(v *visit) error {
 func (v *visit) setMember(ref string, typed bool) error {
 	var member service.Colleague
 	role, err := job.ParseRole(v.param("role"))
+	if err == nil && !v.confirmed() && v.caller.Needs(job.RoleOwner) == nil {
+		member, err = v.svc.Member(v.ctx, v.caller, ref)
+	}
+	switch back := v.settingsLink("members"); {
+	case member.Role == job.NoRole || member.Role == role:
+	case member.ID == v.caller.Account.ID && role < member.Role && !v.caller.Admin():
+		return v.ask("settings", question{"Lower your own role to " + role.String() + "?", "Only an owner can raise it again.", "Lower my role", back})
+	case typed:
+		return v.ask("settings", question{
+			"Give “" + member.Name + "” the role " + role.String() + "?", "They are a member already, with the role " + member.Role.String() + ".", "Change role", back,
+		})
+	}
 	if err == nil {
 		member, _, err = v.svc.SetMember(v.ctx, v.caller, ref, role)
 	}

@@ -5,6 +5,10 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"carillon/job"
 )
 
 func TestASingleUserSeesNothingOfTeams(t *testing.T) {
@@ -55,5 +59,56 @@ func TestBrowserAMemberWorksInATeam(t *testing.T) {
 	b.expect("#notice", "You have left the team")
 	if status := b.open(jobPath(id)); status != http.StatusNotFound || b.count("#places") != "0" {
 		t.Errorf("after leaving, the job's page has the status %d", status)
+	}
+}
+
+func TestBrowserNoRoleChangesByMistake(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	billing, _ := s.addUser("billing")
+	var key string
+	for i, name := range []string{"ann", "bo", "cy", "di"} {
+		_, key = s.addUser(name)
+		_, _, err := s.Service.SetMember(t.Context(), billing, name, job.RoleViewer+job.Role(i))
+		s.check(err)
+	}
+	b, page := s.tabWith(key), fmt.Sprintf("/ui/as/%d/settings/members", billing.User)
+	const roles = `[...document.querySelectorAll("li select")].map((e) => e.value).join()`
+	b.open(page)
+	b.eval(`document.querySelector("li select").value = "owner"`)
+	b.follow(`[aria-label="Remove ann"]`)
+	b.follow("main form button")
+	b.load(script(`history.go(-2)`))
+	if got := b.eval(roles); got != "operator,editor,owner" {
+		t.Errorf("after Back the roles are %s", got)
+	}
+
+	b.eval(`document.querySelector("#add [name=member]").value = "CY"`)
+	b.follow("#add button")
+	b.expect("main", "Give “cy” the role viewer?", "already, with the role editor")
+	b.follow("main form button")
+	b.expect("#notice", "cy now has the role viewer")
+
+	b.eval(`document.querySelector('[aria-label="Role of di"]').value = "editor"`)
+	b.follow(`[aria-label="Save the role of di"]`)
+	b.expect("main", "Lower your own role to editor?")
+	b.open(page)
+	if got := b.eval(roles); got != "operator,viewer,owner" {
+		t.Errorf("the roles are %s", got)
+	}
+}
+
+func TestBrowserADoubleClickAndAReloadMakeOneKey(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	b := s.tabWith(s.AdminKey)
+	b.open("/ui/settings/keys")
+	b.saveTwice()
+	b.expect(".fresh", "Copy your new key")
+	b.load(chromedp.Reload())
+	keys, err := s.Service.Keys(t.Context(), s.admin)
+	s.check(err)
+	if len(keys) != 2 {
+		t.Errorf("there are %d keys, want the first and one more", len(keys))
 	}
 }

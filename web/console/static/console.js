@@ -178,6 +178,8 @@ all("#editor, [data-once]").forEach(submitOnce);
 addEventListener("pagehide", () => all("[data-once]:has(.hush)").forEach((form) => form.reset()));
 for (const tab of all(".tabs [aria-current]")) tab.parentNode.scrollLeft = tab.offsetLeft - innerWidth / 2;
 one("[data-select]")?.select();
+// A new key is shown in the form's answer. Once that counts as a plain page, a reload makes no second key.
+if (one("#secret")) history.replaceState(null, "", location.href);
 document.addEventListener("change", ({ target }) => {
   if (!target.matches("[data-all]")) return;
   for (const box of all("[name=job]", target.form)) box.checked = target.checked;
