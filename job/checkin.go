@@ -72,11 +72,13 @@ var unsuited = func() (byKind [CheckIn + 1][]*Setting) {
 	return byKind
 }()
 
+// untouched has each setting at its default. It is only read.
+var untouched = New()
+
 // dropUnsuited puts the settings that mean nothing to the job's kind at their defaults, and lists those that had a value.
 func (j *Job) dropUnsuited() (dropped []*Setting) {
-	usual := New()
 	for _, s := range unsuited[j.Kind()] {
-		defaults := s.Value.addresses(&usual)
+		defaults := s.Value.addresses(&untouched)
 		for i, address := range s.Value.addresses(j) {
 			value, want := address.Elem(), defaults[i].Elem()
 			empty := value.IsZero() || value.Kind() == reflect.Slice && value.Len() == 0
