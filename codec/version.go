@@ -67,7 +67,7 @@ func newestItem(v reflect.Value, item gauge) int {
 			version = max(version, item(entries.Value()))
 		}
 	default:
-		for i := range v.Len() {
+		for i := 0; i < v.Len() && version < Version; i++ {
 			version = max(version, item(v.Index(i)))
 		}
 	}
