@@ -70,7 +70,11 @@ func (s *Store) persist() error {
 		for f := range s.losses {
 			s.losses[f] = &loss{spansOf(s.held...)}
 		}
-		return fmt.Errorf("sync history: %w", err)
+		err = fmt.Errorf("sync history: %w", err)
+		if s.queue.begunSeqs() != nil {
+			s.queue.parts.failure = err
+		}
+		return err
 	}
 	if err := s.storeHoles(holes); err != nil {
 		return err

@@ -80,6 +80,7 @@ func (s *Store) lose(f file, cause error) {
 	defer s.mu.Unlock()
 	lost := &loss{spansOf(s.held...)}
 	lost.seqs.add(s.writing.seqs...)
+	lost.seqs.add(s.queue.begunSeqs()...)
 	lost.seqs.add(s.copying...)
 	s.losses[f] = lost
 	delete(s.weights, f)

@@ -14,6 +14,7 @@
 // # Invariants
 //
 //   - Append, SaveResponse, Hold and Status do no I/O. What does not fit is dropped and reported.
+//   - A read sees all that was appended before it, though rows wait for seconds if nobody reads them.
 //   - Writes may be repeated in any order. Of two runs with one id, the later record's wins. Tallies
 //     change in the same transaction as their runs. Of two daily series, the fuller wins.
 //   - The coverage file names a record only after its rows are synced. What was dropped, or lost in a

@@ -135,7 +135,7 @@ func (s *Store) Gaps(q Query, last uint64) (gaps Gaps) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	gaps.Behind = s.writeProblem != "" || !s.writing.since.IsZero() && time.Since(s.writing.since) > behindAfter
+	gaps.Behind = s.writeProblem != "" || s.writing.parts != nil && time.Since(s.writing.ready) > behindAfter
 	for user, one := range s.holes.Trimmed {
 		if (q.Everyone || q.User == Anyone || user == q.User || user == everyone) && one.Through >= q.Since {
 			gaps.Trimmed = max(gaps.Trimmed, one.Through)

@@ -74,7 +74,9 @@ type file struct {
 	part uint8
 }
 
-func (f folder) of(user job.UserID) file { return file{f, uint8(uint64(user) % filesPerFolder)} }
+func partOf(user job.UserID) uint8 { return uint8(uint64(user) % filesPerFolder) }
+
+func (f folder) of(user job.UserID) file { return file{f, partOf(user)} }
 
 func (f file) name() string { return filepath.Join(f.folder.name(), fmt.Sprintf("%02d.db", f.part)) }
 

@@ -95,6 +95,7 @@ func (s *Store) Overview(ctx context.Context, user job.UserID, all bool) ([]Peri
 	if all {
 		user = everyone
 	}
+	s.catchUp(user)
 	var sums [quartersPerDay]tally
 	var untimed [quartersPerDay]int64
 	for _, f := range s.files.list(func(f folder) bool {

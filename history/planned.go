@@ -20,6 +20,7 @@ func (s *Store) EachFor(ctx context.Context, user job.UserID, ref job.Ref, from,
 		}
 		return err
 	}
+	s.catchUp(user)
 	for _, d := range s.files.days(false, s.today()) {
 		if d < dayOf(from) {
 			continue

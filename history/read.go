@@ -32,6 +32,11 @@ type Query struct {
 
 // Runs returns runs newest first: by the day under which they are filed, and within a day by id.
 func (s *Store) Runs(ctx context.Context, q Query) ([]job.Run, error) {
+	if q.Everyone {
+		s.catchUp(everyone)
+	} else {
+		s.catchUp(q.User)
+	}
 	today := s.today()
 	order, cursorDay := newestFirst(today), dayOf(q.Before.Planned)
 	var runs []job.Run
@@ -109,6 +114,7 @@ func (q *Query) collect(ctx context.Context, c *conn, query string, args values,
 
 // Run finds a run by chronos's key, whose month counts from 0 and which has no year.
 func (s *Store) Run(ctx context.Context, user job.UserID, mday, month0 int, id job.RunID) (run job.Run, found bool, err error) {
+	s.catchUp(user)
 	for _, d := range s.files.days(false, s.today()) {
 		if date := d.time(); date.Day() != mday || int(date.Month())-1 != month0 {
 			continue
@@ -131,6 +137,7 @@ func (s *Store) Run(ctx context.Context, user job.UserID, mday, month0 int, id j
 
 // Recent returns the newest n runs of each job, newest first. A job without runs has no entry.
 func (s *Store) Recent(ctx context.Context, user job.UserID, jobs []job.Ref, n int) (map[job.ID][]job.Run, error) {
+	s.catchUp(user)
 	recent := make(map[job.ID][]job.Run, len(jobs))
 	wanted := make(map[job.Ref]bool, len(jobs))
 	for _, ref := range jobs {
@@ -166,6 +173,7 @@ func (s *Store) Recent(ctx context.Context, user job.UserID, jobs []job.Ref, n i
 // Alerts returns up to limit of the user's alerts from the Unix second since on, newest first.
 // Keep is as in Query.
 func (s *Store) Alerts(ctx context.Context, user job.UserID, since int64, limit int, keep func(job.Ref) bool) ([]job.Alert, error) {
+	s.catchUp(user)
 	var alerts []job.Alert
 	collect := func(row values) error {
 		alert, err := decodeAlert(row.bytes(0))

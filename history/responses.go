@@ -64,7 +64,7 @@ func (s *Store) SaveResponse(user job.UserID, planned int64, r *job.Response) (k
 		s.dropped++
 		s.queue.lost = true
 	}
-	s.enqueued(urgent)
+	s.enqueued(gatherTime, urgent) // No log holds it, so a crash would lose it.
 	return key
 }
 

@@ -27,24 +27,6 @@ type rows struct {
 	Days   []dayRow   `cbor:"3,keyasint,omitzero"`
 }
 
-func rowsOf(records []job.Record) rows {
-	var all rows
-	for _, record := range records {
-		for i := range record.Runs {
-			all.Runs = append(all.Runs, runRow{Seq: record.Seq, Run: &record.Runs[i]})
-		}
-		for i := range record.Lapses {
-			if run, ok := record.Lapses[i].Resolve(); ok {
-				all.Runs = append(all.Runs, runRow{Seq: record.Seq, Run: &run})
-			}
-		}
-		for i := range record.Alerts {
-			all.Alerts = append(all.Alerts, alertRow{Seq: record.Seq, Alert: &record.Alerts[i]})
-		}
-	}
-	return all
-}
-
 // byFile sorts the rows into their files.
 func (r rows) byFile() map[file]*rows {
 	shares := map[file]*rows{}

@@ -29,6 +29,7 @@ func (s *Store) Series(ctx context.Context, user job.UserID, ref job.Ref, p floa
 	if !(p >= 0 && p <= 1) {
 		return Series{}, job.Invalid("p", "must be from 0 to 1, not %v", p)
 	}
+	s.catchUp(user)
 	now := s.config.Now().UTC()
 	c := chart{
 		user: user, ref: ref, now: now.Unix(),

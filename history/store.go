@@ -56,6 +56,8 @@ type Store struct {
 	durable  state // As on disk. Guarded by syncing.
 	noted    holes // Likewise.
 
+	writingPart [filesPerFolder]sync.Mutex
+
 	mu           sync.Mutex // Never held across I/O.
 	queue        batch
 	writing      batch // The one that the writer has taken.
@@ -138,7 +140,7 @@ func (s *Store) close() error {
 
 // Status is how history is doing.
 type Status struct {
-	Backlog int    `cbor:"1,keyasint,omitzero"` // Rows that are not readable yet.
+	Backlog int    `cbor:"1,keyasint,omitzero"` // Rows whose batch is not written yet.
 	Bytes   int64  `cbor:"2,keyasint,omitzero"` // On disk; partly an estimate between two sweeps.
 	Dropped uint64 `cbor:"3,keyasint,omitzero"` // Rows and responses not written, since Open.
 	Problem string `cbor:"4,keyasint,omitzero"` // Empty once what failed has worked again.
