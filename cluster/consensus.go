@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	cachedLogs    = 128
+	// cachedLogs covers the entries that are on their way to the followers and the state. Each may take megabytes.
+	cachedLogs    = 16
 	snapshotRetry = 30 * time.Second
 )
 

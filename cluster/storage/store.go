@@ -40,6 +40,8 @@ type Store struct {
 	*raftboltdb.BoltStore
 	Snapshots *raft.FileSnapshotStore
 
+	db      *bbolt.DB
+	touched atomic.Int64 // Bytes, since the last release.
 	path    string
 	options StoreOptions
 	failure atomic.Pointer[writeFailure]
@@ -69,6 +71,8 @@ func (f Folder) OpenStore(options StoreOptions) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the Raft log %s: %w", s.path, err)
 	}
+	s.db = databaseOf(s.BoltStore)
+	s.release() // Opening has visited every page, to find the free ones.
 	err = removeUnfinishedSnapshots(dir)
 	if err == nil {
 		// One snapshot is kept. An older one is of no use, as the log that followed it is gone.
@@ -119,6 +123,9 @@ func (s *Store) Problem() string {
 
 // StoreLogs appends entries.
 func (s *Store) StoreLogs(logs []*raft.Log) error {
+	for _, entry := range logs {
+		s.touch(entry)
+	}
 	return s.write(func() error { return s.BoltStore.StoreLogs(logs) })
 }
 
