@@ -23,6 +23,8 @@ type Caller struct {
 	session session
 	console bool // The caller came with a session, wherever it is kept.
 	note    string
+	// hasty is set while a change is worked out from a state that may be behind; see prepare.
+	hasty bool
 	// These say what becomes of a setting that would not be obeyed; see heed.
 	warnings  *Warnings
 	tolerant  bool
@@ -95,6 +97,11 @@ func (s *Service) begin(ctx context.Context, c *Caller, action fsm.Action) error
 			return err
 		}
 	}
+	return s.admit(c, action)
+}
+
+// admit is begin without the barrier.
+func (s *Service) admit(c *Caller, action fsm.Action) error {
 	now := fsm.Get(s.parts.Machine, func(st *fsm.State) Caller { return callerOf(st, c.Key.ID) })
 	if now.Key.Hash != c.Key.Hash { // It was revoked, or after a recovery the id is another key's.
 		return fsm.ErrBadKey

@@ -66,6 +66,9 @@ func (s *Service) heed(c Caller, old, j *job.Job) error {
 	if c.trusted { // Thrift has no way to warn, and its folders and groups are a site's.
 		return nil
 	}
+	if c.hasty && j.Folder != 0 && (old == nil || old.Folder != j.Folder) { // The state would not refuse a deleted folder.
+		return errUnsure
+	}
 	var before []job.Unheeded
 	now := s.unheeded(c.pending, j)
 	if old != nil && len(now) > 0 {

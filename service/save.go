@@ -155,8 +155,10 @@ func (s *Service) edited(c Caller, old *job.Job, stored bool, from source, edit 
 	if from != byRevert {
 		j.OwnAgent = old.OwnAgent
 	}
-	if asBefore := from == byFile && stored && j.Equal(old); !c.trusted && from != byChronos && from != byRevert && !asBefore {
-		j.OwnAgent = s.takesOwnAgent(&j)
+	if !c.trusted && from != byChronos && from != byRevert && j.OwnAgent != s.takesOwnAgent(&j) {
+		if asBefore := from == byFile && stored && j.Equal(old); !asBefore {
+			j.OwnAgent = !j.OwnAgent
+		}
 	}
 	asked.OwnAgent = j.OwnAgent
 	if !stored {
@@ -176,26 +178,24 @@ func checkOneOff(old, j *job.Job) error {
 	return job.Invalid("schedule.at", "%s has passed; give a later time, or leave the job switched off", job.UTCText(at))
 }
 
-// putJobs commits what plan works out from this node's state. That state may be behind, and a
-// barrier first would double the cost of a write. So each put names the revision that it was made
-// over, and on a conflict the plan is made again.
+// putJobs commits what plan works out from this node's state, which may be behind. So each put names the
+// revision that it was made over, and on a conflict the plan is made again.
 func (s *Service) putJobs(ctx context.Context, c *Caller, action fsm.Action, plan func() ([]fsm.Put, error)) error {
-	if err := s.begin(ctx, c, action); err != nil {
+	var puts []fsm.Put
+	planPuts := func() (err error) {
+		if puts, err = plan(); err == nil && len(puts) == 0 && c.hasty { // With no command, the state would judge nothing.
+			return errUnsure
+		}
 		return err
 	}
-	for current := !c.trusted; ; current = true {
-		puts, err := plan()
-		if err == nil {
-			if stale, err := s.commitPuts(ctx, *c, puts); !stale {
-				return err
-			}
-		} else if current || job.Is(err, job.CodeInvalid) {
-			return err
-		}
-		if err := s.barrier(ctx); err != nil {
+	err := s.prepare(ctx, c, action, planPuts)
+	for ; err == nil; err = s.prepareAfresh(ctx, c, action, planPuts) {
+		// Somebody who is no longer an administrator is only warned for choosing a group.
+		if stale, err := s.commitPuts(ctx, *c, puts); !stale && (!c.hasty || !job.Is(err, job.CodeForbidden)) {
 			return err
 		}
 	}
+	return err
 }
 
 // isStale reports whether a command was refused because it was made over something that has changed since.

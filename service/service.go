@@ -132,7 +132,7 @@ func read[T any](ctx context.Context, s *Service, c *Caller, action fsm.Action, 
 
 // write commits op, if the caller may do the action.
 func (s *Service) write(ctx context.Context, c Caller, action fsm.Action, op fsm.Op) (fsm.Reply, error) {
-	if err := s.begin(ctx, &c, action); err != nil {
+	if err := s.prepare(ctx, &c, action, func() error { return nil }); err != nil {
 		return fsm.Reply{}, err
 	}
 	return s.commit(ctx, c, op)
