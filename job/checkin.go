@@ -75,34 +75,35 @@ var unsuited = func() (byKind [CheckIn + 1][]*Setting) {
 // untouched has each setting at its default. It is only read.
 var untouched = New()
 
-// dropUnsuited puts the settings that mean nothing to the job's kind at their defaults, and lists those that had a value.
-func (j *Job) dropUnsuited() (dropped []*Setting) {
+// eachUnsuited visits the fields of the settings that mean nothing to the job's kind, each with its default.
+// It passes over a plain one that is at its default, as nearly all are.
+func (j *Job) eachUnsuited(visit func(s *Setting, value, usual reflect.Value)) {
 	for _, s := range unsuited[j.Kind()] {
+		if plain, ok := s.Value.(Plain); ok && plain.Same(j, &untouched) {
+			continue
+		}
 		defaults := s.Value.addresses(&untouched)
 		for i, address := range s.Value.addresses(j) {
-			value, want := address.Elem(), defaults[i].Elem()
-			empty := value.IsZero() || value.Kind() == reflect.Slice && value.Len() == 0
-			if !empty && (value.Kind() == reflect.Slice || !value.Equal(want)) {
-				dropped = append(dropped, s)
-			}
-			value.Set(want)
+			visit(s, address.Elem(), defaults[i].Elem())
 		}
 	}
-	return dropped
 }
 
-func (l *unheededList) addUnsuited(j Job) {
-	for _, s := range j.dropUnsuited() {
+func (l *unheededList) addUnsuited(j *Job) {
+	j.eachUnsuited(func(s *Setting, value, usual reflect.Value) {
+		if value.IsZero() || sameField(value, usual) {
+			return
+		}
 		if j.Kind() == CheckIn {
 			l.mistake(s.Member, "means nothing to a check-in, which only waits for pings")
 		} else {
 			l.mistake(s.Member, `is only for a check-in, which has the kind "checkin"`)
 		}
-	}
+	})
 }
 
 func (j *Job) tidyForKind() {
-	j.dropUnsuited()
+	j.eachUnsuited(func(_ *Setting, value, usual reflect.Value) { value.Set(usual) })
 	if j.Kind() != CheckIn {
 		return
 	}

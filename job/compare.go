@@ -2,7 +2,6 @@ package job
 
 import (
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -26,11 +25,25 @@ func IDInKey(key string) ID {
 
 // Equal reports whether two jobs have the same settings.
 func (j *Job) Equal(other *Job) bool {
-	a, b := *j, *other
-	a.Headers, b.Headers, a.After, b.After, a.Except, b.Except = nil, nil, nil, nil, nil, nil
-	a.Channels, b.Channels = nil, nil
-	return slices.Equal(j.Headers, other.Headers) && slices.Equal(j.After, other.After) && slices.Equal(j.Except, other.Except) &&
-		slices.Equal(j.Channels, other.Channels) && reflect.DeepEqual(a, b)
+	a, b := reflect.ValueOf(j).Elem(), reflect.ValueOf(other).Elem()
+	for i := range a.NumField() {
+		if !sameField(a.Field(i), b.Field(i)) {
+			return false
+		}
+	}
+	return true
+}
+
+// sameField makes no difference between an empty list and none.
+func sameField(a, b reflect.Value) bool {
+	if a.Kind() != reflect.Slice {
+		return a.Equal(b)
+	}
+	same := a.Len() == b.Len()
+	for i := 0; same && i < a.Len(); i++ {
+		same = a.Index(i).Equal(b.Index(i))
+	}
+	return same
 }
 
 // sized is a value whose length varies.

@@ -29,7 +29,7 @@ func (l *unheededList) oddity(field, message string) {
 // Unheeded lists what would not be obeyed of j under the given limits, and with the given access. No message quotes a secret.
 func (j *Job) Unheeded(limits Limits, access *Access) []Unheeded {
 	var list unheededList
-	list.addUnsuited(*j)
+	list.addUnsuited(j)
 	if doubt := schedule.Doubt(j.Schedule.Cron); doubt != "" {
 		list.oddity("schedule.cron", doubt)
 	}

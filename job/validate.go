@@ -38,9 +38,12 @@ func (j *Job) Tidy() {
 	if strings.TrimSpace(j.Body) == "" {
 		j.Body = ""
 	}
-	j.Headers = slices.SortedStableFunc(slices.Values(j.Headers), func(a, b Header) int {
-		return strings.Compare(a.Name, b.Name)
-	})
+	byName := func(a, b Header) int { return strings.Compare(a.Name, b.Name) }
+	if len(j.Headers) == 0 {
+		j.Headers = nil
+	} else if !slices.IsSortedFunc(j.Headers, byName) {
+		j.Headers = slices.SortedStableFunc(slices.Values(j.Headers), byName) // A copy, as the list may be shared.
+	}
 }
 
 // checked is a value that has bounds.

@@ -11,7 +11,10 @@ func (s *Service) checkCron(old, j *job.Job) error {
 	if j.Schedule.Cron == old.Schedule.Cron {
 		return nil
 	}
-	// A node of an older release could not compile the text, and would never fire the job.
 	version := fsm.Get(s.parts.Machine, (*fsm.State).Version)
+	if version == fsm.Version {
+		return job.CheckNewSchedule(j.Schedule)
+	}
+	// A node of an older release may not compile the text, and would never fire the job.
 	return job.First(job.CheckNewSchedule(j.Schedule), fsm.CheckVersion(schedule.Since(j.Schedule.Cron), version))
 }

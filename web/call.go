@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -27,6 +28,7 @@ type call struct {
 	route    *route
 	w        http.ResponseWriter
 	r        *http.Request
+	query    url.Values
 	strict   bool
 	warnings service.Warnings
 }
@@ -59,8 +61,8 @@ func (s *rest) admit(c *call) (err error) {
 	if s.limits != nil && !s.limits.allow(c.who.User, c.route, time.Now()) {
 		return job.Errorf(job.CodeLimit, "too many calls of this route; wait a moment")
 	}
-	if query := c.r.URL.Query(); query.Has("user") {
-		user, err := strconv.ParseInt(query.Get("user"), 10, 64)
+	if c.query.Has("user") {
+		user, err := strconv.ParseInt(c.query.Get("user"), 10, 64)
 		if err != nil {
 			return job.Invalid("user", "must be a user's id")
 		}

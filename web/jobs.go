@@ -3,13 +3,14 @@ package web
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"carillon/job"
 	"carillon/service"
@@ -98,7 +99,7 @@ func (s *rest) listJobs(c *call, q *api.JobQuery) error {
 	if q.Limit == 0 && q.After == 0 {
 		slices.SortFunc(page.Jobs, upstreamOrder)
 	}
-	writeJobs(c, page, api.Things{}, func(to *json.Encoder, j service.Job) error { return to.Encode(jobOf(j)) })
+	writeJobs(c, page, api.Things{}, jobOf)
 	return nil
 }
 
@@ -138,35 +139,33 @@ func (s *rest) exportJobs(c *call, q *exportQuery) error {
 	if q.Set != "" {
 		things.KeepThoseOf(page.Jobs)
 	}
-	var details api.JobDetails // It is large and lives on the heap, so one serves all.
-	writeJobs(c, page, thingsOf(things), func(to *json.Encoder, j service.Job) error {
+	writeJobs(c, page, thingsOf(things), func(j service.Job) api.JobDetails {
 		if !q.Secrets {
 			j.Job = j.WithoutSecrets()
 		}
-		details = detailsOf(j)
-		return details.Encode(to)
+		return detailsOf(j)
 	})
 	return nil
 }
 
 // writeJobs encodes one job at a time, so that a long list is never in memory as JSON.
-func writeJobs(c *call, page service.JobPage, things api.Things, encode func(*json.Encoder, service.Job) error) {
+func writeJobs[T any](c *call, page service.JobPage, things api.Things, show func(service.Job) T) {
 	c.w.Header().Set("Content-Type", "application/json")
 	out := bufio.NewWriterSize(c.w, 32<<10)
-	encoder := newEncoder(out)
+	var shown T // It is large and lives on the heap, so one serves all.
 	fmt.Fprint(out, `{"jobs":[`)
 	for i, j := range page.Jobs {
 		if i > 0 {
-			fmt.Fprint(out, ",")
+			fmt.Fprint(out, "\n,")
 		}
-		if encode(encoder, j) != nil {
+		if shown = show(j); json.MarshalWrite(out, &shown, api.Writing) != nil {
 			return // The client has gone.
 		}
 	}
 	tail, _ := json.Marshal(struct {
 		api.JobPage
 		api.Things
-	}{api.JobPage{Total: page.Total, Next: page.Next}, things})
+	}{api.JobPage{Total: page.Total, Next: page.Next}, things}, api.Writing)
 	fmt.Fprintf(out, "],%s\n", tail[1:])
 	out.Flush()
 }
@@ -176,7 +175,7 @@ func (c *call) edit(patch api.Patch[api.JobDetails]) service.Edit {
 		if len(patch) == 0 {
 			return missing("job")
 		}
-		stored := *j
+		needsURL := j.ID == 0 || j.URL != ""
 		sent, err := api.Edit(j, patch, c.strict)
 		if err != nil {
 			return err
@@ -184,7 +183,7 @@ func (c *call) edit(patch api.Patch[api.JobDetails]) service.Edit {
 		c.who.WarnOfFixed(j, cmp.Or(sent.GroupID, j.Group), sent.Type)
 		c.who.WarnOfPause(j, sent.PausedUntil)
 		c.who.WarnOfListing(j, new(sent.Listing(*j)))
-		if j.URL == "" && j.Kind() == job.HTTP && (stored.ID == 0 || stored.URL != "") {
+		if j.URL == "" && j.Kind() == job.HTTP && needsURL {
 			return missing("url")
 		}
 		return nil

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"reflect"
 	"runtime/debug"
 	"strings"
@@ -191,10 +192,11 @@ func (s *rest) enter(ctx huma.Context, r *route, next func(huma.Context)) {
 			panic(http.ErrAbortHandler)
 		}
 	}()
-	c := &call{Context: request.Context(), route: r, w: w, r: request}
+	query, malformed := url.ParseQuery(request.URL.RawQuery)
+	c := &call{Context: request.Context(), route: r, w: w, r: request, query: query}
 	err := s.admit(c)
 	if err == nil {
-		err = c.chooseStrictness()
+		err = c.chooseStrictness(malformed)
 	}
 	if err != nil {
 		writeError(w, s.errorOf(c, err))

@@ -2,7 +2,6 @@ package web
 
 import (
 	"fmt"
-	"net/url"
 	"reflect"
 	"slices"
 
@@ -29,9 +28,9 @@ func parametersOf[P any]() []string {
 }
 
 // chooseStrictness decides how the call is read. If strictly, it checks the query, and that there is no
-// body where none is taken.
-func (c *call) chooseStrictness() error {
-	query, malformed := url.ParseQuery(c.r.URL.RawQuery)
+// body where none is taken. malformed is the error of parsing the query.
+func (c *call) chooseStrictness(malformed error) error {
+	query := c.query
 	if query.Has("strict") && query.Get("strict") != "true" {
 		return job.Invalid("strict", "must be true, or be left out")
 	}

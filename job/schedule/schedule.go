@@ -38,9 +38,20 @@ func newCache[K comparable, V any](size int) *lru.Cache[K, V] {
 // Compile checks a Spec and readies it for use. Its error is an *Error. It is safe for concurrent use,
 // and remembers recent results, so callers need not.
 func Compile(spec Spec) (*Schedule, error) {
+	if spec.Cron == "" && spec.At != 0 { // These are quickly made and seldom alike, so they would only push the others out.
+		return compile(spec)
+	}
 	if s, ok := compiled.Get(spec); ok {
 		return s, nil
 	}
+	s, err := compile(spec)
+	if err == nil {
+		compiled.Add(spec, s)
+	}
+	return s, err
+}
+
+func compile(spec Spec) (*Schedule, error) {
 	s := &Schedule{spec: spec, end: horizon - 1}
 	err := s.compileRule()
 	if err == nil {
@@ -52,7 +63,6 @@ func Compile(spec Spec) (*Schedule, error) {
 	if err != nil {
 		return nil, err
 	}
-	compiled.Add(spec, s)
 	return s, nil
 }
 

@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"reflect"
 	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"carillon/job"
 )
@@ -34,45 +37,61 @@ type JobPatches []Patch[JobDetails]
 
 // PatchesOf lists jobs briefly, by what they change in NewJob.
 func PatchesOf(jobs []JobDetails) JobPatches {
-	defaults, patches := new(NewJob()).wire(), make(JobPatches, len(jobs))
+	defaults, each, patches := membersOf(new(NewJob())), newWireValue(), make(JobPatches, len(jobs))
 	for i := range jobs {
-		patches[i] = patchOf(defaults, jobs[i].wire())
+		patches[i] = patchOf(defaults, each.show(&jobs[i]).whole)
 	}
 	return patches
 }
 
-// UnmarshalJSON implements json.Unmarshaler.
-func (l *JobPatches) UnmarshalJSON(data []byte) error {
-	items := json.NewDecoder(bytes.NewReader(data))
-	if first, _ := items.Token(); first != json.Delim('[') {
-		return job.Invalid("jobs", "needs an array")
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (l *JobPatches) UnmarshalJSONFrom(from *jsontext.Decoder) error {
+	if first, err := from.ReadToken(); err != nil || first.Kind() != '[' {
+		return job.First(err, job.Invalid("jobs", "needs an array"))
 	}
-	for *l = (JobPatches{}); items.More(); {
+	for *l = (JobPatches{}); from.PeekKind() != ']'; {
+		item, err := from.ReadValue()
+		if err != nil {
+			return err
+		}
 		var patch Patch[JobDetails]
-		if err := items.Decode(&patch); err != nil || len(patch) > MaxBodyBytes {
+		if len(item) > MaxBodyBytes || patch.UnmarshalJSON(item) != nil {
 			return job.Invalid("jobs", "job %d of the list must be an object of at most %d bytes", len(*l)+1, MaxBodyBytes)
 		}
 		if *l = append(*l, patch); len(*l) > MaxListed {
 			return job.Invalid("jobs", "lists more than %d jobs, which is the limit", MaxListed)
 		}
 	}
-	return nil
+	_, err := from.ReadToken()
+	return err
 }
+
+// listing is the room that Listed works in.
+type listing struct {
+	details JobDetails
+	job     job.Job
+}
+
+var (
+	listings = sync.Pool{New: func() any { return new(listing) }}
+	// newListing can be shared, since decoding replaces its lists and its map, and never changes them.
+	newListing = listing{NewJob(), job.New()}
+)
 
 // Listed is one job of a ListRequest, exactly as it was given, with its id, owner, group and type.
 // Its group is 0 if it names none.
 func Listed(patch Patch[JobDetails]) (job.Listed, error) {
-	j := job.New()
-	d := newDetails(&j)
-	strict := json.NewDecoder(bytes.NewReader(patch))
-	strict.DisallowUnknownFields()
+	l := listings.Get().(*listing)
+	defer listings.Put(l)
+	*l = newListing
+	d, j := &l.details, &l.job
 	var err error
-	if d.Decode(strict) != nil { // The slower ways, which a long list cannot afford for each job, name the member at fault.
-		err = job.First(patch.Onto(d), CheckMembers[JobDetails](patch))
+	if len(patch) > 0 {
+		err = decode(patch, d, readingStrictly)
 	}
-	err = job.First(err, d.Store(&j))
+	err = job.First(err, d.Store(j))
 	j.ID, j.User, j.Group, j.Type = d.JobID, d.UserID, d.GroupID, d.Type
-	return d.Listing(j), err
+	return d.Listing(*j), err
 }
 
 // Listing is j with the members that count only in an apply.
@@ -131,7 +150,7 @@ func differences(before, after *job.Job, hide func(*job.Job) *job.Job) []Differe
 			d.Schedule = ScheduleOf(job.New().Schedule)
 			d.Schedule.Cron, d.Schedule.At, d.Schedule.Timezone, d.Schedule.ExpiresAt = s.Cron, s.At, s.Timezone, s.ExpiresAt
 		}
-		return d.wire()
+		return membersOf(d)
 	}
 	return memberDifferences(members(before), members(after), members(hide(before)), members(hide(after)))
 }

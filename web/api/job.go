@@ -2,10 +2,11 @@ package api
 
 import (
 	"bytes"
-	"encoding/json"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"carillon/job"
 )
@@ -88,15 +89,16 @@ type ExtendedData struct {
 // Headers maps names to values.
 type Headers map[string]string
 
-// UnmarshalJSON replaces the headers whole, unless it is given null. PHP writes no headers as [].
-func (h *Headers) UnmarshalJSON(data []byte) error {
-	if isNull(data) {
-		return nil
+// UnmarshalJSONFrom replaces the headers whole, unless it is given null. PHP writes no headers as [].
+func (h *Headers) UnmarshalJSONFrom(from *jsontext.Decoder) error {
+	if from.PeekKind() != '[' {
+		return replace(from, (*map[string]string)(h))
 	}
-	if *h = (Headers{}); len(bytes.Trim(data, "[] \t\r\n")) == 0 {
-		return nil
+	list, err := from.ReadValue()
+	if *h = (Headers{}); err == nil && len(bytes.Trim(list, "[] \t\r\n")) > 0 {
+		return job.Invalid("extendedData.headers", "needs an object")
 	}
-	return json.Unmarshal(data, (*map[string]string)(h))
+	return err
 }
 
 // NewJob is a job with the defaults of the REST API: switched off, with a schedule that never fires.
@@ -202,7 +204,7 @@ func (d *JobDetails) Store(j *job.Job) (err error) {
 // Edit also returns the job as patched, with the members that cannot be changed.
 func Edit(j *job.Job, patch Patch[JobDetails], strict bool) (*JobDetails, error) {
 	d := newDetails(j)
-	shown := *d
+	shown, shownHeaders := d.Job, d.ExtendedData.Headers
 	if err := patch.Onto(d); err != nil {
 		return nil, err
 	}
@@ -214,7 +216,7 @@ func Edit(j *job.Job, patch Patch[JobDetails], strict bool) (*JobDetails, error)
 		d.Schedule.Clear() // As with the forms of a schedule, the one that is new counts.
 	}
 	var err error
-	if d.ExtendedData.Headers, err = d.ExtendedData.Headers.tidied(shown.ExtendedData.Headers, strict); err != nil {
+	if d.ExtendedData.Headers, err = d.ExtendedData.Headers.tidied(shownHeaders, strict); err != nil {
 		return nil, err
 	}
 	return d, d.Store(j)

@@ -3,15 +3,11 @@ package api
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"iter"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
-
-	"carillon/job"
 )
 
 // Patch is some of the members of a T, as JSON. It is empty if it was not sent.
@@ -65,7 +61,7 @@ func PatchOfMembers[T any](value *T, names ...string) Patch[T] {
 // membersOf is a struct with a field for each member of value.
 func membersOf[T any](value *T) reflect.Value {
 	if d, ok := any(value).(*JobDetails); ok {
-		return d.wire()
+		return newWireValue().show(d).whole
 	}
 	return reflect.ValueOf(value).Elem()
 }
@@ -136,47 +132,4 @@ func same(a, b reflect.Value) bool {
 		return a.Equal(b) || reflect.DeepEqual(a.Interface(), b.Interface())
 	}
 	return a.Equal(b)
-}
-
-// quotedCharacter is how a syntax error quotes its input, which may be part of a secret.
-var quotedCharacter = regexp.MustCompile(`^invalid character '(\\'|[^']+)'`)
-
-// Decode is json.Unmarshal with an error that names the member at fault.
-func Decode[T any](data []byte, value *T) error {
-	var err error
-	if d, ok := any(value).(*JobDetails); ok {
-		err = d.UnmarshalJSON(data) // By way of json.Unmarshal, the text would be scanned twice more.
-	} else {
-		err = json.Unmarshal(data, value)
-	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return job.Invalid("body", "is not JSON: %s, at byte %d", quotedCharacter.ReplaceAllString(syntax.Error(), "invalid character"), syntax.Offset)
-	}
-	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
-	if !ok {
-		return err
-	}
-	// The path also names embedded structs, which unlike members begin with a capital.
-	path := slices.DeleteFunc(strings.Split(wrong.Field, "."), func(name string) bool { return name < "a" })
-	if len(path) == 0 {
-		path = []string{"body"}
-	}
-	if number, isNumber := strings.CutPrefix(wrong.Value, "number "); isNumber {
-		return job.Invalid(strings.Join(path, "."), "%.30s is out of range, or not a whole number", number)
-	}
-	return job.Invalid(strings.Join(path, "."), "needs %s", kindOf(wrong.Type))
-}
-
-func kindOf(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.Bool:
-		return "true or false"
-	case reflect.String:
-		return "a string"
-	case reflect.Slice:
-		return "an array"
-	case reflect.Struct, reflect.Map:
-		return "an object"
-	}
-	return "a number"
 }

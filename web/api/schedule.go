@@ -1,9 +1,10 @@
 package api
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"carillon/job"
 	"carillon/job/schedule"
@@ -25,14 +26,8 @@ type Schedule struct {
 // Set is the values that one field of a schedule matches.
 type Set []int
 
-// UnmarshalJSON replaces the set whole, unless it is given null.
-func (s *Set) UnmarshalJSON(data []byte) error {
-	if isNull(data) {
-		return nil
-	}
-	*s = nil
-	return json.Unmarshal(data, (*[]int)(s))
-}
+// UnmarshalJSONFrom replaces the set whole, unless it is given null.
+func (s *Set) UnmarshalJSONFrom(from *jsontext.Decoder) error { return replace(from, (*[]int)(s)) }
 
 // ScheduleOf shows a stored schedule.
 func ScheduleOf(spec schedule.Spec) Schedule {

@@ -1,12 +1,14 @@
 package api
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"carillon/job"
 )
@@ -28,8 +30,13 @@ type ownMember struct {
 	value job.Plain
 	path  []string
 	field reflect.StructField // Its Index leads to it from the whole.
-	show  func(from *job.Job, to reflect.Value)
-	store func(from reflect.Value, to *job.Job) error
+	bind  func(field reflect.Value) boundMember
+}
+
+// boundMember is an ownMember in one wireValue.
+type boundMember struct {
+	show  func(from *job.Job)
+	store func(to *job.Job) error
 }
 
 func newWireShape() *wireShape {
@@ -106,14 +113,8 @@ func ownMemberOf(s *job.Setting) *ownMember {
 // Names is a setting that lists other things by name.
 type Names []string
 
-// UnmarshalJSON replaces the list whole, unless it is given null.
-func (n *Names) UnmarshalJSON(data []byte) error {
-	if isNull(data) {
-		return nil
-	}
-	*n = nil
-	return json.Unmarshal(data, (*[]string)(n))
-}
+// UnmarshalJSONFrom replaces the list whole, unless it is given null.
+func (n *Names) UnmarshalJSONFrom(from *jsontext.Decoder) error { return replace(from, (*[]string)(n)) }
 
 // namesValue gives a list the type that it has in JSON.
 type namesValue struct{ *job.Names }
@@ -122,16 +123,20 @@ func (v namesValue) Get(j *job.Job) Names             { return v.Names.Get(j) }
 func (v namesValue) Set(j *job.Job, list Names) error { return v.Names.Set(j, list) }
 
 func typedMember[T any](s *job.Setting, value job.Typed[T], tag string) *ownMember {
-	in := func(field reflect.Value) *T { return field.Addr().Interface().(*T) }
 	return &ownMember{
 		value: value, path: strings.Split(s.Member, "."),
 		field: reflect.StructField{Type: reflect.TypeFor[T](), Tag: reflect.StructTag(tag)},
-		show:  func(from *job.Job, to reflect.Value) { *in(to) = value.Get(from) },
-		store: func(from reflect.Value, to *job.Job) error {
-			if err := value.Set(to, *in(from)); err != nil {
-				return job.Invalid(s.Member, "%v", err)
+		bind: func(field reflect.Value) boundMember {
+			held := field.Addr().Interface().(*T)
+			return boundMember{
+				show: func(from *job.Job) { *held = value.Get(from) },
+				store: func(to *job.Job) error {
+					if err := value.Set(to, *held); err != nil {
+						return job.Invalid(s.Member, "%v", err)
+					}
+					return nil
+				},
 			}
-			return nil
 		},
 	}
 }
@@ -148,58 +153,71 @@ func copyOwn(to, from *job.Job) {
 	}
 }
 
-// wire is d as a WireType.
-func (d *JobDetails) wire() reflect.Value {
-	w, details := reflect.New(wire.whole).Elem(), reflect.ValueOf(d).Elem()
-	for to, from := range wire.mapped {
-		w.Field(to).Set(details.Field(from))
+// wireValue is a value of WireType. Finding its members takes longer than filling them, so it is used again and again.
+type wireValue struct {
+	whole   reflect.Value
+	mapped  []reflect.Value
+	members []boundMember
+}
+
+var wireValues = sync.Pool{New: func() any { return newWireValue() }}
+
+func newWireValue() *wireValue {
+	w := &wireValue{whole: reflect.New(wire.whole).Elem()}
+	for i := range wire.mapped {
+		w.mapped = append(w.mapped, w.whole.Field(i))
 	}
 	for _, m := range wire.own {
-		m.show(&d.Own, w.FieldByIndex(m.field.Index))
+		w.members = append(w.members, m.bind(w.whole.FieldByIndex(m.field.Index)))
 	}
 	return w
 }
 
-// Encode is to.Encode(d) without the encoder's second pass over what MarshalJSON gives it.
-func (d *JobDetails) Encode(to *json.Encoder) error { return to.Encode(d.wire().Addr().Interface()) }
-
-// MarshalJSON implements json.Marshaler.
-func (d JobDetails) MarshalJSON() ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false) // That is for the caller's encoder to decide.
-	err := d.Encode(encoder)
-	return out.Bytes(), err
-}
-
-// UnmarshalJSON overwrites the members that are in data.
-func (d *JobDetails) UnmarshalJSON(data []byte) error {
-	w := d.wire()
-	if err := json.Unmarshal(data, w.Addr().Interface()); err != nil {
-		return err
+// show overwrites all of w with d.
+func (w *wireValue) show(d *JobDetails) *wireValue {
+	details := reflect.ValueOf(d).Elem()
+	for to, from := range wire.mapped {
+		w.mapped[to].Set(details.Field(from))
 	}
-	return d.take(w)
-}
-
-// Decode is from.Decode(d) without the two more passes that UnmarshalJSON would make over the text.
-func (d *JobDetails) Decode(from *json.Decoder) error {
-	w := d.wire()
-	if err := from.Decode(w.Addr().Interface()); err != nil {
-		return err
+	for _, m := range w.members {
+		m.show(&d.Own)
 	}
-	return d.take(w)
+	return w
 }
 
-// take is the reverse of wire.
-func (d *JobDetails) take(w reflect.Value) error {
+// store is the reverse of show.
+func (w *wireValue) store(d *JobDetails) error {
 	details := reflect.ValueOf(d).Elem()
 	for from, to := range wire.mapped {
-		details.Field(to).Set(w.Field(from))
+		details.Field(to).Set(w.mapped[from])
 	}
-	for _, m := range wire.own {
-		if err := m.store(w.FieldByIndex(m.field.Index), &d.Own); err != nil {
+	for _, m := range w.members {
+		if err := m.store(&d.Own); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+// MarshalJSONTo implements json.MarshalerTo.
+func (d *JobDetails) MarshalJSONTo(to *jsontext.Encoder) error {
+	w := wireValues.Get().(*wireValue)
+	defer wireValues.Put(w)
+	return json.MarshalEncode(to, w.show(d).whole.Addr().Interface())
+}
+
+// UnmarshalJSONFrom overwrites the members that are in the text.
+func (d *JobDetails) UnmarshalJSONFrom(from *jsontext.Decoder) error {
+	w := wireValues.Get().(*wireValue)
+	defer wireValues.Put(w)
+	if err := json.UnmarshalDecode(from, w.show(d).whole.Addr().Interface()); err != nil {
+		return err
+	}
+	return w.store(d)
+}
+
+// MarshalJSON is MarshalJSONTo for encoding/json.
+func (d JobDetails) MarshalJSON() ([]byte, error) { return json.Marshal(&d, Writing) }
+
+// UnmarshalJSON is UnmarshalJSONFrom for encoding/json.
+func (d *JobDetails) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, d, Reading) }

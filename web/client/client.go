@@ -5,7 +5,6 @@ package client
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"carillon/agent/wire"
 	"carillon/job"
@@ -114,7 +115,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 		body.Write(text)
 		contentType = "text/plain"
 	} else if r.body != nil {
-		if err := json.NewEncoder(&body).Encode(r.body); err != nil {
+		if err := json.MarshalWrite(&body, r.body, api.Writing); err != nil {
 			return nil, err
 		}
 	}
@@ -143,7 +144,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	}
 	defer resp.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // The status alone will do.
-	if refusal := new(api.Error); json.Unmarshal(text, refusal) == nil && refusal.Code != "" {
+	if refusal := new(api.Error); json.Unmarshal(text, refusal, api.Reading) == nil && refusal.Code != "" {
 		return nil, refusal
 	}
 	return nil, fmt.Errorf("%s answered %s, which is not how Carillon answers: %.100s", c.Addr(), resp.Status, bytes.TrimSpace(text))
@@ -155,11 +156,8 @@ func call[O any](ctx context.Context, c *Client, r request) (answer O, err error
 		return answer, err
 	}
 	defer body.Close()
-	data, err := io.ReadAll(body) // To its end, so that the connection can be used again.
-	if err == nil {
-		err = json.Unmarshal(data, &answer)
-	}
-	if err != nil {
+	// It decodes a long list while the node is still sending, and reads to the end, so that the connection can be used again.
+	if err := json.UnmarshalRead(body, &answer, api.Reading); err != nil {
 		return answer, fmt.Errorf("reading the answer of %s: %w", c.Addr(), err)
 	}
 	if warned, ok := any(answer).(interface{ AllWarnings() []api.Warning }); ok {

@@ -1,15 +1,11 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"carillon/job"
 	"carillon/web/api"
@@ -25,35 +21,7 @@ func (c *Client) Export(ctx context.Context, q api.JobQuery, secrets bool) (api.
 	r := at("GET", "/jobs/export").where(q)
 	r.query.Set("secrets", strconv.FormatBool(secrets))
 	r.query.Set("things", "true")
-	body, err := c.open(ctx, r)
-	if err != nil {
-		return api.JobDetailsList{}, err
-	}
-	defer body.Close()
-	list, err := readJobs(body)
-	if err != nil {
-		err = fmt.Errorf("reading the answer of %s: %w", c.Addr(), err)
-	}
-	return list, err
-}
-
-// readJobs decodes one job at a time, while the node is still sending the rest.
-func readJobs(body io.Reader) (list api.JobDetailsList, _ error) {
-	decoder := json.NewDecoder(body)
-	for _, want := range []json.Token{json.Delim('{'), "jobs", json.Delim('[')} {
-		if got, err := decoder.Token(); got != want {
-			return list, cmp.Or(err, errors.New("it does not begin with a list of jobs"))
-		}
-	}
-	for list.Jobs = []api.JobDetails{}; decoder.More(); {
-		list.Jobs = append(list.Jobs, api.JobDetails{})
-		if err := list.Jobs[len(list.Jobs)-1].Decode(decoder); err != nil {
-			return list, err
-		}
-	}
-	// What is left closes the list, and has the members of the page.
-	rest, err := io.ReadAll(io.MultiReader(strings.NewReader(`{"jobs":[`), decoder.Buffered(), body))
-	return list, cmp.Or(err, json.Unmarshal(rest, &list.JobPage), json.Unmarshal(rest, &list.Things))
+	return call[api.JobDetailsList](ctx, c, r)
 }
 
 // Job reads one job.
