@@ -36,10 +36,12 @@ type call struct {
 
 	// The rest is guarded by f.mu.
 	watcher   job.Watcher
+	worker    *worker // Set while one of the pool's has it.
 	slot      *share
 	route     *route // Set while it has a place at its gate. Its owner may read it freely.
 	stopDial  context.CancelFunc
 	inUse     io.Closer // What to close to break the request off.
+	place     int32     // In Fetcher.live.
 	stage     stage
 	begun     bool // The request may have left.
 	due       bool // Its time has come.
@@ -149,11 +151,12 @@ func (c *call) setStage(next stage) {
 	if c.stage == queued {
 		c.f.waiting--
 	}
+	c.worker = nil
 	switch c.stage = next; next {
 	case queued:
 		c.f.waiting++
 	case ended:
-		delete(c.f.live, c)
+		c.f.forget(c)
 		if c.gate != nil {
 			c.gate.leave(c)
 		}
@@ -180,7 +183,7 @@ func (c *call) rest(dialErr error) bool {
 	case c.stopped(), c.released() && !errors.Is(dialErr, errPostponed):
 		return false
 	case c.link.tcp == nil:
-		c.attempt = nil
+		c.dropAttempt()
 		c.freeSlot()
 		c.setStage(idle)
 		c.advance()
@@ -248,7 +251,9 @@ func (c *call) end() (w job.Watcher, cancelled bool) {
 	if c.begun {
 		c.f.inFlight--
 	}
-	c.attempt, c.inUse, c.stopDial = nil, nil, nil
+	c.dropAttempt()
+	c.inUse, c.stopDial = nil, nil
+	c.noteReturn()
 	c.freeSlot()
 	switch {
 	case c.withdrawn:

@@ -146,21 +146,36 @@ func (d *dock) dialEnded() {
 	}
 }
 
+// reuse fills in l with a kept connection, and reports whether a sound one was at hand.
+func (d *dock) reuse(l *link) bool {
+	d.gate.f.mu.Lock()
+	kept, found := d.take(l.began)
+	d.gate.f.mu.Unlock()
+	return found && d.adopt(l, &kept)
+}
+
 // obtain fills in l with a kept connection, or else with a new one.
 func (d *dock) obtain(ctx context.Context, l *link) error {
-	began := l.began
 	for {
-		kept, found, forAll := d.find(ctx, began.Add(dialPatience))
+		kept, found, forAll := d.find(ctx, l.began.Add(dialPatience))
 		if !found {
 			return d.dial(ctx, l, forAll)
 		}
-		if (kept.h2 != nil || kept.lastsUntil(time.Now())) && !kept.dead() {
-			*l = kept
-			l.reusedSince(began)
+		if d.adopt(l, &kept) {
 			return nil
 		}
-		d.release(&kept, false)
 	}
+}
+
+// adopt fills in l with a connection that was taken, and reports true, unless that is of no more use.
+func (d *dock) adopt(l, kept *link) bool {
+	if kept.h2 == nil && !kept.lastsUntil(time.Now()) || kept.dead() {
+		d.release(kept, false)
+		return false
+	}
+	kept.reusedSince(l.began)
+	*l = *kept
+	return true
 }
 
 // find takes a kept connection. It waits, until the given time at most, for one that is being made. If it finds

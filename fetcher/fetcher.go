@@ -82,7 +82,7 @@ type Fetcher struct {
 	waves     sync.WaitGroup
 
 	mu       sync.Mutex
-	live     map[*call]struct{} // Calls that have not ended.
+	live     []*call // Those that have not ended, in no order.
 	gates    map[gateKey]*gate
 	slots    slots
 	pool     pool
@@ -108,7 +108,6 @@ func New(config Config) *Fetcher {
 		excerpts:  newAllowance(),
 		log:       config.Log,
 		gates:     make(map[gateKey]*gate),
-		live:      make(map[*call]struct{}),
 		slots:     slots{capacity: config.Descriptors, users: make(map[job.UserID]*share), keptFor: make(map[job.UserID]int)},
 	}
 	f.life, f.endLife = context.WithCancel(context.Background())
@@ -122,7 +121,7 @@ func (f *Fetcher) Close() {
 	f.mu.Lock()
 	f.closed = true
 	f.endLife()
-	calls := slices.Collect(maps.Keys(f.live))
+	calls := slices.Clone(f.live)
 	f.mu.Unlock()
 	for _, c := range calls {
 		c.Cancel()
@@ -211,11 +210,19 @@ func byTime(calls []*call) iter.Seq2[time.Time, []*call] {
 
 func (f *Fetcher) register(c *call) {
 	c.cancelled = f.closed
-	f.live[c] = struct{}{}
+	c.place, f.live = int32(len(f.live)), append(f.live, c)
 	if c.gate = f.gateFor(&c.task); c.gate != nil {
 		c.gate.calls++
 		c.gate.expected = later(c.gate.expected, c.task.At)
 	}
+}
+
+// forget takes an ended call out of live.
+func (f *Fetcher) forget(c *call) {
+	last := len(f.live) - 1
+	f.live[c.place] = f.live[last]
+	f.live[c.place].place = c.place
+	f.live[last], f.live = nil, f.live[:last]
 }
 
 // Options are the extras of a run made with Do.

@@ -28,6 +28,7 @@ type pool struct {
 	work, gone sync.Cond
 	workers    int
 	asleep     int
+	returning  int  // Workers whose calls have ended, and that are about to look for the next.
 	surplus    int  // How many workers should leave after their present call.
 	moved      bool // A call was picked since grow last looked.
 	growing    bool
@@ -70,7 +71,7 @@ func (f *Fetcher) hasWork() bool {
 // wake gets one more worker going if there is work. That worker wakes the next.
 func (f *Fetcher) wake() {
 	switch p := &f.pool; {
-	case !f.hasWork():
+	case p.returning > 0 || !f.hasWork():
 	case p.asleep > 0:
 		p.asleep--
 		p.work.Signal()
@@ -89,17 +90,38 @@ func (f *Fetcher) hire(n int) {
 	}
 }
 
+// worker is what a call knows of the pool's goroutine that runs it.
+type worker struct{ returning bool }
+
+// noteReturn is for an ending call. What its end makes room for is then left to its own worker, which saves
+// waking another for each run. It needs Fetcher.mu.
+func (c *call) noteReturn() {
+	if c.worker != nil {
+		c.worker.returning = true
+		c.f.pool.returning++
+	}
+}
+
+func (w *worker) back(p *pool) {
+	if w.returning {
+		w.returning = false
+		p.returning--
+	}
+}
+
 func (f *Fetcher) work() {
 	p := &f.pool
+	var self worker
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for {
 		if c := f.next(); c != nil {
-			p.moved = true
+			p.moved, c.worker = true, &self
 			f.wake()
 			f.mu.Unlock()
 			c.run()
 			f.mu.Lock()
+			self.back(p)
 			if p.surplus > 0 && p.workers > baseWorkers {
 				p.surplus--
 				break

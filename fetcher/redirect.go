@@ -66,7 +66,8 @@ func (c *call) follow(next hop) bool {
 	}
 	t.result = c.measure()
 	t.hops++
-	c.attempt = &attempt{trail: t}
+	c.renewAttempt()
+	c.trail = t
 	err := c.address(next)
 	if err == nil {
 		err = c.reach()

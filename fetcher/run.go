@@ -3,6 +3,7 @@ package fetcher
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 )
 
@@ -37,6 +38,23 @@ type attempt struct {
 	trail    *trail // Nil until a redirect is followed.
 }
 
+// attempts are reused, as they are most of what a run would leave to the collector.
+var attempts = sync.Pool{New: func() any { return &attempt{} }}
+
+// renewAttempt gives the call an empty attempt.
+func (c *call) renewAttempt() {
+	c.dropAttempt()
+	c.attempt = attempts.Get().(*attempt)
+}
+
+func (c *call) dropAttempt() {
+	if c.attempt != nil {
+		*c.attempt = attempt{}
+		attempts.Put(c.attempt)
+		c.attempt = nil
+	}
+}
+
 // run takes an active call as far as it can go for now.
 func (c *call) run() {
 	if c.attempt != nil && !c.sent.IsZero() {
@@ -66,7 +84,7 @@ func (c *call) connect() error {
 			return errPostponed
 		}
 	}
-	c.attempt = &attempt{}
+	c.renewAttempt()
 	if err := c.address(c.firstHop()); err != nil {
 		return err
 	}
@@ -92,19 +110,25 @@ func (c *call) reach() error {
 
 func (c *call) dial() (err error) {
 	c.link = link{began: time.Now()}
-	ctx, stop := context.WithDeadline(context.Background(), c.deadline())
-	defer stop()
-	if !c.allowDial(stop) {
-		return context.Canceled
-	}
 	c.trace().enter(Connecting)
-	if c.request.hop.keep {
-		err = c.visitDock().obtain(ctx, &c.link)
-	} else {
-		err = c.f.dialer.dial(ctx, &c.link, c.to, c.scout)
+	if !c.request.hop.keep || !c.visitDock().reuse(&c.link) {
+		err = c.awaitLink()
 	}
 	c.trace().connected(c.link.peer)
 	return err
+}
+
+// awaitLink is the part of dial that takes time, and so can be interrupted.
+func (c *call) awaitLink() error {
+	ctx, stop := context.WithDeadline(context.Background(), c.deadline())
+	defer stop()
+	switch {
+	case !c.allowDial(stop):
+		return context.Canceled
+	case c.request.hop.keep:
+		return c.dock.obtain(ctx, &c.link)
+	}
+	return c.f.dialer.dial(ctx, &c.link, c.to, c.scout)
 }
 
 // send writes the request. If it returns false, the call has ended.

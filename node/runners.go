@@ -1,6 +1,10 @@
 package node
 
-import "carillon/job"
+import (
+	"slices"
+
+	"carillon/job"
+)
 
 // A runner takes tasks of one kind, and returns a call for each, in their order.
 type runner func([]job.Task) []job.Call
@@ -14,6 +18,12 @@ func (n *Node) runners() runners {
 
 // prepare hands each task to its runner. A runner gets its tasks together, so that it can plan for a burst.
 func (r runners) prepare(tasks []job.Task) []job.Call {
+	if len(tasks) == 0 {
+		return nil
+	}
+	if kind := tasks[0].Job.Kind(); !slices.ContainsFunc(tasks, func(t job.Task) bool { return t.Job.Kind() != kind }) {
+		return r[kind](tasks) // A burst is spared the copy.
+	}
 	calls := make([]job.Call, len(tasks))
 	for kind, prepare := range r {
 		var own []job.Task
