@@ -29,6 +29,9 @@ const (
 type claim struct {
 	op   fsm.Claim
 	made time.Time
+	// seen and switches are op.Seen and the core's switches. While neither has moved, its jobs are as it found them.
+	seen     job.Revision
+	switches int
 	// firings and resumes match op's lists. A missed stretch has no ticket.
 	firings, resumes []*ticket
 	// staged are the tickets whose jobs are not planned again until the claim is settled.
@@ -63,7 +66,7 @@ func (c *core) openClaim(d *drafts, most int) *claim {
 		return nil
 	}
 	c.claims++
-	cl := &claim{op: fsm.Claim{Node: c.Node, Made: d.now.UnixMilli()}, made: d.now}
+	cl := &claim{op: fsm.Claim{Node: c.Node, Made: d.now.UnixMilli()}, made: d.now, switches: c.switches}
 	d.claims = append(d.claims, cl)
 	return cl
 }
@@ -241,6 +244,7 @@ func (c *core) start(cl *claim, now time.Time) {
 		c.granted[t.run] = t
 		t.call.Start(t)
 	}
+	cl.seen = cl.op.Seen
 	cl.op, cl.firings, cl.resumes, cl.reply = fsm.Claim{}, nil, nil, fsm.Reply{}
 	c.recheck = append(c.recheck, granted...)
 }

@@ -74,6 +74,7 @@ type core struct {
 	unstarted atomic.Int64
 	recheck   []*ticket // Just granted.
 	checked   time.Time // When grants were last checked for age.
+	switches  int       // How often jobs were heard to have been switched off.
 	reports   reports
 }
 

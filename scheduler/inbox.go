@@ -17,7 +17,7 @@ type news struct {
 	scripts     map[job.ID]*job.Job // Nil if they are as before.
 	answered    []*claim
 	settled     []*claim
-	runs        []job.Run
+	runs        []*job.Run
 	urgent      bool // One of the runs holds up its job's next attempt.
 	reported    bool
 	stop        stopStage
@@ -68,7 +68,7 @@ func (in *inbox) observe(e *fsm.Effects) {
 
 // finish adds a run to report. Only the first since the core last looked wakes it, and not even that
 // while it is polling.
-func (in *inbox) finish(run job.Run, urgent bool) {
+func (in *inbox) finish(run *job.Run, urgent bool) {
 	in.mu.Lock()
 	wake := len(in.news.runs) == 0 && !in.polling
 	in.news.runs = append(in.news.runs, run)

@@ -22,6 +22,9 @@ const (
 // police takes back or cancels granted attempts that must not go on.
 func (c *core) police(n *news, now time.Time) {
 	// A change that was applied here before its claim's answer came found no grant to act on.
+	if n.switchedOff || n.restored {
+		c.switches++
+	}
 	suspects := c.recheck
 	c.recheck = nil
 	for _, id := range n.flights {
@@ -48,7 +51,7 @@ func (c *core) police(n *news, now time.Time) {
 				t.interrupted.Store(f == nil || !f.Cancelled)
 				t.call.Cancel()
 			}
-		case c.stop == stopStarting || t.stuck(st, now) || t.switchedOff(st) || t.shutOut(st, now):
+		case c.stop == stopStarting || t.stuck(st, now) || t.unwanted(st, now):
 			t.withdraw()
 		case t.queue != nil:
 			if t.expired(now) && t.queued() { // It was claimed ahead, and the runs before it are slow.
@@ -92,17 +95,20 @@ func (t *ticket) stuck(st *fsm.State, now time.Time) bool {
 	return t.expired(now.Add(-st.Limits(t.job.Group).TimeoutOf(t.job)))
 }
 
-// switchedOff reports whether the job has been disabled or deleted since the claim was made.
-func (t *ticket) switchedOff(st *fsm.State) bool {
-	if t.flight != nil && t.flight.Trigger.Asked() {
+// unwanted reports whether the job has been disabled or deleted since the claim was made, or a timed pause or
+// a calendar's span has begun.
+func (t *ticket) unwanted(st *fsm.State, now time.Time) bool {
+	if t.trigger().Asked() {
 		return !st.Lives(t.ref)
 	}
-	e := st.Job(t.ref.ID)
-	return !e.Exists() || e.Ref != t.ref || !e.Job.Enabled
-}
-
-// shutOut reports whether a timed pause or a calendar's span has begun since the claim was made.
-func (t *ticket) shutOut(st *fsm.State, now time.Time) bool {
-	e := st.Job(t.ref.ID)
-	return e.Exists() && st.Closure(e.Job, t.trigger(), max(now.Unix(), t.due().Unix())) != ""
+	j := t.job
+	// A burst's tickets are all judged again and again, and looking their jobs up would be most of that.
+	if j.Kind() == job.Script || t.claim.seen != st.LastRevision() || t.claim.switches != t.core.switches {
+		e := st.Job(t.ref.ID)
+		if !e.Exists() || e.Ref != t.ref || !e.Job.Enabled {
+			return true
+		}
+		j = e.Job
+	}
+	return st.Closure(j, t.trigger(), max(now.Unix(), t.due().Unix())) != ""
 }

@@ -25,7 +25,7 @@ const (
 // reports is the results that the log has yet to take. One report is on its way at a time, so that a
 // job's results arrive in order. Users take turns in it, so that nobody's results wait for the end of another's.
 type reports struct {
-	queues  map[job.UserID][]job.Run
+	queues  map[job.UserID][]*job.Run
 	turns   []job.UserID // The keys of queues.
 	waiting int          // In all the queues.
 	since   time.Time    // When the first of them came.
@@ -41,7 +41,7 @@ func (c *core) finish(run job.Run, response *job.Response, urgent bool) {
 	if response != nil {
 		run.Saved = c.Save(run.User, run.Filed(), response)
 	}
-	c.inbox.finish(run, urgent)
+	c.inbox.finish(&run, urgent)
 }
 
 // collect queues the results that have come.
@@ -76,9 +76,9 @@ func (c *core) collect(n *news, now time.Time) {
 	}
 }
 
-func (r *reports) push(run job.Run) {
+func (r *reports) push(run *job.Run) {
 	if r.waiting == 0 {
-		r.queues = map[job.UserID][]job.Run{} // A new one, as a map never shrinks.
+		r.queues = map[job.UserID][]*job.Run{} // A new one, as a map never shrinks.
 	}
 	queue := r.queues[run.User]
 	if len(queue) == 0 {
@@ -111,8 +111,8 @@ func (r *reports) next(node job.NodeID, now time.Time, unstarted int64) *fsm.Rep
 		queue, n := r.queues[user], 0
 		for ; n < min(len(queue), turnRuns) && size < reportBytes; n++ {
 			size += runBytes + len(queue[n].URL) + len(queue[n].Text)
+			r.sent, queue[n] = append(r.sent, *queue[n]), nil
 		}
-		r.sent = append(r.sent, queue[:n]...)
 		if n < len(queue) {
 			r.queues[user], r.turns = queue[n:], append(r.turns, user)
 		} else {
@@ -128,7 +128,9 @@ func (r *reports) unreported() []job.Run {
 	unsafe := func(run job.Run) bool { return run.Outcome == job.Missed }
 	runs := slices.DeleteFunc(slices.Clone(r.sent), unsafe)
 	for _, user := range r.turns {
-		runs = append(runs, r.queues[user]...)
+		for _, run := range r.queues[user] {
+			runs = append(runs, *run)
+		}
 	}
 	return runs
 }

@@ -109,9 +109,9 @@ func TestAResultDoesNotWaitForTheEndOfAnotherUsers(t *testing.T) {
 	c := newCore(Config{Machine: fsm.New()})
 	var n news
 	for id := range job.RunID(maxResults) {
-		n.runs = append(n.runs, job.Run{ID: id + 1, User: heavy})
+		n.runs = append(n.runs, &job.Run{ID: id + 1, User: heavy})
 	}
-	n.runs = append(n.runs, job.Run{ID: maxResults + 1, User: 1})
+	n.runs = append(n.runs, &job.Run{ID: maxResults + 1, User: 1})
 	c.collect(&n, epoch)
 	if c.room(c.shares.of(heavy)) > 0 || c.room(c.shares.of(1)) == 0 {
 		t.Error("the results that wait should hold back the heavy user's claims, and only those")
