@@ -14,7 +14,10 @@ import (
 	"carillon/web/client"
 )
 
-// limited is one-offs that are all due together, and all go to one destination that has a limit.
+// keptConnections is how many net/http gets beside a destination that has no limit.
+const keptConnections = 64
+
+// limited is one-offs that are all due together, and all go to one destination, which may have a limit.
 type limited struct {
 	jobs, concurrency int
 	rate              float64
@@ -37,13 +40,14 @@ func (l limited) run(ctx context.Context, o *options) error {
 			return err
 		}
 		before := s.pids.cpu()
+		t.connections.Store(0)
 		if err := poll(ctx, "the requests", func() bool { n, _ := t.latest(); return n >= l.jobs }); err != nil {
 			return err
 		}
 		arrivals := t.take()
 		ours := summarize(at, l.jobs, arrivals)
 		ours.cpu = s.pids.cpu() - before
-		fmt.Printf("  round %d  scheduler %v\n", round, ours)
+		fmt.Printf("  round %d  scheduler %v, on %d connections\n", round, ours, t.connections.Load())
 		l.compare(ctx, t, ours, arrivals)
 	}
 	fmt.Printf("  memory %d MB at the peak\n", s.pids.megabytes("VmHWM"))
@@ -78,10 +82,11 @@ func (l limited) compare(ctx context.Context, t *target, ours summary, arrivals 
 		return
 	}
 	_ = sleepUntil(ctx, time.Now().Add(3*time.Second)) // The nodes are still writing history.
-	sender := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: l.concurrency}}
+	connections := cmp.Or(l.concurrency, keptConnections)
+	sender := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: connections}}
 	defer sender.CloseIdleConnections()
 	at := time.Now()
-	each(l.jobs, l.concurrency, func(i int) {
+	each(l.jobs, connections, func(i int) {
 		if response, err := sender.Get(t.url("127.0.0.1", i)); err == nil {
 			_, _ = io.Copy(io.Discard, response.Body)
 			response.Body.Close()

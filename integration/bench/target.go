@@ -11,10 +11,13 @@ import (
 	"net/netip"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"carillon/connpool"
 )
 
 var answer = []byte("HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 2\r\n\r\nok")
@@ -30,6 +33,8 @@ type target struct {
 	port     int
 	delay    time.Duration
 	tls      *tls.Config
+
+	connections atomic.Int64 // Accepted so far.
 
 	mu       sync.Mutex
 	arrivals []arrival
@@ -55,10 +60,12 @@ func startTarget(delay time.Duration, secure *tls.Config) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
+	connpool.GrowTable(bareWarm + bareWorkers) // Or whichever sender goes first would pay for that.
 	t := &target{listener: listener, port: port, delay: delay, tls: secure}
 	go func() {
 		for {
 			if conn, err := listener.Accept(); err == nil {
+				t.connections.Add(1)
 				go t.serve(conn)
 			} else if errors.Is(err, net.ErrClosed) {
 				return
