@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"log/slog"
 	"syscall"
+
+	"carillon/connpool"
 )
 
 const (
@@ -21,7 +23,7 @@ type descriptors struct {
 	strangers int
 }
 
-// shareDescriptors reads the limit, which Go has already raised as far as it may.
+// shareDescriptors reads the limit, which Go has already raised as far as it may, and gets the process ready to use it.
 func shareDescriptors(log *slog.Logger) (descriptors, error) {
 	var limit syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
@@ -39,5 +41,6 @@ func shareDescriptors(log *slog.Logger) (descriptors, error) {
 	d.strangers = min(total/32, 1024)
 	others := min(total/4, 64+total/32) // Raft, peers, scripts and mail.
 	d.fetcher = min(total-d.history-d.thrift-d.http-2*d.strangers-others, maxSockets)
+	connpool.GrowTable(min(total, maxSockets))
 	return d, nil
 }
