@@ -46,6 +46,8 @@ type Config struct {
 	Build, Rules string
 	// Now is the wall clock, for stamps and clock offsets. It defaults to time.Now.
 	Now func() time.Time
+	// Busy, if set, reports whether the node has urgent work, for which a snapshot that is due should wait.
+	Busy func() bool
 	// BeforeSnapshot is called before a snapshot is saved and the log behind it dropped. An error is only logged.
 	BeforeSnapshot func(context.Context) error
 	Log            *slog.Logger

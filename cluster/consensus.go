@@ -21,6 +21,8 @@ const (
 	// cachedLogs covers the entries that are on their way to the followers and the state. Each may take megabytes.
 	cachedLogs    = 16
 	snapshotRetry = 30 * time.Second
+	// maxPutOff is how many seconds a snapshot waits for a busy node.
+	maxPutOff = 10
 )
 
 // consensus runs Raft, and keeps track of its terms. It exists before the node has joined a cluster, and
@@ -180,14 +182,20 @@ func (c *consensus) eachTerm(ctx context.Context, f func(*term)) {
 	}
 }
 
-// compactLog takes snapshots as they fall due.
+// compactLog takes snapshots as they fall due, or a little later if the node is busy.
 func (c *consensus) compactLog() {
 	r := c.replica()
+	putOff := 0
 	for delay := time.Second; wait.Pause(c.life, delay, nil); {
 		delay = time.Second
 		if !r.applier.Growth().SnapshotDue() {
 			continue
 		}
+		if putOff < maxPutOff && c.config.Busy != nil && c.config.Busy() {
+			putOff++
+			continue
+		}
+		putOff = 0
 		if err := r.snapshot(); err != nil && c.life.Err() == nil {
 			c.log.WarnThrottled("cannot save a snapshot, so the Raft log keeps growing", "error", err)
 			delay = snapshotRetry

@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"carillon/cluster"
@@ -67,6 +68,7 @@ type Node struct {
 	metrics   *metrics
 	scripts   scriptSync
 	stats     siteStats
+	burstEnd  atomic.Pointer[time.Time]
 
 	outboxChanged, keysChanged, restored signal
 	ready                                chan struct{}
@@ -95,7 +97,7 @@ func Open(config Config) (_ *Node, err error) {
 	}
 	n.scheduler = scheduler.New(scheduler.Config{
 		Node: n.Cluster.ID(), Process: n.Cluster.Process(), Machine: n.machine,
-		Prepare: n.runners().prepare, Save: n.saveResponse, Burst: n.history.Hold, Now: time.Now, Log: n.log,
+		Prepare: n.runners().prepare, Save: n.saveResponse, Burst: n.makeWay, Now: time.Now, Log: n.log,
 	}, n.Cluster)
 	n.Service = service.New(service.Parts{
 		DataDir: config.Cluster.DataDir, Machine: n.machine, Cluster: n.Cluster, History: n.history,
@@ -143,6 +145,7 @@ func (n *Node) openParts() (err error) {
 	}
 
 	config.Cluster.Rules, config.Cluster.BeforeSnapshot, config.Cluster.Log = config.Fetcher.Rules(), n.history.Sync, n.log
+	config.Cluster.Busy = n.inBurst
 	if n.Cluster, err = cluster.Open(config.Cluster, n.machine); err != nil {
 		return err
 	}

@@ -1,0 +1,14 @@
+package node
+
+import "time"
+
+// makeWay has the work that can wait do so, since many firings are leaving until the given time.
+func (n *Node) makeWay(until time.Time) {
+	n.history.Hold(until)
+	n.burstEnd.Store(&until)
+}
+
+func (n *Node) inBurst() bool {
+	end := n.burstEnd.Load()
+	return end != nil && time.Now().Before(*end)
+}
