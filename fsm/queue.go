@@ -38,7 +38,7 @@ func (f *Flight) Queue() QueueID { return QueueID{f.User, f.Destination} }
 
 // queue indexes the flights that name one destination.
 type queue struct {
-	waiting *btree.BTreeG[*Flight]
+	waiting *btree.BTreeG[turn]
 	held    tally[ProcessID]
 }
 
@@ -58,8 +58,17 @@ func (q *queue) heldBy(process ProcessID) int {
 	return q.held[process]
 }
 
+// turn is a flight in a queue. It repeats what orders it, so that a search reads no flight.
+type turn struct {
+	due    int64
+	id     job.RunID
+	flight *Flight
+}
+
+func turnOf(f *Flight) turn { return turn{f.Due, f.ID, f} }
+
 // comesFirst orders a queue. A run that is handed back keeps its time, and so its turn.
-func comesFirst(a, b *Flight) bool { return a.Due < b.Due || a.Due == b.Due && a.ID < b.ID }
+func comesFirst(a, b turn) bool { return a.due < b.due || a.due == b.due && a.id < b.id }
 
 // countInQueue adds f to its queue's index, or with an n of -1 takes it out.
 func (s *State) countInQueue(f *Flight, n int) {
@@ -72,9 +81,9 @@ func (s *State) countInQueue(f *Flight, n int) {
 	case !f.Waiting():
 		q.held.add(f.Process, n)
 	case n > 0:
-		q.waiting.ReplaceOrInsert(f)
+		q.waiting.ReplaceOrInsert(turnOf(f))
 	default:
-		q.waiting.Delete(f)
+		q.waiting.Delete(turnOf(f))
 	}
 	if q.waiting.Len()+len(q.held) == 0 {
 		delete(s.queues, f.Queue())
@@ -85,7 +94,7 @@ func (s *State) countInQueue(f *Flight, n int) {
 func (s *State) InQueue(id QueueID) iter.Seq[*Flight] {
 	return func(yield func(*Flight) bool) {
 		if q := s.queues[id]; q != nil {
-			q.waiting.Ascend(yield)
+			q.waiting.Ascend(func(t turn) bool { return yield(t.flight) })
 		}
 	}
 }

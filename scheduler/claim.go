@@ -12,7 +12,7 @@ import (
 // What is claimed and unreported at a crash becomes unknown, so these keep it small.
 const (
 	// A wave is claimed ahead of its time by minLead, plus what claims have lately taken, plus
-	// leadPerFiring for each firing, but by no more than maxLead.
+	// leadPerFiring for each firing that the cluster is likely to have then, but by no more than maxLead.
 	minLead       = 50 * time.Millisecond
 	leadPerFiring = 20 * time.Microsecond
 	maxLead       = fsm.ClaimReach - 50*time.Millisecond
@@ -47,8 +47,26 @@ func (c *core) claimTime(w *wave) time.Time {
 	if w.punctual {
 		return w.at
 	}
-	lead := minLead + 2*c.latency + time.Duration(min(w.size, window))*leadPerFiring
+	lead := minLead + 2*c.latency + c.spanOf(w)
 	return w.at.Add(-min(lead, maxLead))
+}
+
+// spanOf is the time that is set aside for the wave, and for those that the other nodes are likely to have at the
+// same instant. All their claims and results pass through one log, and every node applies them.
+func (c *core) spanOf(w *wave) time.Duration { return time.Duration(w.size*c.nodes) * leadPerFiring }
+
+// countNodes estimates, from this node's share of the shards, how many nodes fire jobs.
+func (c *core) countNodes() int {
+	own := 0
+	for _, owned := range c.owned {
+		if owned {
+			own++
+		}
+	}
+	if own == 0 {
+		return 1
+	}
+	return (fsm.Shards + own/2) / own
 }
 
 // drafts is the claims that one tick makes.
@@ -74,7 +92,7 @@ func (c *core) openClaim(d *drafts, most int) *claim {
 // claimDue makes claims for the destinations' queues, for the waves whose time has come, and then for what
 // was held back, as far as there is room.
 func (c *core) claimDue(now time.Time) []*claim {
-	c.queues.next = time.Time{}
+	c.queues.next, c.nodes = time.Time{}, c.countNodes()
 	if now.Before(c.doubted) {
 		return nil
 	}
@@ -130,6 +148,7 @@ func (c *core) claimWave(d *drafts, w *wave) {
 	}
 	if w.size >= burstSize && claimed {
 		c.announceBurst(w.size, d.now)
+		c.reports.quietUntil = w.at.Add(c.spanOf(w))
 	}
 }
 

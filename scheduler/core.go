@@ -50,6 +50,7 @@ type core struct {
 	active  bool // This process may claim.
 	owned   [fsm.Shards]bool
 	toLoad  []int // Shards whose jobs are not yet in the calendar.
+	nodes   int   // About how many share the shards.
 	scripts map[job.ID]*job.Job
 	stop    stopStage
 	last    time.Time
@@ -294,7 +295,7 @@ func (c *core) unstage(t *ticket, n *news) {
 // release lets the jobs of a claim be planned again, now that this node's state shows its effect.
 func (c *core) release(settled *claim, n *news, now time.Time) {
 	for _, q := range settled.queues {
-		q.claiming = false
+		q.settled(now)
 	}
 	for _, t := range settled.staged {
 		if t.run != fsm.NotGranted || t.queue != nil {

@@ -17,6 +17,11 @@ const (
 	feedAhead = 50 * time.Millisecond
 	// Nothing is claimed ahead for the sake of runs that take longer than quickRun: a commit is nothing beside them.
 	quickRun = time.Second
+	// While places stand empty for want of claims, the runs that end understate how many could. They then count
+	// catchUp times.
+	catchUp = 4
+	// warmRuns is how many of a wave's firings for one queue the runner hears of ahead, so that it can connect.
+	warmRuns = 1024
 	// placePoll is how often a queue looks whether another process has left it a place.
 	placePoll = 25 * time.Millisecond
 )
@@ -31,7 +36,9 @@ type queue struct {
 	lastStart atomic.Pointer[time.Time]
 	// claiming is set until the state shows the effect of its claim. One claim at a time keeps the order.
 	claiming bool
-	refused  time.Time // When a run that could have started was last not granted.
+	claimed  time.Time     // When its latest claim was made.
+	cycle    time.Duration // How long the one before took to show.
+	refused  time.Time     // When a run that could have started was last not granted.
 }
 
 // queues has those that this node serves, or still has runs of.
@@ -66,6 +73,11 @@ func (q *queue) answered(t *ticket, now time.Time) {
 	}
 }
 
+// settled notes that the state shows the effect of the queue's claim.
+func (q *queue) settled(now time.Time) {
+	q.claiming, q.cycle = false, min(now.Sub(q.claimed).Abs(), maxLead)
+}
+
 func (q *queue) ended(result *job.Result, now time.Time) {
 	q.held--
 	if result.Outcome != job.Missed && int64(result.Millis()) < quickRun.Milliseconds() {
@@ -89,13 +101,30 @@ func (q *queue) wanted(d *job.Destination, now time.Time, ahead time.Duration) i
 		q.ends = q.ends[1:]
 	}
 	n := claimSize
-	if d.Concurrency > 0 {
-		n = min(n, int(d.Concurrency)+len(q.ends)-q.held)
+	if places, likely := int(d.Concurrency), len(q.ends); places > 0 {
+		if q.held == 0 && likely >= places {
+			likely *= catchUp
+		}
+		n = min(n, places+likely-q.held)
 	}
 	if spacing := d.Spacing(); spacing > 0 {
 		n = min(n, int((now.Add(ahead+spacing).Sub(q.nextStart(d, now)))/spacing))
 	}
 	return n
+}
+
+// queueHeads counts a wave's firings by the queue that they are bound for.
+type queueHeads map[fsm.QueueID]int
+
+// admits reports whether the runner should hear of j's firing ahead. The call for one that goes into a queue is
+// withdrawn again, and serves only to have connections and a token ready.
+func (h queueHeads) admits(st *fsm.State, j *job.Job) bool {
+	if !st.Destination(j.User, j.Destination).Limited() {
+		return true
+	}
+	id := fsm.QueueID{User: j.User, Destination: j.Destination}
+	h[id]++
+	return h[id] <= warmRuns
 }
 
 // claimQueues gives each queue a turn, and forgets those with nothing left to do.
@@ -123,13 +152,16 @@ func (c *core) claimQueues(d *drafts) {
 
 // claimQueue claims the head of a queue, as far as there is room. What can no longer start needs none.
 func (c *core) claimQueue(st *fsm.State, d *drafts, q *queue, destination *job.Destination) {
-	now, ahead := d.now, feedAhead+2*c.latency
+	now, ahead := d.now, feedAhead+2*max(c.latency, q.cycle)
 	if now.Sub(q.refused).Abs() < coolOff {
 		c.queues.lookAgain(q.refused.Add(coolOff))
 		return
 	}
 	wanted := q.wanted(destination, now, ahead)
 	room := min(wanted, st.Places(q.id, c.Process, now.UnixMilli()), c.room(c.shares.of(q.id.User)))
+	if q.held+room >= burstSize && destination.Rate == 0 {
+		c.announceBurst(0, now)
+	}
 	var cl *claim
 	for f := range st.InQueue(q.id) {
 		closing := !st.CanStart(f.ID, now.UnixMilli())
@@ -144,7 +176,7 @@ func (c *core) claimQueue(st *fsm.State, d *drafts, q *queue, destination *job.D
 			if cl = c.openClaim(d, maxClaims); cl == nil {
 				return // An answer to one of the others will wake the core.
 			}
-			cl.queues, q.claiming = append(cl.queues, q), true
+			cl.queues, q.claiming, q.claimed = append(cl.queues, q), true, now
 		}
 		t := c.ticketFor(st, f)
 		t.wave, t.queue, t.closing = &q.wave, q, closing

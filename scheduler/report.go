@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// linger lets the results of one second's firings share a report. While a burst is leaving,
-	// they wait up to burstLinger, to leave it the processor.
+	// linger lets the results of one second's firings share a report. While a burst is leaving, here or
+	// on other nodes, they wait up to burstLinger, to leave it the processors.
 	linger      = 10 * time.Millisecond
 	burstLinger = 400 * time.Millisecond
 	// reportBytes keeps a report well below the size of a Raft entry. runBytes is a run without its text.
@@ -30,7 +30,9 @@ type reports struct {
 	waiting int          // In all the queues.
 	since   time.Time    // When the first of them came.
 	urgent  bool
-	sent    []job.Run
+	// quietUntil is when the other nodes' parts of the latest burst should have left too.
+	quietUntil time.Time
+	sent       []job.Run
 	// ended has, for each job that skips on overlap, its last run if that is over and the log does not know yet.
 	ended map[job.ID]job.RunID
 }
@@ -86,13 +88,14 @@ func (r *reports) push(run *job.Run) {
 	}
 	r.queues[run.User] = append(queue, run)
 	r.waiting++
+	r.urgent = r.urgent || len(queue) >= maxResults/2 // Lingering must not bring the user to their bound.
 }
 
 func (r *reports) waitingOf(user job.UserID) int { return len(r.queues[user]) }
 
 // due is when the next report should leave, if there is one and its way is free.
 func (r *reports) due(unstarted int64) (time.Time, bool) {
-	wait := linger
+	wait := min(max(linger, r.quietUntil.Sub(r.since)), burstLinger)
 	if r.urgent {
 		wait = 0
 	} else if unstarted >= burstSize {

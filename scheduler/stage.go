@@ -108,9 +108,9 @@ func (w *wave) order() {
 
 // likelyToStart picks the tickets that are worth a connection ahead of their time.
 func (c *core) likelyToStart(tickets []*ticket) []*ticket {
-	likely := make([]*ticket, 0, len(tickets))
+	likely, heads := make([]*ticket, 0, len(tickets)), queueHeads{}
 	inSteps(c.Machine, tickets, func(st *fsm.State, t *ticket) {
-		if t.job.Enabled && c.exclusion(st, t) == "" && st.Closure(t.job, t.trigger(), t.due().Unix()) == "" {
+		if t.job.Enabled && c.exclusion(st, t) == "" && st.Closure(t.job, t.trigger(), t.due().Unix()) == "" && heads.admits(st, t.job) {
 			likely = append(likely, t)
 		}
 	})
