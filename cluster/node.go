@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -221,3 +222,6 @@ func (n *Node) Ready() bool { return n.membership.ready() }
 
 // WaitReady returns once the node is Ready, or with the reason why it never will be.
 func (n *Node) WaitReady(ctx context.Context) error { return n.await(ctx, n.Ready) }
+
+// OnBeat rounds a regular duty's pause by up to 50 ms, so that it wakes the process together with the cluster's own.
+func OnBeat(d time.Duration) time.Duration { return wait.OnBeat(d) }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 	"time"
+
+	"carillon/cluster"
 )
 
 // signal wakes one goroutine. Raising it never blocks, and several raises count as one.
@@ -27,7 +29,7 @@ func (s signal) raiseIf(condition bool) {
 func (s signal) wait(ctx context.Context, most time.Duration) bool {
 	select {
 	case <-s:
-	case <-time.After(most):
+	case <-time.After(cluster.OnBeat(most)):
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil

@@ -52,9 +52,24 @@ func (s *Signal) Until(ctx, life context.Context, done func() bool) error {
 	}
 }
 
-// Pause waits for d, or less if wake, which may be nil, has news. It reports whether ctx still lasts.
+// beat is the step of the times at which the longer pauses end.
+const beat = 100 * time.Millisecond
+
+var firstBeat = time.Now()
+
+// OnBeat rounds a pause so that it ends together with others. An idle node spends most of its CPU on waking up, and
+// this lets all its regular duties share ten wake-ups a second.
+func OnBeat(d time.Duration) time.Duration {
+	if d < beat || d > time.Hour {
+		return d
+	}
+	now := time.Since(firstBeat)
+	return (now + d).Round(beat) - now
+}
+
+// Pause waits for about d, or less if wake, which may be nil, has news. It reports whether ctx still lasts.
 func Pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	timer := time.NewTimer(d)
+	timer := time.NewTimer(OnBeat(d))
 	defer timer.Stop()
 	select {
 	case <-timer.C:
