@@ -4,6 +4,7 @@ import (
 	"syscall"
 	"testing"
 
+	"carillon/codec"
 	"carillon/job"
 )
 
@@ -36,6 +37,7 @@ func cpuMicros() float64 {
 
 func BenchmarkBurst(b *testing.B) {
 	s := open(b, Config{})
+	s.UseVersion(codec.Version)
 	minute, cpu := 0, 0.0
 	for ; b.Loop(); minute++ {
 		b.StopTimer()

@@ -126,7 +126,7 @@ const ranKinds = "kind BETWEEN -2 AND 3"
 
 var insertRuns = newInsertion("INSERT OR REPLACE INTO runs", 9, "")
 
-func runValues(args values, row runRow) values {
+func runValues(args values, row runRow, packed bool) values {
 	run, rest := row.Run, *row.Run
 	rest.ID, rest.User, rest.Job = 0, 0, job.Ref{}
 	if run.Asked == 0 { // The column is when the run is filed, which for a replay does not tell its planned time.
@@ -134,7 +134,7 @@ func runValues(args values, row runRow) values {
 	}
 	rest.URL = job.ShortURL(rest.URL)
 	return append(args, int64(run.ID), int64(row.Seq), int64(run.User), int64(run.Job.ID), int64(run.Job.Born),
-		run.Filed(), int64(kindOf(run)), int64(run.Millis()), codec.Encode(&rest))
+		run.Filed(), int64(kindOf(run)), int64(run.Millis()), encodeBlob(&rest, packed))
 }
 
 // selectRuns begins each query whose rows go to decodeRun.
@@ -146,7 +146,7 @@ func (v values) ref() job.Ref { return job.Ref{ID: job.ID(v.int(1)), Born: uint6
 
 func decodeRun(row values) (job.Run, error) {
 	var run job.Run
-	if err := decodeStored(row.bytes(6), &run); err != nil {
+	if err := decodeBlob(row.bytes(6), &run); err != nil {
 		return run, fmt.Errorf("decode run %d: %w", row.int(3), err)
 	}
 	run.Job, run.ID, run.User = row.ref(), job.RunID(row.int(3)), job.UserID(row.int(4))

@@ -41,6 +41,7 @@ type Store struct {
 
 	reserve atomic.Int64
 	bytes   atomic.Int64 // As last measured, plus an estimate of what was written since.
+	packs   atomic.Bool  // See UseVersion.
 	changed atomic.Bool  // Something was written since the last sweep.
 
 	wakeWriter, wakeSweeper chan struct{}

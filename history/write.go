@@ -39,13 +39,17 @@ func (s *Store) writeFile(ctx context.Context, f file, share *rows) error {
 		return err
 	}
 	s.addWeights(f, share)
+	packed, version := s.packs.Load(), codec.Needs(share)
+	if packed {
+		version = max(version, packedVersion)
+	}
 	return s.files.write(ctx, f, func(c *conn) error {
 		s.files.note(f.folder, share.zone())
 		return c.transact(func() error {
-			if err := c.raiseVersion(codec.Needs(share)); err != nil {
+			if err := c.raiseVersion(version); err != nil {
 				return err
 			}
-			if err := storeRuns(ctx, c, share.Runs); err != nil {
+			if err := storeRuns(ctx, c, share.Runs, packed); err != nil {
 				return err
 			}
 			if err := insert(c, insertAlerts, share.Alerts, alertValues); err != nil {
@@ -65,7 +69,7 @@ func (s *Store) grew(bytes int64) {
 }
 
 // storeRuns stores the runs that are news to the file, and keeps its tallies in step.
-func storeRuns(ctx context.Context, c *conn, runs []runRow) error {
+func storeRuns(ctx context.Context, c *conn, runs []runRow, packed bool) error {
 	if len(runs) == 0 {
 		return nil
 	}
@@ -99,7 +103,8 @@ func storeRuns(ctx context.Context, c *conn, runs []runRow) error {
 			change.count(row.Run, 1)
 		}
 	}
-	if err := insert(c, insertRuns, news, runValues); err != nil {
+	columns := func(args values, row runRow) values { return runValues(args, row, packed) }
+	if err := insert(c, insertRuns, news, columns); err != nil {
 		return err
 	}
 	return change.store(c)

@@ -177,6 +177,9 @@ func (n *Node) ownURL() string {
 
 // observe runs on the log's goroutine, after each command.
 func (n *Node) observe(e *fsm.Effects) {
+	if e.Cluster {
+		n.history.UseVersion(fsm.Get(n.machine, (*fsm.State).Version))
+	}
 	if e.Record.Seq != 0 {
 		n.history.Append(e.Record)
 		n.metrics.observe(e, n.isReady())
