@@ -19,7 +19,7 @@ func TestPatchHoldsOnlyTheChanges(t *testing.T) {
 	before := api.NewJob()
 	after := before
 	after.Title, after.Own.Retry.Count, after.Own.SkipVerify, after.Schedule.Hours = "t", 2, true, api.Set{1}
-	if got, want := string(api.PatchOf(&before, &after)), `{"retry":{"count":2},"schedule":{"hours":[1]},"title":"t","verifyTls":false}`; got != want {
+	if got, want := string(api.PatchOf(&before, &after)), `{"title":"t","schedule":{"hours":[1]},"verifyTls":false,"retry":{"count":2}}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -1,12 +1,12 @@
 package api
 
 import (
-	"bytes"
 	"encoding/json"
 	"reflect"
 	"strings"
 	"sync"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"carillon/job"
@@ -37,11 +37,20 @@ type JobPatches []Patch[JobDetails]
 
 // PatchesOf lists jobs briefly, by what they change in NewJob.
 func PatchesOf(jobs []JobDetails) JobPatches {
-	defaults, each, patches := membersOf(new(NewJob())), newWireValue(), make(JobPatches, len(jobs))
+	patches := make(JobPatches, len(jobs))
 	for i := range jobs {
-		patches[i] = patchOf(defaults, each.show(&jobs[i]).whole)
+		patches[i] = BriefPatch(&jobs[i])
 	}
 	return patches
+}
+
+var newJobMembers = membersOf(new(NewJob()))
+
+// BriefPatch is PatchOf from NewJob.
+func BriefPatch(d *JobDetails) Patch[JobDetails] {
+	w := wireValues.Get().(*wireValue)
+	defer wireValues.Put(w)
+	return encodeMembers(changes(newJobMembers, w.show(d).leaves))
 }
 
 // UnmarshalJSONFrom implements json.UnmarshalerFrom.
@@ -144,32 +153,37 @@ func Differences(before, after *job.Job) []Difference {
 }
 
 func differences(before, after *job.Job, hide func(*job.Job) *job.Job) []Difference {
-	members := func(j *job.Job) reflect.Value {
+	var used []*wireValue
+	defer func() {
+		for _, w := range used {
+			wireValues.Put(w)
+		}
+	}()
+	members := func(j *job.Job) []leafValue {
 		d := newDetails(j)
 		if s := d.Schedule; s.Cron != "" || s.At != 0 { // The sets only echo these.
 			d.Schedule = ScheduleOf(job.New().Schedule)
 			d.Schedule.Cron, d.Schedule.At, d.Schedule.Timezone, d.Schedule.ExpiresAt = s.Cron, s.At, s.Timezone, s.ExpiresAt
 		}
-		return membersOf(d)
+		w := wireValues.Get().(*wireValue)
+		used = append(used, w)
+		return w.show(d).leaves
 	}
 	return memberDifferences(members(before), members(after), members(hide(before)), members(hide(after)))
 }
 
-func memberDifferences(before, after, shownBefore, shownAfter reflect.Value) (list []Difference) {
-	for m := range changes(before, after) {
-		list = append(list, Difference{
-			Field: strings.Join(m.path, "."), Before: encode(shownBefore.FieldByIndex(m.index)), After: encode(shownAfter.FieldByIndex(m.index)),
-		})
+func memberDifferences(before, after, shownBefore, shownAfter []leafValue) (list []Difference) {
+	for i, m := range after {
+		if !same(before[i].value, m.value) {
+			list = append(list, Difference{Field: strings.Join(m.path, "."), Before: encode(shownBefore[i].value), After: encode(shownAfter[i].value)})
+		}
 	}
 	return list
 }
 
 func encode(member reflect.Value) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(member.Interface()) // This package's types always encode.
-	return bytes.TrimSpace(out.Bytes())
+	text, _ := jsonv2.Marshal(member.Interface(), Writing) // This package's types always encode.
+	return text
 }
 
 // Progress is one line of the answer to an apply that asked for it. The last has Result or Error.

@@ -2,26 +2,29 @@ package api
 
 import (
 	"bytes"
-	"encoding/json"
-	"iter"
+	"cmp"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Patch is some of the members of a T, as JSON. It is empty if it was not sent.
 type Patch[T any] []byte
 
 // MarshalJSON implements json.Marshaler.
-func (p Patch[T]) MarshalJSON() ([]byte, error) { return json.RawMessage(p).MarshalJSON() }
+func (p Patch[T]) MarshalJSON() ([]byte, error) { return jsontext.Value(p).MarshalJSON() }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (p *Patch[T]) UnmarshalJSON(data []byte) error {
 	switch {
 	case isNull(data):
 	case data[0] != '{':
-		return &json.UnmarshalTypeError{Type: reflect.TypeFor[T]()}
+		return errors.New("a patch must be an object")
 	default:
 		*p = bytes.Clone(data)
 	}
@@ -40,46 +43,67 @@ func (p Patch[T]) Onto(value *T) error {
 
 // PatchOf is the patch that turns before into after.
 func PatchOf[T any](before, after *T) Patch[T] {
-	return patchOf(membersOf(before), membersOf(after))
-}
-
-func patchOf(before, after reflect.Value) []byte {
-	return encodeMembers(after, changes(before, after))
+	return encodeMembers(changes(membersOf(before), membersOf(after)))
 }
 
 // PatchOfMembers is the patch with the named members of value, such as "oauth2.scopes". The name of an object
 // stands for all its members.
 func PatchOfMembers[T any](value *T, names ...string) Patch[T] {
-	whole := membersOf(value)
-	named := slices.DeleteFunc(slices.Clone(leavesOf(whole.Type())), func(m leaf) bool {
+	return encodeMembers(slices.DeleteFunc(membersOf(value), func(m leafValue) bool {
 		path := strings.Join(m.path, ".") + "."
 		return !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(path, name+".") })
-	})
-	return encodeMembers(whole, slices.Values(named))
+	}))
 }
 
-// membersOf is a struct with a field for each member of value.
-func membersOf[T any](value *T) reflect.Value {
+// leafValue is a leaf in one value. It follows later changes to that value.
+type leafValue struct {
+	path  []string
+	value reflect.Value
+}
+
+// membersOf lists the leaves of value.
+func membersOf[T any](value *T) []leafValue {
 	if d, ok := any(value).(*JobDetails); ok {
-		return newWireValue().show(d).whole
+		return newWireValue().show(d).leaves
 	}
-	return reflect.ValueOf(value).Elem()
+	return leavesIn(reflect.ValueOf(value).Elem())
 }
 
-func encodeMembers(whole reflect.Value, members iter.Seq[leaf]) []byte {
-	top := map[string]any{}
-	for m := range members {
-		object := top
-		for _, name := range m.path[:len(m.path)-1] {
-			if object[name] == nil {
-				object[name] = map[string]any{}
-			}
-			object = object[name].(map[string]any)
-		}
-		object[m.path[len(m.path)-1]] = whole.FieldByIndex(m.index).Interface()
+func leavesIn(whole reflect.Value) []leafValue {
+	leaves := leavesOf(whole.Type())
+	values := make([]leafValue, len(leaves))
+	for i, m := range leaves {
+		values[i] = leafValue{m.path, whole.FieldByIndex(m.index)}
 	}
-	patch, _ := json.Marshal(top)
-	return patch // This package's types always encode.
+	return values
+}
+
+// leafList is a patch that is yet to be encoded. The members of each object are next to each other.
+type leafList []leafValue
+
+func encodeMembers(members leafList) []byte {
+	patch, _ := json.Marshal(&members, Writing) // This package's types always encode.
+	return patch
+}
+
+// MarshalJSONTo implements json.MarshalerTo.
+func (l *leafList) MarshalJSONTo(to *jsontext.Encoder) error { return l.encode(to, 0) }
+
+func (l leafList) encode(to *jsontext.Encoder, depth int) error {
+	err := to.WriteToken(jsontext.BeginObject)
+	for len(l) > 0 && err == nil {
+		name, n := l[0].path[depth], 1
+		for n < len(l) && l[n].path[depth] == name {
+			n++
+		}
+		if err = to.WriteToken(jsontext.String(name)); err == nil && len(l[0].path) > depth+1 {
+			err = l[:n].encode(to, depth+1)
+		} else if err == nil {
+			err = json.MarshalEncode(to, l[0].value.Addr().Interface())
+		}
+		l = l[n:]
+	}
+	return cmp.Or(err, to.WriteToken(jsontext.EndObject))
 }
 
 // leaf is a member that is not an object: its path in JSON, and the index of its field.
@@ -113,21 +137,21 @@ func leavesBelow(t reflect.Type, above leaf) (leaves []leaf) {
 	return leaves
 }
 
-// changes gives each member in which two structs of one type differ.
-func changes(before, after reflect.Value) iter.Seq[leaf] {
-	return func(yield func(leaf) bool) {
-		for _, m := range leavesOf(before.Type()) {
-			if !same(before.FieldByIndex(m.index), after.FieldByIndex(m.index)) && !yield(m) {
-				return
-			}
+// changes lists the leaves of after that differ from those of before.
+func changes(before, after []leafValue) leafList {
+	changed := make(leafList, 0, 8)
+	for i, m := range after {
+		if !same(before[i].value, m.value) {
+			changed = append(changed, m)
 		}
 	}
+	return changed
 }
 
 func same(a, b reflect.Value) bool {
 	switch a.Kind() {
 	case reflect.Slice, reflect.Map:
-		return a.Len() == 0 && b.Len() == 0 || reflect.DeepEqual(a.Interface(), b.Interface())
+		return a.Len() == b.Len() && (a.Len() == 0 || reflect.DeepEqual(a.Interface(), b.Interface()))
 	case reflect.Pointer:
 		return a.Equal(b) || reflect.DeepEqual(a.Interface(), b.Interface())
 	}

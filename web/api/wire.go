@@ -158,12 +158,14 @@ type wireValue struct {
 	whole   reflect.Value
 	mapped  []reflect.Value
 	members []boundMember
+	leaves  []leafValue
 }
 
 var wireValues = sync.Pool{New: func() any { return newWireValue() }}
 
 func newWireValue() *wireValue {
 	w := &wireValue{whole: reflect.New(wire.whole).Elem()}
+	w.leaves = leavesIn(w.whole)
 	for i := range wire.mapped {
 		w.mapped = append(w.mapped, w.whole.Field(i))
 	}

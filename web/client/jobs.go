@@ -37,7 +37,7 @@ func (c *Client) Inspect(ctx context.Context, id job.ID) (api.JobAnswer, error) 
 
 // CreateJob makes a job. Start it from api.NewJob.
 func (c *Client) CreateJob(ctx context.Context, j api.JobDetails) (job.ID, error) {
-	answer, err := call[api.JobCreated](ctx, c, at("PUT", "/jobs").strictly().with(api.JobRequest{Job: api.PatchOf(new(api.NewJob()), &j)}))
+	answer, err := call[api.JobCreated](ctx, c, at("PUT", "/jobs").strictly().with(api.JobRequest{Job: api.BriefPatch(&j)}))
 	return answer.JobID, err
 }
 
