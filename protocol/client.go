@@ -31,6 +31,9 @@ func Dial(ctx context.Context, addr string) (*Client, error) {
 // Close ends the connection.
 func (c *Client) Close() error { return c.link.close() }
 
+// Generated has all the service's calls, in the types of the IDL.
+func (c *Client) Generated() *chronos.ChronosNodeClient { return c.node }
+
 // Users lists, in ascending order, the users who have an enabled job that has not expired.
 // The service has no way to list the others.
 func (c *Client) Users(ctx context.Context) ([]job.UserID, error) {

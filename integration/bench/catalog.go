@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"carillon/history"
 	"carillon/job"
 	"carillon/job/schedule"
@@ -21,6 +23,10 @@ import (
 
 const jobsPerUser = 50
 
+func ownerOf(id int) job.UserID { return job.UserID((id-1)/jobsPerUser + 1) }
+
+func restingMonth() int { return (int(time.Now().Month())+5)%12 + 1 }
+
 // restingJob is due once a year, half a year from now, at a minute of its own.
 func restingJob(id int) job.Job {
 	j := newJob(id, (id-1)/jobsPerUser+1, fmt.Sprintf("http://%s:9/hooks/%d", hostAddr(id%100_000), id))
@@ -28,11 +34,11 @@ func restingJob(id int) job.Job {
 	sets.Minutes, _ = schedule.NewSet("minutes", []int{id % 60})
 	sets.Hours, _ = schedule.NewSet("hours", []int{id / 60 % 24})
 	sets.MDays, _ = schedule.NewSet("mdays", []int{1})
-	sets.Months, _ = schedule.NewSet("months", []int{(int(time.Now().Month())+5)%12 + 1})
+	sets.Months, _ = schedule.NewSet("months", []int{restingMonth()})
 	return j
 }
 
-// creates measures synced Thrift creates as the catalog grows, and then an apply.
+// creates measures synced creates over Thrift and REST as the catalog grows, and then an apply.
 func creates(ctx context.Context, o *options) error {
 	s, err := startSubject(ctx, o, 0)
 	if err != nil {
@@ -40,15 +46,26 @@ func creates(ctx context.Context, o *options) error {
 	}
 	defer s.close()
 	const alone, steps = 3000, 4
-	step := cmp.Or(o.jobs, 200_000) / steps
+	ways := []struct {
+		name string
+		save func(ctx context.Context, clients, first, last int, makeJob func(id int) job.Job) (float64, error)
+	}{{"Thrift", s.save}, {"REST", s.create}}
+	if s.rest == nil {
+		ways = ways[:1]
+	}
+	step := cmp.Or(o.jobs, 200_000) / steps / len(ways)
 	last := 0
 	for _, stage := range slices.Concat([][2]int{{1, alone}}, slices.Repeat([][2]int{{o.clients, step}}, steps), [][2]int{{1, alone}}) {
-		rate, err := s.save(ctx, stage[0], last+1, last+stage[1], restingJob)
-		if err != nil {
-			return err
+		for _, way := range ways {
+			before := s.pids.cpu()
+			rate, err := way.save(ctx, stage[0], last+1, last+stage[1], restingJob)
+			if err != nil {
+				return err
+			}
+			last += stage[1]
+			fmt.Printf("  %-6s %2d clients, up to %d jobs: %.0f a second, and %d µs of CPU each\n",
+				way.name, stage[0], last, rate, (s.pids.cpu()-before).Microseconds()/int64(stage[1]))
 		}
-		last += stage[1]
-		fmt.Printf("  %2d clients, up to %d jobs: %.0f a second\n", stage[0], last, rate)
 	}
 	fmt.Printf("  memory %d MB at the peak, in all\n", s.pids.megabytes("VmHWM"))
 	if s.rest == nil {
@@ -64,6 +81,29 @@ func creates(ctx context.Context, o *options) error {
 	applied, err := s.rest.Apply(ctx, file, client.ApplyOptions{})
 	fmt.Printf("  apply made %d jobs in %.2f s\n", applied.Created, time.Since(start).Seconds())
 	return err
+}
+
+// create is save through PUT /jobs. The node picks the ids.
+func (s *subject) create(ctx context.Context, clients, first, last int, makeJob func(id int) job.Job) (float64, error) {
+	start := time.Now()
+	var creating errgroup.Group
+	for c := range clients {
+		creating.Go(func() error {
+			node, err := client.New(s.http[(c+1)%len(s.http)], s.adminKey())
+			if err != nil {
+				return err
+			}
+			defer node.HTTP.CloseIdleConnections()
+			for id := first + c; id <= last && err == nil; id += clients {
+				j := makeJob(id)
+				j.Group = 0
+				_, err = node.As(j.User).CreateJob(ctx, api.DetailsOf(&j))
+			}
+			return err
+		})
+	}
+	err := creating.Wait()
+	return float64(last-first+1) / time.Since(start).Seconds(), err
 }
 
 // catalog measures one node with a million jobs and ten runs of each in history. An every-second
@@ -101,7 +141,7 @@ func catalog(ctx context.Context, o *options) error {
 		jobs, s.pids.megabytes("VmHWM"), len(arrivals), millis(worst))
 
 	s.stop()
-	if err := fillHistory(ctx, filepath.Join(s.nodeDir(0), "history"), jobs); err != nil {
+	if err := fillHistory(ctx, filepath.Join(s.nodeDir(0), "history"), jobs, o.history, ownerOf); err != nil {
 		return err
 	}
 	t.take()
@@ -124,26 +164,26 @@ func catalog(ctx context.Context, o *options) error {
 	return err
 }
 
-// fillHistory writes ten runs of each job straight into a stopped node's history.
-func fillHistory(ctx context.Context, dir string, jobs int) error {
+// fillHistory writes runs of each job straight into a stopped node's history.
+func fillHistory(ctx context.Context, dir string, jobs, runs int, owner func(id int) job.UserID) error {
 	store, err := history.Open(history.Config{Dir: dir, Log: slog.Default()})
 	if err != nil {
 		return err
 	}
 	// Jobs were made in order, so each one's Born follows from that of the first, which has fired.
-	fired, err := store.Runs(ctx, history.Query{User: 1, Limit: 1})
+	fired, err := store.Runs(ctx, history.Query{User: owner(1), Limit: 1})
 	if err != nil || len(fired) == 0 {
 		return errors.Join(errors.New("the first job has no history"), err, store.Close())
 	}
 	bornBefore := fired[0].Job.Born - 1
 	// Far beyond the numbers that the node has used.
 	record, runID := job.Record{Seq: 1 << 40}, job.RunID(1<<40)
-	for minute := range int64(10) {
-		planned := time.Now().Unix()/60*60 - 600 + minute*60
+	for minute := range int64(runs) {
+		planned := time.Now().Unix()/60*60 - (int64(runs)-minute)*60
 		for id := 1; id <= jobs && err == nil; id++ {
 			runID++
 			record.Runs = append(record.Runs, job.Run{
-				ID: runID, Job: job.Ref{ID: job.ID(id), Born: bornBefore + uint64(id)}, User: job.UserID((id-1)/jobsPerUser + 1), Planned: planned,
+				ID: runID, Job: job.Ref{ID: job.ID(id), Born: bornBefore + uint64(id)}, User: owner(id), Planned: planned,
 				Result: job.Result{Started: planned * 1000, URL: fmt.Sprint("http://127.1.0.1:9/hooks/", id), Text: "OK", Status: job.OK, HTTPStatus: 200},
 			})
 			if len(record.Runs) == 50_000 || id == jobs {
@@ -185,7 +225,7 @@ func timeReads(ctx context.Context, s *subject, jobs int) error {
 		for i := range took {
 			id := 1 + rand.IntN(jobs/jobsPerUser*jobsPerUser)
 			start := time.Now()
-			if got, err := r.read(job.UserID((id-1)/jobsPerUser+1), job.ID(id)); err != nil || got != r.want {
+			if got, err := r.read(ownerOf(id), job.ID(id)); err != nil || got != r.want {
 				return errors.Join(fmt.Errorf("%s gave %d", r.name, got), err)
 			}
 			took[i] = time.Since(start)

@@ -24,6 +24,7 @@ import (
 
 type options struct {
 	nodes, jobs, rounds, clients int
+	large, history               int
 	period, settle               time.Duration
 	addr, pids, binary, scratch  string
 	pprof                        string
@@ -55,6 +56,7 @@ var workloads = []workload{
 	{"checkins", byREST(checkIns)},
 	{"creates", creates},
 	{"catalog", catalog},
+	{"operations", byREST(operations)},
 }
 
 // byREST marks a workload that sets up more than Thrift can.
@@ -71,6 +73,8 @@ func main() {
 	var o options
 	flag.IntVar(&o.nodes, "nodes", 1, "nodes to start")
 	flag.IntVar(&o.jobs, "jobs", 0, "jobs, in place of the workload's own number")
+	flag.IntVar(&o.large, "large", 0, "for operations: the jobs of the largest user, in place of a fifth of all")
+	flag.IntVar(&o.history, "history", 10, "for catalog and operations: the runs of each job in history")
 	flag.IntVar(&o.rounds, "rounds", 2, "rounds to measure")
 	flag.IntVar(&o.clients, "clients", 32, "connections that create jobs")
 	flag.DurationVar(&o.period, "period", time.Minute, "length of a round; chronos knows only a minute")

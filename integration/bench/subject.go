@@ -25,6 +25,7 @@ import (
 // subject is the scheduler being measured: nodes that we start, or somebody's address.
 type subject struct {
 	thrift []string
+	http   []string
 	pids   processes
 	rest   *client.Client // Nil for somebody's address.
 	dir    string
@@ -57,7 +58,7 @@ func startSubject(ctx context.Context, o *options, descriptors int, flags ...str
 		}
 		s.nodes, s.pids = append(s.nodes, exec.Command(args[0], args[1:]...)), append(s.pids, "")
 		s.nodes[i].Env = append(os.Environ(), "SSL_CERT_FILE="+caFile(o))
-		s.thrift = append(s.thrift, host(i)+":9090")
+		s.thrift, s.http = append(s.thrift, host(i)+":9090"), append(s.http, host(i)+":8080")
 		if err := errors.Join(s.launch(i), s.connect(ctx, host(i)+":8080")); err != nil {
 			s.close()
 			return nil, err
@@ -99,12 +100,17 @@ func (s *subject) launch(i int) error {
 	return nil
 }
 
+// adminKey is empty until the first node has written it.
+func (s *subject) adminKey() string {
+	key, _ := os.ReadFile(filepath.Join(s.nodeDir(0), "admin.key"))
+	return strings.TrimSpace(string(key))
+}
+
 // connect waits until the node at addr is ready and every member has shards.
 func (s *subject) connect(ctx context.Context, addr string) error {
 	return poll(ctx, "the node at "+addr, func() bool {
-		key, _ := os.ReadFile(filepath.Join(s.nodeDir(0), "admin.key"))
 		var err error
-		if s.rest, err = client.New(addr, strings.TrimSpace(string(key))); err != nil || s.rest.Ready(ctx) != nil {
+		if s.rest, err = client.New(addr, s.adminKey()); err != nil || s.rest.Ready(ctx) != nil {
 			return false
 		}
 		status, err := s.rest.Cluster(ctx)
