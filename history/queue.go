@@ -12,8 +12,8 @@ const (
 	// maxQueuedRows bounds the queue to about 60 MB. At half of it the writer stops waiting.
 	maxQueuedRows = 1 << 18
 
-	// Rows wait for rowsWait, or until there are enoughRows. Results come just after a whole second, so the
-	// half puts the writing between two seconds' firings.
+	// Rows wait for rowsWait, or outside a burst until there are enoughRows. Results come just after a whole
+	// second, so the half puts the writing between two seconds' firings.
 	rowsWait   = 4500 * time.Millisecond
 	enoughRows = 1 << 14
 
@@ -71,7 +71,7 @@ func (s *Store) Append(record job.Record) {
 		return
 	}
 	total, wait := s.queue.rows+rows, rowsWait
-	if total >= enoughRows {
+	if total >= enoughRows && !time.Now().Before(s.holdUntil) {
 		wait = 0
 	}
 	s.enqueued(wait, total > maxQueuedRows/2)
