@@ -22,6 +22,9 @@ const (
 	tlsCost     = 700 * time.Microsecond
 	// Dials are spread over this part of the time set aside. The rest is for catching up.
 	dialingShare = 0.6
+	// The last moments before a large wave are needed for granting its calls, and a late grant makes all of
+	// them late. So a wave gets its time a second time over, up to grantTime.
+	grantTime = 450 * time.Millisecond
 )
 
 // booking says how long before its time a call starts to connect.
@@ -59,7 +62,7 @@ func (f *Fetcher) plan(calls []*call, left time.Duration) []booking {
 	}
 
 	plan := append(scouts, crowd...) //nolint:gocritic // scouts is not used again.
-	span := float64(min(total, left, maxLead))
+	span := float64(min(total+min(total, grantTime), left, maxLead))
 	var done time.Duration
 	for i := range plan {
 		b := &plan[i]

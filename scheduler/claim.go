@@ -43,6 +43,12 @@ type claim struct {
 
 func (cl *claim) size() int { return len(cl.firings) + len(cl.resumes) }
 
+// expect makes room for so many more firings, as a list that grew by itself would leave five times its size behind.
+func (cl *claim) expect(firings int) {
+	n := min(firings, claimSize-cl.size())
+	cl.op.Firings, cl.firings, cl.staged = slices.Grow(cl.op.Firings, n), slices.Grow(cl.firings, n), slices.Grow(cl.staged, n)
+}
+
 func (c *core) claimTime(w *wave) time.Time {
 	if w.punctual {
 		return w.at
@@ -110,6 +116,11 @@ func (c *core) claimDue(now time.Time) []*claim {
 		d.claims = d.claims[:last]
 		c.claims--
 	}
+	for _, cl := range d.claims {
+		if len(cl.op.Firings) == 0 {
+			cl.op.Firings = nil // An empty list would be stored.
+		}
+	}
 	return d.claims
 }
 
@@ -124,6 +135,7 @@ func (c *core) claimWave(d *drafts, w *wave) {
 		if cl == nil {
 			break
 		}
+		cl.expect(len(w.tickets))
 		c.Machine.Read(func(st *fsm.State) {
 			for range min(len(w.tickets), claimSize) {
 				if cl.size() >= claimSize {

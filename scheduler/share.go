@@ -145,6 +145,7 @@ func (h heldTicket) overdue(now time.Time) bool { return now.Sub(h.since).Abs() 
 // what has waited too long.
 func (c *core) claimBacklog(st *fsm.State, cl *claim, u *share, resume bool) {
 	before := cl.size()
+	cl.expect(len(u.backlog))
 	for range min(len(u.backlog), claimSize) {
 		h := u.backlog[0]
 		if cl.size() >= claimSize || !resume && !h.overdue(cl.made) {
