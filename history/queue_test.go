@@ -33,6 +33,13 @@ func TestHold(t *testing.T) {
 		write(s, 3, success(3, noon))
 		equal(t, "a flush's wait", time.Since(began), 0)
 		equal(t, "runs", ids(s, Query{Limit: 9}), []job.RunID{3, 2, 1})
+
+		burst := job.Record{Seq: 4}
+		for id := range enoughRows {
+			burst.Runs = append(burst.Runs, success(4+id, noon))
+		}
+		s.Append(burst)
+		equal(t, "a burst's rows", backlogAfter(rowsWait), enoughRows)
 	})
 }
 
