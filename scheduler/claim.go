@@ -11,11 +11,6 @@ import (
 
 // What is claimed and unreported at a crash becomes unknown, so these keep it small.
 const (
-	// A wave is claimed ahead of its time by minLead, plus what claims have lately taken, plus
-	// leadPerFiring for each firing that the cluster is likely to have then, but by no more than maxLead.
-	minLead       = 50 * time.Millisecond
-	leadPerFiring = 20 * time.Microsecond
-	maxLead       = fsm.ClaimReach - 50*time.Millisecond
 	// window is how many of a wave's firings, and of a user's, may be claimed and not yet begun.
 	window = 16384
 	// claimSize keeps a claim far below the size of a Raft entry, and maxClaims bounds those on their way.
@@ -49,32 +44,6 @@ func (cl *claim) expect(firings int) {
 	cl.op.Firings, cl.firings, cl.staged = slices.Grow(cl.op.Firings, n), slices.Grow(cl.firings, n), slices.Grow(cl.staged, n)
 }
 
-func (c *core) claimTime(w *wave) time.Time {
-	if w.punctual {
-		return w.at
-	}
-	lead := minLead + 2*c.latency + c.spanOf(w)
-	return w.at.Add(-min(lead, maxLead))
-}
-
-// spanOf is the time that is set aside for the wave, and for those that the other nodes are likely to have at the
-// same instant. All their claims and results pass through one log, and every node applies them.
-func (c *core) spanOf(w *wave) time.Duration { return time.Duration(w.size*c.nodes) * leadPerFiring }
-
-// countNodes estimates, from this node's share of the shards, how many nodes fire jobs.
-func (c *core) countNodes() int {
-	own := 0
-	for _, owned := range c.owned {
-		if owned {
-			own++
-		}
-	}
-	if own == 0 {
-		return 1
-	}
-	return (fsm.Shards + own/2) / own
-}
-
 // drafts is the claims that one tick makes.
 type drafts struct {
 	now    time.Time
@@ -99,6 +68,7 @@ func (c *core) openClaim(d *drafts, most int) *claim {
 // was held back, as far as there is room.
 func (c *core) claimDue(now time.Time) []*claim {
 	c.queues.next, c.nodes = time.Time{}, c.countNodes()
+	c.countCrowds()
 	if now.Before(c.doubted) {
 		return nil
 	}
@@ -158,9 +128,9 @@ func (c *core) claimWave(d *drafts, w *wave) {
 	if len(deferred) > 0 {
 		w.tickets = append(deferred, w.tickets...)
 	}
-	if w.size >= burstSize && claimed {
-		c.announceBurst(w.size, d.now)
-		c.reports.quietUntil = w.at.Add(c.spanOf(w))
+	if w.crowd >= burstSize && claimed {
+		c.announceBurst(w.crowd, d.now)
+		c.reports.quietUntil = w.at.Add(2 * c.spanOf(w)) // Once to write the requests, and once to read the answers.
 	}
 }
 

@@ -24,6 +24,7 @@ type wave struct {
 	tickets   []*ticket    // Those not yet claimed.
 	unstarted atomic.Int64 // Those claimed that have not begun.
 	size      int
+	crowd     int // The size of all the waves for this time.
 	// punctual has it claimed at its time and not ahead.
 	punctual bool
 }
