@@ -108,7 +108,11 @@ func (d *dialer) connect(ctx context.Context, l *link, to endpoint, addr netip.A
 	}
 	peer := netip.AddrPortFrom(addr.Unmap(), to.port)
 	// Dialer.DialTCP would bind first, and a bound port cannot be shared between targets.
-	conn, err := d.tcp.DialContext(ctx, "tcp", peer.String())
+	tcp := d.tcp
+	if l.prompt || to.tls {
+		tcp.Control = ackWithData
+	}
+	conn, err := tcp.DialContext(ctx, "tcp", peer.String())
 	if err != nil {
 		var errno syscall.Errno
 		if errors.As(err, &errno) {

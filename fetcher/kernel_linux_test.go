@@ -77,3 +77,19 @@ func TestLackOfDescriptorsIsNotTheTargetsFault(t *testing.T) {
 	explain(&result, failure{job.FailedConnect, fmt.Errorf("dial: %w", syscall.EADDRNOTAVAIL)}, "")
 	wantResult(t, result, job.FailedInternal, job.Refused)
 }
+
+func TestOnlyAConnectionMadeAheadSendsItsOwnAck(t *testing.T) {
+	t.Parallel()
+	target := must(job.ParseURL(serve(t, reply(okAnswer)).url))
+	f := newFetcher(t, Config{})
+	for _, prompt := range []bool{false, true} {
+		l := link{began: time.Now(), prompt: prompt}
+		must(0, f.dialer.dial(t.Context(), &l, endpointOf(target, &job.Job{}), false))
+		must(0, must(l.tcp.SyscallConn()).Control(func(fd uintptr) {
+			if wait := must(syscall.GetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_DEFER_ACCEPT)); wait > 0 != prompt {
+				t.Errorf("prompt: %v; the option is %d", prompt, wait)
+			}
+		}))
+		l.abort()
+	}
+}

@@ -14,6 +14,7 @@ type link struct {
 	stream net.Conn     // tcp, or TLS over it.
 	h2     *multiplex   // Set if the server speaks HTTP/2, which then owns stream.
 	peer   netip.AddrPort
+	prompt bool // The request is to be written as soon as it is connected.
 
 	began                        time.Time
 	resolved, connected, secured time.Duration // Since began.

@@ -2,6 +2,12 @@
 
 package fetcher
 
-import "golang.org/x/sys/unix"
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
 
 const pollHangUp = unix.POLLHUP
+
+func ackWithData(string, string, syscall.RawConn) error { return nil }

@@ -109,7 +109,8 @@ func (c *call) reach() error {
 }
 
 func (c *call) dial() (err error) {
-	c.link = link{began: time.Now()}
+	now := time.Now()
+	c.link = link{began: now, prompt: !now.Before(c.task.At)}
 	c.trace().enter(Connecting)
 	if !c.request.hop.keep || !c.visitDock().reuse(&c.link) {
 		err = c.awaitLink()
