@@ -167,9 +167,10 @@ func TestLeadershipGoesRoundUnderWrites(t *testing.T) {
 
 func TestSnapshotsBoundTheLogAndHideSecrets(t *testing.T) {
 	t.Parallel()
-	var prepared atomic.Int32
+	var prepared, asked atomic.Int32
 	first := startCluster(t, 1, func(s *site) {
 		s.config.BeforeSnapshot = func(context.Context) error { prepared.Add(1); return fs.ErrInvalid }
+		s.config.Busy = func() bool { return asked.Add(1) == 1 }
 	})[0]
 	// A snapshot is due after 16 MiB of log, and 4 MiB are kept behind it. Each job takes a quarter of a MiB.
 	const secret, jobs, kept = "swordfish", 16*4 + 1, 4 * 4
@@ -181,8 +182,8 @@ func TestSnapshotsBoundTheLogAndHideSecrets(t *testing.T) {
 		oldest, err := c.store.FirstIndex()
 		return err == nil && c.LastIndex()-oldest <= kept+2
 	})
-	if prepared.Load() != 1 || first.Stats().LastSnapshot.IsZero() {
-		t.Fatalf("BeforeSnapshot ran %d times; %+v", prepared.Load(), first.Stats())
+	if prepared.Load() != 1 || asked.Load() != 2 || first.Stats().LastSnapshot.IsZero() {
+		t.Fatalf("BeforeSnapshot ran %d times, and Busy %d; %+v", prepared.Load(), asked.Load(), first.Stats())
 	}
 	first.create(secret)
 	second := newSite(t, "second", first).start().ready()
