@@ -67,7 +67,7 @@ func (c *core) openClaim(d *drafts, most int) *claim {
 // claimDue makes claims for the destinations' queues, for the waves whose time has come, and then for what
 // was held back, as far as there is room.
 func (c *core) claimDue(now time.Time) []*claim {
-	c.queues.next, c.nodes = time.Time{}, c.countNodes()
+	c.queues.next = time.Time{}
 	c.countCrowds()
 	if now.Before(c.doubted) {
 		return nil

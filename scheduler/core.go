@@ -50,7 +50,7 @@ type core struct {
 	active  bool // This process may claim.
 	owned   [fsm.Shards]bool
 	toLoad  []int // Shards whose jobs are not yet in the calendar.
-	nodes   int   // About how many share the shards.
+	nodes   int   // How many share the shards.
 	scripts map[job.ID]*job.Job
 	stop    stopStage
 	last    time.Time
@@ -189,7 +189,7 @@ func (c *core) reconcile(n *news) {
 		if c.active && !active {
 			c.forget()
 		}
-		c.active = active
+		c.active, c.nodes = active, countOwners(st)
 		if !active {
 			return
 		}

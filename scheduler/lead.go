@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"carillon/fsm"
+	"carillon/job"
 )
 
 // What is claimed and unsent at a crash becomes unknown, so nothing is claimed sooner than it must be.
@@ -41,16 +42,13 @@ func (c *core) countCrowds() {
 	}
 }
 
-// countNodes estimates, from this node's share of the shards, how many nodes fire jobs.
-func (c *core) countNodes() int {
-	own := 0
-	for _, owned := range c.owned {
-		if owned {
-			own++
+// countOwners is how many nodes have shards, or 1 if none has.
+func countOwners(st *fsm.State) int {
+	owners := map[job.NodeID]bool{}
+	for _, owner := range st.Owners() {
+		if owner != "" {
+			owners[owner] = true
 		}
 	}
-	if own == 0 {
-		return 1
-	}
-	return (fsm.Shards + own/2) / own
+	return max(len(owners), 1)
 }

@@ -67,7 +67,12 @@ func (w *world) wantAllRanInOrder(n int) {
 	if counts := w.countOutcomes(); counts[job.Ran] != n || len(counts) != 1 || len(w.sent) != n {
 		w.t.Fatalf("%d were sent, and history has %v; want %d runs", len(w.sent), counts, n)
 	}
-	if !slices.IsSortedFunc(w.sent, func(a, b send) int { return int(a.job - b.job) }) {
+	// Claims that are on their way together may overtake each other, so it is the runs' ids that give the order.
+	turns := map[job.ID]job.RunID{}
+	for id, run := range w.history {
+		turns[run.Job.ID] = id
+	}
+	if !slices.IsSortedFunc(w.sent, func(a, b send) int { return int(turns[a.job] - turns[b.job]) }) {
 		w.t.Error("they did not start in order")
 	}
 }
