@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"carillon/codec"
 	"carillon/history"
 	"carillon/job"
 	"carillon/job/schedule"
@@ -170,6 +171,7 @@ func fillHistory(ctx context.Context, dir string, jobs, runs int, owner func(id 
 	if err != nil {
 		return err
 	}
+	store.UseVersion(codec.Version)
 	// Jobs were made in order, so each one's Born follows from that of the first, which has fired.
 	fired, err := store.Runs(ctx, history.Query{User: owner(1), Limit: 1})
 	if err != nil || len(fired) == 0 {
