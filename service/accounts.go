@@ -29,10 +29,22 @@ type User struct {
 	Jobs int
 }
 
-// Users lists the registered users, for an administrator.
+// Users lists the registered users by id, for an administrator.
 func (s *Service) Users(ctx context.Context, c Caller) ([]User, error) {
-	return read(ctx, s, &c, fsm.Oversee, func(st *fsm.State) (users []User, _ error) {
+	users, err := read(ctx, s, &c, fsm.Oversee, func(st *fsm.State) ([]User, error) {
+		users := make([]User, 0, st.UserCount())
 		for _, u := range st.Users() {
+			users = append(users, User{u, st.JobCount(u.ID)})
+		}
+		return users, nil
+	})
+	return users, err
+}
+
+// UsersCalled is Users for the one with an id or else a name, if there is one.
+func (s *Service) UsersCalled(ctx context.Context, c Caller, ref string) ([]User, error) {
+	return read(ctx, s, &c, fsm.Oversee, func(st *fsm.State) (users []User, _ error) {
+		if u, ok := userByRef(st, ref); ok {
 			users = append(users, User{u, st.JobCount(u.ID)})
 		}
 		return users, nil

@@ -69,8 +69,13 @@ func keyOf(k service.Key) api.Key {
 	return key
 }
 
-func (s *rest) listUsers(c *call, _ *none) (api.UserList, error) {
-	users, err := s.svc.Users(c, c.who)
+func (s *rest) listUsers(c *call, q *api.UserQuery) (_ api.UserList, err error) {
+	var users []service.User
+	if q.Called != "" {
+		users, err = s.svc.UsersCalled(c, c.who, q.Called)
+	} else {
+		users, err = s.svc.Users(c, c.who)
+	}
 	return api.UserList{Users: convert(users, func(u service.User) api.User {
 		shown := api.UserOf(u.User)
 		shown.Jobs = u.Jobs

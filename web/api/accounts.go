@@ -32,6 +32,11 @@ type UserCreated struct {
 	UserID job.UserID `json:"userId"`
 }
 
+// UserQuery picks users. The zero value picks all.
+type UserQuery struct {
+	Called string `query:"called" doc:"Only the user with this id, or else this name"`
+}
+
 // UserList is all registered users.
 type UserList struct {
 	Users []User `json:"users"`

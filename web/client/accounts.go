@@ -20,6 +20,12 @@ func (c *Client) Users(ctx context.Context) ([]api.User, error) {
 	return answer.Users, err
 }
 
+// UsersCalled is Users for the one with an id or else a name. A node of the first release lists all.
+func (c *Client) UsersCalled(ctx context.Context, ref string) ([]api.User, error) {
+	answer, err := call[api.UserList](ctx, c, at("GET", "/users").where(api.UserQuery{Called: ref}))
+	return answer.Users, err
+}
+
 // CreateUser registers a user.
 func (c *Client) CreateUser(ctx context.Context, u api.User) (job.UserID, error) {
 	answer, err := call[api.UserCreated](ctx, c, at("PUT", "/users").with(api.UserRequest{User: api.PatchOf(&api.User{}, &u)}))

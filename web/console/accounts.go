@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -25,6 +26,16 @@ type userRow struct {
 	GroupTitle string
 }
 
+const usersPerPage = 100
+
+type usersPage struct {
+	settingsFrame
+	Users       []userRow
+	Search      string
+	Searchable  bool
+	First, Next string // Links to other pages of the list.
+}
+
 func showUsers(v *visit) error {
 	if other := strings.TrimSpace(v.param("user")); other != "" {
 		user, err := id[job.UserID](other)
@@ -45,14 +56,27 @@ func showUsers(v *visit) error {
 	for _, g := range groups {
 		titles[g.Value] = g.Label
 	}
-	rows := make([]userRow, len(users))
-	for i, u := range users {
-		rows[i] = userRow{u, titles[decimal(u.Group)]}
+	after, err := id[job.UserID](cmp.Or(v.param("after"), "0"))
+	if err != nil {
+		return err
 	}
-	return v.render("users", struct {
-		settingsFrame
-		Users []userRow
-	}{v.settingsFrame("Users", nil), rows})
+	page := usersPage{Search: v.param("q"), Searchable: len(users) > usersPerPage}
+	words := strings.ToLower(strings.TrimSpace(page.Search))
+	for _, u := range users {
+		if u.ID <= after || words != "" && !strings.Contains(strings.ToLower(u.Name), words) {
+			continue
+		}
+		if len(page.Users) == usersPerPage {
+			page.Next = v.linkWith("after", decimal(page.Users[usersPerPage-1].ID))
+			break
+		}
+		page.Users = append(page.Users, userRow{u, titles[decimal(u.Group)]})
+	}
+	if after != 0 {
+		page.First = v.linkWith("after", "")
+	}
+	page.settingsFrame = v.settingsFrame("Users", nil)
+	return v.render("users", page)
 }
 
 func userBindings(u *job.User) []binding {
@@ -64,7 +88,7 @@ func userBindings(u *job.User) []binding {
 
 // pathUser is the user whose page this is, or the start of a new one.
 func (v *visit) pathUser() (service.User, error) {
-	users, err := v.svc.Users(v.ctx, v.caller)
+	users, err := v.svc.UsersCalled(v.ctx, v.caller, v.r.PathValue("id"))
 	if err != nil || v.creating() {
 		return service.User{User: job.User{Group: job.StandardGroup}}, err
 	}

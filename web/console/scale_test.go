@@ -39,3 +39,16 @@ func BenchmarkPagesWith100000Jobs(b *testing.B) {
 		})
 	}
 }
+
+func TestManyUsersAreShownInPages(t *testing.T) {
+	s := startSite(t)
+	for id := job.UserID(2); id <= 120; id++ {
+		_, err := s.Service.CreateUser(t.Context(), s.admin, job.User{ID: id, Name: fmt.Sprintf("person-%d.", id)})
+		s.check(err)
+	}
+	a := s.agentWith(s.AdminKey)
+	a.get("/ui/settings/users").expect(t, http.StatusOK, "person-100.", "users?after=100")
+	a.get("/ui/settings/users?after=100").expect(t, http.StatusOK, "person-101.", "person-120.", "First page")
+	a.get("/ui/settings/users?q=N-117").expect(t, http.StatusOK, "person-117.")
+	a.get("/ui/settings/users?q=nobody").expect(t, http.StatusOK, "No user matches")
+}

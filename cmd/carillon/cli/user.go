@@ -37,7 +37,7 @@ func userCommand() *cobra.Command {
 }
 
 func (s *session) user(ref string) (api.User, error) {
-	users, err := s.node.Users(s)
+	users, err := s.node.UsersCalled(s, ref)
 	if err != nil {
 		return api.User{}, err
 	}
