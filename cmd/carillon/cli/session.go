@@ -122,14 +122,14 @@ func (s *session) dataDirs() []string {
 	return []string{"./carillon-data", "/var/lib/carillon"}
 }
 
-// poll calls step until it is done or fails.
+// poll calls step until it is done or fails. The first pauses are shorter, since most runs end within moments.
 func (s *session) poll(every time.Duration, step func() (done bool, err error)) error {
-	for ticks := time.Tick(every); ; {
+	for pause := every / 16; ; pause = min(2*pause, every) {
 		if done, err := step(); done || err != nil {
 			return err
 		}
 		select {
-		case <-ticks:
+		case <-time.After(pause):
 		case <-s.Done():
 			return s.Err()
 		}
