@@ -49,9 +49,15 @@ func caller(user int64) service.Caller { return service.Trusted(job.UserID(user)
 func (n *node) Ping(context.Context) (bool, error) { return true, nil }
 
 func (n *node) GetJobsForUser(ctx context.Context, user int64) ([]*chronos.Job, error) {
-	page, err := n.svc.Jobs(ctx, caller(user), service.JobQuery{})
-	jobs := convert(page.Jobs, func(j service.Job) *chronos.Job { return jobSummary(j.Job, j.Health) })
-	return jobs, n.throw("getJobsForUser", unlessAbsent(err))
+	page, all, err := n.svc.WalkJobs(ctx, caller(user), service.JobQuery{})
+	if err != nil {
+		return []*chronos.Job{}, n.throw("getJobsForUser", unlessAbsent(err))
+	}
+	jobs := make([]*chronos.Job, 0, page.Total)
+	for j := range all {
+		jobs = append(jobs, jobSummary(j.Job, j.Health))
+	}
+	return jobs, nil
 }
 
 func (n *node) GetJobDetails(ctx context.Context, which *chronos.JobIdentifier) (*chronos.Job, error) {

@@ -131,8 +131,11 @@ func (s *Service) planJobs(c Caller, p *plan, jobs []job.Listed, opts ApplyOptio
 		return err
 	}
 	owner := s.ownerOf(c.User)
+	p.changes = make([]Change, 0, len(jobs))
+	want := new(job.Listed)
 	for i := range jobs {
-		want, c := new(jobs[i]), c.about(jobs[i].Name)
+		c := c.about(jobs[i].Name)
+		*want = jobs[i]
 		if want.FolderTitle != "" {
 			want.Folder = p.folderIDs[folderKey(want.FolderTitle)]
 		}
@@ -144,9 +147,9 @@ func (s *Service) planJobs(c Caller, p *plan, jobs []job.Listed, opts ApplyOptio
 		if err != nil {
 			return &ItemError{Index: i, Err: err}
 		}
-		p.uncompared = p.uncompared || c.ReadOnly() && e.Exists() && !want.Equal(want.ForViewer())
+		p.uncompared = p.uncompared || c.ReadOnly() && e.Exists() && !jobs[i].Equal(jobs[i].ForViewer())
 		p.add(owner, e, j)
-		p.changes[i].wantedOn = want.Enabled
+		p.changes[i].wantedOn = jobs[i].Enabled
 	}
 	return nil
 }
@@ -227,7 +230,7 @@ func (s *Service) planPrune(c Caller, p *plan, list List) error {
 	for j := range s.walk(c, 0) {
 		if covered[j.Set] && !listed[j.ID] {
 			p.deletes = append(p.deletes, j.ID)
-			p.changes = append(p.changes, Change{Action: Deleted, Before: j.Job, over: j.revision})
+			p.changes = append(p.changes, Change{Action: Deleted, Before: j.Kept().Job, over: j.revision})
 		}
 	}
 	return nil
@@ -257,12 +260,13 @@ func entryWithKey(st *fsm.State, user job.UserID, key string) fsm.Entry {
 	return fsm.Entry{}
 }
 
-// listed returns the job to store for one in an Apply's list, over e if that exists.
+// listed returns the job to store for one in an Apply's list, over e if that exists. It may change item.
 func (s *Service) listed(c Caller, e fsm.Entry, item *job.Listed, group job.GroupID, dryRun bool) (*job.Job, error) {
-	old, want := &job.Job{User: c.User, Group: group}, item.Job
+	old, want := e.Job, &item.Job
 	if e.Exists() {
-		old = e.Job
 		want.Enabled = want.Enabled && (old.Enabled || !item.KeepPause)
+	} else {
+		old = &job.Job{User: c.User, Group: group}
 	}
 	if e.Exists() && old.Key() == want.Name {
 		want.Name = old.Name // It may have none.
@@ -281,7 +285,7 @@ func (s *Service) listed(c Caller, e fsm.Entry, item *job.Listed, group job.Grou
 		want.Folder = 0
 	}
 	j, err := s.edited(c, old, e.Exists(), byFile, func(j *job.Job) error {
-		*j = want
+		*j = *want
 		if c.ReadOnly() {
 			j.AssumeUnseen(old)
 			return nil

@@ -15,7 +15,9 @@ func (s *Service) arrange(c Caller, p *plan) error {
 	for _, change := range p.changes {
 		chained = chained || change.Before != nil && change.Before.IsStep()
 		if j := change.After; j != nil {
-			listed[j.Name] = j
+			if change.Action != Unchanged { // The others are found as they are stored.
+				listed[j.Name] = j
+			}
 			for _, name := range j.After {
 				awaited[name] = true
 			}

@@ -34,24 +34,42 @@ func (s *Service) Things(ctx context.Context, c Caller, secrets bool) (Things, e
 	})
 }
 
-// KeepThoseOf drops the things that none of the jobs names, by itself or through its folder.
-func (t *Things) KeepThoseOf(jobs []Job) {
-	destinations, calendars, channels, folders := map[string]bool{}, map[string]bool{}, map[string]bool{}, map[job.FolderID]bool{}
-	mark := func(used map[string]bool, names []string) {
-		for _, name := range names {
-			used[name] = true
-		}
+// Named has what some jobs name. The zero value has nothing.
+type Named struct {
+	things  map[namedThing]bool
+	folders map[job.FolderID]bool
+}
+
+type namedThing struct {
+	subject job.Subject
+	name    string
+}
+
+// Add adds what one job names.
+func (n *Named) Add(j *job.Job) {
+	if n.things == nil {
+		n.things, n.folders = map[namedThing]bool{}, map[job.FolderID]bool{}
 	}
-	for _, j := range jobs {
-		destinations[j.Destination], folders[j.Folder] = true, true
-		mark(calendars, j.Except)
-		mark(channels, j.Channels)
+	n.folders[j.Folder] = true
+	n.mark(job.OfDestination, j.Destination)
+	n.mark(job.OfCalendar, j.Except...)
+	n.mark(job.OfChannel, j.Channels...)
+}
+
+func (n *Named) mark(subject job.Subject, names ...string) {
+	for _, name := range names {
+		n.things[namedThing{subject, name}] = true
 	}
-	t.Folders = slices.DeleteFunc(t.Folders, func(f job.Folder) bool { return !folders[f.ID] })
+}
+
+// Keep drops the things that none of the jobs names, by itself or through its folder.
+func (t *Things) Keep(n *Named) {
+	t.Folders = slices.DeleteFunc(t.Folders, func(f job.Folder) bool { return !n.folders[f.ID] })
 	for _, f := range t.Folders {
-		mark(channels, f.Channels)
+		n.mark(job.OfChannel, f.Channels...)
 	}
-	t.Destinations = slices.DeleteFunc(t.Destinations, func(d job.Destination) bool { return !destinations[d.Name] })
-	t.Calendars = slices.DeleteFunc(t.Calendars, func(c job.Calendar) bool { return !calendars[c.Name] })
-	t.Channels = slices.DeleteFunc(t.Channels, func(c job.Channel) bool { return !channels[c.Name] })
+	unnamed := func(subject job.Subject, name string) bool { return !n.things[namedThing{subject, name}] }
+	t.Destinations = slices.DeleteFunc(t.Destinations, func(d job.Destination) bool { return unnamed(job.OfDestination, d.Name) })
+	t.Calendars = slices.DeleteFunc(t.Calendars, func(c job.Calendar) bool { return unnamed(job.OfCalendar, c.Name) })
+	t.Channels = slices.DeleteFunc(t.Channels, func(c job.Channel) bool { return unnamed(job.OfChannel, c.Name) })
 }

@@ -200,7 +200,7 @@ func (s *Service) warnOfCuts(c Caller, field string, owners []job.UserID, most j
 		for j := range s.walk(c.As(owner), 0) {
 			if owner != job.System && affected(j) && j.Timeout > most {
 				if cut++; cut == 1 || j.Timeout > longest.Timeout {
-					longest = j
+					longest = j.Kept()
 				}
 			}
 		}

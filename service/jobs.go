@@ -3,9 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"iter"
-	"slices"
-	"strings"
 	"time"
 
 	"carillon/fsm"
@@ -100,128 +97,6 @@ func (s *Service) Job(ctx context.Context, c Caller, id job.ID) (Job, error) {
 		return Job{}, err
 	}
 	return c.shown(j), nil
-}
-
-// JobQuery picks some of a user's jobs. The zero value picks all.
-type JobQuery struct {
-	// After is JobPage.Next of the page before, or 0. Limit is the page's size, or 0 for no limit.
-	After job.ID
-	Limit int
-	// Search is words that must all be in the title, name or URL, in any case.
-	Search  string
-	Folder  *job.FolderID
-	Enabled *bool
-	Paused  *bool
-	Set     *string // Empty for the jobs that are in none.
-	Failing bool
-	Name    string // An exact name. Scripts go by their titles, which several may share.
-	// Scripts adds the scripts that the user owns, unless a Folder is given. They can only be shown, run and cancelled.
-	Scripts bool
-}
-
-func (q *JobQuery) matches(j Job, words []string) bool {
-	name := j.Name
-	if j.Kind() == job.Script {
-		name = j.Title
-	}
-	if q.Folder != nil && j.Folder != *q.Folder || q.Enabled != nil && j.Enabled != *q.Enabled ||
-		q.Paused != nil && j.Paused() != *q.Paused || q.Failing && !j.Failing() || q.Name != "" && name != q.Name {
-		return false
-	}
-	if q.Set != nil && j.Set != *q.Set {
-		return false
-	}
-	for _, word := range words {
-		holds := func(text string) bool { return strings.Contains(strings.ToLower(text), word) }
-		if !holds(j.Title) && !holds(j.Name) && !holds(j.URL) {
-			return false
-		}
-	}
-	return true
-}
-
-// JobPage is some jobs, by ascending id.
-type JobPage struct {
-	Jobs []Job
-	// Next is the After of the next page, or 0 if this is the last.
-	Next job.ID
-	// Total is the number of all the user's jobs, whatever the query.
-	Total int
-}
-
-// Jobs lists the caller's jobs.
-func (s *Service) Jobs(ctx context.Context, c Caller, q JobQuery) (JobPage, error) {
-	page, err := read(ctx, s, &c, fsm.View, func(st *fsm.State) (JobPage, error) {
-		if e := st.JobNamed(c.User, q.Name); e.Exists() && q.After == 0 {
-			q.After = e.Job.ID - 1
-		}
-		if q.Scripts {
-			return JobPage{Total: st.JobCount(c.User) + st.ScriptCount(c.User)}, nil
-		}
-		return JobPage{Total: st.JobCount(c.User)}, nil
-	})
-	if err != nil {
-		return page, err
-	}
-	words := strings.Fields(strings.ToLower(q.Search))
-	walk := s.walk
-	if q.Scripts && q.Folder == nil {
-		walk = s.walkWithScripts
-	}
-	for j := range walk(c, q.After) {
-		if !q.matches(j, words) {
-			continue
-		}
-		if q.Limit > 0 && len(page.Jobs) == q.Limit {
-			page.Next = page.Jobs[q.Limit-1].ID
-			break
-		}
-		if page.Jobs = append(page.Jobs, j); q.Name != "" && j.Kind() != job.Script {
-			break
-		}
-	}
-	return page, nil
-}
-
-// walk yields the caller's jobs by id.
-func (s *Service) walk(c Caller, after job.ID) iter.Seq[Job] {
-	return s.walkAll(c, after, (*fsm.State).JobsOf)
-}
-
-// walkWithScripts begins with the scripts that the caller owns, as their ids are the lowest.
-func (s *Service) walkWithScripts(c Caller, after job.ID) iter.Seq[Job] {
-	return func(yield func(Job) bool) {
-		for j := range s.walkAll(c, after, (*fsm.State).ScriptsOwnedBy) {
-			if !yield(j) {
-				return
-			}
-		}
-		s.walk(c, after)(yield)
-	}
-}
-
-// walkAll reads the entries a few at a time, so that a long list never holds up a claim.
-func (s *Service) walkAll(c Caller, after job.ID, entries func(*fsm.State, job.UserID, job.ID) iter.Seq[fsm.Entry]) iter.Seq[Job] {
-	const step = 256
-	if after == 0 {
-		after = fsm.FromStart
-	}
-	return func(yield func(Job) bool) {
-		var batch []Job
-		for from := after; ; from = batch[step-1].ID {
-			batch = batch[:0]
-			s.parts.Machine.Read(func(st *fsm.State) {
-				for e := range entries(st, c.User, from) {
-					if batch = append(batch, view(st, e)); len(batch) == step {
-						break
-					}
-				}
-			})
-			if slices.ContainsFunc(batch, func(j Job) bool { return !yield(c.shown(j)) }) || len(batch) < step {
-				return
-			}
-		}
-	}
 }
 
 // DeleteJobs deletes all the given jobs, or none if one is not the caller's.

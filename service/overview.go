@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -38,6 +37,7 @@ func (s *Service) Overview(ctx context.Context, c Caller) (o Overview, err error
 	}
 	o.Paused = fsm.Get(s.parts.Machine, (*fsm.State).Paused)
 	now := time.Now().Unix()
+	var failures []Firing // Their times are negated, so that the latest is first.
 	for j := range s.walkWithScripts(c, 0) {
 		if o.Jobs++; !j.Enabled {
 			continue
@@ -47,27 +47,30 @@ func (s *Service) Overview(ctx context.Context, c Caller) (o Overview, err error
 		}
 		if j.Failing() {
 			o.Failing++
-			o.Failures = keepFirst(o.Failures, j, func(a, b Job) int { return cmp.Compare(b.Health.LastStarted, a.Health.LastStarted) })
+			failures = keepFirst(failures, j, -j.Health.LastStarted)
 		}
 		if timetable, err := j.Timetable(); err == nil && j.Stopped == "" {
 			if planned, ok := timetable.Except(j.Calendars).NextIncluded(now); ok {
-				o.Next = keepFirst(o.Next, Firing{j, planned}, func(a, b Firing) int { return cmp.Compare(a.Planned, b.Planned) })
+				o.Next = keepFirst(o.Next, j, planned)
 			}
 		}
+	}
+	for _, f := range failures {
+		o.Failures = append(o.Failures, f.Job)
 	}
 	o.Periods, err = s.parts.History.Overview(ctx, c.User, false)
 	return o, err
 }
 
-// keepFirst adds item to a sorted list of at most overviewRows.
-func keepFirst[T any](list []T, item T, compare func(a, b T) int) []T {
+// keepFirst adds a job to a list of at most overviewRows, which is in the order of their times.
+func keepFirst(list []Firing, j Job, when int64) []Firing {
 	at := len(list)
-	for at > 0 && compare(item, list[at-1]) < 0 {
+	for at > 0 && when < list[at-1].Planned {
 		at--
 	}
 	if at == overviewRows {
 		return list
 	}
-	list = slices.Insert(list, at, item)
+	list = slices.Insert(list, at, Firing{j.Kept(), when})
 	return list[:min(len(list), overviewRows)]
 }

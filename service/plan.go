@@ -39,7 +39,7 @@ func (p *plan) add(o owner, e fsm.Entry, j *job.Job) {
 	if e.Exists() {
 		made.Action, made.Before = Updated, e.Job
 		if j.Equal(e.Job) {
-			made.Action = Unchanged
+			made.Action, made.After = Unchanged, e.Job // A long list would otherwise hold each job twice.
 		}
 	}
 	p.changes = append(p.changes, made)

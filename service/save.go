@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"carillon/fsm"
@@ -125,6 +126,9 @@ func (s *Service) takesOwnAgent(j *job.Job) bool {
 	return j.HasHeader("User-Agent") && fsm.Get(s.parts.Machine, (*fsm.State).Version) >= 2
 }
 
+// spareJobs are for copies that one call makes and drops.
+var spareJobs = sync.Pool{New: func() any { return new(job.Job) }}
+
 // edited returns a valid copy of old with the edit made. old is a stored job, or what a new one starts as.
 func (s *Service) edited(c Caller, old *job.Job, stored bool, from source, edit Edit) (*job.Job, error) {
 	j := *old
@@ -144,7 +148,9 @@ func (s *Service) edited(c Caller, old *job.Job, stored bool, from source, edit 
 		c.WarnOfFixed(old, j.Group, j.Type)
 		j.Group, j.Type = old.Group, old.Type
 	}
-	asked := j
+	asked := spareJobs.Get().(*job.Job)
+	defer spareJobs.Put(asked)
+	*asked = j
 	j.Tidy()
 	if j.Schedule.Zone == schedule.Local {
 		return nil, job.Invalid("schedule.timezone", "Local could differ from node to node; name a zone, such as Europe/Berlin")
@@ -164,7 +170,7 @@ func (s *Service) edited(c Caller, old *job.Job, stored bool, from source, edit 
 	if !stored {
 		old = nil
 	}
-	return &j, s.heed(c, old, &asked)
+	return &j, s.heed(c, old, asked)
 }
 
 // checkOneOff refuses to set a job waiting for a time that has passed, as it would never fire and leave

@@ -1,16 +1,9 @@
 package web
 
 import (
-	"bufio"
 	"cmp"
-	"fmt"
 	"reflect"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"carillon/job"
 	"carillon/service"
@@ -48,11 +41,12 @@ func jobOf(j service.Job) api.Job {
 	return shown
 }
 
-func detailsOf(j service.Job) api.JobDetails {
-	details := api.DetailsOf(j.Job)
-	addState(&details.Job, j)
-	details.PingPath = j.PingPath()
-	return details
+func detailsOf(j service.Job) api.JobDetails { return *showDetails(new(api.JobDetails), j) }
+
+func showDetails(d *api.JobDetails, j service.Job) *api.JobDetails {
+	addState(&d.Show(j.Job).Job, j)
+	d.PingPath = j.PingPath()
+	return d
 }
 
 // addState fills in the members that tell of a job's runs.
@@ -66,108 +60,6 @@ func addState(shown *api.Job, j service.Job) {
 	if next := j.Upcoming(1); len(next) > 0 {
 		shown.NextExecution = &next[0]
 	}
-}
-
-func (s *rest) findJobs(c *call, q *api.JobQuery, scripts bool) (service.JobPage, error) {
-	query := service.JobQuery{After: q.After, Limit: q.Limit, Search: q.Search, Name: q.Name, Failing: q.Failing, Scripts: scripts}
-	if q.Enabled != "" {
-		query.Enabled = new(q.Enabled == "true")
-	}
-	if q.Paused != "" {
-		query.Paused = new(q.Paused == "true")
-	}
-	if q.Set == api.NoSet {
-		query.Set = new("")
-	} else if q.Set != "" {
-		query.Set = &q.Set
-	}
-	if q.Folder != "" {
-		folder, err := strconv.ParseInt(q.Folder, 10, 32)
-		if err != nil {
-			return service.JobPage{}, job.Invalid("folderId", "is out of range")
-		}
-		query.Folder = new(job.FolderID(folder))
-	}
-	return s.svc.Jobs(c, c.who, query)
-}
-
-func (s *rest) listJobs(c *call, q *api.JobQuery) error {
-	page, err := s.findJobs(c, q, true)
-	if err != nil {
-		return err
-	}
-	if q.Limit == 0 && q.After == 0 {
-		slices.SortFunc(page.Jobs, upstreamOrder)
-	}
-	writeJobs(c, page, api.Things{}, jobOf)
-	return nil
-}
-
-func upstreamOrder(a, b service.Job) int {
-	switch {
-	case a.Enabled == b.Enabled:
-		return cmp.Or(cmp.Compare(a.Health.LastStatus, b.Health.LastStatus), strings.Compare(a.URL, b.URL), cmp.Compare(a.ID, b.ID))
-	case a.Enabled:
-		return -1
-	}
-	return 1
-}
-
-type exportQuery struct {
-	api.JobQuery
-	Secrets bool `query:"secrets" doc:"Show secrets in place of HIDDEN"`
-	Things  bool `query:"things" doc:"Add the destinations, calendars, channels and folders; with set, those that its jobs use"`
-}
-
-func (s *rest) exportJobs(c *call, q *exportQuery) error {
-	if q.Secrets {
-		me, err := s.svc.Me(c, c.who)
-		if err := job.First(err, me.Needs(job.RoleEditor)); err != nil {
-			return err
-		}
-	}
-	page, err := s.findJobs(c, &q.JobQuery, false)
-	if err != nil {
-		return err
-	}
-	var things service.Things
-	if q.Things {
-		if things, err = s.svc.Things(c, c.who, q.Secrets); err != nil {
-			return err
-		}
-	}
-	if q.Set != "" {
-		things.KeepThoseOf(page.Jobs)
-	}
-	writeJobs(c, page, thingsOf(things), func(j service.Job) api.JobDetails {
-		if !q.Secrets {
-			j.Job = j.WithoutSecrets()
-		}
-		return detailsOf(j)
-	})
-	return nil
-}
-
-// writeJobs encodes one job at a time, so that a long list is never in memory as JSON.
-func writeJobs[T any](c *call, page service.JobPage, things api.Things, show func(service.Job) T) {
-	c.w.Header().Set("Content-Type", "application/json")
-	out := bufio.NewWriterSize(c.w, 32<<10)
-	var shown T // It is large and lives on the heap, so one serves all.
-	fmt.Fprint(out, `{"jobs":[`)
-	for i, j := range page.Jobs {
-		if i > 0 {
-			fmt.Fprint(out, "\n,")
-		}
-		if shown = show(j); json.MarshalWrite(out, &shown, api.Writing) != nil {
-			return // The client has gone.
-		}
-	}
-	tail, _ := json.Marshal(struct {
-		api.JobPage
-		api.Things
-	}{api.JobPage{Total: page.Total, Next: page.Next}, things}, api.Writing)
-	fmt.Fprintf(out, "],%s\n", tail[1:])
-	out.Flush()
 }
 
 func (c *call) edit(patch api.Patch[api.JobDetails]) service.Edit {

@@ -44,13 +44,14 @@ func PatchesOf(jobs []JobDetails) JobPatches {
 	return patches
 }
 
-var newJobMembers = membersOf(new(NewJob()))
+var newJobMembers = sync.OnceValue(func() []leafValue { return membersOf(new(NewJob())) })
 
 // BriefPatch is PatchOf from NewJob.
 func BriefPatch(d *JobDetails) Patch[JobDetails] {
 	w := wireValues.Get().(*wireValue)
 	defer wireValues.Put(w)
-	return encodeMembers(changes(newJobMembers, w.show(d).leaves))
+	w.changed = changes(w.changed[:0], newJobMembers(), w.show(d).leaves)
+	return encodeMembers(w.changed)
 }
 
 // UnmarshalJSONFrom implements json.UnmarshalerFrom.
@@ -160,7 +161,7 @@ func differences(before, after *job.Job, hide func(*job.Job) *job.Job) []Differe
 		}
 	}()
 	members := func(j *job.Job) []leafValue {
-		d := newDetails(j)
+		d := new(JobDetails).Show(j)
 		if s := d.Schedule; s.Cron != "" || s.At != 0 { // The sets only echo these.
 			d.Schedule = ScheduleOf(job.New().Schedule)
 			d.Schedule.Cron, d.Schedule.At, d.Schedule.Timezone, d.Schedule.ExpiresAt = s.Cron, s.At, s.Timezone, s.ExpiresAt

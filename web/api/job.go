@@ -125,10 +125,11 @@ func (s *Job) showMain(j *job.Job) {
 var afterSetting = job.SettingOf("after").Value.(*job.Names)
 
 // DetailsOf is JobOf with all the settings.
-func DetailsOf(j *job.Job) JobDetails { return *newDetails(j) }
+func DetailsOf(j *job.Job) JobDetails { return *new(JobDetails).Show(j) }
 
-func newDetails(j *job.Job) *JobDetails {
-	d := &JobDetails{Job: JobOf(j), UserID: j.User, GroupID: j.Group, Set: j.Set}
+// Show makes d the DetailsOf j, and returns it. So one large value can serve a whole list.
+func (d *JobDetails) Show(j *job.Job) *JobDetails {
+	*d = JobDetails{Job: JobOf(j), UserID: j.User, GroupID: j.Group, Set: j.Set}
 	d.SetSettings(j)
 	return d
 }
@@ -203,7 +204,7 @@ func (d *JobDetails) Store(j *job.Job) (err error) {
 // A header with no value is dropped, as there, unless the call is strict; it then takes the job's default away.
 // Edit also returns the job as patched, with the members that cannot be changed.
 func Edit(j *job.Job, patch Patch[JobDetails], strict bool) (*JobDetails, error) {
-	d := newDetails(j)
+	d := new(JobDetails).Show(j)
 	shown, shownHeaders := d.Job, d.ExtendedData.Headers
 	if err := patch.Onto(d); err != nil {
 		return nil, err

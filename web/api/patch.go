@@ -43,7 +43,7 @@ func (p Patch[T]) Onto(value *T) error {
 
 // PatchOf is the patch that turns before into after.
 func PatchOf[T any](before, after *T) Patch[T] {
-	return encodeMembers(changes(membersOf(before), membersOf(after)))
+	return encodeMembers(changes(nil, membersOf(before), membersOf(after)))
 }
 
 // PatchOfMembers is the patch with the named members of value, such as "oauth2.scopes". The name of an object
@@ -137,12 +137,11 @@ func leavesBelow(t reflect.Type, above leaf) (leaves []leaf) {
 	return leaves
 }
 
-// changes lists the leaves of after that differ from those of before.
-func changes(before, after []leafValue) leafList {
-	changed := make(leafList, 0, 8)
-	for i, m := range after {
-		if !same(before[i].value, m.value) {
-			changed = append(changed, m)
+// changes appends the leaves of after that differ from those of before.
+func changes(changed leafList, before, after []leafValue) leafList {
+	for i := range after {
+		if !same(before[i].value, after[i].value) {
+			changed = append(changed, after[i])
 		}
 	}
 	return changed
@@ -150,6 +149,12 @@ func changes(before, after []leafValue) leafList {
 
 func same(a, b reflect.Value) bool {
 	switch a.Kind() {
+	case reflect.String: // Equal would do for these three too, but is slow.
+		return a.String() == b.String()
+	case reflect.Bool:
+		return a.Bool() == b.Bool()
+	case reflect.Int32, reflect.Int64:
+		return a.Int() == b.Int()
 	case reflect.Slice, reflect.Map:
 		return a.Len() == b.Len() && (a.Len() == 0 || reflect.DeepEqual(a.Interface(), b.Interface()))
 	case reflect.Pointer:

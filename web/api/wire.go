@@ -159,6 +159,7 @@ type wireValue struct {
 	mapped  []reflect.Value
 	members []boundMember
 	leaves  []leafValue
+	changed leafList // Room for BriefPatch.
 }
 
 var wireValues = sync.Pool{New: func() any { return newWireValue() }}

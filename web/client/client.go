@@ -150,15 +150,23 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	return nil, fmt.Errorf("%s answered %s, which is not how Carillon answers: %.100s", c.Addr(), resp.Status, bytes.TrimSpace(text))
 }
 
-func call[O any](ctx context.Context, c *Client, r request) (answer O, err error) {
+// read makes a call, and decodes its answer into what answer points to.
+func (c *Client) read(ctx context.Context, r request, answer any) error {
 	body, err := c.open(ctx, r)
 	if err != nil {
-		return answer, err
+		return err
 	}
 	defer body.Close()
 	// It decodes a long list while the node is still sending, and reads to the end, so that the connection can be used again.
-	if err := json.UnmarshalRead(body, &answer, api.Reading); err != nil {
-		return answer, fmt.Errorf("reading the answer of %s: %w", c.Addr(), err)
+	if err := json.UnmarshalRead(body, answer, api.Reading); err != nil {
+		return fmt.Errorf("reading the answer of %s: %w", c.Addr(), err)
+	}
+	return nil
+}
+
+func call[O any](ctx context.Context, c *Client, r request) (answer O, err error) {
+	if err := c.read(ctx, r, &answer); err != nil {
+		return answer, err
 	}
 	if warned, ok := any(answer).(interface{ AllWarnings() []api.Warning }); ok {
 		c.warn(warned.AllWarnings())

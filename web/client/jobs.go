@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"strconv"
 
 	"carillon/job"
 	"carillon/web/api"
@@ -14,14 +13,6 @@ import (
 // Jobs lists jobs.
 func (c *Client) Jobs(ctx context.Context, q api.JobQuery) (api.JobList, error) {
 	return call[api.JobList](ctx, c, at("GET", "/jobs").where(q))
-}
-
-// Export lists jobs with all their settings, by id, and the things that they may name. Without secrets, job.Hidden stands for each one.
-func (c *Client) Export(ctx context.Context, q api.JobQuery, secrets bool) (api.JobDetailsList, error) {
-	r := at("GET", "/jobs/export").where(q)
-	r.query.Set("secrets", strconv.FormatBool(secrets))
-	r.query.Set("things", "true")
-	return call[api.JobDetailsList](ctx, c, r)
 }
 
 // Job reads one job.
@@ -81,8 +72,13 @@ type ApplyOptions struct {
 
 // Apply makes the user's jobs match a list, by name. An error about one job has an Index.
 func (c *Client) Apply(ctx context.Context, jobs []api.JobDetails, opts ApplyOptions) (api.Applied, error) {
+	return c.ApplyPatches(ctx, api.PatchesOf(jobs), opts)
+}
+
+// ApplyPatches is Apply for jobs that are encoded already.
+func (c *Client) ApplyPatches(ctx context.Context, jobs api.JobPatches, opts ApplyOptions) (api.Applied, error) {
 	list := api.ListRequest{
-		Jobs: api.PatchesOf(jobs), Things: opts.Things, Sets: opts.Sets, Note: opts.Note,
+		Jobs: jobs, Things: opts.Things, Sets: opts.Sets, Note: opts.Note,
 		Prune: opts.Prune, DryRun: opts.DryRun, TakeOver: opts.TakeOver, Progress: true,
 	}
 	body, err := c.open(ctx, at("POST", "/jobs/apply").with(list))

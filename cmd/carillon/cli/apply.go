@@ -22,22 +22,27 @@ func exportCommand() *cobra.Command {
 		if s.cmd.Flags().Changed("set") {
 			query.Set = cmp.Or(set, api.NoSet)
 		}
-		all, err := s.node.Export(s, query, secrets)
-		if err != nil {
-			return err
-		}
-		// The file would name no set, and so could prune the jobs that are in none.
-		if set != "" && set != api.NoSet && (len(all.Jobs) == 0 || all.Jobs[0].Set != set) {
-			return fail(exitNotFound, "no job is in the set %s", set)
-		}
-		if s.json {
-			return printJSON(s, all.Jobs, "  ")
-		}
 		titles, err := s.folderTitles()
 		if err != nil {
 			return err
 		}
-		return jobsfile.Write(s.cmd.OutOrStdout(), all.Jobs, all.Things, titles)
+		file, all, inSet := jobsfile.Writer{Folders: titles}, []api.JobDetails{}, false
+		things, err := s.node.ExportEach(s, query, secrets, func(d *api.JobDetails) {
+			if inSet = d.Set == set; s.json {
+				all = append(all, *d)
+			} else {
+				file.Add(d)
+			}
+		})
+		switch {
+		case err != nil:
+			return err
+		case set != "" && set != api.NoSet && !inSet: // The file would name no set, and so could prune the jobs that are in none.
+			return fail(exitNotFound, "no job is in the set %s", set)
+		case s.json:
+			return printJSON(s, all, "  ")
+		}
+		return file.Finish(s.cmd.OutOrStdout(), things.Things)
 	})
 	cmd.Example = "  carillon export > jobs.toml"
 	cmd.Flags().BoolVar(&secrets, "secrets", false, "write secrets in place of "+job.Hidden)
@@ -98,13 +103,19 @@ func (s *session) apply(list *jobsfile.List, opts client.ApplyOptions) (api.Appl
 	if err != nil {
 		return api.Applied{}, err
 	}
-	return s.node.Apply(s, list.Jobs, opts)
+	return s.node.ApplyPatches(s, list.Jobs, opts)
 }
 
 // suitFirstRelease refuses what such a node would get wrong: it would prune the jobs of all sets, and a renamed job
 // with its history. It also makes the missing folders, since the node takes only their ids.
 func (s *session) suitFirstRelease(list *jobsfile.List, dryRun bool) error {
-	renames := slices.ContainsFunc(list.Jobs, func(d api.JobDetails) bool { return d.RenamedFrom != "" })
+	jobs := slices.Repeat([]api.JobDetails{api.NewJob()}, len(list.Jobs))
+	for i, patch := range list.Jobs {
+		if err := patch.Onto(&jobs[i]); err != nil {
+			return err
+		}
+	}
+	renames := slices.ContainsFunc(jobs, func(d api.JobDetails) bool { return d.RenamedFrom != "" })
 	if renames || list.Len() > 0 || !slices.Equal(list.Sets, []string{""}) {
 		return fail(exitConflict, "the node at %s is of the first release, and knows only plain jobs; upgrade it, or ask another", s.node.Addr())
 	}
@@ -114,8 +125,8 @@ func (s *session) suitFirstRelease(list *jobsfile.List, dryRun bool) error {
 	for _, f := range folders {
 		ids[strings.ToLower(f.Title)] = f.FolderID
 	}
-	for i := 0; i < len(list.Jobs) && err == nil; i++ {
-		d, key := &list.Jobs[i], strings.ToLower(list.Jobs[i].Folder)
+	for i := 0; i < len(jobs) && err == nil; i++ {
+		d, key := &jobs[i], strings.ToLower(jobs[i].Folder)
 		if key != "" && ids[key] == 0 {
 			if ids[key] = job.FolderToBeMade; !dryRun {
 				ids[key], err = s.node.CreateFolder(s, d.Folder)
@@ -123,5 +134,6 @@ func (s *session) suitFirstRelease(list *jobsfile.List, dryRun bool) error {
 		}
 		d.FolderID = cmp.Or(ids[key], d.FolderID)
 	}
+	list.Jobs = api.PatchesOf(jobs)
 	return err
 }

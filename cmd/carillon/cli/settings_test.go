@@ -165,7 +165,9 @@ func (in *interfaces) run(input io.Reader, args ...string) string {
 func (in *interfaces) apply(j job.Job) string {
 	in.Helper()
 	var file bytes.Buffer
-	in.check(jobsfile.Write(&file, []api.JobDetails{api.DetailsOf(&j)}, api.Things{}, nil))
+	var w jobsfile.Writer
+	w.Add(new(api.DetailsOf(&j)))
+	in.check(w.Finish(&file, api.Things{}))
 	if j.Enabled {
 		file.WriteString("enabled = true\n")
 	}

@@ -24,7 +24,11 @@ func parseOne(t *testing.T, text string) api.JobDetails {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return f.Jobs[0]
+	d := api.NewJob()
+	if err := f.Jobs[0].Patch.Onto(&d); err != nil {
+		t.Fatal(err)
+	}
+	return d
 }
 
 func TestDefaults(t *testing.T) {
@@ -141,14 +145,16 @@ func TestAnyJobSurvivesAnExport(t *testing.T) {
 		}
 		j.Tidy()
 		var text bytes.Buffer
-		if err := jobsfile.Write(&text, []api.JobDetails{api.DetailsOf(&j)}, api.Things{}, nil); err != nil {
+		var w jobsfile.Writer
+		w.Add(new(api.DetailsOf(&j)))
+		if err := w.Finish(&text, api.Things{}); err != nil {
 			t.Fatal(err)
 		}
 		f, err := jobsfile.Parse("f", text.Bytes())
 		if err != nil {
 			t.Fatalf("%v in\n%s", err, &text)
 		}
-		if got, err := api.Listed(api.PatchesOf(f.Jobs)[0]); err != nil || !got.Equal(&j) {
+		if got, err := api.Listed(f.Jobs[0].Patch); err != nil || !got.Equal(&j) {
 			t.Fatalf("got %+v, %v for\n%+v from\n%s", got, err, j, &text)
 		}
 	})
@@ -161,7 +167,7 @@ func TestAnyThingSurvivesAnExport(t *testing.T) {
 		d.Name, d.Rate, c.ID, c.Name, c.Kind = "d", rapid.SampledFrom([]float64{0, 0.001, 5}).Draw(t, "rate"), 0, "c", job.Webhook
 		things := api.Things{Destinations: []api.Destination{api.DestinationOf(d)}, Channels: []api.Channel{api.ChannelOf(c)}}
 		var text bytes.Buffer
-		if err := jobsfile.Write(&text, nil, things, nil); err != nil {
+		if err := new(jobsfile.Writer).Finish(&text, things); err != nil {
 			t.Fatal(err)
 		}
 		f, err := jobsfile.Parse("f", text.Bytes())

@@ -11,7 +11,7 @@ import (
 
 // List is what several files say together.
 type List struct {
-	Jobs []api.JobDetails
+	Jobs api.JobPatches
 	api.Things
 	// Sets are those that the files manage, where no name stands for the jobs that are in none.
 	Sets []string
@@ -22,7 +22,12 @@ type List struct {
 
 // Join puts files together, in their order. It refuses a job's name that is there twice.
 func Join(files ...*File) (*List, error) {
-	l, named := &List{items: map[string][]item{}, things: map[[2]string]int{}}, map[string]item{}
+	total := 0
+	for _, f := range files {
+		total += len(f.Jobs)
+	}
+	l := &List{Jobs: make(api.JobPatches, 0, total), items: map[string][]item{}, things: map[[2]string]int{}}
+	jobs, named := make([]item, 0, total), make(map[string]int, total)
 	for _, f := range files {
 		err := job.First(
 			joinEach(l, f.items["destination"], f.Destinations, &l.Destinations), joinEach(l, f.items["calendar"], f.Calendars, &l.Calendars),
@@ -31,19 +36,21 @@ func Join(files ...*File) (*List, error) {
 		if err != nil {
 			return nil, err
 		}
-		l.Jobs = append(l.Jobs, f.Jobs...)
 		// A file of shared calendars or channels, beside those of sets, must not have the jobs of no set pruned.
 		if shared := f.Set == "" && f.Len() > 0; len(f.Jobs) == 0 && !shared {
 			l.Sets = append(l.Sets, f.Set)
 		}
-		for i := range f.Jobs {
-			this := f.job(i)
-			if first, twice := named[this.name]; twice && this.name != "" {
-				return nil, this.blame("name", "is also that of the job at "+first.place("name"))
+		for i, j := range f.Jobs {
+			if first, twice := named[j.Name]; twice && j.Name != "" {
+				return nil, f.job(i).blame("name", "is also that of the job at "+jobs[first].place("name"))
 			}
-			named[this.name], l.items[this.heading], l.Sets = this, append(l.items[this.heading], this), append(l.Sets, f.Jobs[i].Set)
+			named[j.Name], jobs, l.Jobs = len(jobs), append(jobs, f.job(i)), append(l.Jobs, j.Patch)
+			if i == 0 || j.Set != f.Jobs[i-1].Set {
+				l.Sets = append(l.Sets, j.Set)
+			}
 		}
 	}
+	l.items["job"] = jobs
 	slices.Sort(l.Sets)
 	l.Sets = slices.Compact(l.Sets)
 	return l, nil

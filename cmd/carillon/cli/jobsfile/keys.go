@@ -113,7 +113,12 @@ var documentType = reflect.StructOf([]reflect.StructField{
 // document is a file as the decoder fills it.
 type document struct{ reflect.Value }
 
-func newDocument() document { return document{reflect.New(documentType).Elem()} }
+// newDocument has room for the given number of jobs. The decoder would copy them again and again as it made more.
+func newDocument(jobs int) document {
+	d := document{reflect.New(documentType).Elem()}
+	d.Field(2).Grow(jobs)
+	return d
+}
 
 func (d document) head() *head         { return d.Field(0).Addr().Interface().(*head) }
 func (d document) defaults() table     { return table{d.Field(1)} }

@@ -7,7 +7,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
+	"sync"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -26,12 +28,18 @@ const MaxBytes = api.MaxListBytes
 type File struct {
 	// Set is the one that the file names at its top, or empty.
 	Set  string
-	Jobs []api.JobDetails
+	Jobs []Job
 	api.Things
 
 	items map[string][]item // Those of Things, by heading.
 	name  string
 	data  []byte
+}
+
+// Job is one job of a file, as it is sent. That is a fifth of the size of an api.JobDetails.
+type Job struct {
+	Name, Set string
+	Patch     api.Patch[api.JobDetails]
 }
 
 // Parse reads a jobs file. Its errors begin with the file's name and, where there is one, the line.
@@ -45,7 +53,7 @@ func Parse(name string, data []byte) (*File, error) {
 	// A body of several lines must not change when a checkout changes the line ends.
 	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n"))
 	problem, line := tidyKeys(data)
-	doc := newDocument()
+	doc := newDocument(min(bytes.Count(data, []byte("[[job]]")), api.MaxListed))
 	decoder := toml.NewDecoder(bytes.NewReader(data))
 	if line == 0 { // It also sees into inline tables.
 		decoder.DisallowUnknownFields()
@@ -87,15 +95,26 @@ func (f *File) readHead(doc document) error {
 	return nil
 }
 
+// readJobs shares a long file among the processors. It reports the first fault in the file's order.
 func (f *File) readJobs(doc document) error {
-	f.Jobs = make([]api.JobDetails, doc.jobs())
-	usual, defaults := job.Usual(), defaultsOf(doc.defaults())
-	usualSchedule := api.ScheduleOf(usual.Schedule)
+	f.Jobs = make([]Job, doc.jobs())
+	faults := make([]error, runtime.GOMAXPROCS(0))
+	var reading sync.WaitGroup
+	for part := range faults {
+		reading.Go(func() { faults[part] = f.readPart(doc, part*len(f.Jobs)/len(faults), (part+1)*len(f.Jobs)/len(faults)) })
+	}
+	reading.Wait()
+	return job.First(faults...)
+}
+
+func (f *File) readPart(doc document, from, to int) error {
+	defaults, usualSchedule := defaultsOf(doc.defaults()), api.ScheduleOf(usualJob.Schedule)
 	var j job.Job
-	for i := range f.Jobs {
-		d, t := &f.Jobs[i], doc.job(i)
+	var d api.JobDetails
+	for i := from; i < to; i++ {
+		t := doc.job(i)
 		defaults.fillIn(t)
-		j = usual
+		j = usualJob
 		e, err := t.entry(), t.storeAll(&j)
 		d.Folder, d.Schedule = e.folder(), usualSchedule
 		err = job.First(e.complete(&j), e.schedule(&d.Schedule, j.IsStep() || j.Period != 0), err)
@@ -104,6 +123,7 @@ func (f *File) readJobs(doc document) error {
 		if f.Set != "" && d.Set != f.Set {
 			err = job.Invalid("set", "differs from the set of the whole file")
 		}
+		f.Jobs[i] = Job{d.Name, d.Set, api.BriefPatch(&d)}
 		if err != nil {
 			return f.job(i).blame(job.AsError(err).Field, job.AsError(err).Message)
 		}
@@ -137,8 +157,9 @@ func tidyKeys(data []byte) (problem string, line int) {
 			} else if path == "defaults" && parts.IsLast() && expression.Kind == unstable.ArrayTable {
 				return "a file has one [defaults], in single brackets", parser.Shape(part.Raw).Start.Line
 			}
-			if key := parser.Raw(part.Raw); len(bytes.ToLower(key)) == len(key) {
-				copy(key, bytes.ToLower(key))
+			key := parser.Raw(part.Raw)
+			if lower := bytes.ToLower(key); len(lower) == len(key) {
+				copy(key, lower)
 			}
 		}
 		if heading {

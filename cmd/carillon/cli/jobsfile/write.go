@@ -9,37 +9,57 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"carillon/job"
 	"carillon/web/api"
 )
 
-// Write writes jobs as a file that Parse reads back. It does not use the TOML library's encoder,
-// which lets through characters that steer a terminal or hide text from whoever reads a diff.
-func Write(w io.Writer, jobs []api.JobDetails, things api.Things, folders map[job.FolderID]string) error {
-	out := bufio.NewWriter(w)
+// Writer makes a file that Parse reads back. It does not use the TOML library's encoder, which lets through
+// characters that steer a terminal or hide text from whoever reads a diff.
+//
+// It takes the jobs one by one and keeps only their text, since what is at the top of the file is known last.
+type Writer struct {
+	// Folders has the titles of the folders that the jobs are in.
+	Folders map[job.FolderID]string
+
+	jobs []written
+	text []byte // That of the job in hand.
+}
+
+type written struct{ text, set string }
+
+var usualJob = job.Usual()
+
+// Add adds a job.
+func (w *Writer) Add(d *api.JobDetails) {
+	x := exported{job: d.Settings(), usual: &usualJob, schedule: &d.Schedule, folder: w.Folders[d.FolderID]}
+	x.job.ID = d.JobID
+	if s := d.Schedule; s.Cron == "" && s.At != 0 && s.At <= time.Now().Unix() && d.NextExecution == nil {
+		x.job.Enabled = false // Another cluster would refuse to wait for a time that has passed.
+	}
+	w.text = append(w.text[:0], "\n[[job]]\n"...)
+	for _, s := range job.Settings {
+		if key, value := x.line(s); key != "" && value != "" {
+			w.text = append(w.text, key+" = "+value+"\n"...)
+		}
+	}
+	w.jobs = append(w.jobs, written{string(w.text), d.Set})
+}
+
+// Finish writes the file, with the things that its jobs may name.
+func (w *Writer) Finish(to io.Writer, things api.Things) error {
+	out := bufio.NewWriterSize(to, 64<<10)
 	fmt.Fprintf(out, "version = %d\n", Version)
-	oneSet := len(jobs) > 0 && !slices.ContainsFunc(jobs, func(d api.JobDetails) bool { return d.Set != jobs[0].Set })
-	if oneSet && jobs[0].Set != "" {
-		fmt.Fprintf(out, "set = %s\n", quote(jobs[0].Set))
+	oneSet := len(w.jobs) > 0 && !slices.ContainsFunc(w.jobs, func(j written) bool { return j.set != w.jobs[0].set })
+	if oneSet && w.jobs[0].set != "" {
+		fmt.Fprintf(out, "set = %s\n", quote(w.jobs[0].set))
 	}
 	writeThings(out, &things)
-	usual := job.Usual()
-	for i := range jobs {
-		d := &jobs[i]
-		x := exported{job: d.Settings(), usual: &usual, schedule: &d.Schedule, folder: folders[d.FolderID]}
-		x.job.ID = d.JobID
-		if s := d.Schedule; s.Cron == "" && s.At != 0 && s.At <= time.Now().Unix() && d.NextExecution == nil {
-			x.job.Enabled = false // Another cluster would refuse to wait for a time that has passed.
-		}
-		fmt.Fprint(out, "\n[[job]]\n")
-		for _, s := range job.Settings {
-			if key, value := x.line(s); key != "" && value != "" {
-				fmt.Fprintf(out, "%s = %s\n", key, value)
-			}
-		}
-		if d.Set != "" && !oneSet {
-			fmt.Fprintf(out, "set = %s\n", quote(d.Set))
+	for _, j := range w.jobs {
+		_, _ = out.WriteString(j.text) // Flush reports it.
+		if j.set != "" && !oneSet {
+			fmt.Fprintf(out, "set = %s\n", quote(j.set))
 		}
 	}
 	return out.Flush()
@@ -77,8 +97,8 @@ func (x *exported) line(s *job.Setting) (key, value string) {
 			value = strconv.FormatBool(j.Auth.Enable)
 		}
 	case "alerts":
-		if alerts := Alerts(j.Notify); !slices.Equal(alerts, Alerts(x.usual.Notify)) {
-			value = "[" + joined(alerts, quote) + "]"
+		if !slices.EqualFunc(j.Notify.Switches(), x.usual.Notify.Switches(), func(a, b *bool) bool { return *a == *b }) {
+			value = "[" + joined(Alerts(j.Notify), quote) + "]"
 		}
 	default:
 		if plain, ok := s.Value.(job.Plain); !ok {
@@ -132,7 +152,10 @@ var escapes = map[rune]string{'"': `\"`, '\\': `\\`, '\n': `\n`, '\r': `\r`, '\t
 
 func quote(text string) string {
 	hidden := func(r rune) bool { return !unicode.IsGraphic(r) }
-	if strings.ContainsAny(text, `"\`) && !strings.Contains(text, "'") && !strings.ContainsFunc(text, hidden) {
+	switch plain := utf8.ValidString(text) && !strings.ContainsFunc(text, hidden); {
+	case plain && !strings.ContainsAny(text, `"\`):
+		return `"` + text + `"`
+	case plain && !strings.Contains(text, "'"):
 		return "'" + text + "'" // JSON reads better without backslashes.
 	}
 	var out strings.Builder
