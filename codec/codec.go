@@ -56,8 +56,14 @@ func Decode[T any](data []byte, into *T) error { return strict.Unmarshal(data, i
 // added to, and never for what is stored.
 func DecodeKnown[T any](data []byte, into *T) error { return lenient.Unmarshal(data, into) }
 
+// Encoder and Decoder handle a sequence of values.
+type (
+	Encoder = cbor.Encoder
+	Decoder = cbor.Decoder
+)
+
 // NewEncoder writes a sequence of values to w.
-func NewEncoder(w io.Writer) *cbor.Encoder { return encoding.NewEncoder(w) }
+func NewEncoder(w io.Writer) *Encoder { return encoding.NewEncoder(w) }
 
 // NewDecoder reads a sequence of values from r, as strictly as Decode.
-func NewDecoder(r io.Reader) *cbor.Decoder { return strict.NewDecoder(r) }
+func NewDecoder(r io.Reader) *Decoder { return strict.NewDecoder(r) }

@@ -32,8 +32,9 @@ func (s *State) AccessOf(j *job.Job) *job.Access {
 	return access
 }
 
-// countUses keeps track of the secrets, calendars, channels, destinations and other jobs that jobs name, which then cannot be deleted.
+// countUses keeps track of the groups, secrets, calendars, channels, destinations and other jobs that jobs name, which then cannot be deleted.
 func (s *State) countUses(j *job.Job, n int) {
+	s.groupJobs.add(j.Group, n)
 	s.links.count(j, n)
 	s.countOwned(j, n)
 	for _, name := range j.SecretsUsed() {
@@ -45,14 +46,8 @@ func (s *State) countUses(j *job.Job, n int) {
 	for _, name := range j.Channels {
 		s.channelJobs.add(ownedName{j.BelongsTo(), name}, n)
 	}
-	if j.Destination == "" {
-		return
-	}
-	s.destinationJobs.add(ownedName{j.User, j.Destination}, n)
-	if place := (shardedID{ShardOfJob(j), j.ID}); n > 0 {
-		s.destined.ReplaceOrInsert(place)
-	} else {
-		s.destined.Delete(place)
+	if j.Destination != "" {
+		s.destinationJobs.add(ownedName{j.User, j.Destination}, n)
 	}
 }
 

@@ -140,7 +140,7 @@ func (op PutUser) apply(st *step) Reply {
 func (st *step) nextUserID() job.UserID {
 	return nextFree(&st.t.Counters.User, func(id job.UserID) bool {
 		_, taken := st.User(id)
-		return taken || st.jobCount[id] > 0
+		return taken || st.jobCount[id]+st.TimerCounts(id).All > 0
 	})
 }
 
@@ -171,6 +171,7 @@ func (op DeleteUser) apply(st *step) Reply {
 	for _, d := range st.t.Destinations[u.ID] {
 		delete(st.t.Traffic, QueueID{u.ID, d.Name})
 	}
+	delete(st.t.TimerOwners, u.ID)
 	st.dropMemberships(u.ID)
 	st.forgetPerson(u)
 	for things := range partsOf[belongings](&st.t) {

@@ -4,7 +4,7 @@ import "carillon/job"
 
 // admitAsked finds the job of which a user asks for a run, or says why there can be none.
 func (s *State) admitAsked(user job.UserID, id job.ID) (*entry, *job.Error) {
-	e := s.entry(id)
+	e := s.jobs.get(id)
 	switch {
 	case e == nil || !e.Job.OperatedBy(user):
 		return nil, job.NoJob(id)
@@ -48,7 +48,7 @@ type Cancel struct {
 func (Cancel) kind() Kind { return kindCancel }
 
 func (op Cancel) apply(st *step) (reply Reply) {
-	e := st.entry(op.Job)
+	e := st.jobs.get(op.Job)
 	if e == nil || !e.Job.OperatedBy(op.User) {
 		return Reply{Err: job.NoJob(op.Job)}
 	}

@@ -91,6 +91,12 @@ func (s *State) judge(actor Actor, op Op, now int64) *job.Error {
 		return rights.Check(op.User, Edit)
 	case DeleteJobs:
 		return rights.Check(op.User, Edit)
+	case SetTimers:
+		return rights.Check(op.User, Edit)
+	case CancelTimer:
+		return rights.Check(op.User, Edit)
+	case ResendTimers:
+		return rights.Check(op.User, Operate)
 	case RenameJobs:
 		return rights.Check(op.User, Edit)
 	case SwitchJobs:

@@ -44,7 +44,10 @@ func (s *State) admitAwaited(j *job.Job) *job.Error {
 	if s.busy[j.ID].Running >= maxAwaited {
 		return job.Errorf(job.CodeLimit, "%d runs of this job are already waiting for their results", maxAwaited)
 	}
-	if most := spareWaiting + s.jobCount[j.User]; s.awaited[j.User] >= most {
+	if j.Timer && s.timerIndex.awaited[j.User] >= MaxTimerFlights {
+		return job.Errorf(job.CodeLimit, "%d of this user's timers are already waiting for their results", MaxTimerFlights)
+	}
+	if most := spareWaiting + s.jobCount[j.User]; !j.Timer && s.awaited[j.User] >= most {
 		return job.Errorf(job.CodeLimit, "%d runs of this user's jobs are already waiting for their results", most)
 	}
 	return nil

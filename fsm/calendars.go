@@ -117,7 +117,7 @@ func (PauseJobs) kind() Kind { return kindPauseJobs }
 
 func (op PauseJobs) apply(st *step) (reply Reply) {
 	for _, id := range op.IDs {
-		if e := st.entry(id); e == nil || e.Job.User != op.User {
+		if e := st.jobs.get(id); e == nil || e.Job.User != op.User {
 			return Reply{Err: job.NoJob(id)}
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/google/btree"
+
 	"carillon/job"
 )
 
@@ -25,6 +27,13 @@ type entry struct {
 	FailedFor int64      `cbor:"12,keyasint,omitzero" since:"2"` // The latest planned time among the failures in a row.
 	Relinked  relinking  `cbor:"13,keyasint,omitzero" since:"2"`
 	Vigil     vigil      `cbor:"16,keyasint,omitzero" since:"2"`
+	// Failure is how a timer failed for good. It stays while the timer is Resent.
+	Failure *job.Result `cbor:"31,keyasint,omitzero" since:"2"`
+	Resent  bool        `cbor:"32,keyasint,omitzero" since:"2"`
+
+	// settings is packedJob as a record has it. So a change that keeps the Job need not pack it again.
+	settings  string
+	packedJob *job.Job
 }
 
 func (e *entry) ref() job.Ref { return job.Ref{ID: e.Job.ID, Born: e.Born} }
@@ -39,14 +48,6 @@ const (
 
 func (e *entry) origin() origin { return cmp.Or(e.Origin, originByID(e.Job.ID)) }
 
-// slot keeps the id beside the pointer, so that a search touches no entry but the one it finds.
-type slot struct {
-	id    job.ID
-	entry *entry
-}
-
-func (a slot) less(b slot) bool { return a.id < b.id }
-
 type ownedID struct {
 	user job.UserID
 	id   job.ID
@@ -54,71 +55,92 @@ type ownedID struct {
 
 func (a ownedID) less(b ownedID) bool { return a.user < b.user || a.user == b.user && a.id < b.id }
 
-type shardedID struct {
-	shard int
-	id    job.ID
-}
-
-func (a shardedID) less(b shardedID) bool {
-	return a.shard < b.shard || a.shard == b.shard && a.id < b.id
-}
-
 type ownedName struct {
 	user job.UserID
 	name string
 }
 
-// entry finds a job's entry, or nil.
+// idsOf walks a user's ids in an index, starting after the given one.
+func idsOf(index *btree.BTreeG[ownedID], user job.UserID, after job.ID) iter.Seq[job.ID] {
+	return func(yield func(job.ID) bool) {
+		index.AscendGreaterOrEqual(ownedID{user, after}, func(o ownedID) bool {
+			return o.user == user && (o.id == after || yield(o.id))
+		})
+	}
+}
+
+func (s *State) storeOf(j *job.Job) *store {
+	if j.Timer {
+		return s.timers
+	}
+	return s.jobs
+}
+
+// entry finds the entry of a job or a timer, or nil.
 func (s *State) entry(id job.ID) *entry {
-	found, _ := s.jobs[ShardOf(id)].Get(slot{id: id})
-	return found.entry
+	if id >= timerIDs {
+		if e := s.timers.get(id); e != nil {
+			return e
+		}
+	}
+	return s.jobs.get(id)
 }
 
-func (s *State) entryOf(ref job.Ref) *entry {
-	if e := s.entry(ref.ID); e != nil && e.Born == ref.Born {
-		return e
+func (s *State) entryOf(ref job.Ref) *entry { return s.entry(ref.ID).ifBorn(ref.Born) }
+
+func (e *entry) ifBorn(born uint64) *entry {
+	if e == nil || e.Born != born {
+		return nil
 	}
-	return nil
+	return e
 }
 
-// entriesIn walks the jobs whose ShardOfJob is the given one.
-func (s *State) entriesIn(shard int) iter.Seq[*entry] {
-	return func(yield func(*entry) bool) {
-		more := true
-		s.jobs[shard].Ascend(func(found slot) bool {
-			more = found.entry.Job.Destination != "" || yield(found.entry)
-			return more
-		})
-		s.destined.AscendGreaterOrEqual(shardedID{shard, FromStart}, func(found shardedID) bool {
-			return more && found.shard == shard && yield(s.entry(found.id))
-		})
+// entry is [State.entry] for a command, which is likely to come back to it.
+func (st *step) entry(id job.ID) *entry {
+	e := st.State.entry(id)
+	if e != nil {
+		st.storeOf(e.Job).keepRecent(e)
 	}
+	return e
 }
+
+func (st *step) entryOf(ref job.Ref) *entry { return st.entry(ref.ID).ifBorn(ref.Born) }
 
 // entriesOf walks a user's jobs by id, starting after the given one.
 func (s *State) entriesOf(user job.UserID, after job.ID) iter.Seq[*entry] {
-	return func(yield func(*entry) bool) {
-		s.byUser.AscendGreaterOrEqual(ownedID{user, after}, func(o ownedID) bool {
-			return o.user == user && (o.id == after || yield(s.entry(o.id)))
-		})
+	return s.jobs.each(idsOf(s.byUser, user, after))
+}
+
+// store replaces an entry whose Job keeps its owner.
+func (s *State) store(e *entry) {
+	old := s.entry(e.Job.ID)
+	s.storeOf(e.Job).put(e)
+	s.checkIns.replace(old, e)
+	if e.Job.Timer {
+		s.timerIndex.count(old, -1)
+		s.timerIndex.count(e, 1)
 	}
 }
 
-// store replaces an entry whose Job keeps its owner and name.
-func (s *State) store(e *entry) {
-	old, _ := s.jobs[ShardOf(e.Job.ID)].ReplaceOrInsert(slot{e.Job.ID, e})
-	s.checkIns.replace(old.entry, e)
+func (s *State) insert(e *entry) {
+	s.storeOf(e.Job).put(e)
+	s.index(e)
 }
 
-func (s *State) insert(e *entry) {
+// index adds what follows from a new entry. It keeps neither e nor its job.
+func (s *State) index(e *entry) {
 	j := e.Job
-	s.store(e)
-	s.byUser.ReplaceOrInsert(ownedID{j.User, j.ID})
-	s.jobCount.add(j.User, 1)
-	s.groupJobs.add(j.Group, 1)
+	s.storeOf(j).names.add(j)
+	s.checkIns.replace(nil, e)
 	s.countUses(j, 1)
-	if j.Name != "" {
-		s.byName[ownedName{j.User, j.Name}] = j.ID
+	if !j.Timer {
+		s.byUser.ReplaceOrInsert(ownedID{j.User, j.ID})
+		s.jobCount.add(j.User, 1)
+		return
+	}
+	s.timerIndex.count(e, 1)
+	if at, _ := s.timers.records.block(j.ID).find(j.ID); at == 0 {
+		s.timerIndex.blocks.ReplaceOrInsert(ownedID{j.User, blockOf(j.ID)})
 	}
 }
 
@@ -130,15 +152,21 @@ func (st *step) remove(e *entry) {
 
 func (st *step) erase(e *entry) {
 	j := e.Job
-	old, _ := st.jobs[ShardOf(j.ID)].Delete(slot{id: j.ID})
-	st.checkIns.replace(old.entry, nil)
-	st.byUser.Delete(ownedID{j.User, j.ID})
-	delete(st.byName, ownedName{j.User, j.Name})
-	st.jobCount.add(j.User, -1)
-	st.groupJobs.add(j.Group, -1)
+	st.storeOf(j).remove(j)
 	st.countUses(j, -1)
-	st.putRange(j.ID, Range{})
 	delete(st.t.Skips, j.ID)
+	if j.Timer {
+		st.timerIndex.count(e, -1)
+		if st.timers.records.block(j.ID) == nil {
+			st.timerIndex.blocks.Delete(ownedID{j.User, blockOf(j.ID)})
+		}
+		st.resolveTimer(j)
+		return
+	}
+	st.checkIns.replace(e, nil)
+	st.byUser.Delete(ownedID{j.User, j.ID})
+	st.jobCount.add(j.User, -1)
+	st.putRange(j.ID, Range{})
 	delete(st.t.Fired, j.ID)
 	st.resolveAll(j.ID)
 	st.effects.SwitchedOff = true
@@ -199,14 +227,8 @@ func (st *step) update(e entry, j *job.Job) {
 		st.relinkStepsAfter(j)
 	}
 	if old.Name != j.Name {
-		delete(st.byName, ownedName{old.User, old.Name})
-		if j.Name != "" {
-			st.byName[ownedName{j.User, j.Name}] = j.ID
-		}
-	}
-	if old.Group != j.Group {
-		st.groupJobs.add(old.Group, -1)
-		st.groupJobs.add(j.Group, 1)
+		st.jobs.names.remove(old)
+		st.jobs.names.add(j)
 	}
 	if old.Destination != j.Destination && st.busy[j.ID].Waiting > 0 {
 		st.effects.Cluster = true // Its waiting flights change hands with it.

@@ -24,6 +24,8 @@ type chore struct {
 	// After is the last job that was looked at.
 	After  job.ID     `cbor:"4,keyasint,omitzero"`
 	Author job.Author `cbor:"5,keyasint,omitzero"`
+	// Timers is set once the jobs are done, and the timers have their turn.
+	Timers bool `cbor:"6,keyasint,omitzero"`
 }
 
 // UsersWithChores lists the users for whom a Proceed is needed, by id.
@@ -57,18 +59,24 @@ func (op Proceed) apply(st *step) Reply {
 	}
 	c := &chores[0]
 	defer st.actAs(c.Author)()
-	entries, more := st.nextStep(op.User, c.After)
+	entries, more := st.nextStep(op.User, c)
 	for _, e := range entries {
 		c.After = e.Job.ID
 		switch {
 		case e.Born > c.Asked:
+		case c.Delete && c.Timers:
+			st.dropTimer(e)
 		case c.Delete:
 			st.erase(e) // The user's deletion is on the trail, which keeps none of their jobs.
 		default:
 			c.Change.applyTo(st, e)
 		}
 	}
-	if !more {
+	switch {
+	case more:
+	case !c.Timers && c.Change.Move == nil && st.TimerCounts(op.User).All > 0: // A timer whose folder is gone is as one in none.
+		c.Timers, c.After = true, FromStart
+	default:
 		chores = chores[1:]
 	}
 	setList(st.t.Chores, op.User, chores)
@@ -79,12 +87,12 @@ func (op Proceed) apply(st *step) Reply {
 }
 
 // nextStep lists the jobs that one command may look at. Format version 1 cannot store a chore, so there it is all.
-func (s *State) nextStep(user job.UserID, after job.ID) (entries []*entry, more bool) {
-	for e := range s.entriesOf(user, after) {
-		if len(entries) == choreStep && s.Version() >= 2 {
-			return entries, true
-		}
-		entries = append(entries, e)
+func (s *State) nextStep(user job.UserID, c *chore) (entries []*entry, more bool) {
+	switch {
+	case c.Timers:
+		return firstOf(s.timersOf(user, c.After), choreStep)
+	case s.Version() >= 2:
+		return firstOf(s.entriesOf(user, c.After), choreStep)
 	}
-	return entries, false
+	return slices.Collect(s.entriesOf(user, c.After)), false
 }

@@ -122,7 +122,7 @@ func (s *State) MayResume(node job.NodeID, f *Flight) bool {
 
 // StandIn is as much as the flight knows of its job, for when that is gone.
 func (f *Flight) StandIn() *job.Job {
-	return &job.Job{ID: f.Job.ID, StoredKind: f.Kind(), User: f.User}
+	return &job.Job{ID: f.Job.ID, StoredKind: f.Kind(), User: f.User, Timer: f.Timer != "", Name: f.Timer}
 }
 
 // upToDate reports whether the claiming node knows j's secrets, destination and calendars as they are now.
@@ -134,6 +134,9 @@ func (st *step) claimFiring(op *Claim, f *Firing) job.RunID {
 	old := st.entry(f.Job)
 	if old == nil || !old.Job.Enabled || f.Revision < old.Retimed || !st.MayClaim(op.Node, old.Job) || !st.upToDate(op, old.Job) ||
 		!st.inReach(max(f.Planned, f.Missed.Last)*1000) || !old.Ledger.admits(f, st.second()) {
+		return NotGranted
+	}
+	if st.spendIfDoubted(old) {
 		return NotGranted
 	}
 	e := *old

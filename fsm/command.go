@@ -80,6 +80,9 @@ const (
 	kindNoteKeyUses
 	kindRenameJobs
 	kindStartSession
+	kindSetTimers
+	kindCancelTimer
+	kindResendTimers
 )
 
 // kinds gives, for each command, the format version that brought it and its decoder.
@@ -159,6 +162,10 @@ var kinds = map[Kind]struct {
 	kindDeleteMembership: {2, decode[DeleteMembership]},
 	kindAttest:           {2, decode[Attest]},
 	kindNoteKeyUses:      {2, decode[NoteKeyUses]},
+
+	kindSetTimers:    {2, decode[SetTimers]},
+	kindCancelTimer:  {2, decode[CancelTimer]},
+	kindResendTimers: {2, decode[ResendTimers]},
 }
 
 func decode[T Op](body []byte) (Op, error) {
@@ -264,6 +271,8 @@ type Reply struct {
 	Index uint64 `cbor:"4,keyasint,omitzero"`
 	// Unfinished names the user whose jobs the command has not all reached. A [Proceed] takes it further.
 	Unfinished job.UserID `cbor:"5,keyasint,omitzero" since:"2"`
+
+	Timers []job.TimerChange `cbor:"6,keyasint,omitzero" since:"2"`
 }
 
 func refuse(code job.Code, format string, args ...any) Reply {

@@ -137,6 +137,9 @@ func (d *dice) claim() Op {
 		}
 		op.Firings, op.Resume = append(op.Firings, firing), append(op.Resume, resume)
 	}
+	if d.Version() >= 2 {
+		op.Firings = append(op.Firings, d.timerFiring())
+	}
 	return op
 }
 
@@ -147,7 +150,7 @@ func (d *dice) report() Op {
 	}
 	outcome := pick(d, job.Ran, job.Ran, job.Ran, job.Ran, job.Missed, job.Refused, job.Cancelled)
 	return Report{Node: f.Node, Kept: d.oneIn(4), Runs: []job.Run{{
-		ID: f.ID, Job: f.Job, User: f.User, Planned: f.Planned, Attempt: f.Attempt, Trigger: f.Trigger,
+		ID: f.ID, Job: f.Job, User: f.User, Planned: f.Planned, Attempt: f.Attempt, Trigger: f.Trigger, Timer: f.Timer,
 		Unfinished: pick(d, 0, f.Planned-1), Retried: f.ID == 0 && d.oneIn(2),
 		Result: job.Result{
 			Started: d.now, Stats: job.Stats{Total: d.Int64N(5000)}, CertExpiry: pick(d, 0, 0, d.now/1000),
@@ -163,7 +166,7 @@ func (d *dice) assign() Op {
 	op.Stopped = pick(d, nil, op.Down)
 	for range 8 {
 		owner := d.node()
-		op.Moves[owner] = append(op.Moves[owner], ShardOfJob(d.someJob().Job))
+		op.Moves[owner] = append(op.Moves[owner], ShardOfJob(d.someJob().Job), ShardOfJob(d.someTimer().Job))
 	}
 	return op
 }
@@ -185,6 +188,11 @@ var draws = map[Kind]struct {
 	kindUpgrade: {1, func(*dice) Op { return Upgrade{To: 1} }},
 	kindRefound: {1, func(d *dice) Op { return Refound{Copied: d.Version() >= 2 && d.oneIn(4)} }},
 	kindPutJobs: {8, (*dice).puts},
+
+	kindSetTimers:    {4, (*dice).setTimers},
+	kindCancelTimer:  {1, (*dice).cancelTimer},
+	kindResendTimers: {2, (*dice).resendTimers},
+
 	kindDeleteJobs: {2, func(d *dice) Op {
 		return DeleteJobs{User: d.user(), IDs: []job.ID{d.someJob().Job.ID, d.someJob().Job.ID}[:1+d.IntN(2)]}
 	}},

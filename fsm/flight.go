@@ -75,6 +75,9 @@ type Flight struct {
 	Ticket uint64 `cbor:"30,keyasint,omitzero" since:"2"`
 	// Watch times the run for the slow alert.
 	Watch stopwatch `cbor:"31,keyasint,omitzero" since:"2"`
+	// Timer is the job's name if it is a timer. Dropped is set if that was moved or cancelled while a process held its first attempt.
+	Timer   string    `cbor:"34,keyasint,omitzero" since:"2"`
+	Dropped firingKey `cbor:"35,keyasint,omitzero" since:"2"`
 }
 
 // Kind is that of the flight's job, which may be gone by now.
@@ -84,7 +87,7 @@ func (f *Flight) Kind() job.Kind { return f.StoredKind.Of(f.Job.ID) }
 func (st *step) newFlight(e *entry, trigger job.Trigger, planned int64) Flight {
 	return Flight{
 		ID: next(&st.t.Counters.Run), Job: e.ref(), StoredKind: e.Job.StoredKind, User: e.Job.User,
-		Trigger: trigger, Planned: planned, Due: planned * 1000,
+		Trigger: trigger, Planned: planned, Due: planned * 1000, Timer: e.Job.TimerName(),
 	}
 }
 
@@ -135,7 +138,7 @@ func (s *State) countFlight(f *Flight, n int32) {
 	} else {
 		a.flights = slices.Delete(a.flights, at, at+1)
 	}
-	if f.Awaited() {
+	if f.Awaited() && f.Timer == "" {
 		s.awaited.add(f.User, int(n))
 	}
 	if f.Range != 0 {
@@ -143,9 +146,13 @@ func (s *State) countFlight(f *Flight, n int32) {
 	}
 	if f.Waiting() {
 		a.Waiting += n
-		s.waiting.add(f.User, int(n))
 	} else {
 		a.Running += n
+	}
+	if f.Timer != "" {
+		s.timerIndex.countFlight(f, int(n))
+	} else if f.Waiting() {
+		s.waiting.add(f.User, int(n))
 	}
 	if f.Queued() {
 		a.Queued += n
@@ -200,7 +207,7 @@ func (st *step) again(f Flight, due, deadline int64) {
 func (st *step) runOf(f *Flight, outcome job.Outcome, why string) job.Run {
 	run := job.Run{
 		ID: f.ID, Job: f.Job, User: f.User, Planned: f.Planned, Node: f.Node, Attempt: f.Attempt,
-		Trigger: f.Trigger, Asked: f.Asked, StoredKind: f.StoredKind,
+		Trigger: f.Trigger, Asked: f.Asked, StoredKind: f.StoredKind, Timer: f.Timer,
 		Result: job.Result{Started: f.Due, Outcome: outcome, Text: resultText(reason(outcome, why))},
 	}
 	if f.Awaited() {
@@ -215,6 +222,7 @@ func (st *step) runOf(f *Flight, outcome job.Outcome, why string) job.Run {
 // closeAttempt ends a flight that has no result, with an entry that says why.
 func (st *step) closeAttempt(f *Flight, outcome job.Outcome, why string) job.Run {
 	st.dropFlight(f.ID)
+	st.noteDropped(f, outcome)
 	run := st.runOf(f, outcome, why)
 	st.giveUp(&run)
 	st.record(st.entryOf(f.Job), run)

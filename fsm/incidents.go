@@ -26,6 +26,8 @@ type subject struct {
 	Node job.NodeID `cbor:"2,keyasint,omitzero" since:"2"`
 	// Aside is zero for whether the job or node works, and else an event that a success does not end.
 	Aside job.Event `cbor:"3,keyasint,omitzero" since:"2"`
+	// Timers is the user whose failed timers share the incident. One each could page somebody a million times.
+	Timers job.UserID `cbor:"4,keyasint,omitzero" since:"2"`
 }
 
 var incidentAsides = []job.Event{job.EventCertExpiry, job.EventFilesDiffer, job.EventSlow}
@@ -36,6 +38,8 @@ func subjectOf(a *job.Alert) subject {
 		return subject{Node: a.Run.Node}
 	case slices.Contains(incidentAsides, a.Event):
 		return subject{Job: a.Run.Job.ID, Aside: a.Event}
+	case a.Run.Timer != "":
+		return subject{Timers: a.Run.User}
 	}
 	return subject{Job: a.Run.Job.ID}
 }
@@ -48,6 +52,8 @@ func (about subject) key(to Address, box *Mailbox) string {
 		return job.TestKey(to.Channel)
 	case about.Node != "":
 		return fmt.Sprintf("%s-node-%s", prefix, about.Node)
+	case about.Timers != 0:
+		return fmt.Sprintf("%s-timers-%d", prefix, about.Timers)
 	case about.Aside != 0:
 		return fmt.Sprintf("%s-job-%d-%s", prefix, about.Job, about.Aside)
 	}
@@ -89,7 +95,7 @@ type page struct {
 func newPages(incidents table[subject, []incident]) *btree.BTreeG[page] {
 	pages := btree.NewG(treeDegree, func(a, b page) bool {
 		return cmp.Or(cmp.Compare(a.to, b.to), cmp.Compare(a.place, b.place), cmp.Compare(a.about.Job, b.about.Job),
-			cmp.Compare(a.about.Node, b.about.Node), cmp.Compare(a.about.Aside, b.about.Aside)) < 0
+			cmp.Compare(a.about.Node, b.about.Node), cmp.Compare(a.about.Aside, b.about.Aside), cmp.Compare(a.about.Timers, b.about.Timers)) < 0
 	})
 	for about, list := range incidents {
 		for _, in := range list {
@@ -193,6 +199,17 @@ func (st *step) resolveAll(id job.ID) {
 	st.resolve(subject{Job: id})
 	for _, aside := range incidentAsides {
 		st.resolve(subject{Job: id, Aside: aside})
+	}
+}
+
+// resolveTimer is resolveAll for a timer. Its user's incident lasts until none is left that has failed.
+func (st *step) resolveTimer(j *job.Job) {
+	if len(st.t.Incidents) == 0 {
+		return
+	}
+	st.resolveAll(j.ID)
+	if left := st.TimerCounts(j.User); left.Failed+left.Resent == 0 {
+		st.resolve(subject{Timers: j.User})
 	}
 }
 

@@ -83,6 +83,9 @@ func NewAdmission(freed int) Admission {
 func (a Admission) Admit(s *State, puts []Put) *job.Error {
 	for _, put := range puts {
 		j, old := put.Job, s.entry(put.Job.ID)
+		if j.Timer || old != nil && old.Job.Timer {
+			return job.Errorf(job.CodeForbidden, "%d is the id of a timer", j.ID)
+		}
 		if old == nil && put.Over != 0 || old != nil && (old.Revision != put.Over || old.Job.User != j.User) {
 			return changedMeanwhile(j.ID)
 		}
@@ -96,7 +99,7 @@ func (a Admission) Admit(s *State, puts []Put) *job.Error {
 			return err
 		}
 		if name := (ownedName{j.User, j.Name}); j.Name != "" {
-			if holder, taken := s.byName[name]; a.names[name] || taken && holder != j.ID {
+			if a.names[name] || (old == nil || old.Job.Name != j.Name) && s.jobs.named(name) != nil {
 				return job.Clash("name", "another job is named %s", j.Name)
 			}
 			a.names[name] = true
@@ -137,7 +140,7 @@ func (op DeleteJobs) apply(st *step) Reply {
 		return Reply{Err: err}
 	}
 	for _, id := range op.IDs {
-		if e := st.entry(id); e == nil || e.Job.User != op.User {
+		if e := st.jobs.get(id); e == nil || e.Job.User != op.User {
 			return Reply{Err: job.NoJob(id)}
 		}
 	}
@@ -200,6 +203,11 @@ func (op ChangeUserJobs) applyTo(st *step, e *entry) {
 	if enabled != e.Job.Enabled || group != e.Job.Group || folder != e.Job.Folder {
 		j := *e.Job
 		j.Enabled, j.Group, j.Folder = enabled, group, folder
-		st.update(*e, &j)
+		if changed := *e; j.Timer {
+			changed.Job = &j
+			st.updateTimer(e, changed)
+		} else {
+			st.update(changed, &j)
+		}
 	}
 }

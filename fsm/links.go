@@ -24,10 +24,12 @@ func nameFor(j *job.Job, name string) ownedName {
 	return ownedName{cmp.Or(j.BelongsTo(), job.FirstAdmin), name}
 }
 
-// nameOf is the name by which steps wait for j. It is empty for an ordinary script, since nothing makes sure
-// that the end of one of its firings is reported only once.
+// nameOf is the name by which steps wait for j. It is empty for a timer, and for an ordinary script, since nothing
+// makes sure that the end of one of its firings is reported only once.
 func nameOf(j *job.Job) ownedName {
 	switch {
+	case j.Timer:
+		return ownedName{}
 	case j.Kind() != job.Script:
 		return nameFor(j, j.Name)
 	case j.Local:
@@ -58,8 +60,8 @@ func (l *links) count(j *job.Job, n int) {
 
 // named finds the job that a step means by a name, or nil.
 func (s *State) named(name ownedName) *entry {
-	if id, ok := s.byName[name]; ok {
-		return s.entry(id)
+	if e := s.jobs.named(name); e != nil {
+		return e
 	}
 	if id, ok := s.links.scripts[name]; ok {
 		return s.entry(id)
@@ -131,6 +133,7 @@ type draft struct {
 	gone     map[job.ID]bool // Their ids.
 	names    map[ownedName]*job.Job
 	steps    map[ownedName][]*job.Job
+	read     map[job.ID]*job.Job // Each look-up may give another pointer, and the walks go by pointers.
 	// These have the jobs that a walk has already been through.
 	measured, acyclic map[*job.Job]bool
 }
@@ -138,7 +141,7 @@ type draft struct {
 func (s *State) draftOf(stored []*job.Job, deleted []job.ID) *draft {
 	d := &draft{
 		State: s, gone: map[job.ID]bool{}, names: map[ownedName]*job.Job{}, steps: map[ownedName][]*job.Job{},
-		measured: map[*job.Job]bool{}, acyclic: map[*job.Job]bool{},
+		measured: map[*job.Job]bool{}, acyclic: map[*job.Job]bool{}, read: map[job.ID]*job.Job{},
 	}
 	replace := func(id job.ID) {
 		if e := s.entry(id); e != nil {
@@ -163,16 +166,23 @@ func (d *draft) find(name ownedName) *job.Job {
 		return j
 	}
 	if e := d.named(name); e != nil && !d.gone[e.Job.ID] {
-		return e.Job
+		return d.stored(e.Job.ID)
 	}
 	return nil
+}
+
+func (d *draft) stored(id job.ID) *job.Job {
+	if d.read[id] == nil {
+		d.read[id] = d.entry(id).Job
+	}
+	return d.read[id]
 }
 
 func (d *draft) waitingFor(name ownedName) []*job.Job {
 	steps := slices.Clone(d.steps[name])
 	for _, id := range d.links.steps[name] {
 		if !d.gone[id] {
-			steps = append(steps, d.entry(id).Job)
+			steps = append(steps, d.stored(id))
 		}
 	}
 	return steps

@@ -22,6 +22,8 @@ type Effects struct {
 	Jobs []job.ID
 	// SwitchedOff is set if one of them is now disabled, paused or deleted.
 	SwitchedOff bool
+	// Timers have begun to wait for their first claim.
+	Timers []DueTimer
 	// Flights began to wait for a claim, or were cancelled.
 	Flights []job.RunID
 	// Record is what goes to history. Its Seq is 0 if there is nothing.
@@ -77,6 +79,7 @@ func (m *Machine) Apply(index uint64, c *Command) (Reply, error) {
 		st.author = st.authorOf(c.Actor)
 		reply := op.apply(st)
 		st.advanceRanges()
+		st.endTimers()
 		if reply.Err == nil {
 			st.tidyTrail()
 		}
@@ -108,6 +111,8 @@ type step struct {
 	author   job.Author
 	occasion occasion
 	ranges   []job.ID // The jobs whose ranges may be able to go on.
+	// timerAudited is set once the command has had its one entry about timers.
+	timerAudited bool
 }
 
 func (st *step) second() int64 { return st.stamp / 1000 }

@@ -16,11 +16,13 @@ const Shards = 1024
 func ShardOf(id job.ID) int { return int(id.Hash() % Shards) }
 
 // ShardOfJob is the shard whose owner fires j.
-func ShardOfJob(j *job.Job) int {
-	if j.Destination != "" {
-		return QueueID{j.User, j.Destination}.Shard()
+func ShardOfJob(j *job.Job) int { return shardOf(QueueID{j.User, j.Destination}, j.ID) }
+
+func shardOf(queue QueueID, id job.ID) int {
+	if queue.Destination != "" {
+		return queue.Shard()
 	}
-	return ShardOf(j.ID)
+	return ShardOf(id)
 }
 
 // Member is a node of the cluster.

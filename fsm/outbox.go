@@ -168,9 +168,12 @@ func (st *step) raise(alert job.Alert, audience []Address) {
 			st.postInVersion1(to, alert)
 		} else if st.isPager(to) {
 			st.trigger(to, alert)
+		} else if alert.Run.Timer != "" { // A timer does not repeat itself, so it needs no pause.
+			alert.FollowUp = alert.Event.AllClear()
+			st.post(to, alert)
 		}
 	}
-	if st.Version() >= 2 && slices.ContainsFunc(audience, func(to Address) bool { return !st.isPager(to) }) {
+	if st.Version() >= 2 && alert.Run.Timer == "" && slices.ContainsFunc(audience, func(to Address) bool { return !st.isPager(to) }) {
 		st.pace(alert, audience)
 	}
 }

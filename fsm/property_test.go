@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"slices"
 	"testing"
+
+	"github.com/google/btree"
 
 	"carillon/codec"
 	"carillon/job"
@@ -167,6 +170,11 @@ func checkStep(replayed, restored *replica, c Command, accepted, refused map[Kin
 	if err := checkPages(a, b); err != nil {
 		return err
 	}
+	for e := range a.timers.scan(FromStart) {
+		if flying := len(a.busy[e.Job.ID].flights); flying > 1 || e.claimed() && !e.pending() && e.Job.Enabled && (flying == 1) == e.failed() {
+			return fmt.Errorf("timer %s has %d flights, and is %+v", e.Job.Name, flying, e)
+		}
+	}
 	if err := checkAgents(a); err != nil {
 		return err
 	}
@@ -179,14 +187,14 @@ func checkStep(replayed, restored *replica, c Command, accepted, refused map[Kin
 // indexes is what a State derives from what it stores.
 type indexes struct {
 	jobs                int
-	byName              map[ownedName]job.ID
+	names               [2]map[ownedName]job.ID
 	jobCount            map[job.UserID]int
 	groups              map[job.GroupID]int
 	busy                map[job.ID]jobFlights
 	waiting             map[job.UserID]int
 	keys                map[[32]byte]job.KeyID
 	uses                [4]tally[ownedName]
-	destined            int
+	timers              string
 	queued              map[QueueID][]*Flight
 	held                map[QueueID]tally[ProcessID]
 	links               links
@@ -196,14 +204,38 @@ type indexes struct {
 
 func derived(s *State) indexes {
 	all := indexes{
-		s.byUser.Len(), s.byName, s.jobCount, s.groupJobs, s.busy, s.waiting, s.keyByHash,
-		[4]tally[ownedName]{s.secretJobs, s.destinationJobs, s.calendarJobs, s.channelJobs}, s.destined.Len(), map[QueueID][]*Flight{}, map[QueueID]tally[ProcessID]{},
+		s.byUser.Len(), [2]map[ownedName]job.ID{namesIn(s.jobs), namesIn(s.timers)}, s.jobCount, s.groupJobs, s.busy, s.waiting, s.keyByHash,
+		[4]tally[ownedName]{s.secretJobs, s.destinationJobs, s.calendarJobs, s.channelJobs}, timerIndexOf(s), map[QueueID][]*Flight{}, map[QueueID]tally[ProcessID]{},
 		s.links, s.awaited, s.rangeTimes, s.passFlights,
 	}
 	for id, q := range s.queues {
 		all.queued[id], all.held[id] = slices.Collect(s.InQueue(id)), q.held
 	}
 	return all
+}
+
+// namesIn looks up each name that is in the index.
+func namesIn(s *store) map[ownedName]job.ID {
+	found := map[ownedName]job.ID{}
+	for _, bucket := range s.names.buckets {
+		for _, id := range bucket.ids {
+			name := ownedName{s.get(id).Job.User, s.get(id).Job.Name}
+			found[name] += s.named(name).Job.ID
+		}
+	}
+	return found
+}
+
+func timerIndexOf(s *State) string {
+	x, due := &s.timerIndex, map[job.ID]DueTimer{}
+	for t := range s.TimersDue(0, math.MaxInt64) {
+		due[t.ID] = t
+	}
+	listed := func(index *btree.BTreeG[ownedID]) (ids []ownedID) {
+		index.Ascend(func(o ownedID) bool { ids = append(ids, o); return true })
+		return ids
+	}
+	return fmt.Sprint(listed(x.blocks), listed(x.failed), due, x.counts, x.total, x.retrying, x.awaited, x.dropped)
 }
 
 // newestIn is the format version that the state's snapshot, and the last record for history, need.

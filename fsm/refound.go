@@ -91,17 +91,20 @@ func (st *step) spendUntilNow(why string) {
 		st.dropRest(st.entry(id), job.Unknown, why)
 	}
 	through := st.second() + 1
-	for shard := range Shards {
-		for _, e := range slices.Collect(st.entriesIn(shard)) {
-			if e.Job.Local && st.Version() >= 2 {
-				continue // It is never claimed. Its cursor marks where its node's absence began.
-			}
-			st.lapse(e, through, job.Unknown, why)
-			spent := *e
-			spent.Ledger = e.Ledger.spend(Span{min(e.Ledger.Through, through), through})
-			spent.Vigil.Expected = job.Expected{}
-			st.store(&spent)
+	// The runs get their ids in the order of the shards, as they did in format version 1.
+	for _, id := range st.jobs.records.idsByShard() {
+		e := st.entry(id)
+		if e.Job.Local && st.Version() >= 2 {
+			continue // It is never claimed. Its cursor marks where its node's absence began.
 		}
+		st.lapse(e, through, job.Unknown, why)
+		spent := *e
+		spent.Ledger = e.Ledger.spend(Span{min(e.Ledger.Through, through), through})
+		spent.Vigil.Expected = job.Expected{}
+		st.store(&spent)
+	}
+	if st.TotalTimers().All > 0 {
+		st.t.DoubtedTimers = doubt{st.t.Counters.Revision, through, why}
 	}
 	if st.AwaitsPings() {
 		st.t.Outage = st.stamp

@@ -84,7 +84,7 @@ func (st *step) rename(user job.UserID, r Rename) {
 		}
 		return names
 	}
-	e := *st.entry(st.byName[ownedName{user, r.From}])
+	e := *st.jobs.named(ownedName{user, r.From})
 	steps, j := st.StepsAfter(e.Job), *e.Job
 	linked := make([]relinking, len(steps))
 	for i, id := range steps {

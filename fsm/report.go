@@ -42,10 +42,18 @@ func (op Report) apply(st *step) Reply {
 		}
 		st.noteEnd(f, e, &run)
 		switch {
+		case e == nil && run.Timer != "" && run.Outcome == job.Missed:
+			if f != nil {
+				st.closeFlight(f, job.Cancelled, timerDropped)
+			}
+		case e == nil && run.Timer != "" && run.Succeeded() && f != nil && f.Await > 0:
+			st.noteDropped(f, run.Outcome)
+			st.closeFlight(f, job.Cancelled, timerDropped+" before its result came")
 		case e == nil:
 			st.dropFlight(run.ID)
 			st.record(nil, run)
 			if f != nil {
+				st.noteDropped(f, run.Outcome)
 				st.ended(nil, f.Pass(), &run)
 			}
 		case f == nil && e.Job.AwaitResult > 0 && run.Succeeded():
@@ -170,6 +178,10 @@ func (st *step) retry(f *Flight, e *entry, run *job.Run) bool {
 // count applies chronos's rules for fail counters, disabling and notifications, and stores e.
 func (st *step) count(e entry, run *job.Run) {
 	j, before := e.Job, e.Health.Streak
+	if j.Timer { // It has no health to speak of: see endTimers.
+		st.store(&e)
+		return
+	}
 	if run.Asked == 0 { // A replay is for an older time, so it must not outweigh a run that was going when it began.
 		e.Counted = max(e.Counted, run.ID)
 	}
@@ -227,23 +239,24 @@ func (st *step) count(e entry, run *job.Run) {
 // newRun starts a history entry for firings of e that did not run.
 func (st *step) newRun(e *entry, outcome job.Outcome, why string) job.Run {
 	return job.Run{
-		ID: next(&st.t.Counters.Run), Job: e.ref(), StoredKind: e.Job.StoredKind, User: e.Job.BelongsTo(),
+		ID: next(&st.t.Counters.Run), Job: e.ref(), StoredKind: e.Job.StoredKind, User: e.Job.BelongsTo(), Timer: e.Job.TimerName(),
 		Result: job.Result{URL: st.urlOf(e.Job), Outcome: outcome, Text: reason(outcome, why)},
 	}
 }
 
 // record adds a history entry, and tells the owner if it is one that we failed to run. e is nil if
-// the job is gone. A deleted job has no history, but a script does.
+// the job is gone. A deleted job has no history, but a script or a timer does.
 func (st *step) record(e *entry, run job.Run) {
-	if e == nil && run.Kind() != job.Script {
+	if e == nil && run.Kind() != job.Script && run.Timer == "" {
 		return
 	}
 	if e != nil {
-		run.User = e.Job.BelongsTo()
+		run.User, run.Timer = e.Job.BelongsTo(), e.Job.TimerName()
 	}
 	st.effects.Record.Runs = append(st.effects.Record.Runs, run)
 	delete(st.t.Skips, run.Job.ID)
-	if e == nil || !e.Job.Enabled || run.Kind() == job.CheckIn { // Only our own outage leaves a check-in unknown.
+	// Only our own outage leaves a check-in unknown, and a timer alerts once it has failed for good.
+	if e == nil || !e.Job.Enabled || run.Kind() == job.CheckIn || e.Job.Timer {
 		return
 	}
 	notRun := run.Outcome == job.Missed || run.Outcome == job.Unknown || run.Outcome == job.Refused

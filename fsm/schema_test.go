@@ -17,6 +17,7 @@ func TestGoldenSchema(t *testing.T) {
 		codectest.RootOf[Command]("command"), codectest.RootOf[snapshotHeader]("snapshot-header"),
 		codectest.RootOf[tables]("snapshot-tables"), codectest.RootOf[entry]("snapshot-job"),
 		{Key: "snapshot-shelf", Type: reflect.TypeFor[shelfHeader](), Since: 2},
+		{Key: "snapshot-block", Type: reflect.TypeFor[block](), Since: 2},
 		{Key: "trail-change", Type: reflect.TypeFor[job.Change](), Since: 2},
 	}
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {

@@ -51,9 +51,8 @@ func isNoScript(id job.ID) bool { return job.KindByID(id) != job.Script }
 
 // ambiguous reports whether a job and a script have the same name. That does no harm outside a chain.
 func (s *State) ambiguous(name ownedName) bool {
-	_, isJob := s.byName[name]
 	_, isScript := s.links.scripts[name]
-	return isJob && isScript
+	return isScript && s.jobs.named(name) != nil
 }
 
 // wayBack names the steps, from j on, through which j waits for the goal. It is nil if j does not.

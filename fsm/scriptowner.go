@@ -14,11 +14,7 @@ import (
 
 // ScriptsOwnedBy walks the scripts that belong to a user by id, starting after the given one.
 func (s *State) ScriptsOwnedBy(user job.UserID, after job.ID) iter.Seq[Entry] {
-	return func(yield func(Entry) bool) {
-		s.byOwner.AscendGreaterOrEqual(ownedID{user, after}, func(o ownedID) bool {
-			return o.user == user && (o.id == after || yield(s.Job(o.id)))
-		})
-	}
+	return views(s.jobs.each(idsOf(s.byOwner, user, after)))
 }
 
 // ScriptCount is the number of scripts that belong to a user.

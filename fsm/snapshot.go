@@ -6,18 +6,21 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math/bits"
 	"slices"
-
-	"github.com/google/btree"
 
 	"carillon/codec"
 )
 
-// A snapshot is a sequence of CBOR values: a header, the tables, each job's entry, and each shelf of the trail with its pages.
+// A snapshot is a sequence of CBOR values: a header, the tables, the blocks of the jobs and of the timers, and each
+// shelf of the trail with its pages. In format version 1 it has each job's entry in place of the blocks.
 type snapshotHeader struct {
 	Version int `cbor:"1,keyasint,omitzero"` // The cluster's, so that a node can still go back.
 	Jobs    int `cbor:"2,keyasint,omitzero"`
 	Shelves int `cbor:"3,keyasint,omitzero" since:"2"`
+
+	JobBlocks   int `cbor:"4,keyasint,omitzero" since:"2"`
+	TimerBlocks int `cbor:"5,keyasint,omitzero" since:"2"`
 }
 
 type shelfHeader struct {
@@ -28,20 +31,22 @@ type shelfHeader struct {
 
 // Snapshot is the state at one moment. Later commands do not change it.
 type Snapshot struct {
-	header snapshotHeader
-	tables tables
-	jobs   [Shards]*btree.BTreeG[slot]
+	header       snapshotHeader
+	tables       tables
+	jobs, timers records
 }
 
-// Snapshot captures the state. Its cost does not grow with the jobs, whose trees are copied on write.
+// Snapshot captures the state. Its cost does not grow with the jobs, whose blocks are copied on write.
 func (m *Machine) Snapshot() *Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.state
-	snapshot := &Snapshot{header: snapshotHeader{Version: s.Version(), Jobs: s.byUser.Len(), Shelves: len(s.t.Trail)}, tables: s.t}
+	snapshot := &Snapshot{snapshotHeader{Version: s.Version(), Shelves: len(s.t.Trail)}, s.t, s.jobs.records.freeze(), s.timers.records.freeze()}
 	unshareParts(&snapshot.tables)
-	for shard, tree := range s.jobs {
-		snapshot.jobs[shard] = tree.Clone()
+	if h := &snapshot.header; h.Version < 2 {
+		h.Jobs = snapshot.jobs.count
+	} else {
+		h.JobBlocks, h.TimerBlocks = snapshot.jobs.blocks.Len(), snapshot.timers.blocks.Len()
 	}
 	return snapshot
 }
@@ -54,13 +59,8 @@ func (s *Snapshot) Encode(w io.Writer) error {
 	if err == nil {
 		err = encoder.Encode(s.tables)
 	}
-	for _, tree := range s.jobs {
-		tree.Ascend(func(found slot) bool {
-			if err == nil {
-				err = encoder.Encode(found.entry)
-			}
-			return err == nil
-		})
+	if err == nil {
+		err = s.encodeCatalog(encoder)
 	}
 	byID := func(a, b shelfID) int {
 		return cmp.Or(cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Section, b.Section))
@@ -80,9 +80,30 @@ func (s *Snapshot) Encode(w io.Writer) error {
 	return buffered.Flush()
 }
 
+func (s *Snapshot) encodeCatalog(encoder *codec.Encoder) error {
+	if s.header.Version < 2 {
+		jobs, room := packing{settings: jobPacker}, new(unpacked)
+		for _, id := range s.jobs.idsByShard() {
+			if err := encoder.Encode(jobs.read(id, s.jobs.get(id), room)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	for _, all := range []*records{&s.jobs, &s.timers} {
+		for b := range all.blocksFrom(FromStart) {
+			if err := encoder.Encode(b); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Restore replaces the state with a snapshot's. On an error the state is as it was.
+// It must be called by the goroutine that applies commands.
 func (m *Machine) Restore(r io.Reader) error {
-	state, err := readSnapshot(r)
+	state, err := readSnapshot(r, m.state)
 	if err != nil {
 		return fmt.Errorf("reading a snapshot: %w", err)
 	}
@@ -92,7 +113,9 @@ func (m *Machine) Restore(r io.Reader) error {
 	return nil
 }
 
-func readSnapshot(r io.Reader) (*State, error) {
+// readSnapshot makes a state that shares the records which have not changed with an earlier one. So a running
+// node that is sent a snapshot does not need room for two catalogs.
+func readSnapshot(r io.Reader, earlier *State) (*State, error) {
 	decoder := codec.NewDecoder(bufio.NewReaderSize(r, 64<<10))
 	var header snapshotHeader
 	err := decoder.Decode(&header)
@@ -114,6 +137,12 @@ func readSnapshot(r io.Reader) (*State, error) {
 		}
 		state.insert(e)
 	}
+	if err := state.readBlocks(decoder, header.JobBlocks, state.jobs, earlier.jobs); err != nil {
+		return nil, err
+	}
+	if err := state.readBlocks(decoder, header.TimerBlocks, state.timers, earlier.timers); err != nil {
+		return nil, err
+	}
 	for range header.Shelves {
 		var h shelfHeader
 		err := decoder.Decode(&h)
@@ -129,4 +158,27 @@ func readSnapshot(r io.Reader) (*State, error) {
 		state.t.Trail[h.ID] = h.Shelf
 	}
 	return state, nil
+}
+
+func (s *State) readBlocks(decoder *codec.Decoder, n int, into, earlier *store) error {
+	var room unpacked
+	for range n {
+		b := new(block)
+		if err := decoder.Decode(b); err != nil {
+			return err
+		}
+		if b.First != blockOf(b.First) || bits.OnesCount64(b.Present) != len(b.Records) {
+			return fmt.Errorf("the block of job %d is damaged", b.First)
+		}
+		b.shareWith(earlier.records.block(b.First))
+		into.records.addBlock(b)
+		for id, record := range b.all {
+			e, err := into.unpack(id, record, &room)
+			if err != nil {
+				return err
+			}
+			s.index(e)
+		}
+	}
+	return nil
 }

@@ -8,12 +8,11 @@ import (
 
 // State is everything that the cluster agrees on.
 type State struct {
-	t    tables
-	jobs [Shards]*btree.BTreeG[slot]
+	t            tables
+	jobs, timers *store
 
 	// The rest is derived, and so is left out of snapshots.
 	byUser    *btree.BTreeG[ownedID]
-	byName    map[ownedName]job.ID
 	jobCount  tally[job.UserID]
 	groupJobs tally[job.GroupID]
 	busy      map[job.ID]jobFlights
@@ -28,7 +27,6 @@ type State struct {
 	// secretJobs and destinationJobs count the jobs that name each of those.
 	secretJobs, destinationJobs tally[ownedName]
 	calendarJobs, channelJobs   tally[ownedName]
-	destined                    *btree.BTreeG[shardedID] // The jobs that name a destination, by its shard.
 	queues                      map[QueueID]*queue
 
 	people     people
@@ -36,13 +34,14 @@ type State struct {
 	agentIndex agentIndex
 	links      links
 	checkIns   checkIns
+	timerIndex timerIndex
 	slowAgenda *btree.BTreeG[*Flight] // The flights whose slow alert may yet be due, the soonest first.
 	// passFlights counts the flights of each time of a range, by their Manual. rangeTimes counts the times left.
 	passFlights tally[job.RunID]
 	rangeTimes  tally[job.UserID]
 }
 
-// tables is the stored state but for the jobs, which are too many to copy for a snapshot. Each field is
+// tables is the stored state but for the jobs and timers, which are too many to copy for a snapshot. Each field is
 // a plain value or a [part]. One that is newer than version 1 is tagged omitempty, so that a cluster's
 // snapshots do not change until it is upgraded.
 type tables struct {
@@ -91,6 +90,10 @@ type tables struct {
 
 	// Outage is when the cluster last began to take pings again, in Unix milliseconds.
 	Outage int64 `cbor:"55,keyasint,omitzero" since:"2"`
+
+	TimerOwners   table[job.UserID, timerOwner] `cbor:"90,keyasint,omitempty" since:"2"`
+	FiredTimers   firedTimers                   `cbor:"91,keyasint,omitempty" since:"2"`
+	DoubtedTimers doubt                         `cbor:"92,keyasint,omitzero" since:"2"`
 }
 
 // counters holds the last value handed out of each series.
@@ -107,7 +110,8 @@ type counters struct {
 	Key      job.KeyID     `cbor:"10,keyasint,omitzero"`
 	Channel  job.ChannelID `cbor:"11,keyasint,omitzero"`
 	// Claimed is the latest planned time of a recent claim, in Unix seconds.
-	Claimed int64 `cbor:"12,keyasint,omitzero"`
+	Claimed    int64 `cbor:"12,keyasint,omitzero"`
+	TimerBlock int64 `cbor:"13,keyasint,omitzero" since:"2"`
 }
 
 func next[T ~int32 | ~int64 | ~uint64](counter *T) T {
@@ -141,9 +145,9 @@ func newState() *State {
 func stateOf(t tables) *State {
 	startParts(&t)
 	s := &State{
-		t:         t,
+		t: t, jobs: newStore(jobPacker), timers: newStore(timerPacker), timerIndex: newTimerIndex(),
+
 		byUser:    btree.NewG(treeDegree, ownedID.less),
-		byName:    map[ownedName]job.ID{},
 		jobCount:  tally[job.UserID]{},
 		groupJobs: tally[job.GroupID]{},
 		busy:      map[job.ID]jobFlights{},
@@ -154,7 +158,7 @@ func stateOf(t tables) *State {
 		byOwner: btree.NewG(treeDegree, ownedID.less), scriptCount: tally[job.UserID]{},
 
 		secretJobs: tally[ownedName]{}, destinationJobs: tally[ownedName]{}, calendarJobs: tally[ownedName]{},
-		destined: btree.NewG(treeDegree, shardedID.less), queues: map[QueueID]*queue{},
+		queues: map[QueueID]*queue{},
 
 		links:   links{steps: map[ownedName][]job.ID{}, scripts: map[ownedName]job.ID{}},
 		awaited: tally[job.UserID]{}, passFlights: tally[job.RunID]{}, rangeTimes: tally[job.UserID]{},
@@ -165,10 +169,6 @@ func stateOf(t tables) *State {
 	s.agentIndex = newAgentIndex(&t)
 	s.accounts = newAccountIndex(&t)
 	s.people = newPeople(&t)
-	spare := btree.NewFreeListG[slot](btree.DefaultFreeListSize)
-	for shard := range s.jobs {
-		s.jobs[shard] = btree.NewWithFreeListG(treeDegree, slot.less, spare)
-	}
 	for _, f := range t.Flights {
 		s.countFlight(f, 1)
 	}

@@ -30,7 +30,7 @@ func (op SwitchJobs) apply(st *step) Reply {
 func (s *State) Switches(op SwitchJobs, now int64) ([]Entry, *job.Error) {
 	var changing []Entry
 	for _, id := range op.IDs {
-		e := s.entry(id)
+		e := s.jobs.get(id)
 		switch {
 		case e == nil || e.Job.User != op.User:
 			return nil, job.NoJob(id)

@@ -106,3 +106,14 @@ func (st *step) nextRevision() job.Revision {
 	}
 	return job.Revision(next(&st.t.Counters.Revision))
 }
+
+// firstOf lists up to most of the items, and reports whether there are more.
+func firstOf[T any](items iter.Seq[T], most int) (first []T, more bool) {
+	for item := range items {
+		if len(first) == most {
+			return first, true
+		}
+		first = append(first, item)
+	}
+	return first, false
+}

@@ -28,7 +28,7 @@ type section uint8
 const (
 	sectionWork   section = iota // Jobs, folders and calendars.
 	sectionAccess                // What only an owner or an administrator can change.
-	sectionUse                   // Runs, tests and sessions.
+	sectionUse                   // Runs, timers, tests and sessions.
 	sections
 )
 
@@ -38,6 +38,8 @@ func sectionOf(c *job.Change) section {
 		return sectionUse
 	}
 	switch c.Subject {
+	case job.OfTimer:
+		return sectionUse
 	case job.OfJob, job.OfFolder, job.OfCalendar:
 		return sectionWork
 	}

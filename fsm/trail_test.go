@@ -19,8 +19,9 @@ var unaudited = []Kind{
 	kindUpgrade, // Version 1 applies it, so the service attests to it.
 }
 
-// repeated are those that a node sends again with nothing new in them, such as at each start.
-var repeated = []Kind{kindHello, kindHoldScripts, kindAgentScripts, kindPutTokenKey}
+// repeated are those that a node sends again with nothing new in them, such as at each start, and those for
+// timers, of which an hour's share an entry.
+var repeated = []Kind{kindHello, kindHoldScripts, kindAgentScripts, kindPutTokenKey, kindSetTimers, kindCancelTimer, kindResendTimers}
 
 func (m *Machine) changes(t *testing.T, q ChangeQuery) ChangePage {
 	t.Helper()

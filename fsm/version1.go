@@ -96,3 +96,14 @@ func originByID(id job.ID) origin {
 	}
 	return 0
 }
+
+// idsByShard lists the ids in the order in which version 1 held its jobs.
+func (r *records) idsByShard() []job.ID {
+	var shards [Shards][]job.ID
+	for b := range r.blocksFrom(FromStart) {
+		for id := range b.all {
+			shards[ShardOf(id)] = append(shards[ShardOf(id)], id)
+		}
+	}
+	return slices.Concat(shards[:]...)
+}

@@ -19,6 +19,9 @@ type Entry struct {
 	Revision uint64
 	Ledger   Ledger
 	Health   job.Health
+	// Failure is set for a timer that has failed for good. It stays while the timer is Resent.
+	Failure *job.Result
+	Resent  bool
 }
 
 // Exists is false for the zero Entry, which stands for a job that was not found.
@@ -28,7 +31,7 @@ func (e *entry) view() Entry {
 	if e == nil {
 		return Entry{}
 	}
-	return Entry{Job: e.Job, Ref: e.ref(), Revision: e.Revision, Ledger: e.Ledger, Health: e.Health}
+	return Entry{Job: e.Job, Ref: e.ref(), Revision: e.Revision, Ledger: e.Ledger, Health: e.Health, Failure: e.Failure, Resent: e.Resent}
 }
 
 func views(entries iter.Seq[*entry]) iter.Seq[Entry] {
@@ -37,23 +40,24 @@ func views(entries iter.Seq[*entry]) iter.Seq[Entry] {
 	}
 }
 
-// Job finds a job by its id.
-func (s *State) Job(id job.ID) Entry { return s.entry(id).view() }
+// Job finds a job by its id. A timer is not found, so nothing that is meant for jobs can reach one by mistake.
+func (s *State) Job(id job.ID) Entry { return s.jobs.get(id).view() }
+
+// JobOrTimer finds whatever has the id.
+func (s *State) JobOrTimer(id job.ID) Entry { return s.entry(id).view() }
 
 // JobNamed finds one of a user's jobs by its name.
 func (s *State) JobNamed(user job.UserID, name string) Entry {
-	if id, ok := s.byName[ownedName{user, name}]; ok {
-		return s.Job(id)
-	}
-	return Entry{}
+	return s.jobs.named(ownedName{user, name}).view()
 }
 
 // Lives reports whether the job has not been deleted. A script, which was never born, always lives. So its
 // history outlasts a deploy in which its file is gone for a moment.
 func (s *State) Lives(ref job.Ref) bool { return ref.Born == 0 || s.entryOf(ref) != nil }
 
-// JobsIn walks the jobs that one shard's owner fires.
-func (s *State) JobsIn(shard int) iter.Seq[Entry] { return views(s.entriesIn(shard)) }
+// ScanJobs walks all users' jobs by id, starting after the given one. It makes no garbage, as each Job is
+// overwritten by the next: none may be kept.
+func (s *State) ScanJobs(after job.ID) iter.Seq[Entry] { return views(s.jobs.scan(after)) }
 
 // FromStart as the id to start after takes in every job, scripts too.
 const FromStart job.ID = math.MinInt64

@@ -12,10 +12,16 @@ const (
 	maxWaiting = 100
 	// spareWaiting is how many a user can have beyond one for each job, so that a whole burst can be retried.
 	spareWaiting = 10_000
+	// MaxTimerFlights bounds a user's timers that wait for a retry, and those that wait for a late result. Each
+	// then takes five times its usual memory.
+	MaxTimerFlights = 250_000
 )
 
 // admitWaiting says why no further run of j may wait.
 func (s *State) admitWaiting(j *job.Job) *job.Error {
+	if j.Timer {
+		return nil // It has one flight at most, and the scheduler claims no more timers than a queue should hold.
+	}
 	if s.busy[j.ID].Waiting >= maxWaiting {
 		return job.Errorf(job.CodeLimit, "%d runs of this job are already waiting", maxWaiting)
 	}
@@ -29,6 +35,9 @@ func (s *State) admitWaiting(j *job.Job) *job.Error {
 func (s *State) admitRetry(j *job.Job, failure *job.Run) *job.Error {
 	if failure.RetryAfter > job.MaxRetryAfter {
 		return job.Errorf(job.CodeLimit, "Retry-After asks for more than %s", job.MaxRetryAfter.Brief())
+	}
+	if j.Timer && s.timerIndex.retrying[j.User] >= MaxTimerFlights {
+		return job.Errorf(job.CodeLimit, "%d of this user's timers are already waiting for a retry", MaxTimerFlights)
 	}
 	return s.admitWaiting(j)
 }

@@ -159,6 +159,8 @@ type Limits struct {
 	Priority    int8  `cbor:"6,keyasint,omitzero"` // Higher starts first.
 	// Truncate reads a larger answer to its end and keeps MaxSize of it. Otherwise it fails the run.
 	Truncate bool `cbor:"7,keyasint,omitzero"`
+	// MaxTimers is for each user. It may be 0: read it through MostTimers.
+	MaxTimers int32 `cbor:"8,keyasint,omitzero" since:"2"`
 }
 
 // ChronosLimits are those of ChronosGroup at first, and of any group that is not known.

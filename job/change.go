@@ -44,6 +44,7 @@ const (
 	VerbPause   Verb = "pause"
 	VerbResume  Verb = "resume"
 	VerbDisable Verb = "disable" // Carillon switched a job off for failing.
+	VerbSet     Verb = "set"     // Of a timer.
 	VerbRun     Verb = "run"
 	VerbReplay  Verb = "replay"
 	VerbCancel  Verb = "cancel"
@@ -64,6 +65,7 @@ type Subject string
 // The subjects.
 const (
 	OfJob         Subject = "job"
+	OfTimer       Subject = "timer"
 	OfFolder      Subject = "folder"
 	OfCalendar    Subject = "calendar"
 	OfSecret      Subject = "secret"

@@ -141,7 +141,8 @@ func (g *Group) Describe() Description {
 	l := g.Limits
 	return Description{OfGroup, System, g.Title, 0, []fact{
 		plain("title", g.Title), plain("maxTimeout", l.MaxTimeout), plain("defaultTimeout", l.DefaultTimeout), plain("maxSize", l.MaxSize),
-		plain("maxFailures", l.MaxFailures), plain("maxJobs", l.MaxJobs), plain("priority", l.Priority), plain("truncate", l.Truncate),
+		plain("maxFailures", l.MaxFailures), plain("maxJobs", l.MaxJobs), plain("maxTimers", l.MaxTimers),
+		plain("priority", l.Priority), plain("truncate", l.Truncate),
 	}}
 }
 

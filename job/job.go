@@ -77,6 +77,7 @@ type Job struct {
 	ForceBody       bool   `cbor:"33,keyasint,omitzero" since:"2"` // Send the body whatever the method.
 	// OwnAgent lets a User-Agent among Headers be sent. chronos drops that header, and its clients count on that.
 	OwnAgent bool `cbor:"34,keyasint,omitzero" since:"2"`
+	Timer    bool `cbor:"70,keyasint,omitzero" since:"2"`
 
 	// AfterWhen says how the jobs in After must have ended.
 	AfterWhen AfterWhen `cbor:"36,keyasint,omitzero" since:"2"`
@@ -106,6 +107,10 @@ type Job struct {
 
 	// Channels names the channels that get the job's alerts, in place of its folder's or the usual ones.
 	Channels []string `cbor:"60,keyasint,omitempty" since:"2"`
+
+	// Delayed is how many seconds a timer's Schedule.At lies after the time that it was set for, because that had
+	// passed or the timer was sent again. Like Timer, it is no setting: see timer.go.
+	Delayed int64 `cbor:"71,keyasint,omitzero" since:"2"`
 }
 
 // BelongsTo is the user whose history, alerts and pages the job is in.

@@ -179,6 +179,8 @@ type Run struct {
 	SlowAfter Seconds `cbor:"25,keyasint,omitzero" since:"2"`
 	// GivenUp is the Unix second at which the cluster ceased to wait for the firing, if it has no result to say when it ended.
 	GivenUp int64 `cbor:"26,keyasint,omitzero" since:"2"`
+	// Timer is the job's name if it is a timer, whose runs outlast it.
+	Timer string `cbor:"27,keyasint,omitzero" since:"2"`
 }
 
 // Punctual reports whether the run was meant to start at its planned time, as a retry or a manual run is not.

@@ -13,7 +13,7 @@ import (
 )
 
 func TestEveryFieldHasOneRow(t *testing.T) {
-	notSettings := []string{"ID", "User", "Local", "OwnAgent", "OwnerName", "Owner", "Pause.From", "Pause.To", "Set"}
+	notSettings := []string{"Timer", "Delayed", "ID", "User", "Local", "OwnAgent", "OwnerName", "Owner", "Pause.From", "Pause.To", "Set"}
 	rows := map[string]int{}
 	for _, s := range Settings {
 		if len(s.fields()) == 0 {

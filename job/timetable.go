@@ -27,11 +27,14 @@ type Timetable struct {
 // Timetable compiles the job's schedule. It may read zone data.
 func (j *Job) Timetable() (Timetable, error) {
 	compiled, err := schedule.Compile(j.Schedule)
-	t := Timetable{schedule: compiled, pause: j.Pause}
-	if j.Spread > 0 {
-		t.offset = int64(j.ID.Hash() >> 16 % uint64(j.Spread))
+	return Timetable{schedule: compiled, offset: j.spreadOffset(), pause: j.Pause}, err
+}
+
+func (j *Job) spreadOffset() int64 {
+	if j.Spread <= 0 {
+		return 0
 	}
-	return t, err
+	return int64(j.ID.Hash() >> 16 % uint64(j.Spread))
 }
 
 // Next is the first planned time after the given Unix second, excluded or not.

@@ -163,7 +163,7 @@ func (c *core) add(st *fsm.State, cl *claim, t *ticket, take portion) {
 	t.claim = cl
 	cl.staged = append(cl.staged, t)
 	cl.op.Seen = cmp.Or(cl.op.Seen, st.LastRevision())
-	e := st.Job(t.ref.ID)
+	e := st.JobOrTimer(t.ref.ID)
 	j := c.jobToFire(st, &e)
 	if !t.isFor(&e, j) || t.call != nil && t.access != st.AccessOf(j).Revision() {
 		t.drop() // Its prepared request is out of date.

@@ -9,6 +9,7 @@ import (
 
 	"carillon/fsm"
 	"carillon/job"
+	"carillon/job/agenda"
 )
 
 const (
@@ -23,8 +24,10 @@ const (
 	// doubtFor is how long nothing is claimed after this node's clock has jumped ahead. That lets the
 	// cluster compare clocks before firings are spent on one that is wrong, even if it is the leader's.
 	doubtFor = 3 * time.Second
-	// shardsPerTick keeps the loading of a large catalog from holding up what is due.
-	shardsPerTick = 32
+	// loadPerTick keeps the loading of a large catalog, or of many timers, from holding up what is due.
+	loadPerTick = 8192
+	// readStep is how many items are looked at before commands get their turn.
+	readStep = 512
 )
 
 // Config is what a Scheduler works with.
@@ -49,15 +52,16 @@ type core struct {
 
 	active  bool // This process may claim.
 	owned   [fsm.Shards]bool
-	toLoad  []int // Shards whose jobs are not yet in the calendar.
-	nodes   int   // How many share the shards.
+	loading *loading // Nil once the jobs of all those shards are in the calendar.
+	nodes   int      // How many share the shards.
 	scripts map[job.ID]*job.Job
 	stop    stopStage
 	last    time.Time
 	doubted time.Time // Until when the clock is in doubt.
 
-	jobs    *calendar[job.ID]
-	flights *calendar[job.RunID]
+	jobs    *agenda.Agenda[job.ID]
+	flights *agenda.Agenda[job.RunID]
+	timers  timers
 	waves   []*wave
 	shares  shares
 	queues  queues
@@ -81,7 +85,7 @@ type core struct {
 
 func newCore(config Config) *core {
 	c := &core{
-		Config: config, jobs: newCalendar[job.ID](), flights: newCalendar[job.RunID](), shares: newShares(),
+		Config: config, jobs: agenda.New[job.ID](), flights: agenda.New[job.RunID](), shares: newShares(), timers: newTimers(),
 		stagedJobs: map[job.ID]*ticket{}, stagedFlights: map[job.RunID]*ticket{}, granted: map[job.RunID]*ticket{},
 	}
 	c.reports.ended = map[job.ID]job.RunID{}
@@ -144,22 +148,15 @@ func (c *core) absorb(n *news, now time.Time) {
 	if !c.active {
 		return
 	}
-	inSteps(c.Machine, n.jobs, func(st *fsm.State, id job.ID) { c.planJob(st, id, st.Job(id), now) })
+	inSteps(c.Machine, n.jobs, func(st *fsm.State, id job.ID) { c.planJob(st, id, st.JobOrTimer(id), now) })
 	inSteps(c.Machine, n.flights, c.planFlight)
-	load := c.toLoad[:min(len(c.toLoad), shardsPerTick)]
-	c.toLoad = c.toLoad[len(load):]
-	for _, shard := range load {
-		c.Machine.Read(func(st *fsm.State) {
-			for e := range st.JobsIn(shard) {
-				c.planJob(st, e.Job.ID, e, now)
-			}
-		})
-	}
+	c.loadJobs(now)
+	c.feedTimers(n.timers, now)
 }
 
 // inSteps calls f for each item with the state, and lets commands in between.
 func inSteps[T any](m *fsm.Machine, items []T, f func(*fsm.State, T)) {
-	for step := range slices.Chunk(items, 512) {
+	for step := range slices.Chunk(items, readStep) {
 		m.Read(func(st *fsm.State) {
 			for _, item := range step {
 				f(st, item)
@@ -170,8 +167,9 @@ func inSteps[T any](m *fsm.Machine, items []T, f func(*fsm.State, T)) {
 
 // forget empties the calendars and drops all that is staged but not yet claimed.
 func (c *core) forget() {
-	c.jobs, c.flights = newCalendar[job.ID](), newCalendar[job.RunID]()
-	c.owned, c.toLoad, c.coolUntil = [fsm.Shards]bool{}, nil, time.Time{}
+	c.jobs, c.flights = agenda.New[job.ID](), agenda.New[job.RunID]()
+	c.owned, c.loading, c.coolUntil = [fsm.Shards]bool{}, nil, time.Time{}
+	c.timers.forget()
 	for _, w := range c.waves {
 		for _, t := range w.tickets {
 			c.discard(t)
@@ -195,7 +193,7 @@ func (c *core) reconcile(n *news) {
 		}
 		for shard, owner := range st.Owners() {
 			if owner == c.Node && !c.owned[shard] {
-				c.toLoad = append(c.toLoad, shard)
+				c.gain(shard)
 			}
 			c.owned[shard] = owner == c.Node
 		}
@@ -251,11 +249,11 @@ func (c *core) planJob(st *fsm.State, id job.ID, e fsm.Entry, now time.Time) {
 	}
 	if timetable, ok := c.timetable(st, j); ok {
 		if planned, ok := nextFiring(timetable, ledgerFor(&e, j), e.Ledger.Cursor(now.Unix())); ok {
-			c.jobs.put(id, planned)
+			c.jobs.Put(id, planned)
 			return
 		}
 	}
-	c.jobs.remove(id)
+	c.jobs.Remove(id)
 }
 
 func (c *core) planFlight(st *fsm.State, id job.RunID) {
@@ -264,12 +262,12 @@ func (c *core) planFlight(st *fsm.State, id job.RunID) {
 	}
 	switch f := st.Flight(id); {
 	case !st.MayResume(c.Node, f):
-		c.flights.remove(id)
+		c.flights.Remove(id)
 	case f.Queued():
-		c.flights.remove(id)
+		c.flights.Remove(id)
 		c.queues.serve(f.Queue())
 	default:
-		c.flights.put(id, f.Due/1000)
+		c.flights.Put(id, f.Due/1000)
 	}
 }
 
@@ -288,6 +286,7 @@ func (c *core) unstage(t *ticket, n *news) {
 		n.flights = append(n.flights, t.flight.ID)
 	} else {
 		delete(c.stagedJobs, t.ref.ID)
+		c.timers.count(t, -1)
 		n.jobs = append(n.jobs, t.ref.ID)
 	}
 }

@@ -8,6 +8,7 @@
 //	started    the grant lets the runner send at the planned time
 //	reported   its result goes through the log, in a batch
 //
+// A timer has no place in the calendar until it is nearly due: see timers.go.
 // A ticket whose user has too much in hand is held back between staged and claimed: see share.go.
 // If the job's destination has a limit, the claim only puts the firing in a queue in the state, and a
 // second claim takes it out when its turn is near: see queue.go.

@@ -10,6 +10,7 @@ import (
 // news is what has happened since the core last looked.
 type news struct {
 	jobs        []job.ID
+	timers      []fsm.DueTimer
 	flights     []job.RunID
 	cluster     bool
 	switchedOff bool
@@ -54,11 +55,12 @@ func (in *inbox) take() news {
 }
 
 func (in *inbox) observe(e *fsm.Effects) {
-	if len(e.Jobs)+len(e.Flights) == 0 && !e.Cluster {
+	if len(e.Jobs)+len(e.Timers)+len(e.Flights) == 0 && !e.Cluster && !e.SwitchedOff {
 		return
 	}
 	in.post(func(n *news) {
 		n.jobs = append(n.jobs, e.Jobs...)
+		n.timers = append(n.timers, e.Timers...)
 		n.flights = append(n.flights, e.Flights...)
 		n.cluster = n.cluster || e.Cluster
 		n.switchedOff = n.switchedOff || e.SwitchedOff

@@ -173,7 +173,7 @@ func (c *core) losesFirings(st *fsm.State, t *ticket, now time.Time) bool {
 	if t.flight != nil {
 		return !st.CanStart(t.flight.ID, now.UnixMilli())
 	}
-	e := st.Job(t.ref.ID)
+	e := st.JobOrTimer(t.ref.ID)
 	j := c.jobToFire(st, &e)
 	timetable, ok := c.timetable(st, j)
 	return !ok || len(appendDue(nil, &e, j, timetable, now, t.planned, missedOnly)) > 0

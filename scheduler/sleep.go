@@ -6,7 +6,7 @@ import "time"
 func (c *core) sleep(now time.Time) time.Duration {
 	sleep := maxSleep
 	until := func(at time.Time) { sleep = min(sleep, max(at.Sub(now), 0)) }
-	for _, first := range []func() (int64, bool){c.jobs.first, c.flights.first} {
+	for _, first := range []func() (int64, bool){c.jobs.First, c.flights.First} {
 		if second, ok := first(); ok {
 			until(time.Unix(second, 0).Add(-stageAhead))
 		}
@@ -27,7 +27,7 @@ func (c *core) sleep(now time.Time) time.Duration {
 	if at, ok := c.reports.due(c.unstarted.Load()); ok {
 		until(at)
 	}
-	if len(c.toLoad) > 0 {
+	if c.loading != nil || c.timers.more {
 		return 0
 	}
 	// With many runs going, polling is cheaper than being woken by each result.

@@ -47,17 +47,19 @@ func (c *core) stage(now time.Time) {
 		t.wave.tickets = append(t.wave.tickets, t)
 	}
 	first := len(c.waves)
-	for second, ids, ok := c.jobs.take(through); ok; second, ids, ok = c.jobs.take(through) {
+	for second, ids := range c.jobs.Drain(through) {
 		inSteps(c.Machine, ids, func(st *fsm.State, id job.ID) {
-			e := st.Job(id)
+			e := st.JobOrTimer(id)
 			if j := c.jobToFire(st, &e); j != nil {
 				t := &ticket{job: j, ref: e.Ref, revision: e.Revision, planned: second, priority: st.Limits(j.Group).Priority}
 				c.stagedJobs[id] = t
+				t.lane = laneOf(j)
+				c.timers.count(t, 1)
 				add(t, second*1000)
 			}
 		})
 	}
-	for _, ids, ok := c.flights.take(through); ok; _, ids, ok = c.flights.take(through) {
+	for _, ids := range c.flights.Drain(through) {
 		inSteps(c.Machine, ids, func(st *fsm.State, id job.RunID) {
 			if f := st.Flight(id); f != nil && f.Waiting() && !f.Queued() {
 				t := c.ticketFor(st, f)
@@ -81,7 +83,7 @@ func (c *core) stage(now time.Time) {
 
 // ticketFor makes a ticket even if the flight's job has been deleted, since a claim then closes the flight.
 func (c *core) ticketFor(st *fsm.State, f *fsm.Flight) *ticket {
-	e := st.Job(f.Job.ID)
+	e := st.JobOrTimer(f.Job.ID)
 	j := c.jobToFire(st, &e)
 	if j == nil {
 		j = f.StandIn()

@@ -22,6 +22,7 @@ type ticket struct {
 	flight  *fsm.Flight
 	call    job.Call     // Nil until the runner has been told.
 	access  job.Revision // That of the secrets and the destination that the runner was given.
+	lane    *fsm.QueueID // Set if it counts among the timers in hand.
 	queue   *queue       // Set if the attempt is taken from a destination's queue.
 
 	run   job.RunID
@@ -130,7 +131,7 @@ func (t *ticket) Done(result job.Result, response *job.Response) {
 	if result.Outcome == job.Cancelled && t.interrupted.Load() {
 		result.Interrupted, result.Text = true, "stopped by shutdown"
 	}
-	run := job.Run{ID: t.run, Job: t.ref, User: t.job.User, Planned: t.planned, Result: result}
+	run := job.Run{ID: t.run, Job: t.ref, User: t.job.User, Planned: t.planned, Result: result, Timer: t.job.TimerName()}
 	if t.flight != nil {
 		run.Attempt, run.Trigger, run.Asked = t.flight.Attempt, t.flight.Trigger, t.flight.Asked
 	}
