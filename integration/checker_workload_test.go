@@ -50,8 +50,9 @@ func startWorkloadAt(n *node, jobs int, host string) *workload {
 	for i := range jobs {
 		w.add(n, settings{atLeastOnce: i%5 == 4}, conduct{})
 	}
+	owedFrom := time.Now().Unix() + 2 // A job is owed only the firings that are planned 1 s or more after its save.
 	w.awaitFiring()
-	w.first = w.last
+	w.first = max(w.last, owedFrom)
 	return w
 }
 
