@@ -74,6 +74,7 @@ type Limits struct {
 	MaxJobs        int32       `json:"maxJobs" doc:"For each user; 0 is no quota"`
 	Priority       int8        `json:"priority" doc:"Higher starts first"`
 	Truncate       bool        `json:"truncate" doc:"Read a longer answer to its end and keep its start, instead of failing the run"`
+	MaxTimers      int32       `json:"maxTimers" required:"false" doc:"For each user; 0 is as many as maxJobs, or without that 20,000,000"`
 }
 
 // GroupOf shows a group.
