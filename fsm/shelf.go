@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"bytes"
 	"encoding/binary"
 	"iter"
 	"slices"
@@ -9,14 +8,15 @@ import (
 	"carillon/job"
 )
 
-// pageBytes is the size at which a shelf begins a new page.
-const pageBytes = 32 << 10
+// A shelf compresses its last page when that is an eighth of all that it holds, within these bounds. So a shelf with few
+// changes, of which there may be tens of thousands, is mostly compressed too.
+const leastPageBytes, pageBytes = 512, 32 << 10
 
 // shelf is one user's changes of one section, oldest first. They are packed into pages, which the garbage collector
-// need not look into and a snapshot writes as they are. No byte is ever overwritten, so whoever has taken a copy of
-// the value can go on reading it without a lock.
+// need not look into. No byte is ever overwritten, so whoever has taken a copy of the value can
+// go on reading it without a lock.
 type shelf struct {
-	full [][]byte
+	full []fullPage
 	last []byte
 
 	Bytes int `cbor:"1,keyasint,omitzero" since:"2"`
@@ -64,44 +64,64 @@ func firstIn(page []byte) filed {
 }
 
 func (s *shelf) add(f filed) {
-	if len(s.last) >= pageBytes {
-		s.full, s.last = append(s.full, bytes.Clone(s.last)), nil // The clone has no spare room.
+	if len(s.last) >= min(max(s.Bytes/8, leastPageBytes), pageBytes) {
+		s.compressLast()
 	}
 	had := len(s.last)
 	s.last = f.appendTo(s.last)
 	s.Bytes += len(s.last) - had
 }
 
-func (s shelf) pages() [][]byte {
-	if s.Bytes == 0 {
-		return nil
+// compressLast joins the last page to the one before if both fit in one, since more of them then compresses away.
+func (s *shelf) compressLast() {
+	page := s.last
+	if n := len(s.full); n > 0 && int(s.full[n-1].size)+len(page) <= pageBytes {
+		page, s.full = append(s.full[n-1].read(len(page)), page...), slices.Clip(s.full[:n-1])
 	}
-	return append(slices.Clip(s.full), s.last)
+	s.full, s.last = append(s.full, compressPage(page)), nil
 }
 
-func (s *shelf) setPages(pages [][]byte) {
-	if s.full, s.last = nil, nil; len(pages) > 0 {
-		s.full, s.last = slices.Clone(pages[:len(pages)-1]), pages[len(pages)-1]
+func (s shelf) pageCount() int {
+	if s.Bytes == 0 {
+		return 0
 	}
+	return len(s.full) + 1
+}
+
+// page reads one page, counting from the oldest.
+func (s shelf) page(n int) []byte {
+	if n == len(s.full) {
+		return s.last
+	}
+	return s.full[n].read(0)
+}
+
+// restorePage takes a snapshot's next page.
+func (s *shelf) restorePage(page []byte) {
+	if s.last != nil {
+		s.full = append(s.full, compressPage(s.last))
+	}
+	s.last = page
 }
 
 // dropOldest removes the changes that make up the shelf's first n bytes.
 func (s *shelf) dropOldest(n int) {
-	pages := s.pages()
 	s.Bytes -= n
-	for len(pages) > 0 && n >= len(pages[0]) {
-		n, pages = n-len(pages[0]), pages[1:]
+	full := s.full
+	for len(full) > 0 && n >= int(full[0].size) {
+		n, full = n-int(full[0].size), full[1:]
 	}
-	if n > 0 {
-		pages[0] = bytes.Clone(pages[0][n:])
+	if s.full = append([]fullPage(nil), full...); len(full) == 0 {
+		s.last = append([]byte(nil), s.last[n:]...)
+	} else {
+		s.full[0].dropped, s.full[0].size = full[0].dropped+int32(n), full[0].size-int32(n)
 	}
-	s.setPages(pages)
 }
 
 func (s shelf) oldestFirst() iter.Seq[filed] {
 	return func(yield func(filed) bool) {
-		for _, page := range s.pages() {
-			for len(page) > 0 {
+		for n := range s.pageCount() {
+			for page := s.page(n); len(page) > 0; {
 				f := firstIn(page)
 				if page = page[f.size:]; !yield(f) {
 					return
@@ -115,7 +135,8 @@ func (s shelf) oldestFirst() iter.Seq[filed] {
 func (s shelf) newestFirst(after, before uint64) iter.Seq[filed] {
 	return func(yield func(filed) bool) {
 		var changes []filed
-		for _, page := range slices.Backward(s.pages()) {
+		for n := s.pageCount() - 1; n >= 0; n-- {
+			page := s.page(n)
 			for changes = changes[:0]; len(page) > 0; {
 				f := firstIn(page)
 				if f.Revision >= before {

@@ -3,10 +3,12 @@ package fsm
 import (
 	"bytes"
 	"encoding/hex"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"carillon/codec"
 	"carillon/job"
 )
 
@@ -46,6 +48,24 @@ func TestAShelfIsAListOfChangesThatCopiesDoNotShare(t *testing.T) {
 		}
 		if !slices.EqualFunc(slices.Collect(earlier.oldestFirst()), earlierModel, same) {
 			t.Fatalf("revision %d changed a copy", revision)
+		}
+	}
+}
+
+func TestShelvesOfAnySizeTakeAFractionOfTheirBytes(t *testing.T) {
+	author := job.Author{Via: job.ViaAPI, User: job.OwnIDs + 7, Name: "billing", Key: 12, KeyTitle: "deploy"}
+	for _, changes := range []int{50, 500, 50_000} {
+		var s shelf
+		for i := range changes {
+			c := job.Change{Verb: job.VerbCreate, Subject: job.OfJob, Name: fmt.Sprint("invoice-", i*7919), Author: author}
+			s.add(filed{Revision: uint64(i * 20_011), Time: 1_800_000_000 + int64(i), Author: author.User, Job: job.OwnIDs + job.ID(i*20_011), Change: codec.Encode(&c)})
+		}
+		held := cap(s.last)
+		for _, page := range s.full {
+			held += cap(page.compressed)
+		}
+		if t.Logf("%d changes of %d bytes take %d", changes, s.Bytes, held); held > s.Bytes*6/10 {
+			t.Fail()
 		}
 	}
 }

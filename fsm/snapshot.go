@@ -66,12 +66,12 @@ func (s *Snapshot) Encode(w io.Writer) error {
 		return cmp.Or(cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Section, b.Section))
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(s.tables.Trail), byID) {
-		pages := s.tables.Trail[id].pages()
+		shelf := s.tables.Trail[id]
 		if err == nil {
-			err = encoder.Encode(&shelfHeader{id, s.tables.Trail[id], len(pages)})
+			err = encoder.Encode(&shelfHeader{id, shelf, shelf.pageCount()})
 		}
-		for i := 0; i < len(pages) && err == nil; i++ {
-			err = encoder.Encode(pages[i])
+		for i := 0; i < shelf.pageCount() && err == nil; i++ {
+			err = encoder.Encode(shelf.page(i))
 		}
 	}
 	if err != nil {
@@ -146,15 +146,14 @@ func readSnapshot(r io.Reader, earlier *State) (*State, error) {
 	for range header.Shelves {
 		var h shelfHeader
 		err := decoder.Decode(&h)
-		var pages [][]byte
 		for i := 0; i < h.Pages && err == nil; i++ {
-			pages = append(pages, nil)
-			err = decoder.Decode(&pages[i])
+			var page []byte
+			err = decoder.Decode(&page)
+			h.Shelf.restorePage(page)
 		}
 		if err != nil {
 			return nil, err
 		}
-		h.Shelf.setPages(pages)
 		state.t.Trail[h.ID] = h.Shelf
 	}
 	return state, nil

@@ -179,8 +179,8 @@ func TestAFloodOfChangesPushesOutOnlyItsOwn(t *testing.T) {
 	}
 	held := 0
 	for _, s := range r.state.t.Trail {
-		for _, page := range s.pages() {
-			held += len(page)
+		for n := range s.pageCount() {
+			held += len(s.page(n))
 		}
 	}
 	if held > TrailRoom || held < TrailRoom*7/8 || held != r.state.t.TrailMarks.Bytes {
