@@ -56,6 +56,12 @@ func Decode[T any](data []byte, into *T) error { return strict.Unmarshal(data, i
 // added to, and never for what is stored.
 func DecodeKnown[T any](data []byte, into *T) error { return lenient.Unmarshal(data, into) }
 
+// IsBytes reports whether data is the encoding of a string or of bytes.
+func IsBytes(data []byte) bool {
+	const majorType = 2
+	return len(data) > 0 && data[0]>>5 == majorType
+}
+
 // Encoder and Decoder handle a sequence of values.
 type (
 	Encoder = cbor.Encoder

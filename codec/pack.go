@@ -159,8 +159,16 @@ var errDamaged = errors.New("a packed value is damaged, or has a field that need
 // Unpack fills into from the start of packed, and returns what follows. The strings in the value are parts of
 // packed, and so keep all of it in memory. An unknown field is an error, as it is for [Decode].
 func (p *Packer[T]) Unpack(packed string, into *T) (rest string, err error) {
+	return p.unpack(unpacker{rest: packed}, into)
+}
+
+// UnpackCopy is Unpack for a value whose strings may outlive the rest of packed.
+func (p *Packer[T]) UnpackCopy(packed string, into *T) (rest string, err error) {
+	return p.unpack(unpacker{rest: packed, copies: true}, into)
+}
+
+func (p *Packer[T]) unpack(u unpacker, into *T) (rest string, err error) {
 	*into = p.base
-	u := unpacker{rest: packed}
 	if u.value(&p.form, reflect.ValueOf(into).Elem()); u.damaged {
 		return "", errDamaged
 	}
@@ -170,6 +178,7 @@ func (p *Packer[T]) Unpack(packed string, into *T) (rest string, err error) {
 // unpacker reads packed values. Once it has met damage, it reads only zeros.
 type unpacker struct {
 	rest    string
+	copies  bool
 	damaged bool
 }
 
@@ -208,7 +217,11 @@ func (u *unpacker) value(f *form, v reflect.Value) {
 		v.SetUint(n)
 	case reflect.String:
 		n := u.length()
-		v.SetString(u.rest[:n])
+		if u.copies {
+			v.SetString(strings.Clone(u.rest[:n]))
+		} else {
+			v.SetString(u.rest[:n])
+		}
 		u.rest = u.rest[n:]
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))

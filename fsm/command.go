@@ -102,8 +102,8 @@ var kinds = map[Kind]struct {
 	kindDeleteJobs:     {1, decode[DeleteJobs]},
 	kindChangeUserJobs: {1, decode[ChangeUserJobs]},
 	kindHoldScripts:    {1, decode[HoldScripts]},
-	kindClaim:          {1, decode[Claim]},
-	kindReport:         {1, decode[Report]},
+	kindClaim:          {1, decodeEither(claimPacker)},
+	kindReport:         {1, decodeEither(reportPacker)},
 	kindSweep:          {1, decode[Sweep]},
 	kindRunNow:         {1, decode[RunNow]},
 	kindCancel:         {1, decode[Cancel]},
@@ -200,10 +200,14 @@ type Command struct {
 }
 
 // NewCommand encodes op as it is. The sender fills in the id, and the leader the stamp.
-func NewCommand(op Op) Command {
+func NewCommand(op Op) Command { return commandFor(op, 1) }
+
+// commandFor is NewCommand in the best encoding that a cluster of the given version knows.
+func commandFor(op Op, cluster int) Command {
 	actor, op := unsign(op)
-	c := Command{Kind: op.kind(), Body: codec.Encode(op), Actor: actor}
-	c.Version = max(needs(op), codec.Needs(&c))
+	body, version := bodyOf(op, cluster)
+	c := Command{Kind: op.kind(), Body: body, Actor: actor}
+	c.Version = max(version, needs(op), codec.Needs(&c))
 	return c
 }
 
@@ -220,7 +224,7 @@ func (m *Machine) Command(op Op) (Command, error) {
 		}
 		op = forVersion1(bare)
 	}
-	c := NewCommand(op)
+	c := commandFor(op, version)
 	return c, CheckVersion(c.Version, version)
 }
 
