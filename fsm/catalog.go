@@ -133,6 +133,7 @@ func (s *State) index(e *entry) {
 	s.storeOf(j).names.add(j)
 	s.checkIns.replace(nil, e)
 	s.countUses(j, 1)
+	s.reviewOrphans(j.ID)
 	if !j.Timer {
 		s.byUser.ReplaceOrInsert(ownedID{j.User, j.ID})
 		s.jobCount.add(j.User, 1)
@@ -154,6 +155,7 @@ func (st *step) erase(e *entry) {
 	j := e.Job
 	st.storeOf(j).remove(j)
 	st.countUses(j, -1)
+	st.reviewOrphans(j.ID)
 	delete(st.t.Skips, j.ID)
 	if j.Timer {
 		st.timerIndex.count(e, -1)

@@ -236,7 +236,7 @@ func (s *State) mayEnd(e *entry, pass Pass, now int64, seen map[job.ID]bool) boo
 
 // giveUpJoins lets the steps go on that wait for a job which will not fire in their pass.
 func (st *step) giveUpJoins() {
-	for _, old := range st.flightsWhere(func(f *Flight) bool { return f.Join != nil }) {
+	for _, old := range sorted(st.flightIndex.joins) {
 		f := st.Flight(old.ID) // An earlier one may have changed it.
 		if f == nil || f.Join == nil || !st.forsaken(f, st.stamp) {
 			continue

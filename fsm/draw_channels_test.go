@@ -31,7 +31,7 @@ func checkPages(s, restored *State) error {
 	if s.pages.Len() != restored.pages.Len() {
 		return fmt.Errorf("there are %d pages, but after a restore %d", s.pages.Len(), restored.pages.Len())
 	}
-	for to, box := range s.Mailboxes() {
+	for to, box := range s.t.Outbox {
 		if waiting := len(slices.Collect(s.pagesOf(to, 1))); waiting != box.Pages {
 			return fmt.Errorf("%d pages wait for %v, whose mailbox counts %d", waiting, to, box.Pages)
 		}

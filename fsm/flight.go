@@ -118,17 +118,6 @@ func (s *State) Flights() iter.Seq[*Flight] { return maps.Values(s.t.Flights) }
 // FlightsOf lists one job's flights, oldest first.
 func (s *State) FlightsOf(id job.ID) []*Flight { return slices.Clone(s.busy[id].flights) }
 
-func (s *State) flightsWhere(match func(*Flight) bool) []*Flight {
-	var found []*Flight
-	for _, f := range s.t.Flights {
-		if match(f) {
-			found = append(found, f)
-		}
-	}
-	slices.SortFunc(found, byID)
-	return found
-}
-
 func byID(a, b *Flight) int { return cmp.Compare(a.ID, b.ID) }
 
 func (s *State) countFlight(f *Flight, n int32) {
@@ -162,6 +151,7 @@ func (s *State) countFlight(f *Flight, n int32) {
 	}
 	s.agentIndex.countFlight(f, n)
 	s.countWatch(f, n)
+	s.indexFlight(f, n)
 	if len(a.flights) == 0 {
 		delete(s.busy, f.Job.ID)
 	} else {
@@ -248,7 +238,7 @@ func (st *step) closeFlight(f *Flight, outcome job.Outcome, why string) {
 // loseFlights closes the matching held flights as unknown, and starts again those that ask for it.
 func (st *step) loseFlights(why string, match func(*Flight) bool) {
 	why += " before reporting a result"
-	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.Held() && match(f) }) {
+	for _, f := range matching(st.HeldFlights(), match) {
 		st.keepPlace(f, f.latestEnd())
 		if st.awaitLost(f, why) {
 			continue

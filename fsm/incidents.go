@@ -166,7 +166,7 @@ func (st *step) dropMailbox(to Address) {
 	for _, about := range st.incidentsAt(to) {
 		st.putIncident(about, to, incident{})
 	}
-	delete(st.t.Outbox, to)
+	st.putMailbox(to, nil)
 }
 
 // trigger opens an incident, or adds to the open one. A resolve that still waits is then no longer true.

@@ -240,7 +240,7 @@ func (op Remove) apply(st *step) Reply {
 		return st.Version() >= 2 && m.DownSince == 0 && !m.Leaving && e != nil && e.Job.SkipOverlap
 	}
 	st.loseFlights("its node was removed", func(f *Flight) bool { return f.Node == m.ID && !lingers(f) })
-	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.Node == m.ID }) {
+	for _, f := range matching(st.HeldFlights(), func(f *Flight) bool { return f.Node == m.ID }) {
 		bounded, latest := *f, st.stamp+(RemovedRunLife+reportSlack).Milliseconds()
 		bounded.Deadline = min(cmp.Or(f.Deadline, latest), latest)
 		st.putFlight(&bounded)

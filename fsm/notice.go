@@ -84,13 +84,11 @@ func (op Notice) apply(st *step) Reply {
 	if op.Event == job.EventMemberBack {
 		st.resolve(subject{Node: op.Node})
 	}
-	for _, user := range sorted(st.t.Users) {
-		if user.Admin {
-			st.raise(job.Alert{
-				ID: next(&st.t.Counters.Alert), Event: op.Event, Time: st.second(), Title: m.Name,
-				Run: job.Run{User: user.ID, Node: m.ID, Planned: st.second(), Result: job.Result{Text: op.Text}},
-			}, st.nodeAudience(user.ID, op.Event))
-		}
+	for _, user := range st.Admins() {
+		st.raise(job.Alert{
+			ID: next(&st.t.Counters.Alert), Event: op.Event, Time: st.second(), Title: m.Name,
+			Run: job.Run{User: user, Node: m.ID, Planned: st.second(), Result: job.Result{Text: op.Text}},
+		}, st.nodeAudience(user, op.Event))
 	}
 	return Reply{}
 }

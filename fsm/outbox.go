@@ -3,8 +3,6 @@ package fsm
 import (
 	"cmp"
 	"fmt"
-	"iter"
-	"maps"
 	"slices"
 	"time"
 
@@ -87,9 +85,12 @@ func (m *Mailbox) payForSealed(now int64) {
 // Pending is the number of alerts that have yet to leave.
 func (m *Mailbox) Pending() int { return m.Open.size() + m.Sealed.size() + m.Pages }
 
+// HasLetter reports whether there is something to send that needs no sealing.
+func (m *Mailbox) HasLetter() bool { return m.Pages+len(m.Sealed.Alerts) > 0 }
+
 // Ready reports whether it is time to seal or send.
 func (m *Mailbox) Ready(now int64) bool {
-	return reached(m.Due, m.Gap, now) && (m.Pages+len(m.Sealed.Alerts) > 0 || len(m.Open.Alerts) > 0 && reached(m.SealAt, 0, now))
+	return reached(m.Due, m.Gap, now) && (m.HasLetter() || len(m.Open.Alerts) > 0 && reached(m.SealAt, 0, now))
 }
 
 // budget keeps a channel's letters few. Each letter adds its price in time, and the next may leave once
@@ -108,9 +109,6 @@ func (b *budget) spend(alerts int, now int64) {
 	price := min(time.Duration(alerts)*alertPrice, maxPrice)
 	*b = budget(min(max(int64(*b), now)+price.Milliseconds(), now+(overdraft+maxPrice).Milliseconds()))
 }
-
-// Mailboxes walks the outbox, in no order.
-func (s *State) Mailboxes() iter.Seq2[Address, *Mailbox] { return maps.All(s.t.Outbox) }
 
 // Mailbox finds one mailbox, or nil.
 func (s *State) Mailbox(to Address) *Mailbox { return s.t.Outbox[to] }
@@ -134,17 +132,6 @@ func (s *State) channelAt(to Address) job.Channel {
 		return *own
 	}
 	return job.Channel{ID: job.SiteChannel, User: to.User, Kind: job.Mail}
-}
-
-// FailingChannels counts the channels of a kind whose last letter did not get through. The address of a
-// site's user counts only while a letter waits for it, since nobody here can mend or delete it.
-func (s *State) FailingChannels(kind job.ChannelKind) (failing int) {
-	for to, box := range s.t.Outbox {
-		if box.Problem != "" && s.channelAt(to).Kind == kind && (to.Channel != job.SiteChannel || box.Pending() > 0) {
-			failing++
-		}
-	}
-	return failing
 }
 
 // Site reports whether alerts also go to the addresses that a cron-job.org master holds.
@@ -184,7 +171,7 @@ func (st *step) changeMailbox(to Address, change func(*Mailbox)) {
 		box = *old
 	}
 	change(&box)
-	st.t.Outbox[to] = &box
+	st.putMailbox(to, &box)
 	st.effects.Outbox = true
 }
 
@@ -218,7 +205,7 @@ func (op Seal) apply(st *step) Reply {
 			if st.Version() >= 2 {
 				box.payForSealed(st.stamp)
 			}
-			st.t.Outbox[to] = &box
+			st.putMailbox(to, &box)
 		}
 	}
 	return Reply{}

@@ -24,6 +24,11 @@ type Topic struct {
 	Aside job.Event `cbor:"4,keyasint,omitzero"`
 }
 
+func (a Topic) compare(b Topic) int {
+	return cmp.Or(cmp.Compare(a.Job.ID, b.Job.ID), cmp.Compare(a.Job.Born, b.Job.Born),
+		cmp.Compare(a.Node, b.Node), cmp.Compare(a.User, b.User), cmp.Compare(a.Aside, b.Aside))
+}
+
 // asides are the events that say nothing of whether a job or node works.
 var asides = []job.Event{job.EventCertExpiry, job.EventHistoryDropped, job.EventFilesDiffer, job.EventSlow}
 
@@ -56,6 +61,14 @@ func (p pace) calm(now int64) bool {
 	return p.Held == nil && reached(p.Until+calmAfter.Milliseconds(), p.Gap, now)
 }
 
+// lull is when the topic is not due.
+func (p pace) lull() lull {
+	if p.Held == nil {
+		return lullBefore(p.Until+calmAfter.Milliseconds(), p.Gap)
+	}
+	return lullBefore(p.Until, p.Gap)
+}
+
 // pace posts an alert, or holds it until its topic's pause is over. Only repeats and all-clears are
 // held: bad news that the user does not have yet never is.
 func (st *step) pace(alert job.Alert, audience []Address) {
@@ -71,13 +84,13 @@ func (st *step) pace(alert job.Alert, audience []Address) {
 		return
 	}
 	p.Held = &alert
-	st.t.Paces[topic] = p
+	st.putPace(topic, p)
 }
 
 // pass posts an alert, and begins a longer pause.
 func (st *step) pass(topic Topic, last pace, alert job.Alert, audience []Address) {
 	gap := longer(last.Gap, maxGap)
-	st.t.Paces[topic] = pace{Told: alert.Event, Until: st.stamp + gap, Gap: gap, Seen: last.Seen | 1<<alert.Event}
+	st.putPace(topic, pace{Told: alert.Event, Until: st.stamp + gap, Gap: gap, Seen: last.Seen | 1<<alert.Event})
 	for _, to := range audience {
 		if !st.isPager(to) { // It has had its trigger, with no pause.
 			st.post(to, alert)
@@ -100,15 +113,12 @@ func (s *State) due(p pace, now int64) bool {
 
 // DueTopics lists the topics that a Seal should name at the given time, in Unix milliseconds.
 func (s *State) DueTopics(now int64) (topics []Topic) {
-	for topic, p := range s.t.Paces {
-		if s.due(p, now) {
+	for topic := range s.outbox.topics.awake(now) {
+		if s.due(s.t.Paces[topic], now) {
 			topics = append(topics, topic)
 		}
 	}
-	slices.SortFunc(topics, func(a, b Topic) int {
-		return cmp.Or(cmp.Compare(a.Job.ID, b.Job.ID), cmp.Compare(a.Job.Born, b.Job.Born),
-			cmp.Compare(a.Node, b.Node), cmp.Compare(a.User, b.User), cmp.Compare(a.Aside, b.Aside))
-	})
+	slices.SortFunc(topics, Topic.compare)
 	return topics
 }
 
@@ -123,6 +133,6 @@ func (st *step) endPause(topic Topic) {
 	case p.Held != nil && e != nil:
 		st.pass(topic, p, *p.Held, st.audience(e, p.Held.Event))
 	default:
-		delete(st.t.Paces, topic)
+		st.dropPace(topic)
 	}
 }

@@ -136,7 +136,7 @@ func (st *step) keepPlace(f *Flight, until int64) {
 
 // freePlaces has the places of the matching held flights come free at the times that until gives.
 func (st *step) freePlaces(match func(*Flight) bool, until func(*Flight) int64) {
-	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.Destination != "" && f.Held() && match(f) }) {
+	for _, f := range matching(st.HeldFlights(), func(f *Flight) bool { return f.Destination != "" && match(f) }) {
 		st.keepPlace(f, until(f))
 		placeless := *f
 		placeless.Destination = ""

@@ -175,6 +175,9 @@ func checkStep(replayed, restored *replica, c Command, accepted, refused map[Kin
 			return fmt.Errorf("timer %s has %d flights, and is %+v", e.Job.Name, flying, e)
 		}
 	}
+	if err := errors.Join(checkWatchlists(a, c.Stamp), checkWatchlists(b, c.Stamp)); err != nil {
+		return err
+	}
 	if err := checkAgents(a); err != nil {
 		return err
 	}

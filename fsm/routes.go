@@ -79,10 +79,8 @@ func unknownName(channels []*job.Channel, names []string) string {
 
 // adminChannels lists the channels of all administrators, oldest first.
 func (s *State) adminChannels() (all []*job.Channel) {
-	for user, channels := range s.t.Channels {
-		if s.t.Users[user].Admin {
-			all = append(all, channels...)
-		}
+	for _, user := range s.Admins() {
+		all = append(all, s.t.Channels[user]...)
 	}
 	slices.SortFunc(all, (*job.Channel).Compare)
 	return all

@@ -35,8 +35,7 @@ func (s *State) once(c *Command, apply func() Reply) Reply {
 	sess := s.sessionOf(c.Process)
 	sess.Used = next(&s.t.Counters.Command)
 	if c.Floor > sess.Floor {
-		sess.Floor = c.Floor
-		maps.DeleteFunc(sess.Replies, func(seq uint64, _ Reply) bool { return seq < c.Floor })
+		sess.raiseFloor(c.Floor)
 	}
 	if c.Seq < sess.Floor {
 		return refuse(job.CodeUncertain, "the command arrived after its sender had stopped waiting")
@@ -47,6 +46,18 @@ func (s *State) once(c *Command, apply func() Reply) Reply {
 		sess.Replies[c.Seq] = reply
 	}
 	return reply
+}
+
+// raiseFloor forgets the replies below floor. It goes by whichever are fewer: the numbers that are passed, or the replies.
+func (s *session) raiseFloor(floor uint64) {
+	if floor-s.Floor > uint64(len(s.Replies)) {
+		maps.DeleteFunc(s.Replies, func(seq uint64, _ Reply) bool { return seq < floor })
+	} else {
+		for seq := s.Floor; seq < floor; seq++ {
+			delete(s.Replies, seq)
+		}
+	}
+	s.Floor = floor
 }
 
 func (s *State) sessionOf(process ProcessID) *session {

@@ -29,13 +29,15 @@ type State struct {
 	calendarJobs, channelJobs   tally[ownedName]
 	queues                      map[QueueID]*queue
 
-	people     people
-	pages      *btree.BTreeG[page]
-	agentIndex agentIndex
-	links      links
-	checkIns   checkIns
-	timerIndex timerIndex
-	slowAgenda *btree.BTreeG[*Flight] // The flights whose slow alert may yet be due, the soonest first.
+	flightIndex flightIndex
+	outbox      *outboxIndex
+	people      people
+	pages       *btree.BTreeG[page]
+	agentIndex  agentIndex
+	links       links
+	checkIns    checkIns
+	timerIndex  timerIndex
+	slowAgenda  *btree.BTreeG[*Flight] // The flights whose slow alert may yet be due, the soonest first.
 	// passFlights counts the flights of each time of a range, by their Manual. rangeTimes counts the times left.
 	passFlights tally[job.RunID]
 	rangeTimes  tally[job.UserID]
@@ -166,6 +168,7 @@ func stateOf(t tables) *State {
 	s.channelJobs, s.pages = tally[ownedName]{}, newPages(t.Incidents)
 	s.checkIns = newCheckIns()
 	s.slowAgenda = newSlowAgenda()
+	s.flightIndex, s.outbox = newFlightIndex(), newOutboxIndex(&t)
 	s.agentIndex = newAgentIndex(&t)
 	s.accounts = newAccountIndex(&t)
 	s.people = newPeople(&t)

@@ -1,10 +1,6 @@
 package fsm
 
-import (
-	"time"
-
-	"carillon/job"
-)
+import "carillon/job"
 
 // Sweep closes the flights whose time is up. The leader sends it when NeedsSweep says so.
 type Sweep struct {
@@ -17,21 +13,23 @@ type Sweep struct {
 func (Sweep) kind() Kind { return kindSweep }
 
 func (op Sweep) apply(st *step) Reply {
-	// Half the jump parts the claims from before it from those after, however long this command took.
-	for _, f := range st.flightsWhere(func(f *Flight) bool { return op.Jumped > 0 && !f.Waiting() && f.Claimed < st.stamp-op.Jumped/2 }) {
-		st.putFlight(f.shifted(op.Jumped))
+	if op.Jumped > 0 {
+		// Half the jump parts the claims from before it from those after, however long this command took.
+		for _, f := range matching(st.Flights(), func(f *Flight) bool { return !f.Waiting() && f.Claimed < st.stamp-op.Jumped/2 }) {
+			st.putFlight(f.shifted(op.Jumped))
+		}
 	}
-	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.fromTheFuture(st.stamp) }) {
+	for _, f := range matching(st.suspects(st.stamp), func(f *Flight) bool { return f.fromTheFuture(st.stamp) }) {
 		st.putFlight(f.shifted(st.stamp - f.Claimed))
 	}
-	for _, f := range st.flightsWhere(st.ageInDoubt) {
+	for _, f := range matching(st.HeldFlights(), st.ageInDoubt) {
 		renewed := *f
 		renewed.Deadline = st.deadlineFor(st.entryOf(f.Job).Job)
 		st.putFlight(&renewed)
 	}
 	overdue := func(f *Flight) bool { return st.overdue(f, st.stamp) }
 	st.loseFlights("its node fell silent", overdue)
-	for _, f := range st.flightsWhere(func(f *Flight) bool { return f.Join == nil && overdue(f) }) {
+	for _, f := range matching(st.suspects(st.stamp), func(f *Flight) bool { return f.Join == nil && overdue(f) }) {
 		if !f.Awaited() {
 			st.closeFlight(f, job.Missed, tooLate)
 		} else if !op.Patient {
@@ -67,7 +65,7 @@ func (f *Flight) shifted(by int64) *Flight {
 
 // NeedsSweep reports whether a Sweep at the given time, in Unix milliseconds, would change anything.
 func (s *State) NeedsSweep(now int64) bool {
-	for _, f := range s.t.Flights {
+	for f := range s.suspects(now) {
 		if s.overdue(f, now) || f.fromTheFuture(now) {
 			return true
 		}
@@ -80,9 +78,9 @@ func (s *State) overdue(f *Flight, now int64) bool {
 	switch {
 	case f.Join != nil:
 		return s.forsaken(f, now)
-	case f.Awaited() && s.entryOf(f.Job) == nil:
+	case s.orphaned(f):
 		return true
-	case f.Waiting() && f.Due > now+(f.longestWait()+Grace).Milliseconds():
+	case f.Waiting() && now < f.earliest():
 		return true // No wait is that long: it was set by a clock that has since come back.
 	case f.Deadline == 0:
 		return down != 0 && now > down+abandonAfter.Milliseconds()
@@ -95,12 +93,13 @@ func (s *State) overdue(f *Flight, now int64) bool {
 	return now > f.Deadline
 }
 
-// longestWait is the most that can have lain between the making of a waiting flight and its time.
-func (f *Flight) longestWait() time.Duration {
-	if f.Failure == nil {
-		return job.MaxBackoff.Duration()
+// earliest is the first Unix millisecond at which a waiting flight can have been made, given its time.
+func (f *Flight) earliest() int64 {
+	longestWait := job.MaxBackoff
+	if f.Failure != nil {
+		longestWait = max(longestWait, f.Failure.RetryAfter)
 	}
-	return max(job.MaxBackoff, f.Failure.RetryAfter).Duration()
+	return f.Due - (longestWait.Duration() + Grace).Milliseconds()
 }
 
 // fromTheFuture reports whether the clock went back since the claim, which would put off its deadline.

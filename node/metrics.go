@@ -109,7 +109,7 @@ func (n *Node) gauges() []gauge {
 		{"members_down", "Members that the leader has lost touch with.", state(membersDown)},
 		{"agents", "Agents that the cluster knows.", state(func(st *fsm.State) int { return len(st.Agents()) })},
 		{"agents_down", "Agents that have fallen silent or were shut down.", state(agentsDown)},
-		{"alerts_pending", "Alerts in the outbox.", state(alertsPending)},
+		{"alerts_pending", "Alerts in the outbox.", state((*fsm.State).PendingAlerts)},
 		{"runs_queued", "Runs that wait in the queues of the cluster's destinations.", state((*fsm.State).TotalQueued)},
 		{"shards", "Shards that this node owns.", func() float64 { return float64(stats().Shards) }},
 		{"attempts_claimed", "Attempts that this node has claimed and not finished.", func() float64 { return float64(n.scheduler.Load().Granted) }},
@@ -153,13 +153,6 @@ func membersDown(st *fsm.State) (down int) {
 		}
 	}
 	return down
-}
-
-func alertsPending(st *fsm.State) (pending int) {
-	for _, box := range st.Mailboxes() {
-		pending += box.Pending()
-	}
-	return pending
 }
 
 // lapses are those of one record. Finding their firings takes too long for the log's goroutine.

@@ -38,8 +38,6 @@ type postman struct {
 type errand struct {
 	to     fsm.Address
 	letter job.Letter
-	due    int64
-	retry  bool // The channel's last attempt failed.
 }
 
 func (n *Node) postAlerts(ctx context.Context) {
@@ -74,31 +72,25 @@ func (p *postman) round(ctx context.Context) (unsealed []fsm.Address, pending bo
 	now := time.Now().UnixMilli()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var errands []errand
 	p.machine.Read(func(st *fsm.State) {
-		for to, box := range st.Mailboxes() {
-			if pending = pending || box.Pending() > 0; !box.Ready(now) || p.busy[to] {
-				continue
-			}
-			if letter, sealed := st.Letter(to); sealed {
-				errands = append(errands, errand{to: to, letter: letter, due: box.Due, retry: box.Problem != ""})
-			} else {
+		pending = st.PendingAlerts() > 0
+		for to, box := range st.ReadyMailboxes(now) {
+			switch {
+			case p.busy[to]:
+			case !box.HasLetter():
 				unsealed = append(unsealed, to)
+			case p.sendersOf(st.ChannelKindAt(to)).take(to.User, box.Problem != ""):
+				letter, _ := st.Letter(to)
+				p.busy[to] = true
+				p.sending.Go(func() { p.send(ctx, errand{to, letter}) })
 			}
 		}
 	})
-	slices.SortFunc(errands, func(a, b errand) int { return cmp.Compare(a.due, b.due) })
-	for _, e := range errands {
-		if p.sendersOf(e).take(e.to.User, e.retry) {
-			p.busy[e.to] = true
-			p.sending.Go(func() { p.send(ctx, e) })
-		}
-	}
 	return unsealed, pending
 }
 
-func (p *postman) sendersOf(e errand) *senders {
-	if e.letter.Channel.Kind == job.Mail {
+func (p *postman) sendersOf(kind job.ChannelKind) *senders {
+	if kind == job.Mail {
 		return &p.mail
 	}
 	return &p.hooks
@@ -120,7 +112,7 @@ func (p *postman) send(ctx context.Context, e errand) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.busy, e.to)
-	p.sendersOf(e).release(e.to.User)
+	p.sendersOf(e.letter.Channel.Kind).release(e.to.User)
 	p.outboxChanged.raiseIf(true)
 }
 

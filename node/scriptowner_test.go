@@ -51,7 +51,7 @@ func (r *watchRig) wantMail(admin, owner int) {
 	r.t.Helper()
 	pending := map[job.UserID]int{}
 	r.Read(func(st *fsm.State) {
-		for to, box := range st.Mailboxes() {
+		for to, box := range st.ReadyMailboxes(1 << 60) { // By then all are.
 			pending[to.User] += box.Pending()
 		}
 	})

@@ -38,7 +38,7 @@ func (s *Service) localOrdinaryRuns(context.Context, struct{}) (runs []RunUnderW
 func (s *Service) MemberRuns(ctx context.Context, c Caller, node string) (found MemberRuns, err error) {
 	member, err := read(ctx, s, &c, fsm.Oversee, func(st *fsm.State) (fsm.Member, error) {
 		member, err := findMember(st, node)
-		for f := range st.Flights() {
+		for f := range st.HeldFlights() {
 			if err == nil && f.Node == member.ID {
 				found.Runs = append(found.Runs, RunUnderWay{f.Job.ID, f.Planned})
 			}
