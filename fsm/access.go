@@ -9,15 +9,28 @@ import (
 
 // AccessOf gathers the destination, the secrets and the token key that a request of j needs. It is nil if j names none.
 func (s *State) AccessOf(j *job.Job) *job.Access {
+	if access, needed := s.accessOf(j); needed {
+		return new(access)
+	}
+	return nil
+}
+
+// AccessRevision is the Revision of AccessOf, and leaves no garbage for a job without secrets.
+func (s *State) AccessRevision(j *job.Job) job.Revision {
+	access, _ := s.accessOf(j)
+	return access.Revision()
+}
+
+func (s *State) accessOf(j *job.Job) (access job.Access, needed bool) {
 	onlySecrets := j.Destination == "" && !j.NeedsTokenKey()
 	if onlySecrets && len(s.t.Secrets[j.User]) == 0 {
-		return nil
+		return access, false
 	}
 	names := j.SecretsUsed()
 	if onlySecrets && len(names) == 0 {
-		return nil
+		return access, false
 	}
-	access := &job.Access{Destination: s.Destination(j.User, j.Destination)}
+	access.Destination = s.Destination(j.User, j.Destination)
 	if j.NeedsTokenKey() {
 		access.TokenKey = s.TokenKey()
 	}
@@ -29,7 +42,7 @@ func (s *State) AccessOf(j *job.Job) *job.Access {
 			access.Secrets = append(access.Secrets, secret)
 		}
 	}
-	return access
+	return access, true
 }
 
 // countUses keeps track of the groups, secrets, calendars, channels, destinations and other jobs that jobs name, which then cannot be deleted.

@@ -127,7 +127,7 @@ func (f *Flight) StandIn() *job.Job {
 
 // upToDate reports whether the claiming node knows j's secrets, destination and calendars as they are now.
 func (st *step) upToDate(op *Claim, j *job.Job) bool {
-	return st.AccessOf(j).Revision() <= op.Seen && st.knowsCalendars(op, j)
+	return st.AccessRevision(j) <= op.Seen && st.knowsCalendars(op, j)
 }
 
 func (st *step) claimFiring(op *Claim, f *Firing) job.RunID {
@@ -204,12 +204,13 @@ func (st *step) claimFlight(op *Claim, r Resume) job.RunID {
 }
 
 // CanStart reports whether the flight waits, and a claim at the given Unix millisecond could start it.
-func (s *State) CanStart(id job.RunID, now int64) bool {
+// It finds the flight's job through its.
+func (s *State) CanStart(id job.RunID, now int64, its *Lookup) bool {
 	f := s.Flight(id)
 	if f == nil || !f.Waiting() {
 		return false
 	}
-	e := s.entryOf(f.Job)
+	e := its.find(s, f.Job.ID).ifBorn(f.Job.Born)
 	return f.wantedBy(e) && !f.tooLate(e, now) && s.closureOf(f, e.Job, now) == "" &&
 		(!f.Queued() || f.Destination == e.Job.Destination)
 }

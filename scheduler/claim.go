@@ -163,9 +163,9 @@ func (c *core) add(st *fsm.State, cl *claim, t *ticket, take portion) {
 	t.claim = cl
 	cl.staged = append(cl.staged, t)
 	cl.op.Seen = cmp.Or(cl.op.Seen, st.LastRevision())
-	e := st.JobOrTimer(t.ref.ID)
+	e := t.lookup.Find(st, t.ref.ID)
 	j := c.jobToFire(st, &e)
-	if !t.isFor(&e, j) || t.call != nil && t.access != st.AccessOf(j).Revision() {
+	if !t.isFor(&e, j) || t.call != nil && t.access != st.AccessRevision(j) {
 		t.drop() // Its prepared request is out of date.
 	}
 	if t.flight != nil {

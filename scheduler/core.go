@@ -308,4 +308,5 @@ func (c *core) release(settled *claim, n *news, now time.Time) {
 		}
 		c.cooling = append(c.cooling, t)
 	}
+	settled.staged = nil // Or one slow run would keep all the others' tickets and jobs in memory.
 }

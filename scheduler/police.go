@@ -104,7 +104,7 @@ func (t *ticket) unwanted(st *fsm.State, now time.Time) bool {
 	j := t.job
 	// A burst's tickets are all judged again and again, and looking their jobs up would be most of that.
 	if j.Kind() == job.Script || t.claim.seen != st.LastRevision() || t.claim.switches != t.core.switches {
-		e := st.JobOrTimer(t.ref.ID)
+		e := t.lookup.Find(st, t.ref.ID)
 		if !e.Exists() || e.Ref != t.ref || !e.Job.Enabled {
 			return true
 		}

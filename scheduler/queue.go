@@ -164,11 +164,12 @@ func (c *core) claimQueue(st *fsm.State, d *drafts, q *queue, destination *job.D
 	}
 	var cl *claim
 	for f := range st.InQueue(q.id) {
-		closing := !st.CanStart(f.ID, now.UnixMilli())
 		if claimFrom := time.UnixMilli(f.Due).Add(-maxLead); claimFrom.After(now) {
 			c.queues.lookAgain(claimFrom)
 			return
 		}
+		t := c.ticketFor(st, f)
+		closing := !t.canStart(st, now)
 		if !closing && room <= 0 {
 			break
 		}
@@ -178,7 +179,6 @@ func (c *core) claimQueue(st *fsm.State, d *drafts, q *queue, destination *job.D
 			}
 			cl.queues, q.claiming, q.claimed = append(cl.queues, q), true, now
 		}
-		t := c.ticketFor(st, f)
 		t.wave, t.queue, t.closing = &q.wave, q, closing
 		if c.add(st, cl, t, allDue); !closing {
 			room--

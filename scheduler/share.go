@@ -116,7 +116,7 @@ func (c *core) mustWait(st *fsm.State, t *ticket, now time.Time) bool {
 	case len(u.backlog) == 0 && c.room(u) > 0:
 		return false
 	}
-	return t.flight == nil || st.CanStart(t.flight.ID, now.UnixMilli())
+	return t.flight == nil || t.canStart(st, now)
 }
 
 // claimBacklogs gives each crowded user a turn, as far as claims can be made.
@@ -171,9 +171,9 @@ func (c *core) claimBacklog(st *fsm.State, cl *claim, u *share, resume bool) {
 // losesFirings reports whether the ticket stands for something that will no longer start.
 func (c *core) losesFirings(st *fsm.State, t *ticket, now time.Time) bool {
 	if t.flight != nil {
-		return !st.CanStart(t.flight.ID, now.UnixMilli())
+		return !t.canStart(st, now)
 	}
-	e := st.JobOrTimer(t.ref.ID)
+	e := t.lookup.Find(st, t.ref.ID)
 	j := c.jobToFire(st, &e)
 	timetable, ok := c.timetable(st, j)
 	return !ok || len(appendDue(nil, &e, j, timetable, now, t.planned, missedOnly)) > 0

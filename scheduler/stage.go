@@ -49,9 +49,10 @@ func (c *core) stage(now time.Time) {
 	first := len(c.waves)
 	for second, ids := range c.jobs.Drain(through) {
 		inSteps(c.Machine, ids, func(st *fsm.State, id job.ID) {
-			e := st.JobOrTimer(id)
+			var lookup fsm.Lookup
+			e := lookup.Find(st, id)
 			if j := c.jobToFire(st, &e); j != nil {
-				t := &ticket{job: j, ref: e.Ref, revision: e.Revision, planned: second, priority: st.Limits(j.Group).Priority}
+				t := &ticket{job: j, ref: e.Ref, lookup: lookup, revision: e.Revision, planned: second, priority: st.Limits(j.Group).Priority}
 				c.stagedJobs[id] = t
 				t.lane = laneOf(j)
 				c.timers.count(t, 1)
@@ -83,12 +84,13 @@ func (c *core) stage(now time.Time) {
 
 // ticketFor makes a ticket even if the flight's job has been deleted, since a claim then closes the flight.
 func (c *core) ticketFor(st *fsm.State, f *fsm.Flight) *ticket {
-	e := st.JobOrTimer(f.Job.ID)
+	var lookup fsm.Lookup
+	e := lookup.Find(st, f.Job.ID)
 	j := c.jobToFire(st, &e)
 	if j == nil {
 		j = f.StandIn()
 	}
-	return &ticket{core: c, job: j, ref: f.Job, revision: e.Revision, planned: f.Planned, flight: f, priority: st.Limits(j.Group).Priority}
+	return &ticket{core: c, job: j, ref: f.Job, lookup: lookup, revision: e.Revision, planned: f.Planned, flight: f, priority: st.Limits(j.Group).Priority}
 }
 
 // order puts higher priorities first, and within one lets the users take turns.

@@ -11,10 +11,11 @@ import (
 // ticket follows one attempt from staging to its result. Once granted it is the call's Watcher, and
 // from then on only begun and interrupted change.
 type ticket struct {
-	core *core
-	wave *wave
-	job  *job.Job
-	ref  job.Ref
+	core   *core
+	wave   *wave
+	job    *job.Job
+	ref    job.Ref
+	lookup fsm.Lookup // Of its job.
 	// revision is that of the job in the catalog when the ticket was made.
 	revision uint64
 	// planned is in Unix seconds. flight is set if the attempt already waits in the state.
@@ -47,6 +48,11 @@ func (t *ticket) isFor(e *fsm.Entry, j *job.Job) bool {
 		return j == t.job
 	}
 	return e.Revision == t.revision
+}
+
+// canStart reports whether a claim could start the ticket's flight.
+func (t *ticket) canStart(st *fsm.State, now time.Time) bool {
+	return st.CanStart(t.flight.ID, now.UnixMilli(), &t.lookup)
 }
 
 // due is the attempt's earliest start.
