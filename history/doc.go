@@ -9,7 +9,8 @@
 //	2027-01-02/saved-N    saved responses, appended; of one user, or of all who save little
 //	series-2027-01/07.db  a histogram for each job and day that is over
 //
-// A replay is filed as if it had been planned for when it was asked for: see job.Run.Filed.
+// A replay is filed as if it had been planned for when it was asked for: see job.Run.Filed. A timer's runs are
+// indexed by its name: see timers.go.
 //
 // # Invariants
 //

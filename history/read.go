@@ -20,14 +20,16 @@ const Anyone = everyone
 type Query struct {
 	User     job.UserID
 	Job      job.Ref      // Zero for all the user's jobs.
+	Timer    string       // Picks the runs of the user's timers of this name, whatever Job says.
+	NoTimers bool         // Leaves the timers out of a list of all the user's jobs.
 	Since    int64        // Unix seconds. Its whole UTC day counts. 0 for all that is kept.
 	Before   Cursor       // Zero to begin with the newest.
 	Limit    int          // 0 gives no runs.
 	Problems bool         // Only entries that are neither successes nor skipped on purpose.
 	Everyone bool         // The entries of all users, whatever User and Job say.
 	Within   job.Interval // Only the entries that it touches, whichever day they are filed under.
-	// Keep hides the jobs for which it is false; nil hides none. It must not call the Store.
-	Keep func(job.Ref) bool
+	// Keep hides the runs for which it is false; nil hides none. It must neither call the Store nor hold on to the run.
+	Keep func(*job.Run) bool
 }
 
 // Runs returns runs newest first: by the day under which they are filed, and within a day by id.
@@ -77,31 +79,40 @@ func (q *Query) fill(ctx context.Context, c *conn, below job.RunID, runs []job.R
 	const (
 		ofUser = " WHERE user = ? AND id < ?" + notTooLate
 		ofJob  = ofUser + " AND job = ? AND born = ?"
+		ofAll  = ofUser + " AND job >= ?"
 		newest = " ORDER BY id DESC"
 	)
+	lowest := firstShelf
+	if q.NoTimers {
+		lowest = pastShelves
+	}
 	args := values{int64(q.User), int64(below), q.Within.Last(), int64(q.Job.ID), int64(q.Job.Born)}
 	var query string
 	switch oneJob := q.Job != (job.Ref{}); {
+	case q.Timer != "":
+		return q.fillTimer(ctx, c, below, runs)
 	case oneJob && q.Problems:
 		query = selectRuns + "INDEXED BY job_problems" + ofJob + " AND kind > 1" + newest
 	case oneJob:
 		query = selectRuns + "INDEXED BY job_runs" + ofJob + newest
 	case q.Problems:
-		query, args = selectRuns+"INDEXED BY user_problems"+ofUser+" AND kind > 1"+newest, args[:3]
+		query, args = selectRuns+"INDEXED BY user_problems"+ofAll+" AND kind > 1"+newest, append(args[:3], int64(lowest))
 	default:
-		query, args = selectRuns+"INDEXED BY user_runs"+ofUser+newest, args[:3]
+		query, args = selectRuns+"INDEXED BY user_runs"+ofAll+newest, append(args[:3], int64(lowest))
 	}
 	return q.collect(ctx, c, query, args, runs, q.Limit)
 }
 
-// collect appends the runs that the query gives and Keep and Within allow, until there are limit in all.
+// wants makes the checks that SQL cannot.
+func (q *Query) wants(run *job.Run) bool {
+	return (q.Timer == "" || run.Timer == q.Timer) && (q.Within == job.Interval{} || q.Within.Touches(run)) && (q.Keep == nil || q.Keep(run))
+}
+
+// collect appends the runs that the SQL gives and q wants, until there are limit in all.
 func (q *Query) collect(ctx context.Context, c *conn, query string, args values, runs []job.Run, limit int) ([]job.Run, error) {
-	err := c.scan(ctx, query, args, func(row values) error {
-		if q.Keep != nil && !q.Keep(row.ref()) {
-			return nil
-		}
-		run, err := decodeRun(row)
-		if err != nil || q.Within != (job.Interval{}) && !q.Within.Touches(&run) {
+	var run job.Run
+	err := c.scan(ctx, query, args, func(row values) (err error) {
+		if run, err = decodeRun(row); err != nil || !q.wants(&run) {
 			return err
 		}
 		if runs = append(runs, run); len(runs) >= limit {
@@ -172,7 +183,7 @@ func (s *Store) Recent(ctx context.Context, user job.UserID, jobs []job.Ref, n i
 
 // Alerts returns up to limit of the user's alerts from the Unix second since on, newest first.
 // Keep is as in Query.
-func (s *Store) Alerts(ctx context.Context, user job.UserID, since int64, limit int, keep func(job.Ref) bool) ([]job.Alert, error) {
+func (s *Store) Alerts(ctx context.Context, user job.UserID, since int64, limit int, keep func(*job.Run) bool) ([]job.Alert, error) {
 	s.catchUp(user)
 	var alerts []job.Alert
 	collect := func(row values) error {
@@ -180,7 +191,7 @@ func (s *Store) Alerts(ctx context.Context, user job.UserID, since int64, limit 
 		if err != nil {
 			return err
 		}
-		if alert.Time >= since && (keep == nil || keep(alert.Run.Job)) {
+		if alert.Time >= since && (keep == nil || keep(&alert.Run)) {
 			alerts = append(alerts, alert)
 		}
 		if len(alerts) >= limit {

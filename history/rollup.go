@@ -126,30 +126,38 @@ func (s *Store) seriesAgree(ctx context.Context, f file) (bool, error) {
 func (s *Store) rollUp(ctx context.Context, f file) error {
 	const query = `SELECT seq, job, born, user, kind, millis FROM runs INDEXED BY job_runs
 		WHERE ` + ranKinds + ` ORDER BY job, born`
-	var (
-		days    []dayRow
-		current dayRow
-		counts  histogram
-	)
-	finishJob := func() {
-		if current.Runs > 0 {
-			current.Counts = counts.encode()
-			days = append(days, current)
+	type sum struct {
+		dayRow
+		counts histogram
+	}
+	var days []dayRow
+	// The rows of a job come together, but those of several users' timers are mixed.
+	open, current := map[job.UserID]*sum{}, job.Ref{}
+	finish := func() {
+		for _, one := range open {
+			one.Counts = one.counts.encode()
+			days = append(days, one.dayRow)
 		}
+		clear(open)
 	}
 	err := s.files.read(ctx, f, func(c *conn) error {
 		return c.scan(ctx, query, nil, func(row values) error {
-			if user := job.UserID(row.int(3)); current.Runs == 0 || row.ref() != current.Job || user != current.User {
-				finishJob()
-				current, counts = dayRow{Day: f.day, Job: row.ref(), User: user}, histogram{}
+			if ref := row.ref(); ref.ID >= pastShelves && ref != current {
+				finish()
+				current = ref
 			}
-			current.Runs++
-			current.Seq = max(current.Seq, row.seq())
-			counts.add(kind(row.int(4)), row.int(5))
+			user := job.UserID(row.int(3))
+			one := open[user]
+			if one == nil {
+				one = &sum{dayRow: dayRow{Day: f.day, Job: seriesRef(row.ref(), user), User: user}}
+				open[user] = one
+			}
+			one.Runs, one.Seq = one.Runs+1, max(one.Seq, row.seq())
+			one.counts.add(kind(row.int(4)), row.int(5))
 			return nil
 		})
 	})
-	if finishJob(); err != nil || len(days) == 0 {
+	if finish(); err != nil || len(days) == 0 {
 		return err
 	}
 	return s.writeFile(ctx, f.seriesFile(), &rows{Days: days})

@@ -60,7 +60,7 @@ const runOverhead, alertOverhead, dayOverhead = 60, 30, 25
 func (r rows) sizes(yield func(job.UserID, int64) bool) {
 	size := func(run *job.Run) int64 {
 		const numbers = 50
-		return int64(numbers + min(len(run.URL), job.MaxResultURL) + len(run.Text) + len(run.Node))
+		return int64(numbers + min(len(run.URL), job.MaxResultURL) + len(run.Text) + len(run.Node) + len(run.Timer))
 	}
 	for _, row := range r.Runs {
 		if !yield(row.Run.User, runOverhead+size(row.Run)) {
@@ -128,12 +128,15 @@ var insertRuns = newInsertion("INSERT OR REPLACE INTO runs", 9, "")
 
 func runValues(args values, row runRow, packed bool) values {
 	run, rest := row.Run, *row.Run
-	rest.ID, rest.User, rest.Job = 0, 0, job.Ref{}
+	ref := indexedRef(run)
+	if rest.ID, rest.User = 0, 0; run.Timer == "" {
+		rest.Job = job.Ref{}
+	}
 	if run.Asked == 0 { // The column is when the run is filed, which for a replay does not tell its planned time.
 		rest.Planned = 0
 	}
 	rest.URL = job.ShortURL(rest.URL)
-	return append(args, int64(run.ID), int64(row.Seq), int64(run.User), int64(run.Job.ID), int64(run.Job.Born),
+	return append(args, int64(run.ID), int64(row.Seq), int64(run.User), int64(ref.ID), int64(ref.Born),
 		run.Filed(), int64(kindOf(run)), int64(run.Millis()), encodeBlob(&rest, packed))
 }
 
@@ -149,7 +152,10 @@ func decodeRun(row values) (job.Run, error) {
 	if err := decodeBlob(row.bytes(6), &run); err != nil {
 		return run, fmt.Errorf("decode run %d: %w", row.int(3), err)
 	}
-	run.Job, run.ID, run.User = row.ref(), job.RunID(row.int(3)), job.UserID(row.int(4))
+	run.ID, run.User = job.RunID(row.int(3)), job.UserID(row.int(4))
+	if run.Timer == "" {
+		run.Job = row.ref()
+	}
 	if run.Asked == 0 {
 		run.Planned = row.int(5)
 	}

@@ -100,7 +100,7 @@ func TestReads(t *testing.T) {
 	equal(t, "job", ids(s, Query{Limit: 9, Job: ref, Since: noon}), []job.RunID{1, 5})
 	equal(t, "problems", ids(s, Query{Limit: 9, Problems: true}), []job.RunID{3})
 	equal(t, "job's problems", ids(s, Query{Limit: 9, Problems: true, Job: runs[2].Job}), []job.RunID{3})
-	equal(t, "kept", ids(s, Query{Limit: 1, Keep: func(r job.Ref) bool { return r == ref }}), []job.RunID{1})
+	equal(t, "kept", ids(s, Query{Limit: 1, Keep: func(r *job.Run) bool { return r.Job == ref }}), []job.RunID{1})
 	equal(t, "recent", must(s.Recent(ctx, 1, []job.Ref{ref}, 2))[ref.ID], runs[:2])
 	equal(t, "alerts", must(s.Alerts(ctx, 1, noon, 9, nil)), []job.Alert{alert})
 	run, _, err := s.Run(ctx, 1, 1, 0, 2)

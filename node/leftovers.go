@@ -91,7 +91,7 @@ func (n *Node) onRecord(ctx context.Context, run *job.Run) bool {
 		return kept.Node == n.Cluster.ID() && kept.Planned == run.Planned && kept.Started == run.Started && kept.Outcome == run.Outcome
 	}
 	const page = 256
-	query := history.Query{User: run.User, Job: run.Job, Since: run.Filed(), Limit: page}
+	query := history.Query{User: run.User, Job: run.Job, Timer: run.Timer, Since: run.Filed(), Limit: page}
 	if run.Kind() == job.Script {
 		query.User = history.Anyone
 	}

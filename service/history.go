@@ -27,10 +27,6 @@ func (c Caller) screen(run *job.Run) {
 	}
 }
 
-func (s *Service) lives(ref job.Ref) bool {
-	return fsm.Get(s.parts.Machine, func(st *fsm.State) bool { return st.Lives(ref) })
-}
-
 // refOf finds a job whose history the caller may see. It brings the caller up to date, since what they see of a run depends on it.
 func (s *Service) refOf(ctx context.Context, c *Caller, id job.ID) (job.Ref, error) {
 	if job.KindByID(id) == job.Script && c.Admin() { // Its file may be gone.
@@ -71,7 +67,8 @@ func (s *Service) RecentRuns(ctx context.Context, c Caller, jobs []Job, n int) (
 
 // RunKey names a history entry as chronos does.
 type RunKey struct {
-	Job job.ID // 0 if the caller does not know it.
+	Job   job.ID // 0 if the caller does not know it.
+	Timer string // If set, the entry must be of a timer of this name.
 	// MDay and Month are the UTC day under which it is filed, with the month counted from 0.
 	MDay, Month int
 	ID          job.RunID
@@ -80,7 +77,7 @@ type RunKey struct {
 // KeyOf names the entry.
 func KeyOf(run *job.Run) RunKey {
 	day := time.Unix(run.Filed(), 0).UTC()
-	return RunKey{Job: run.Job.ID, MDay: day.Day(), Month: int(day.Month()) - 1, ID: run.ID}
+	return RunKey{Job: run.Job.ID, Timer: run.Timer, MDay: day.Day(), Month: int(day.Month()) - 1, ID: run.ID}
 }
 
 // RunDetails is a history entry with its saved response or output.
@@ -121,7 +118,7 @@ func (s *Service) Run(ctx context.Context, c Caller, key RunKey) (RunDetails, er
 	if err != nil {
 		return RunDetails{}, err
 	}
-	if !found || key.Job != 0 && run.Job.ID != key.Job || !s.shows(c)(run.Job) {
+	if !found || key.Job != 0 && run.Job.ID != key.Job || key.Timer != "" && run.Timer != key.Timer || !s.shows(c)(&run) {
 		return RunDetails{}, job.Errorf(job.CodeNotFound, "there is no such history entry")
 	}
 	c.screen(&run)

@@ -13,7 +13,8 @@ import (
 
 // RunQuery picks history entries.
 type RunQuery struct {
-	Job   job.ID // 0 is all the user's jobs.
+	Job   job.ID // 0 is all the user's jobs and timers.
+	Timer string // Instead of a job, all the timers that have had this name.
 	Limit int
 	// Before is where the page before ended: its last entry's Filed and ID.
 	Before history.Cursor
@@ -31,7 +32,7 @@ type RunQuery struct {
 // RunPage is some history entries, newest first, and what a reader must know to trust them.
 type RunPage struct {
 	Runs     []job.Run
-	Labels   map[job.ID]Label // Empty if the query named a job.
+	Labels   map[job.ID]Label // Empty if the query named a job or a timer.
 	Everyone bool             // It covers every user and the scripts.
 	Since    int64            // How far back it looked, in Unix seconds.
 	Gaps     []string         // Why entries may be lacking, in sentences.
@@ -46,7 +47,7 @@ func (s *Service) Runs(ctx context.Context, c Caller, q RunQuery) ([]job.Run, er
 	return page.Runs, err
 }
 
-// History lists history entries from this node's copy. A deleted job has none.
+// History lists history entries from this node's copy. A deleted job has none, but a timer keeps its own.
 func (s *Service) History(ctx context.Context, c Caller, q RunQuery) (RunPage, error) {
 	query, err := s.historyQuery(ctx, &c, q)
 	if err != nil {
@@ -59,7 +60,7 @@ func (s *Service) History(ctx context.Context, c Caller, q RunQuery) (RunPage, e
 	for i := range page.Runs {
 		c.screen(&page.Runs[i])
 	}
-	if q.Job == 0 {
+	if q.Job == 0 && q.Timer == "" {
 		page.Labels = s.labelsOf(page.Runs)
 	}
 	full := len(page.Runs) == q.Limit
@@ -78,7 +79,7 @@ func (s *Service) historyQuery(ctx context.Context, c *Caller, q RunQuery) (quer
 	if err := job.First(job.CheckRange("limit", q.Limit, 1, MaxRuns), q.Within.Check()); err != nil {
 		return query, err
 	}
-	if q.AllUsers && (q.Job != 0 || c.named) {
+	if q.AllUsers && (q.Job != 0 || q.Timer != "" || c.named) {
 		return query, job.Invalid("allUsers", "covers every user's jobs, so it goes with neither a job nor a user")
 	}
 	*c = c.forJob(q.Job)
@@ -93,11 +94,12 @@ func (s *Service) historyQuery(ctx context.Context, c *Caller, q RunQuery) (quer
 	if err := s.begin(ctx, c, fsm.View); err != nil {
 		return query, err
 	}
-	oversees := s.may(*c, fsm.Oversee) == nil
+	query.Keep, query.Timer, query.NoTimers = s.shows(*c), q.Timer, c.trusted
+	oversees := q.Timer == "" && s.may(*c, fsm.Oversee) == nil
 	if q.AllUsers && !oversees {
 		return query, job.Errorf(job.CodeForbidden, "the history of all users needs an administrator's key")
 	}
-	query.Keep, query.Everyone = s.shows(*c), q.AllUsers || q.Problems && !c.named && oversees
+	query.Everyone = q.AllUsers || q.Problems && !c.named && oversees
 	return query, nil
 }
 
@@ -126,7 +128,7 @@ func (s *Service) labelsOf(runs []job.Run) map[job.ID]Label {
 		}
 		labels[run.Job.ID] = fsm.Get(s.parts.Machine, func(st *fsm.State) Label {
 			owner, _ := st.User(run.User)
-			label := Label{User: owner.Name}
+			label := Label{Job: run.Timer, User: owner.Name}
 			if e := st.Job(run.Job.ID); e.Exists() {
 				const longest = 100 // A list repeats it in each entry.
 				label.Job = job.Clip(cmp.Or(e.Job.Name, e.Job.Title), longest)

@@ -13,9 +13,20 @@ func (c Caller) sees(j *job.Job) bool {
 	return j.User == c.User || j.Owner == c.User && j.Owner != 0 && !c.trusted
 }
 
-// shows is for history, in which a user also has the runs of scripts. It hides deleted jobs too.
-func (s *Service) shows(c Caller) func(job.Ref) bool {
-	return func(ref job.Ref) bool { return s.lives(ref) && (!c.trusted || job.KindByID(ref.ID) != job.Script) }
+// shows is for history, in which a user also has the runs of scripts and timers, of which Thrift knows nothing.
+// It hides deleted jobs, and the timers of a deleted user.
+func (s *Service) shows(c Caller) func(*job.Run) bool {
+	return func(run *job.Run) bool {
+		if c.trusted && (run.Timer != "" || job.KindByID(run.Job.ID) == job.Script) {
+			return false
+		}
+		return fsm.Get(s.parts.Machine, func(st *fsm.State) bool {
+			if run.Timer != "" {
+				return st.HadTimer(run.User, run.Job.Born)
+			}
+			return st.Lives(run.Job)
+		})
+	}
 }
 
 // historyOf is the user in whose history the caller looks for a job's runs. A script's runs are with whoever
