@@ -50,6 +50,7 @@ type Config struct {
 
 	HistoryDays  int
 	HistorySize  int64 // Bytes.
+	TimerMemory  int64 // Bytes, or 0 for the node to choose.
 	DiskReserve  int64 // Bytes.
 	ShutdownWait time.Duration
 	LogLevel     slog.Level

@@ -65,6 +65,7 @@ func (c *Config) settings() []setting {
 		{"history-days", "7", one(&c.HistoryDays, "N", atLeast(1)), "Days of history to keep"},
 		{"history-size", "10GB", one(&c.HistorySize, "SIZE", size), "Most disk space for history"},
 		{"disk-reserve", "512MB", one(&c.DiskReserve, "SIZE", size), "Free disk space that history leaves for Raft"},
+		{"timer-memory", "auto", one(&c.TimerMemory, "SIZE", sizeOrAuto), "Most memory for all timers; auto is a third of the cgroup's limit, or of the machine's"},
 		{"shutdown-wait", "30s", one(&c.ShutdownWait, "DURATION", wait), "How long shutdown waits for runs under way"},
 		{"log-level", "info", one(&c.LogLevel, "LEVEL", level), "debug, info, warn or error"},
 		{"log-format", "text", one(&c.LogFormat, "FORMAT", oneOf("text", "json")), "text or json"},

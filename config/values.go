@@ -159,6 +159,18 @@ func size(s string) (int64, error) {
 	return 0, fmt.Errorf("%q is not a size such as 512MB or 10GiB", s)
 }
 
+// sizeOrAuto gives 0 for auto.
+func sizeOrAuto(s string) (int64, error) {
+	if word(s) == "auto" {
+		return 0, nil
+	}
+	bytes, err := size(s)
+	if err == nil && bytes == 0 {
+		return 0, fmt.Errorf("%q is neither auto nor a size above 0", s)
+	}
+	return bytes, err
+}
+
 func level(s string) (slog.Level, error) {
 	var l slog.Level
 	if l.UnmarshalText([]byte(strings.Replace(word(s), "warning", "warn", 1))) != nil {

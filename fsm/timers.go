@@ -1,8 +1,6 @@
 package fsm
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 
 	"carillon/job"
@@ -30,7 +28,8 @@ type timerUse struct {
 	Verb job.Verb  `cbor:"2,keyasint,omitzero" since:"2"`
 }
 
-// SetTimers sets all the timers of one user, or none. The reply says what became of each.
+// SetTimers sets all the timers of one user, or none. The reply says what became of each. With a refusal that is
+// about one of them, its IDs have that one's index.
 type SetTimers struct {
 	User job.UserID `cbor:"1,keyasint,omitzero" since:"2"`
 	// Timers must be valid, and have names that differ. Each has the time that is asked for as its Schedule.At.
@@ -56,7 +55,7 @@ func (op SetTimers) apply(st *step) Reply {
 		j.ID, j.User, j.Group, j.Timer, j.Delayed = 0, op.User, st.GroupOf(op.User), true, 0
 		plan, err := st.planTimer(j)
 		if err != nil {
-			return Reply{Err: &job.Error{Code: err.Code, Field: err.Field, Message: fmt.Sprintf("timer %s: %s", j.Name, err.Message)}}
+			return Reply{Err: err, IDs: []int64{int64(i)}}
 		}
 		if plans[i] = plan; plan.next != nil {
 			if grown.add(plan.next, 1); plan.old != nil {
@@ -64,7 +63,10 @@ func (op SetTimers) apply(st *step) Reply {
 			}
 		}
 	}
-	if err := cmp.Or(checkDistinct(op.Timers), st.admitTimers(op, grown)); err != nil {
+	if i := firstRepeat(op.Timers); i > 0 {
+		return Reply{Err: job.Invalid("name", "an earlier timer of the list has the same"), IDs: []int64{int64(i)}}
+	}
+	if err := st.admitTimers(op, grown); err != nil {
 		return Reply{Err: err}
 	}
 	reply := Reply{Timers: make([]job.TimerChange, len(plans))}
@@ -77,16 +79,17 @@ func (op SetTimers) apply(st *step) Reply {
 	return reply
 }
 
-func checkDistinct(timers []job.Job) *job.Error {
+// firstRepeat is the index of the first timer whose name has come before, or 0.
+func firstRepeat(timers []job.Job) int {
 	seen := make(map[string]bool, len(timers))
 	for i := range timers {
 		name := timers[i].Name
 		if seen[name] {
-			return job.Invalid("name", "two of the timers are named %s", name)
+			return i
 		}
 		seen[name] = true
 	}
-	return nil
+	return 0
 }
 
 func (st *step) planTimer(j *job.Job) (timerPlan, *job.Error) {

@@ -53,6 +53,7 @@ func (j *Job) Unheeded(limits Limits, access *Access) []Unheeded {
 		list.mistake("success.bodyLacks", "is never found, since the answer to HEAD has no body")
 	}
 	list.addStep(j)
+	list.addTimer(j)
 	list.addHeaders(j)
 	list.addLogin(j)
 	list.addPlaceholders(j)

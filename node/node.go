@@ -5,6 +5,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +46,8 @@ type Config struct {
 	MasterNodeID int32
 	// AgentPolls is how many agents' polls may wait at once.
 	AgentPolls int
+	// TimerMemory is how many bytes all timers may take, or 0 for a third of the memory.
+	TimerMemory int64
 	// ShutdownWait is how long runs get to end by themselves.
 	ShutdownWait time.Duration
 	Log          *slog.Logger
@@ -102,7 +105,7 @@ func Open(config Config) (_ *Node, err error) {
 	n.Service = service.New(service.Parts{
 		DataDir: config.Cluster.DataDir, Machine: n.machine, Cluster: n.Cluster, History: n.history,
 		Fetcher: n.fetcher, Files: n.files, Sender: n.sender, PublicURL: config.Notify.PublicURL, Log: n.log,
-		Provider: n.provider, AgentPolls: config.AgentPolls,
+		Provider: n.provider, AgentPolls: config.AgentPolls, TimerMemory: cmp.Or(config.TimerMemory, defaultTimerMemory()),
 	})
 	n.closers = append(n.closers, func() error { n.Service.Close(); return nil })
 	n.metrics = newMetrics(n)

@@ -40,6 +40,7 @@ type Change struct {
 type ItemError struct {
 	Kind  string // That of one of the Things, such as "calendar". It is empty for a job.
 	Index int
+	Name  string // A timer's, if it is known.
 	Err   error
 }
 

@@ -62,11 +62,11 @@ func planEach[T any](t thingPlanner, kind string, things []T, key func(*T) strin
 	for i := range things {
 		name := key(&things[i])
 		if seen[name] {
-			return &ItemError{kind, i, job.Invalid("", "is listed twice")}
+			return &ItemError{Kind: kind, Index: i, Err: job.Invalid("", "is listed twice")}
 		}
 		seen[name], t.c = true, c.about(kind+" "+name)
 		if err := plan(t, things[i]); err != nil {
-			return &ItemError{kind, i, err}
+			return &ItemError{Kind: kind, Index: i, Err: err}
 		}
 	}
 	return nil

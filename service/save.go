@@ -135,9 +135,17 @@ func (s *Service) edited(c Caller, old *job.Job, stored bool, from source, edit 
 	if err := edit(&j); err != nil {
 		return nil, err
 	}
-	j.ID, j.User, j.Local = old.ID, old.User, false
-	if err := keepKind(old, &j, stored); err != nil {
+	if err := s.settle(c, old, &j, stored, from); err != nil {
 		return nil, err
+	}
+	return &j, nil
+}
+
+// settle is the second half of edited: it tidies and checks j, which was made from old.
+func (s *Service) settle(c Caller, old, j *job.Job, stored bool, from source) error {
+	j.ID, j.User, j.Local = old.ID, old.User, false
+	if err := keepKind(old, j, stored); err != nil {
+		return err
 	}
 	j.Pause = old.Pause
 	if from != byFile {
@@ -150,18 +158,18 @@ func (s *Service) edited(c Caller, old *job.Job, stored bool, from source, edit 
 	}
 	asked := spareJobs.Get().(*job.Job)
 	defer spareJobs.Put(asked)
-	*asked = j
+	*asked = *j
 	j.Tidy()
 	if j.Schedule.Zone == schedule.Local {
-		return nil, job.Invalid("schedule.timezone", "Local could differ from node to node; name a zone, such as Europe/Berlin")
+		return job.Invalid("schedule.timezone", "Local could differ from node to node; name a zone, such as Europe/Berlin")
 	}
-	if err := job.First(j.Validate(), checkOneOff(old, &j), s.checkCron(old, &j)); err != nil {
-		return nil, err
+	if err := job.First(j.Validate(), checkOneOff(old, j), s.checkCron(old, j)); err != nil {
+		return err
 	}
 	if from != byRevert {
 		j.OwnAgent = old.OwnAgent
 	}
-	if !c.trusted && from != byChronos && from != byRevert && j.OwnAgent != s.takesOwnAgent(&j) {
+	if !c.trusted && from != byChronos && from != byRevert && j.OwnAgent != s.takesOwnAgent(j) {
 		if asBefore := from == byFile && stored && j.Equal(old); !asBefore {
 			j.OwnAgent = !j.OwnAgent
 		}
@@ -170,7 +178,7 @@ func (s *Service) edited(c Caller, old *job.Job, stored bool, from source, edit 
 	if !stored {
 		old = nil
 	}
-	return &j, s.heed(c, old, asked)
+	return s.heed(c, old, asked)
 }
 
 // checkOneOff refuses to set a job waiting for a time that has passed, as it would never fire and leave
@@ -178,7 +186,7 @@ func (s *Service) edited(c Caller, old *job.Job, stored bool, from source, edit 
 func checkOneOff(old, j *job.Job) error {
 	at := j.Schedule.At
 	asBefore := old.Enabled && old.Schedule.Cron == "" && old.Schedule.At == at
-	if !j.Enabled || asBefore || j.Schedule.Cron != "" || at == 0 || at > time.Now().Unix() {
+	if !j.Enabled || j.Timer || asBefore || j.Schedule.Cron != "" || at == 0 || at > time.Now().Unix() {
 		return nil
 	}
 	return job.Invalid("schedule.at", "%s has passed; give a later time, or leave the job switched off", job.UTCText(at))

@@ -40,6 +40,8 @@ type Parts struct {
 	Log       *slog.Logger
 	// AgentPolls is how many agents' polls may wait at once, each on a connection. It is 256 if zero.
 	AgentPolls int
+	// TimerMemory is how many bytes all timers may take.
+	TimerMemory int64
 }
 
 // Service is Carillon's operations.

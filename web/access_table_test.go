@@ -74,6 +74,11 @@ var access = map[string]rule{
 	"setCalendar":    {editor, ownOnly, `{"calendar":{"days":["2031-01-02"]}}`},
 	"updateCalendar": {editor, hidden, `{"add":{"days":["2031-01-01"]}}`},
 
+	"listTimers": {viewer, ownOnly, ""}, "getTimer": {viewer, hidden, ""}, "cancelTimer": {editor, hidden, ""},
+	"resendTimer": {operator, hidden, ""}, "resendTimers": {operator, ownOnly, ""},
+	"setTimer":  {editor, ownOnly, `{"timer":{"at":{tomorrow},"url":"http://127.0.0.1/"}}`},
+	"setTimers": {editor, ownOnly, `{"timers":[{"name":"new","at":{tomorrow},"url":"http://127.0.0.1/"}]}`},
+
 	"listChannels": {viewer, ownOnly, ""}, "testChannel": {operator, hidden, ""}, "deleteChannel": {owner, hidden, ""},
 	"createChannel": {owner, ownOnly, `{"channel":{"kind":"mail","target":"a@example.com","channelId":{channelId}}}`},
 	"updateChannel": {owner, hidden, `{"channel":{"name":"new"}}`},
@@ -181,6 +186,11 @@ func (s *site) newTenant(name string) tenant {
 		OAuth2: api.OAuth2{TokenURL: s.target + "/for-owners", ClientID: "for-owners", ClientSecret: "for-nobody"},
 	}))
 	must(c.SetCalendar(ctx, thing, api.Dates{Days: []string{"2030-12-25"}}))
+	must(c.SetTimer(ctx, api.NewTimer{
+		Name: thing, At: 1, URL: j.URL, Body: "for-editors", Headers: j.ExtendedData.Headers,
+		More: []byte(`{"retry":{"count":0},"notification":{"onFailure":false}}`),
+	}))
+	s.awaitTimer(c, thing, "failed")
 	channel := s.ok(fmt.Sprint("PUT /channels?user=", id), `{"channel":{"kind":"webhook","target":"`+s.target+`/for-owners/`+name+`"}}`)
 	s.ok(fmt.Sprint("PUT /channels?user=", id), `{"channel":{"name":"mail","kind":"mail","target":"for-owners@example.com","onlyNamed":true}}`)
 	return tenant{id, key.Secret, strings.NewReplacer(
@@ -198,7 +208,7 @@ var lastUse = regexp.MustCompile(`"lastUsed":\w+`)
 func (s *site) belongings(of tenant) (all string) {
 	for _, path := range []string{
 		"/me", "/jobs/export?secrets=true", "/history", "/folders", "/channels", "/keys", "/secrets", "/destinations", "/calendars",
-		"/test-runs/{handle}", "/jobs/{jobId}/attempts", "/users/{userId}/members", "/changes",
+		"/test-runs/{handle}", "/jobs/{jobId}/attempts", "/users/{userId}/members", "/changes", "/timers",
 	} {
 		all += s.send(of.key, "GET "+of.fill.Replace(path), "").body + "\n"
 	}

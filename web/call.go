@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -76,7 +77,7 @@ func (s *rest) admit(c *call) (err error) {
 
 // readBody decodes the body whatever its Content-Type. No body at all counts as {}.
 func readBody[B any](c *call) (*B, error) {
-	limit := int64(api.MaxBodyBytes)
+	limit := cmp.Or(c.route.maxBody, api.MaxBodyBytes)
 	if c.route.long {
 		limit = api.MaxListBytes
 	}
@@ -118,6 +119,7 @@ func (s *rest) errorOf(c *call, err error) *api.Error {
 	shown := api.ErrorOf(job.AsError(err))
 	if item, ok := errors.AsType[*service.ItemError](err); ok {
 		shown.Index, shown.Kind = &item.Index, item.Kind
+		shown.Name = item.Name
 	}
 	if shown.Code == api.Internal {
 		if c.Err() == nil {

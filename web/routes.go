@@ -35,6 +35,7 @@ func newREST(svc *service.Service, cfg Config) http.Handler {
 		s.limits = newRateLimits()
 	}
 	s.jobRoutes()
+	s.timerRoutes()
 	s.applyRoutes()
 	s.changeRoutes()
 	s.historyRoutes()
@@ -69,6 +70,7 @@ func humaConfig(version string) huma.Config {
 	})
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.JobDetails](), api.WireType())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.JobDetails]](), reflect.TypeFor[api.JobDetails]())
+	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.TimerSettings]](), api.TimerWireType())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.User]](), reflect.TypeFor[api.User]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.Key]](), reflect.TypeFor[api.Key]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[api.Patch[api.Group]](), reflect.TypeFor[api.Group]())
@@ -96,6 +98,7 @@ type route struct {
 	rates   []allowance // cron-job.org's limits.
 	public  bool        // It needs no key.
 	long    bool        // It takes a list of jobs, or may take minutes.
+	maxBody int64       // In place of api.MaxBodyBytes.
 
 	// These follow from its handler.
 	parameters []string

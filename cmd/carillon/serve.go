@@ -125,6 +125,7 @@ func nodeConfig(s *config.Config, p *ports, share descriptors, log *slog.Logger)
 		HTTPS:        p.certificate != nil,
 		MasterNodeID: int32(s.MasterNodeID),
 		AgentPolls:   share.http / 2,
+		TimerMemory:  s.TimerMemory,
 		ShutdownWait: s.ShutdownWait,
 		Log:          log,
 	}

@@ -35,7 +35,8 @@ type Error struct {
 	Field   string `json:"field,omitempty" doc:"The input at fault, such as schedule.cron"`
 	Message string `json:"message"`
 	Index   *int   `json:"index,omitempty" doc:"Which job of a list is at fault, counted from 0"`
-	Kind    string `json:"kind,omitempty" enum:"destination,calendar,channel,folder" doc:"What the index counts, if not jobs"`
+	Kind    string `json:"kind,omitempty" enum:"destination,calendar,channel,folder,timer" doc:"What the index counts, if not jobs"`
+	Name    string `json:"name,omitempty" doc:"The name of the timer at that index"`
 }
 
 // ErrorOf converts an error of the service.

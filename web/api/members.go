@@ -112,6 +112,8 @@ func objectOf(t reflect.Type) object {
 		members = objectOf(patch.whole())
 	case t == reflect.TypeFor[JobDetails]():
 		members = objectOf(wire.whole)
+	case t == reflect.TypeFor[TimerSettings]():
+		members = objectOf(timerWire)
 	case t.Kind() == reflect.Struct:
 		members = object{}
 		for _, field := range reflect.VisibleFields(t) {

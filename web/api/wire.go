@@ -164,8 +164,11 @@ type wireValue struct {
 
 var wireValues = sync.Pool{New: func() any { return newWireValue() }}
 
-func newWireValue() *wireValue {
-	w := &wireValue{whole: reflect.New(wire.whole).Elem()}
+func newWireValue() *wireValue { return newWireValueOf(wire.whole) }
+
+// newWireValueOf takes a struct that begins with the fields of WireType.
+func newWireValueOf(t reflect.Type) *wireValue {
+	w := &wireValue{whole: reflect.New(t).Elem()}
 	w.leaves = leavesIn(w.whole)
 	for i := range wire.mapped {
 		w.mapped = append(w.mapped, w.whole.Field(i))
