@@ -12,3 +12,6 @@ func (n *Node) inBurst() bool {
 	end := n.burstEnd.Load()
 	return end != nil && time.Now().Before(*end)
 }
+
+// Due is about how many runs this node is going to send in the next seconds.
+func (n *Node) Due() int { return n.scheduler.Load().Due }

@@ -31,6 +31,7 @@ type queue struct {
 	id   fsm.QueueID
 	wave wave // Counts its unstarted runs.
 	held int  // Granted, with no result yet.
+	rush int  // Its length, while it is served so quickly that it counts as a burst.
 	// ends has the times at which its latest quick runs ended, oldest first.
 	ends      []time.Time
 	lastStart atomic.Pointer[time.Time]
@@ -57,6 +58,14 @@ func (s *queues) serve(id fsm.QueueID) {
 		s.byID[id] = &queue{id: id}
 		s.turns = append(s.turns, s.byID[id])
 	}
+}
+
+// rushing is how many runs wait in the queues that count as bursts.
+func (s *queues) rushing() (n int) {
+	for _, q := range s.turns {
+		n += q.rush
+	}
+	return n
 }
 
 func (s *queues) lookAgain(at time.Time) {
@@ -159,7 +168,8 @@ func (c *core) claimQueue(st *fsm.State, d *drafts, q *queue, destination *job.D
 	}
 	wanted := q.wanted(destination, now, ahead)
 	room := min(wanted, st.Places(q.id, c.Process, now.UnixMilli()), c.room(c.shares.of(q.id.User)))
-	if q.held+room >= burstSize && destination.Rate == 0 {
+	if q.rush = 0; q.held+room >= burstSize && destination.Rate == 0 {
+		q.rush = st.QueueLength(q.id)
 		c.announceBurst(0, now)
 	}
 	var cl *claim

@@ -33,6 +33,7 @@ type Load struct {
 	Granted    int // Attempts that have no result yet.
 	Unstarted  int // Those of them that have not begun.
 	Unreported int
+	Due        int // About how many are to start in the next seconds, claimed or not.
 	stop       stopStage
 }
 
@@ -124,6 +125,7 @@ func (s *Scheduler) publish() {
 	s.load = Load{
 		Claims: c.claims, Granted: len(c.granted), Unstarted: int(c.unstarted.Load()),
 		Unreported: c.reports.waiting + len(c.reports.sent), stop: c.stop,
+		Due: len(c.stagedJobs) + int(c.unstarted.Load()) + c.queues.rushing(),
 	}
 	close(s.ticked)
 	s.ticked = make(chan struct{})

@@ -81,7 +81,7 @@ func serve(ctx context.Context, settings *config.Config, out io.Writer, log *slo
 	defer fail(nil)
 	stopServing := ports.serve(n, settings, share, log, fail)
 	defer stopServing()
-	defer tuneMemory()()
+	defer tuneMemory(n.Due)()
 	greeting.Go(func() {
 		select {
 		case <-n.Ready():
