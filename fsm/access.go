@@ -49,6 +49,7 @@ func (s *State) accessOf(j *job.Job) (access job.Access, needed bool) {
 func (s *State) countUses(j *job.Job, n int) {
 	s.groupJobs.add(j.Group, n)
 	s.links.count(j, n)
+	s.listing.count(j, n)
 	s.countOwned(j, n)
 	for _, name := range j.SecretsUsed() {
 		s.secretJobs.add(ownedName{j.User, name}, n)

@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"iter"
+	"maps"
 	"slices"
 
 	"carillon/job"
@@ -17,6 +19,9 @@ func (s *State) User(id job.UserID) (job.User, bool) {
 
 // Users lists the users by id.
 func (s *State) Users() []job.User { return sorted(s.t.Users) }
+
+// AllUsers is Users in no order, which is far quicker.
+func (s *State) AllUsers() iter.Seq[job.User] { return maps.Values(s.t.Users) }
 
 // Founded reports whether the first administrator has been made.
 func (s *State) Founded() bool { return len(s.t.Users) > 0 }

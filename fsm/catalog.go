@@ -116,6 +116,7 @@ func (s *State) store(e *entry) {
 	old := s.entry(e.Job.ID)
 	s.storeOf(e.Job).put(e)
 	s.checkIns.replace(old, e)
+	s.listing.replace(old, e)
 	if e.Job.Timer {
 		s.timerIndex.count(old, -1)
 		s.timerIndex.count(e, 1)
@@ -132,6 +133,7 @@ func (s *State) index(e *entry) {
 	j := e.Job
 	s.storeOf(j).names.add(j)
 	s.checkIns.replace(nil, e)
+	s.listing.replace(nil, e)
 	s.countUses(j, 1)
 	s.reviewOrphans(j.ID)
 	if !j.Timer {
@@ -166,6 +168,7 @@ func (st *step) erase(e *entry) {
 		return
 	}
 	st.checkIns.replace(e, nil)
+	st.listing.doubtful.Delete(ownedID{j.User, j.ID})
 	st.byUser.Delete(ownedID{j.User, j.ID})
 	st.jobCount.add(j.User, -1)
 	st.putRange(j.ID, Range{})

@@ -91,3 +91,18 @@ func TestChoresAreDoneInOrderAndAreBounded(t *testing.T) {
 		t.Errorf("%d of %d jobs made both moves", moved, crowd)
 	}
 }
+
+func TestAnEmptyFolderTakesNoChoreUnlessAnotherMayFillIt(t *testing.T) {
+	r, folder := crowded(t)
+	onward := ChangeUserJobs{User: 7, Move: &Move{From: 8, To: 9}}
+	if reply := r.must(onward); reply.Unfinished != 0 {
+		t.Errorf("it answered %+v", reply)
+	}
+	r.must(ChangeUserJobs{User: 7, Disable: true})
+	r.must(ChangeUserJobs{User: 7, Move: &Move{From: folder, To: 8}})
+	r.must(onward)
+	r.finishChores()
+	if moved := r.countJobs(func(j *job.Job) bool { return j.Folder == 9 }); moved != crowd {
+		t.Errorf("%d of %d jobs made both moves", moved, crowd)
+	}
+}

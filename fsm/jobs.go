@@ -189,6 +189,10 @@ func (op ChangeUserJobs) apply(st *step) Reply {
 	if err := st.admitChore(op.User); err != nil {
 		return Reply{Err: err}
 	}
+	onlyMoves := op.Move != nil && !op.Disable && op.Group == nil
+	if onlyMoves && st.FolderIsEmpty(op.User, op.Move.From) && len(st.t.Chores[op.User]) == 0 { // An earlier chore may yet fill it.
+		return Reply{}
+	}
 	return st.startChore(op.User, chore{Change: op})
 }
 

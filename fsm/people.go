@@ -22,6 +22,7 @@ type people struct {
 	byIdentity map[job.Identity]job.UserID
 	sessions   map[job.UserID][]job.KeyID // Oldest first.
 	byEnd      *btree.BTreeG[sessionEnd]
+	inTeam     map[job.UserID]tally[job.KeyID] // The sessions that have a role in each team.
 }
 
 type sessionEnd struct {
@@ -34,7 +35,7 @@ func (a sessionEnd) less(b sessionEnd) bool {
 }
 
 func newPeople(t *tables) people {
-	p := people{map[job.Identity]job.UserID{}, map[job.UserID][]job.KeyID{}, btree.NewG(treeDegree, sessionEnd.less)}
+	p := people{map[job.Identity]job.UserID{}, map[job.UserID][]job.KeyID{}, btree.NewG(treeDegree, sessionEnd.less), map[job.UserID]tally[job.KeyID]{}}
 	for _, u := range t.Users {
 		if u.IsPerson() {
 			p.byIdentity[u.Identity] = u.ID
@@ -51,6 +52,26 @@ func newPeople(t *tables) people {
 func (p people) add(session job.Key) {
 	p.sessions[session.User] = append(slices.Clone(p.sessions[session.User]), session.ID)
 	p.byEnd.ReplaceOrInsert(sessionEnd{session.Expires, session.ID})
+	p.countRoles(session, 1)
+}
+
+func (p people) countRoles(session job.Key, n int) {
+	for _, m := range session.Teams {
+		if p.inTeam[m.Team] == nil {
+			p.inTeam[m.Team] = tally[job.KeyID]{}
+		}
+		if p.inTeam[m.Team].add(session.ID, n); len(p.inTeam[m.Team]) == 0 {
+			delete(p.inTeam, m.Team)
+		}
+	}
+}
+
+// setRoles stores a session key with other roles in teams.
+func (s *State) setRoles(session job.Key, teams []job.Membership) {
+	s.people.countRoles(session, -1)
+	session.Teams = teams
+	s.people.countRoles(session, 1)
+	s.t.Keys[session.ID] = session
 }
 
 // HasSessions reports whether a person has session keys, which may have expired.
@@ -58,12 +79,14 @@ func (s *State) HasSessions(who job.Identity) bool {
 	return len(s.people.sessions[s.people.byIdentity[who]]) > 0
 }
 
-// SessionsAt lists the session keys that still work at the given Unix second, in the order in which they end.
-func (s *State) SessionsAt(now int64) (keys []job.Key) {
-	s.people.byEnd.AscendGreaterOrEqual(sessionEnd{expires: now + 1}, func(e sessionEnd) bool {
-		keys = append(keys, s.t.Keys[e.key])
-		return true
-	})
+// SessionsIn lists the session keys that have a role in a team at the given Unix second, in the order in which they end.
+func (s *State) SessionsIn(team job.UserID, now int64) (keys []job.Key) {
+	for id := range s.people.inTeam[team] {
+		if key := s.t.Keys[id]; key.Expires > now {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, func(a, b job.Key) int { return cmp.Or(cmp.Compare(a.Expires, b.Expires), cmp.Compare(a.ID, b.ID)) })
 	return keys
 }
 
@@ -116,8 +139,8 @@ func (op StartSession) apply(st *step) Reply {
 	st.people.add(session)
 	for _, id := range st.people.sessions[user] {
 		key := st.t.Keys[id]
-		key.Admin, key.Teams = op.Admin, teams
-		st.t.Keys[id] = key
+		key.Admin = op.Admin
+		st.setRoles(key, teams)
 	}
 	st.auditSession(session, job.VerbSignIn, "through the provider, as "+st.rolesText(op.Admin, teams))
 	return Reply{IDs: append([]int64{int64(session.ID)}, newTeams...)}
@@ -186,6 +209,7 @@ func (s *State) endSession(id job.KeyID) {
 	delete(s.t.Keys, id)
 	delete(s.t.Logins, id)
 	setList(s.people.sessions, key.User, without(s.people.sessions[key.User], func(other job.KeyID) bool { return other == id }))
+	s.people.countRoles(key, -1)
 	s.people.byEnd.Delete(sessionEnd{key.Expires, id})
 }
 
@@ -214,8 +238,7 @@ func (s *State) endLogins() {
 func (s *State) forgetPerson(u job.User) {
 	s.endSessionsOf(u.ID)
 	delete(s.people.byIdentity, u.Identity)
-	for _, key := range s.SessionsAt(0) {
-		key.Teams = without(key.Teams, func(m job.Membership) bool { return m.Team == u.ID })
-		s.t.Keys[key.ID] = key
+	for _, key := range s.SessionsIn(u.ID, 0) {
+		s.setRoles(key, without(key.Teams, func(m job.Membership) bool { return m.Team == u.ID }))
 	}
 }

@@ -60,7 +60,7 @@ func TestSessionsAreBoundedAndEnd(t *testing.T) {
 	r := newPeopleRig(t)
 	want := func(when string, n int) {
 		t.Helper()
-		if keys := len(r.state.t.Keys) - 1; keys != n || len(r.state.t.Logins) != n || len(r.state.SessionsAt(0)) != n {
+		if keys := len(r.state.t.Keys) - 1; keys != n || len(r.state.t.Logins) != n || r.state.people.byEnd.Len() != n {
 			t.Errorf("%s there are %d session keys and %d logins, want %d", when, keys, len(r.state.t.Logins), n)
 		}
 	}

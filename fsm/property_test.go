@@ -140,7 +140,7 @@ func checkStep(replayed, restored *replica, c Command, accepted, refused map[Kin
 	case reply.Err != nil && (!bytes.Equal(replayed.substance(), before) || !reflect.DeepEqual(replayed.effects, Effects{})):
 		return fmt.Errorf("it was refused with %w, and yet changed something", reply.Err)
 	}
-	if !reflect.DeepEqual([]any{a.people.byIdentity, a.people.sessions, a.SessionsAt(0)}, []any{b.people.byIdentity, b.people.sessions, b.SessionsAt(0)}) {
+	if !reflect.DeepEqual([]any{a.people.byIdentity, a.people.sessions, sessionEnds(a)}, []any{b.people.byIdentity, b.people.sessions, sessionEnds(b)}) {
 		return fmt.Errorf("the sessions are %+v, but after a restore %+v", a.people, b.people)
 	}
 	if !reflect.DeepEqual(a.teamsOf, b.teamsOf) {
@@ -203,6 +203,10 @@ type indexes struct {
 	links               links
 	awaited, rangeTimes tally[job.UserID]
 	passFlights         tally[job.RunID]
+	doubtful            []ownedID
+	inFolder            tally[ownedFolder]
+	timed               tally[job.UserID]
+	inTeam              map[job.UserID]tally[job.KeyID]
 }
 
 func derived(s *State) indexes {
@@ -210,7 +214,12 @@ func derived(s *State) indexes {
 		s.byUser.Len(), [2]map[ownedName]job.ID{namesIn(s.jobs), namesIn(s.timers)}, s.jobCount, s.groupJobs, s.busy, s.waiting, s.keyByHash,
 		[4]tally[ownedName]{s.secretJobs, s.destinationJobs, s.calendarJobs, s.channelJobs}, timerIndexOf(s), map[QueueID][]*Flight{}, map[QueueID]tally[ProcessID]{},
 		s.links, s.awaited, s.rangeTimes, s.passFlights,
+		nil, s.listing.inFolder, s.listing.timed, s.people.inTeam,
 	}
+	s.listing.doubtful.Ascend(func(o ownedID) bool {
+		all.doubtful = append(all.doubtful, o)
+		return true
+	})
 	for id, q := range s.queues {
 		all.queued[id], all.held[id] = slices.Collect(s.InQueue(id)), q.held
 	}
@@ -250,4 +259,12 @@ func newestIn(s *State, effects *Effects) int {
 		}
 	}
 	return needed
+}
+
+func sessionEnds(s *State) (ends []sessionEnd) {
+	s.people.byEnd.Ascend(func(e sessionEnd) bool {
+		ends = append(ends, e)
+		return true
+	})
+	return ends
 }

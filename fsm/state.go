@@ -36,6 +36,7 @@ type State struct {
 	agentIndex  agentIndex
 	links       links
 	checkIns    checkIns
+	listing     listing
 	timerIndex  timerIndex
 	slowAgenda  *btree.BTreeG[*Flight] // The flights whose slow alert may yet be due, the soonest first.
 	// passFlights counts the flights of each time of a range, by their Manual. rangeTimes counts the times left.
@@ -172,6 +173,7 @@ func stateOf(t tables) *State {
 	s.agentIndex = newAgentIndex(&t)
 	s.accounts = newAccountIndex(&t)
 	s.people = newPeople(&t)
+	s.listing = newListing()
 	for _, f := range t.Flights {
 		s.countFlight(f, 1)
 	}

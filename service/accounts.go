@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -33,11 +34,12 @@ type User struct {
 func (s *Service) Users(ctx context.Context, c Caller) ([]User, error) {
 	users, err := read(ctx, s, &c, fsm.Oversee, func(st *fsm.State) ([]User, error) {
 		users := make([]User, 0, st.UserCount())
-		for _, u := range st.Users() {
+		for u := range st.AllUsers() {
 			users = append(users, User{u, st.JobCount(u.ID)})
 		}
 		return users, nil
 	})
+	slices.SortFunc(users, func(a, b User) int { return cmp.Compare(a.ID, b.ID) })
 	return users, err
 }
 

@@ -196,9 +196,12 @@ func (s *Service) watchingGroup(c Caller, edit func(*job.User)) func(*job.User) 
 func (s *Service) warnOfCuts(c Caller, field string, owners []job.UserID, most job.Seconds, affected func(Job) bool) {
 	var longest Job
 	cut := 0
+	s.parts.Machine.Read(func(st *fsm.State) {
+		owners = slices.DeleteFunc(owners, func(owner job.UserID) bool { return owner == job.System || !st.SetsTimeouts(owner) })
+	})
 	for _, owner := range slices.Sorted(slices.Values(owners)) {
 		for j := range s.walk(c.As(owner), 0) {
-			if owner != job.System && affected(j) && j.Timeout > most {
+			if affected(j) && j.Timeout > most {
 				if cut++; cut == 1 || j.Timeout > longest.Timeout {
 					longest = j.Kept()
 				}

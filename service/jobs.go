@@ -63,8 +63,12 @@ func (j Job) Failing() bool { return j.Health.LastStatus > job.OK || j.Stopped !
 
 func view(st *fsm.State, e fsm.Entry) Job {
 	activity := st.Activity(e.Job.ID)
+	var stopped string
+	if e.Job.IsStep() || e.Job.Kind() == job.Script {
+		stopped = cmp.Or(st.Obstacle(e.Job.ID).Why, st.ChainFault(e.Job.ID))
+	}
 	return Job{
-		Job: e.Job, Ref: e.Ref, Health: e.Health, Stopped: cmp.Or(st.Obstacle(e.Job.ID).Why, st.ChainFault(e.Job.ID)), Calendars: st.CalendarsFor(e.Job),
+		Job: e.Job, Ref: e.Ref, Health: e.Health, Stopped: stopped, Calendars: st.CalendarsFor(e.Job),
 		Running: activity.Running, Waiting: activity.Waiting, Queued: activity.Queued, Settled: e.Ledger.Through, revision: e.Revision,
 	}
 }

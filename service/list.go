@@ -117,11 +117,19 @@ func (s *Service) candidates(c Caller, q *JobQuery, named fsm.Entry) iter.Seq[Jo
 		return s.walkThese(c, []job.ID{named.Job.ID})
 	case q.Name != "" && c.User != job.System: // The system's jobs are scripts.
 		jobs = s.walkThese(c, nil)
+	case q.Folder != nil && s.folderIsEmpty(c, *q.Folder):
+		jobs = s.walkThese(c, nil)
+	case q.Failing:
+		jobs = s.walkAll(c, q.After, (*fsm.State).ScanDoubtful)
 	}
 	if q.Scripts && q.Folder == nil {
 		return inTurn(s.walkAll(c, q.After, (*fsm.State).ScriptsOwnedBy), jobs)
 	}
 	return jobs
+}
+
+func (s *Service) folderIsEmpty(c Caller, folder job.FolderID) bool {
+	return fsm.Get(s.parts.Machine, func(st *fsm.State) bool { return st.FolderIsEmpty(c.User, folder) })
 }
 
 func idsByState(jobs iter.Seq[Job]) []job.ID {

@@ -143,7 +143,7 @@ func (s *Service) startSession(ctx context.Context, person sso.Person, rules []s
 // providedMembers lists those whose sessions give them a role in the team now.
 func providedMembers(st *fsm.State, team job.UserID) []Colleague {
 	members := map[job.UserID]Colleague{}
-	for _, session := range st.SessionsAt(time.Now().Unix()) {
+	for _, session := range st.SessionsIn(team, time.Now().Unix()) {
 		if role := (fsm.Rights{Teams: session.Teams, Most: job.RoleOwner}).RoleOver(team); role != job.NoRole {
 			member := colleagueOf(st, session.User, role)
 			member.Until = session.Expires

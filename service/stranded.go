@@ -45,12 +45,17 @@ func (s *Service) warnOfStrandedJobs(c Caller, change undo, uses func(*job.Job) 
 }
 
 func (s *Service) warnOfChangedDestination(c Caller, old *job.Destination) {
+	if fsm.Get(s.parts.Machine, func(st *fsm.State) int { return st.LoadOf(c.User, old.Name).Jobs }) == 0 {
+		return
+	}
 	s.warnOfStrandedJobs(c, func(a *job.Access) { a.Destination = old }, func(j *job.Job) bool { return j.Destination == old.Name })
 }
 
 func (s *Service) warnOfChangedSecret(c Caller, old, secret *job.Secret) {
 	change := func(a *job.Access) { a.Secrets = append([]*job.Secret{old}, a.Secrets...) } // The first of a name counts.
-	s.warnOfStrandedJobs(c, change, func(j *job.Job) bool { return slices.Contains(j.SecretsUsed(), old.Name) })
+	if fsm.Get(s.parts.Machine, func(st *fsm.State) job.Uses { return st.UsesOfSecret(c.User, old.Name) }).Jobs > 0 {
+		s.warnOfStrandedJobs(c, change, func(j *job.Job) bool { return slices.Contains(j.SecretsUsed(), old.Name) })
+	}
 	for _, channel := range fsm.Get(s.parts.Machine, func(st *fsm.State) []job.Channel { return st.ChannelsOf(c.User) }) {
 		if !slices.Contains(channel.SecretsUsed(), old.Name) {
 			continue

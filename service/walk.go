@@ -20,7 +20,7 @@ func (j Job) Kept() Job {
 
 // walk yields the caller's jobs by id.
 func (s *Service) walk(c Caller, after job.ID) iter.Seq[Job] {
-	return s.walkAll(c, after, (*fsm.State).JobsOf)
+	return s.walkAll(c, after, (*fsm.State).ScanJobsOf)
 }
 
 // walkWithScripts begins with the scripts that the caller owns, as their ids are the lowest.
@@ -61,16 +61,8 @@ func (s *Service) walkThese(c Caller, all []job.ID) iter.Seq[Job] {
 		b := batches.Get().(*batch)
 		defer batches.Put(b)
 		for ids := range slices.Chunk(all, batchSize) {
-			n := b.fill(s.parts.Machine, func(st *fsm.State) iter.Seq[fsm.Entry] {
-				return func(yield func(fsm.Entry) bool) {
-					for _, id := range ids {
-						if e := st.Job(id); e.Exists() && c.sees(e.Job) && !yield(e) {
-							return
-						}
-					}
-				}
-			})
-			if !b.yieldFirst(n, c, yield) {
+			n := b.fill(s.parts.Machine, func(st *fsm.State) iter.Seq[fsm.Entry] { return st.ScanThese(slices.Values(ids)) })
+			if !b.yieldFirst(n, c, func(j Job) bool { return !c.sees(j.Job) || yield(j) }) {
 				return
 			}
 		}
