@@ -151,11 +151,12 @@ func (st *step) alert(e *entry, event job.Event, run *job.Run) {
 func (st *step) raise(alert job.Alert, audience []Address) {
 	st.effects.Record.Alerts = append(st.effects.Record.Alerts, alert)
 	for _, to := range audience {
-		if st.Version() < 2 {
+		switch {
+		case st.Version() < 2:
 			st.postInVersion1(to, alert)
-		} else if st.isPager(to) {
+		case st.isPager(to):
 			st.trigger(to, alert)
-		} else if alert.Run.Timer != "" { // A timer does not repeat itself, so it needs no pause.
+		case alert.Run.Timer != "": // A timer does not repeat itself, so it needs no pause.
 			alert.FollowUp = alert.Event.AllClear()
 			st.post(to, alert)
 		}

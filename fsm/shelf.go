@@ -13,8 +13,8 @@ import (
 const leastPageBytes, pageBytes = 512, 32 << 10
 
 // shelf is one user's changes of one section, oldest first. They are packed into pages, which the garbage collector
-// need not look into. No byte is ever overwritten, so whoever has taken a copy of the value can
-// go on reading it without a lock.
+// need not look into. No byte is ever overwritten, so whoever has taken a copy of the value can go on reading it
+// without a lock.
 type shelf struct {
 	full []fullPage
 	last []byte
