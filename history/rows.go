@@ -126,8 +126,15 @@ const ranKinds = "kind BETWEEN -2 AND 3"
 
 var insertRuns = newInsertion("INSERT OR REPLACE INTO runs", 9, "")
 
-func runValues(args values, row runRow, packed bool) values {
-	run, rest := row.Run, *row.Run
+// runEncoder gives the columns of one run after another.
+type runEncoder struct {
+	packed bool
+	rest   job.Run // It is used again, as a copy for each row would be most of the writer's garbage.
+}
+
+func (e *runEncoder) values(args values, row runRow) values {
+	run, rest := row.Run, &e.rest
+	*rest = *run
 	ref := indexedRef(run)
 	if rest.ID, rest.User = 0, 0; run.Timer == "" {
 		rest.Job = job.Ref{}
@@ -137,7 +144,7 @@ func runValues(args values, row runRow, packed bool) values {
 	}
 	rest.URL = job.ShortURL(rest.URL)
 	return append(args, int64(run.ID), int64(row.Seq), int64(run.User), int64(ref.ID), int64(ref.Born),
-		run.Filed(), int64(kindOf(run)), int64(run.Millis()), encodeBlob(&rest, packed))
+		run.Filed(), int64(kindOf(run)), int64(run.Millis()), encodeBlob(rest, e.packed))
 }
 
 // selectRuns begins each query whose rows go to decodeRun.

@@ -103,8 +103,8 @@ func storeRuns(ctx context.Context, c *conn, runs []runRow, packed bool) error {
 			change.count(row.Run, 1)
 		}
 	}
-	columns := func(args values, row runRow) values { return runValues(args, row, packed) }
-	if err := insert(c, insertRuns, news, columns); err != nil {
+	encoder := &runEncoder{packed: packed}
+	if err := insert(c, insertRuns, news, encoder.values); err != nil {
 		return err
 	}
 	return change.store(c)
