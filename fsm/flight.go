@@ -212,7 +212,9 @@ func (st *step) runOf(f *Flight, outcome job.Outcome, why string) job.Run {
 // closeAttempt ends a flight that has no result, with an entry that says why.
 func (st *step) closeAttempt(f *Flight, outcome job.Outcome, why string) job.Run {
 	st.dropFlight(f.ID)
-	st.noteDropped(f, outcome)
+	if outcome == job.Unknown {
+		st.noteDropped(f)
+	}
 	run := st.runOf(f, outcome, why)
 	st.giveUp(&run)
 	st.record(st.entryOf(f.Job), run)

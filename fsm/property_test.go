@@ -247,7 +247,7 @@ func timerIndexOf(s *State) string {
 		index.Ascend(func(o ownedID) bool { ids = append(ids, o); return true })
 		return ids
 	}
-	return fmt.Sprint(listed(x.blocks), listed(x.failed), due, x.counts, x.total, x.retrying, x.awaited, x.dropped)
+	return fmt.Sprint(listed(x.blocks), listed(x.failed), due, x.delayed.Len(), x.counts, x.total, x.retrying, x.awaited, x.dropped)
 }
 
 // newestIn is the format version that the state's snapshot, and the last record for history, need.

@@ -47,13 +47,13 @@ func (op Report) apply(st *step) Reply {
 				st.closeFlight(f, job.Cancelled, timerDropped)
 			}
 		case e == nil && run.Timer != "" && run.Succeeded() && f != nil && f.Await > 0:
-			st.noteDropped(f, run.Outcome)
+			st.noteDropped(f)
 			st.closeFlight(f, job.Cancelled, timerDropped+" before its result came")
 		case e == nil:
 			st.dropFlight(run.ID)
 			st.record(nil, run)
 			if f != nil {
-				st.noteDropped(f, run.Outcome)
+				st.noteDropped(f)
 				st.ended(nil, f.Pass(), &run)
 			}
 		case f == nil && e.Job.AwaitResult > 0 && run.Succeeded():

@@ -37,6 +37,7 @@ func (op Sweep) apply(st *step) Reply {
 		}
 	}
 	st.giveUpJoins()
+	st.retimeStranded()
 	return Reply{}
 }
 
@@ -65,6 +66,9 @@ func (f *Flight) shifted(by int64) *Flight {
 
 // NeedsSweep reports whether a Sweep at the given time, in Unix milliseconds, would change anything.
 func (s *State) NeedsSweep(now int64) bool {
+	if _, found := s.strandedTimer(now); found {
+		return true
+	}
 	for f := range s.suspects(now) {
 		if s.overdue(f, now) || f.fromTheFuture(now) {
 			return true

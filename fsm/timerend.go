@@ -25,9 +25,9 @@ func (st *step) dropTimer(e *entry) {
 	st.erase(e)
 }
 
-// noteDropped is for the end of a flight whose timer may be gone.
-func (st *step) noteDropped(f *Flight, outcome job.Outcome) {
-	if f.Dropped != 0 && outcome != job.Cancelled {
+// noteDropped is for the end of a flight whose request has left, or may have. Its timer may be gone.
+func (st *step) noteDropped(f *Flight) {
+	if f.Dropped != 0 {
 		st.t.FiredTimers.add(f.Dropped, st.stamp)
 	}
 }

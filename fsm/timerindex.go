@@ -18,9 +18,11 @@ type timerIndex struct {
 	// blocks has the blocks of each user's timers, and failed the timers that have failed for good.
 	blocks, failed *btree.BTreeG[ownedID]
 	// due has the timers that wait for their first claim. Those with no destination are under their user alone.
-	due    map[QueueID]*agenda.Agenda[job.ID]
-	counts map[job.UserID]TimerCounts
-	total  TimerCounts
+	due map[QueueID]*agenda.Agenda[job.ID]
+	// delayed has those of them that were to fire at once, by their Schedule.At.
+	delayed *btree.BTreeG[appointment]
+	counts  map[job.UserID]TimerCounts
+	total   TimerCounts
 	// These count flights: those that wait outside a queue, those that are awaited, and those whose timer is gone.
 	retrying, awaited tally[job.UserID]
 	dropped           tally[firingKey]
@@ -37,7 +39,8 @@ type TimerCounts struct {
 func newTimerIndex() timerIndex {
 	return timerIndex{
 		blocks: btree.NewG(treeDegree, ownedID.less), failed: btree.NewG(treeDegree, ownedID.less),
-		due: map[QueueID]*agenda.Agenda[job.ID]{}, counts: map[job.UserID]TimerCounts{},
+		delayed: btree.NewG(treeDegree, appointment.less),
+		due:     map[QueueID]*agenda.Agenda[job.ID]{}, counts: map[job.UserID]TimerCounts{},
 		retrying: tally[job.UserID]{}, awaited: tally[job.UserID]{}, dropped: tally[firingKey]{},
 	}
 }
@@ -77,8 +80,13 @@ func (x *timerIndex) count(e *entry, n int) {
 			queue.Destination = strings.Clone(queue.Destination) // It may be a part of a large command.
 			x.due[queue] = agenda.New[job.ID]()
 		}
-		x.due[queue].Put(j.ID, j.Due())
+		if x.due[queue].Put(j.ID, j.Due()); j.Delayed != 0 {
+			x.delayed.ReplaceOrInsert(appointment{j.Schedule.At, j.ID})
+		}
 	case e.pending():
+		if j.Delayed != 0 {
+			x.delayed.Delete(appointment{j.Schedule.At, j.ID})
+		}
 		if x.due[queue].Remove(j.ID); x.due[queue].Empty() {
 			delete(x.due, queue)
 		}
