@@ -26,6 +26,7 @@ func TestFaults(t *testing.T) {
 	late := startLateResults(s)
 	chained := startChains(s)
 	pings := startCheckIns(s)
+	timers := startTimers(s)
 	changes := startCRUD(t, *faultSeed, s.nodes())
 	for i, f := range deal(s.random, *faultCount, regexp.MustCompile(*faultFilter)) {
 		s.hold(0, time.Second) // So that faults strike at any point of the second.
@@ -37,12 +38,14 @@ func TestFaults(t *testing.T) {
 		changes.use(s.nodes())
 		late.use(s.nodes())
 		pings.use(s.nodes())
+		timers.use(s.nodes())
 		s.work.oneOffs.use(s.nodes())
 	}
 	changes.verify(t)
 	chained.verify(s.nodes())
 	late.verify(s.nodes())
 	pings.verify(s.nodes())
+	timers.verify(s.nodes())
 	v := s.work.conclude(s.nodes()...)
 	s.work.report(v)
 	s.verifyScript()

@@ -3,9 +3,10 @@ package storage
 import "time"
 
 const (
-	// A snapshot is due when the log has grown by half the last snapshot, but at least by minGrowth. So
-	// snapshots cost a constant share of the writing, however large the state.
-	minGrowth = 16 << 20
+	// A snapshot is due when the log has grown by a share of the last one, so snapshots cost a constant part of
+	// the writing, however large the state. The share is half, up to quickReplay, and past that a sixteenth:
+	// a restart takes ten times as long over a byte of log as over one of a snapshot.
+	minGrowth, quickReplay = 16 << 20, 64 << 20
 	// entryWeight is added to the size of each entry, so that 32,768 of even the smallest make a snapshot due.
 	entryWeight = 512
 	// trailingWeight is how much log is kept behind a snapshot, for members that are a little behind.
@@ -33,7 +34,9 @@ func (g *Growth) add(size int) {
 }
 
 // SnapshotDue reports whether the log has grown enough for the next snapshot.
-func (g Growth) SnapshotDue() bool { return g.sinceSnapshot >= max(minGrowth, g.SnapshotSize/2) }
+func (g Growth) SnapshotDue() bool {
+	return g.sinceSnapshot >= max(minGrowth, min(g.SnapshotSize/2, quickReplay), g.SnapshotSize/16)
+}
 
 // TrailingLogs is how many entries to keep behind a snapshot that is taken now.
 func (g Growth) TrailingLogs() uint64 { return uint64(len(g.recent)) }

@@ -133,13 +133,7 @@ func catalog(ctx context.Context, o *options) error {
 	if err := sleepUntil(ctx, time.Now().Add(20*time.Second)); err != nil {
 		return err
 	}
-	var worst time.Duration
-	arrivals := t.take()
-	for i, a := range arrivals {
-		worst = max(worst, a.at.Sub(arrivals[0].at.Truncate(time.Second).Add(time.Duration(i)*time.Second)))
-	}
-	fmt.Printf("  loaded %d jobs: %d MB at the peak; of %d firings meanwhile the worst was %.0f ms late\n",
-		jobs, s.pids.megabytes("VmHWM"), len(arrivals), millis(worst))
+	fmt.Printf("  loaded %d jobs: %d MB at the peak; the worst firing meanwhile was %.0f ms late\n", jobs, s.pids.megabytes("VmHWM"), millis(worstPulse(t)))
 
 	s.stop()
 	if err := fillHistory(ctx, filepath.Join(s.nodeDir(0), "history"), jobs, o.history, ownerOf); err != nil {
@@ -151,15 +145,9 @@ func catalog(ctx context.Context, o *options) error {
 		return err
 	}
 	fmt.Printf("  first firing %.1f s after a restart\n", time.Since(start).Seconds())
-	if err := job.First(s.rest.PauseJobs(ctx, pulse), sleepUntil(ctx, time.Now().Add(15*time.Second))); err != nil {
+	if err := timeIdle(ctx, s, pulse); err != nil {
 		return err
 	}
-	const idle = 130 * time.Second // Long enough to hold the collection that Go forces every two minutes.
-	before := s.pids.cpu()
-	if err := sleepUntil(ctx, time.Now().Add(idle)); err != nil {
-		return err
-	}
-	fmt.Printf("  idle: %.2f%% of a core\n", 100*float64(s.pids.cpu()-before)/float64(idle))
 	err = timeReads(ctx, s, jobs)
 	fmt.Printf("  memory %d MB now, %d MB at the peak\n", s.pids.megabytes("VmRSS"), s.pids.megabytes("VmHWM"))
 	return err

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"carillon/job"
@@ -22,6 +23,7 @@ type limited struct {
 	jobs, concurrency int
 	rate              float64
 	delay             time.Duration
+	timers            bool // They are timers, and not jobs.
 }
 
 func (l limited) run(ctx context.Context, o *options) error {
@@ -55,6 +57,11 @@ func (l limited) run(ctx context.Context, o *options) error {
 }
 
 func (l limited) set(ctx context.Context, s *subject, t *target, at time.Time) error {
+	if l.timers {
+		orderOf := func(n int) order { return order{n, at.Unix(), t.url("127.0.0.1", n), "bench"} }
+		_, err := newApplication(s.adminKey(), s.http...).setAll(ctx, 0, l.jobs, orderOf)
+		return err
+	}
 	list := make([]api.JobDetails, l.jobs)
 	for i := range list {
 		j := job.New()
@@ -87,13 +94,21 @@ func (l limited) compare(ctx context.Context, t *target, ours summary, arrivals 
 	defer sender.CloseIdleConnections()
 	at := time.Now()
 	each(l.jobs, connections, func(i int) {
-		if response, err := sender.Get(t.url("127.0.0.1", i)); err == nil {
+		if response, err := l.send(sender, t.url("127.0.0.1", i)); err == nil {
 			_, _ = io.Copy(io.Discard, response.Body)
 			response.Body.Close()
 		}
 	})
 	floor := summarize(at, l.jobs, t.take())
 	fmt.Printf("           net/http  p99 %.1f ms\n           ratio     p99 %.2f\n", millis(floor.p99), float64(ours.p99)/float64(floor.p99))
+}
+
+// send makes the request that the scheduler has made.
+func (l limited) send(sender *http.Client, url string) (*http.Response, error) {
+	if l.timers {
+		return sender.Post(url, "text/plain", strings.NewReader(strings.Repeat("x", 100-len(url))))
+	}
+	return sender.Get(url)
 }
 
 func mostWithin(span time.Duration, arrivals []arrival) (most int) {

@@ -51,6 +51,9 @@ var workloads = []workload{
 	{"paced", byREST(limited{jobs: 10_000, rate: 500}.run)},
 	{"kept", byREST(limited{jobs: 100_000, concurrency: keptConnections}.run)},
 	{"unlimited", byREST(limited{jobs: 100_000}.run)},
+	{"together", byREST(limited{jobs: 100_000, concurrency: keptConnections, timers: true}.run)},
+	{"timers", byREST(timers)},
+	{"churn", byREST(churn)},
 	{"chain", byREST(chain)},
 	{"steady", steady},
 	{"checkins", byREST(checkIns)},
@@ -85,12 +88,16 @@ func main() {
 	flag.StringVar(&o.scratch, "dir", "", "folder for the run's files; with -addr, trust ca.pem in it for the tls workload")
 	flag.StringVar(&o.pprof, "pprof-addr", "", "passed to the first node")
 	bare := flag.Bool("bare", false, "be the bare sender (internal)")
+	empty := flag.Bool("empty", false, "be the server whose handler does nothing (internal)")
 	flag.Parse()
 
 	var err error
-	if *bare {
+	switch {
+	case *bare:
 		err = runBare()
-	} else {
+	case *empty:
+		err = runEmptyServer()
+	default:
 		err = run(&o, flag.Args())
 	}
 	if err != nil {

@@ -42,29 +42,35 @@ func startSubject(ctx context.Context, o *options, descriptors int, flags ...str
 	if s.dir, err = os.MkdirTemp(o.scratch, "cluster"); err != nil {
 		return nil, err
 	}
-	host := func(i int) string { return fmt.Sprintf("127.200.%d.%d", os.Getpid()%250, i+1) }
-	for i := range o.nodes {
-		args := append([]string{
-			o.binary, "serve", "--data-dir", s.nodeDir(i), "--allow-targets", "127.0.0.0/8", "--shutdown-wait", "1s",
-			"--cluster-addr", host(i) + ":7946", "--thrift-addr", host(i) + ":9090", "--http-addr", host(i) + ":8080",
-		}, flags...)
-		if i > 0 {
-			args = append(args, "--join", host(0)+":7946", "--cluster-key-file", filepath.Join(s.nodeDir(0), "cluster.key"))
-		} else if o.pprof != "" {
-			args = append(args, "--pprof-addr", o.pprof)
-		}
-		if descriptors > 0 {
-			args = append([]string{"sh", "-c", `ulimit -n "$0" && exec "$@"`, strconv.Itoa(descriptors)}, args...)
-		}
-		s.nodes, s.pids = append(s.nodes, exec.Command(args[0], args[1:]...)), append(s.pids, "")
-		s.nodes[i].Env = append(os.Environ(), "SSL_CERT_FILE="+caFile(o))
-		s.thrift, s.http = append(s.thrift, host(i)+":9090"), append(s.http, host(i)+":8080")
-		if err := errors.Join(s.launch(i), s.connect(ctx, host(i)+":8080")); err != nil {
+	for range o.nodes {
+		if err := s.add(ctx, o, descriptors, flags...); err != nil {
 			s.close()
 			return nil, err
 		}
 	}
 	return s, nil
+}
+
+// add starts a further node, and waits until it has its shards.
+func (s *subject) add(ctx context.Context, o *options, descriptors int, flags ...string) error {
+	i := len(s.nodes)
+	host := func(i int) string { return fmt.Sprintf("127.200.%d.%d", os.Getpid()%250, i+1) }
+	args := append([]string{
+		o.binary, "serve", "--data-dir", s.nodeDir(i), "--allow-targets", "127.0.0.0/8", "--shutdown-wait", "1s",
+		"--cluster-addr", host(i) + ":7946", "--thrift-addr", host(i) + ":9090", "--http-addr", host(i) + ":8080",
+	}, flags...)
+	if i > 0 {
+		args = append(args, "--join", host(0)+":7946", "--cluster-key-file", filepath.Join(s.nodeDir(0), "cluster.key"))
+	} else if o.pprof != "" {
+		args = append(args, "--pprof-addr", o.pprof)
+	}
+	if descriptors > 0 {
+		args = append([]string{"sh", "-c", `ulimit -n "$0" && exec "$@"`, strconv.Itoa(descriptors)}, args...)
+	}
+	s.nodes, s.pids = append(s.nodes, exec.Command(args[0], args[1:]...)), append(s.pids, "")
+	s.nodes[i].Env = append(os.Environ(), "SSL_CERT_FILE="+caFile(o))
+	s.thrift, s.http = append(s.thrift, host(i)+":9090"), append(s.http, host(i)+":8080")
+	return errors.Join(s.launch(i), s.connect(ctx, host(i)+":8080"))
 }
 
 // startPair starts a plain target whose answers take delay, and the scheduler that is to call it.
