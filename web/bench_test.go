@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"carillon/web"
 )
@@ -55,5 +57,31 @@ func BenchmarkLists(b *testing.B) {
 				send(call[0], call[1], call[2])
 			}
 		})
+	}
+}
+
+const benchTimer = `"at":%d,"url":"https://example.com/orders/17/remind","body":"{\"order\":17,\"kind\":\"reminder\"}"`
+
+func BenchmarkSetTimer(b *testing.B) {
+	send, body := direct(b), fmt.Sprintf(`{"timer":{`+benchTimer+`}}`, time.Now().Unix()+86400)
+	var n atomic.Int64
+	b.SetParallelism(16)
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			send(http.MethodPut, fmt.Sprint("/timers/order-", n.Add(1)), body)
+		}
+	})
+}
+
+// BenchmarkSetTimers sets 1,000 new timers, so a millisecond is a microsecond for each.
+func BenchmarkSetTimers(b *testing.B) {
+	send, timers := direct(b), make([]string, 1000)
+	for i := range timers {
+		timers[i] = fmt.Sprintf(`{"name":"order-BATCH-%d",`+benchTimer+`}`, i, time.Now().Unix()+86400)
+	}
+	list := `{"timers":[` + strings.Join(timers, ",") + `]}`
+	for n := 0; b.Loop(); n++ {
+		send(http.MethodPost, "/timers", strings.ReplaceAll(list, "BATCH", fmt.Sprint(n)))
 	}
 }
