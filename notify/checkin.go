@@ -2,7 +2,6 @@ package notify
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"carillon/job"
@@ -44,5 +43,5 @@ func checkInFacts(r job.Run) []fact {
 	default:
 		list = append(list, fact{"Started", date(r.Started / 1000)}, fact{"Took", job.FormatSpan(job.Seconds(r.Stats.Total / 1e6))})
 	}
-	return append(list, fact{"Job id", strconv.FormatInt(int64(r.Job.ID), 10)})
+	return append(list, jobID(r))
 }

@@ -85,7 +85,7 @@ func (w siteWording) mail(letter job.Letter) (mailContent, bool) {
 	for _, a := range letter.Alerts {
 		key := eventKeys[a.Event]
 		subject, body := w.phrase(key+".subject"), w.phrase(key+".text")
-		if subject == "" || body == "" {
+		if subject == "" || body == "" || a.Run.Timer != "" {
 			return mailContent{}, false
 		}
 		vars := w.variables(a)

@@ -2,7 +2,6 @@ package notify
 
 import (
 	"slices"
-	"strconv"
 
 	"carillon/job"
 )
@@ -13,7 +12,8 @@ func slowHeadline(r job.Run) string {
 }
 
 // runningFacts are those of a run that has no result yet.
-func runningFacts(r job.Run) []fact {
+func runningFacts(a job.Alert) []fact {
+	r := a.Run
 	list := []fact{{"URL", target(r)}, {"Found", oneLine(r.Text)}}
 	if !r.Extra {
 		list = append(list, fact{"Planned", date(r.Planned)})
@@ -22,7 +22,7 @@ func runningFacts(r job.Run) []fact {
 	if r.Kind() == job.Script {
 		list[0].Label = "File"
 	} else {
-		list = append(list, fact{"Job id", strconv.FormatInt(int64(r.Job.ID), 10)})
+		list = append(list, whichJob(a)...)
 	}
 	return slices.DeleteFunc(list, func(f fact) bool { return f.Value == "" })
 }

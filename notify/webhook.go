@@ -53,9 +53,12 @@ type PayloadNode struct {
 type PayloadJob struct {
 	ID    job.ID `json:"id,string"` // A string, as a script's id may not fit a JSON number.
 	Title string `json:"title"`
-	URL   string `json:"url,omitzero"` // The query is hidden.
+	Timer string `json:"timer,omitzero"` // Its name, if it is a timer.
+	URL   string `json:"url,omitzero"`   // The query is hidden.
 	Path  string `json:"path,omitzero"`
 	Link  string `json:"link,omitzero"` // To the console.
+	// Resend is the command that sends a failed timer again.
+	Resend string `json:"resend,omitzero"`
 }
 
 // PayloadRun is the history entry that caused the alert.
@@ -98,7 +101,7 @@ func payloadJob(a job.Alert, link string) PayloadJob {
 	if a.Run.Kind() == job.Script {
 		return PayloadJob{ID: a.Run.Job.ID, Title: a.Title, Path: a.Run.URL}
 	}
-	return PayloadJob{ID: a.Run.Job.ID, Title: a.Title, URL: target(a.Run), Link: link}
+	return PayloadJob{ID: a.Run.Job.ID, Title: a.Title, Timer: a.Run.Timer, URL: target(a.Run), Link: link, Resend: resendCommand(a)}
 }
 
 func payloadRun(r job.Run) PayloadRun {

@@ -3,6 +3,7 @@ package notify
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"maps"
 	"slices"
 	"strconv"
@@ -62,12 +63,18 @@ func (s *Sender) jobLink(a job.Alert) string {
 	if s.cfg.PublicURL == "" || a.Event == job.EventTest || a.Event.OfNode() || a.Run.Kind() == job.Script && a.Run.User == job.System {
 		return ""
 	}
+	if a.Run.Timer != "" {
+		return s.consoleLink(a.Run.User) + "timers/" + url.PathEscape(a.Run.Timer)
+	}
 	return fmt.Sprintf("%s/ui/jobs/%d", s.cfg.PublicURL, a.Run.Job.ID)
 }
 
 func headline(a job.Alert) string {
 	if a.Run.Kind() == job.CheckIn {
 		return checkInHeadline(a)
+	}
+	if a.Run.Timer != "" {
+		return timerHeadline(a)
 	}
 	who := "Job"
 	switch {
@@ -141,7 +148,7 @@ func facts(a job.Alert) []fact {
 		return []fact{{"Detail", oneLine(r.Text)}, {"Noticed", date(a.Time)}, {"See", "carillon cluster status"}}
 	}
 	if r.Outcome == job.Running {
-		return runningFacts(r)
+		return runningFacts(a)
 	}
 	if r.Kind() == job.CheckIn {
 		return checkInFacts(r)
@@ -161,10 +168,12 @@ func facts(a job.Alert) []fact {
 		list = append(list, fact{"Certificate valid until", date(r.CertExpiry)})
 	}
 	if r.Kind() != job.Script {
-		list = append(list, fact{"Job id", strconv.FormatInt(int64(r.Job.ID), 10)})
+		list = append(list, whichJob(a)...)
 	}
 	return slices.DeleteFunc(list, func(f fact) bool { return f.Value == "" })
 }
+
+func jobID(r job.Run) fact { return fact{"Job id", strconv.FormatInt(int64(r.Job.ID), 10)} }
 
 // triggerWords is empty for a planned firing.
 func triggerWords(r job.Run) string {
