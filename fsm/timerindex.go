@@ -145,6 +145,16 @@ func (s *State) NextTimer(user job.UserID) (next int64) {
 	return next
 }
 
+// FirstTimer is NextTimer for all users.
+func (s *State) FirstTimer() (first int64) {
+	for _, due := range s.timerIndex.due {
+		if own, _ := due.First(); first == 0 || own < first {
+			first = own
+		}
+	}
+	return first
+}
+
 // TimerCounts sums up a user's timers.
 func (s *State) TimerCounts(user job.UserID) TimerCounts { return s.timerIndex.counts[user] }
 

@@ -105,6 +105,11 @@ func (n *Node) gauges() []gauge {
 		{"ready", "1 if this node is caught up and can take writes.", func() float64 { return oneIf(n.Service.Ready()) }},
 		{"paused", "1 while an operator has paused the cluster.", func() float64 { return oneIf(fsm.Get(n.machine, (*fsm.State).Paused)) }},
 		{"jobs", "HTTP jobs in the catalog.", state((*fsm.State).TotalJobs)},
+		{"timers_waiting", "Timers that have yet to fire, or are under way.", state(func(st *fsm.State) int { return st.TotalTimers().All - st.TotalTimers().Failed })},
+		{"timers_failed", "Timers that have failed for good, and are kept.", state(func(st *fsm.State) int { return st.TotalTimers().Failed })},
+		{"timers_bytes", "The memory that timers take, as timer-memory counts it.", state(func(st *fsm.State) int { return int(st.TotalTimers().Bytes) })},
+		{"timers_limit_bytes", "This node's timer-memory.", func() float64 { return float64(n.config.TimerMemory) }},
+		{"timers_overdue_seconds", "How long ago the oldest timer that has not been claimed was due, or 0.", state(timersOverdue)},
 		{"members", "Members of the cluster.", state(func(st *fsm.State) int { return len(st.Members()) })},
 		{"members_down", "Members that the leader has lost touch with.", state(membersDown)},
 		{"agents", "Agents that the cluster knows.", state(func(st *fsm.State) int { return len(st.Agents()) })},
@@ -133,6 +138,13 @@ func (n *Node) gauges() []gauge {
 func oneIf(condition bool) float64 {
 	if condition {
 		return 1
+	}
+	return 0
+}
+
+func timersOverdue(st *fsm.State) int {
+	if first := st.FirstTimer(); first != 0 {
+		return int(max(time.Now().Unix()-first, 0))
 	}
 	return 0
 }

@@ -102,10 +102,11 @@ func Open(config Config) (_ *Node, err error) {
 		Node: n.Cluster.ID(), Process: n.Cluster.Process(), Machine: n.machine,
 		Prepare: n.runners().prepare, Save: n.saveResponse, Burst: n.makeWay, Now: time.Now, Log: n.log,
 	}, n.Cluster)
+	n.config.TimerMemory = cmp.Or(config.TimerMemory, defaultTimerMemory())
 	n.Service = service.New(service.Parts{
 		DataDir: config.Cluster.DataDir, Machine: n.machine, Cluster: n.Cluster, History: n.history,
 		Fetcher: n.fetcher, Files: n.files, Sender: n.sender, PublicURL: config.Notify.PublicURL, Log: n.log,
-		Provider: n.provider, AgentPolls: config.AgentPolls, TimerMemory: cmp.Or(config.TimerMemory, defaultTimerMemory()),
+		Provider: n.provider, AgentPolls: config.AgentPolls, TimerMemory: n.config.TimerMemory,
 	})
 	n.closers = append(n.closers, func() error { n.Service.Close(); return nil })
 	n.metrics = newMetrics(n)
