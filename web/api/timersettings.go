@@ -32,6 +32,9 @@ type TimerMembers struct {
 // Moment is a Unix second. It is read from a number or from RFC 3339 text, and rounded up.
 type Moment int64
 
+// MomentOf rounds a time up.
+func MomentOf(at time.Time) Moment { return Moment(at.Add(time.Second - 1).Unix()) }
+
 // UnmarshalJSONFrom implements json.UnmarshalerFrom.
 func (m *Moment) UnmarshalJSONFrom(from *jsontext.Decoder) error {
 	if from.PeekKind() == '"' {
@@ -39,7 +42,7 @@ func (m *Moment) UnmarshalJSONFrom(from *jsontext.Decoder) error {
 		if json.UnmarshalDecode(from, &at) != nil {
 			return job.Invalid("at", "needs Unix seconds as a number, or RFC 3339 text such as 2030-01-31T09:00:00Z")
 		}
-		*m = Moment(at.Add(time.Second - 1).Unix())
+		*m = MomentOf(at)
 		return nil
 	}
 	var seconds float64

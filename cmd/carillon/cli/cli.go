@@ -14,7 +14,7 @@ import (
 // Commands are the commands to add to the root.
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
-		jobCommand(), execCommand(), folderCommand(), exportCommand(), applyCommand(), importCommand(), scheduleCommand(),
+		jobCommand(), timerCommand(), execCommand(), folderCommand(), exportCommand(), applyCommand(), importCommand(), scheduleCommand(),
 		secretCommand(), destinationCommand(), calendarCommand(), alertCommand(), userCommand(), groupCommand(), keyCommand(), clusterCommand(), agentCommand(), backupCommand(),
 		memberCommand(), auditCommand(),
 	}

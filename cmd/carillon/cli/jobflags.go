@@ -28,6 +28,8 @@ type jobFlags struct {
 	secret string
 	// refused is why an edit could not be made.
 	refused error
+	// ofTimer leaves --at to timerFlags.
+	ofTimer bool
 }
 
 // add adds the flags of the settings that are wanted.
@@ -244,7 +246,7 @@ func (f *jobFlags) applySchedule(sched *api.Schedule) error {
 	if f.flags.Changed("tz") {
 		sched.Timezone = f.zone
 	}
-	if f.flags.Changed("at") {
+	if f.flags.Changed("at") && !f.ofTimer {
 		at, err := comingTime("--at", f.at, sched.Timezone)
 		if err != nil {
 			return err
@@ -265,6 +267,15 @@ func (f *jobFlags) applySchedule(sched *api.Schedule) error {
 
 // comingTime reads a time that must lie ahead, and gives it in the zone.
 func comingTime(flag, text, zoneName string) (time.Time, error) {
+	at, err := timeInZone(flag, text, zoneName)
+	if err == nil && at.Before(time.Now()) {
+		return at, fail(exitInvalid, "%s: %s has passed", flag, at.Format(time.DateTime+" MST"))
+	}
+	return at, err
+}
+
+// timeInZone is comingTime for any time.
+func timeInZone(flag, text, zoneName string) (time.Time, error) {
 	zone, err := schedule.LoadZone(strings.TrimSpace(zoneName))
 	if err != nil {
 		return time.Time{}, fail(exitInvalid, "--tz: %v", err)
@@ -280,8 +291,5 @@ func comingTime(flag, text, zoneName string) (time.Time, error) {
 	if err != nil {
 		return at, fail(exitInvalid, "%s: %v", flag, err)
 	}
-	if at = at.In(zone); at.Before(time.Now()) {
-		return at, fail(exitInvalid, "%s: %s has passed", flag, at.Format(time.DateTime+" MST"))
-	}
-	return at, nil
+	return at.In(zone), nil
 }

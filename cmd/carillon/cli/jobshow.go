@@ -127,41 +127,49 @@ func (l *detailLines) add(applies bool, label, format string, args ...any) {
 }
 
 func detailRows(d *details, addr, folder string, calendars []*job.Calendar) []row {
-	lines, j := detailLines{{"ID:", d.JobID}}, d.Settings()
+	lines := detailLines{{"ID:", d.JobID}}
+	lines.addSettings(d, addr, folder, calendars, func(*job.Setting) bool { return true })
+	return lines
+}
+
+func (l *detailLines) addSettings(d *details, addr, folder string, calendars []*job.Calendar, wanted func(*job.Setting) bool) {
+	j := d.Settings()
 	for _, s := range job.Settings {
+		if !wanted(s) {
+			continue
+		}
 		switch s.Key {
 		case "folder":
-			lines.add(folder != "", "Folder", "%s", folder)
-			lines.add(d.Set != "", "Set", "%s", d.Set)
+			l.add(folder != "", "Folder", "%s", folder)
+			l.add(d.Set != "", "Set", "%s", d.Set)
 		case "enabled":
-			lines.addState(&d.Job)
+			l.addState(&d.Job)
 		case "cron":
-			lines.addSchedule(d, calendars)
+			l.addSchedule(d, calendars)
 		case "ping_id":
-			lines.add(d.PingPath != "", "Ping URL", "%s%s", addr, d.PingPath)
-			lines.add(d.PingPath == "" && j.PingID != "", "Ping URL", "%s%s%s (--secrets shows it)", addr, job.PingPrefix, job.Hidden)
+			l.add(d.PingPath != "", "Ping URL", "%s%s", addr, d.PingPath)
+			l.add(d.PingPath == "" && j.PingID != "", "Ping URL", "%s%s%s (--secrets shows it)", addr, job.PingPrefix, job.Hidden)
 		case "method":
 			script := job.KindByID(d.JobID) == job.Script
-			lines.add(script, "Script", "%s", j.URL)
-			lines.add(!script && j.Kind() != job.CheckIn, "Request", "%s %s", j.Method, j.URL)
+			l.add(script, "Script", "%s", j.URL)
+			l.add(!script && j.Kind() != job.CheckIn, "Request", "%s %s", j.Method, j.URL)
 		case "headers":
 			for _, h := range j.Headers {
-				lines.add(true, "Header", "%s: %s", h.Name, h.Value)
+				l.add(true, "Header", "%s: %s", h.Name, h.Value)
 			}
 		case "alerts":
-			lines.add(true, "Alerts", "%s", strings.Join(jobsfile.Alerts(j.Notify), ", "))
+			l.add(true, "Alerts", "%s", strings.Join(jobsfile.Alerts(j.Notify), ", "))
 		default:
 			if s.Show.After == "" {
-				lines.addPlain(s, j)
+				l.addPlain(s, j)
 			}
 		}
 		for _, follower := range job.Settings {
 			if s.Key != "" && follower.Show.After == s.Key {
-				lines.addPlain(follower, j)
+				l.addPlain(follower, j)
 			}
 		}
 	}
-	return lines
 }
 
 func (l *detailLines) addPlain(s *job.Setting, j *job.Job) {

@@ -91,17 +91,25 @@ func (s *session) readKey(file string) (string, error) {
 	return string(key), nil
 }
 
-// readInput reads a file, or for "-" standard input. It stops one byte past the limit, for the caller to refuse.
-func (s *session) readInput(path string, limit int64) ([]byte, error) {
-	in := s.cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, fail(exitInvalid, "%v", err)
-		}
-		defer file.Close()
-		in = file
+// openInput opens a file, or for "-" standard input.
+func (s *session) openInput(path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(s.cmd.InOrStdin()), nil
 	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fail(exitInvalid, "%v", err)
+	}
+	return file, nil
+}
+
+// readInput reads what openInput opens. It stops one byte past the limit, for the caller to refuse.
+func (s *session) readInput(path string, limit int64) ([]byte, error) {
+	in, err := s.openInput(path)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
 	data, err := io.ReadAll(io.LimitReader(in, limit+1))
 	if err != nil {
 		return nil, fail(exitInvalid, "%v", err)
