@@ -45,23 +45,38 @@ func (s *State) accessOf(j *job.Job) (access job.Access, needed bool) {
 	return access, true
 }
 
+// namedThing is something of a user's that jobs and timers refer to by its name.
+type namedThing struct {
+	kind job.Subject
+	user job.UserID
+	name string
+}
+
+func (s *State) namedBy(thing namedThing) job.Uses {
+	return job.Uses{Jobs: s.jobsNaming[thing], Timers: s.timersNaming[thing]}
+}
+
 // countUses keeps track of the groups, secrets, calendars, channels, destinations and other jobs that jobs name, which then cannot be deleted.
 func (s *State) countUses(j *job.Job, n int) {
 	s.groupJobs.add(j.Group, n)
 	s.links.count(j, n)
 	s.listing.count(j, n)
 	s.countOwned(j, n)
+	naming := s.jobsNaming
+	if j.Timer {
+		naming = s.timersNaming
+	}
 	for _, name := range j.SecretsUsed() {
-		s.secretJobs.add(ownedName{j.User, name}, n)
+		naming.add(namedThing{job.OfSecret, j.User, name}, n)
 	}
 	for _, name := range j.Except {
-		s.calendarJobs.add(ownedName{j.User, name}, n)
+		naming.add(namedThing{job.OfCalendar, j.User, name}, n)
 	}
 	for _, name := range j.Channels {
-		s.channelJobs.add(ownedName{j.BelongsTo(), name}, n)
+		naming.add(namedThing{job.OfChannel, j.BelongsTo(), name}, n)
 	}
 	if j.Destination != "" {
-		s.destinationJobs.add(ownedName{j.User, j.Destination}, n)
+		naming.add(namedThing{job.OfDestination, j.User, j.Destination}, n)
 	}
 }
 

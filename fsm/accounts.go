@@ -314,7 +314,7 @@ func (s *State) checkDeletion(group job.GroupID) *job.Error {
 // checkNoJobsIn keeps a group from being deleted under its jobs, which would then get chronos's limits.
 func (s *State) checkNoJobsIn(group job.GroupID) *job.Error {
 	if n := s.groupJobs[group]; n > 0 {
-		return job.Errorf(job.CodeConflict, "this group still has jobs (%d); move them to another group first", n)
+		return job.Errorf(job.CodeConflict, "this group still has jobs or timers (%d); move them to another group first", n)
 	}
 	for _, chores := range s.t.Chores {
 		if slices.ContainsFunc(chores, func(c chore) bool { return c.Change.Group != nil && *c.Change.Group == group }) {

@@ -28,9 +28,9 @@ func (s *State) CalendarsFor(j *job.Job) (named []*job.Calendar) {
 	return named
 }
 
-// CalendarJobs counts the jobs that name one of a user's calendars.
-func (s *State) CalendarJobs(user job.UserID, name string) int {
-	return s.calendarJobs[ownedName{user, name}]
+// UsesOfCalendar counts the jobs and timers that name one of a user's calendars.
+func (s *State) UsesOfCalendar(user job.UserID, name string) job.Uses {
+	return s.namedBy(namedThing{job.OfCalendar, user, name})
 }
 
 func (s *State) checkExcept(j *job.Job) *job.Error {
@@ -96,8 +96,8 @@ type DeleteCalendar struct {
 func (DeleteCalendar) kind() Kind { return kindDeleteCalendar }
 
 func (op DeleteCalendar) apply(st *step) Reply {
-	if jobs := st.CalendarJobs(op.User, op.Name); jobs > 0 {
-		return refuse(job.CodeConflict, "the calendar %s is still used by %s", op.Name, job.Uses{Jobs: jobs})
+	if uses := st.UsesOfCalendar(op.User, op.Name); uses != (job.Uses{}) {
+		return refuse(job.CodeConflict, "the calendar %s is still used by %s", op.Name, uses)
 	}
 	if !st.t.Calendars.remove(st, op.User, op.Name) {
 		return Reply{Err: job.NoCalendar(op.Name)}

@@ -27,9 +27,9 @@ func (s *State) ChannelNamed(user job.UserID, name string) *job.Channel {
 	return nil
 }
 
-// UsesOfChannel counts the jobs and folders that name a channel.
+// UsesOfChannel counts the jobs, timers and folders that name a channel.
 func (s *State) UsesOfChannel(c *job.Channel) job.Uses {
-	uses := job.Uses{Jobs: s.channelJobs[ownedName{c.User, c.Name}]}
+	uses := s.namedBy(namedThing{job.OfChannel, c.User, c.Name})
 	for _, f := range s.t.Folders[c.User] {
 		if slices.Contains(f.Channels, c.Name) {
 			uses.Folders++

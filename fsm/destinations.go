@@ -22,7 +22,7 @@ func (s *State) Destination(user job.UserID, name string) *job.Destination {
 
 // DestinationLoad is what a destination has in hand.
 type DestinationLoad struct {
-	Jobs int // That name it.
+	job.Uses // The jobs and timers that name it.
 	// Waiting counts the runs in its queue, and Running those that have left it and have no result yet.
 	// Only a destination with a limit has either.
 	Waiting, Running int
@@ -31,7 +31,7 @@ type DestinationLoad struct {
 // LoadOf says how much one of a user's destinations is used.
 func (s *State) LoadOf(user job.UserID, destination string) DestinationLoad {
 	id := QueueID{user, destination}
-	return DestinationLoad{Jobs: s.destinationJobs[ownedName{user, destination}], Waiting: s.QueueLength(id), Running: s.queues[id].heldByAll()}
+	return DestinationLoad{Uses: s.namedBy(namedThing{job.OfDestination, user, destination}), Waiting: s.QueueLength(id), Running: s.queues[id].heldByAll()}
 }
 
 // PutDestination makes a destination, or replaces the one whose revision it has.
@@ -63,8 +63,8 @@ type DeleteDestination struct {
 func (DeleteDestination) kind() Kind { return kindDeleteDestination }
 
 func (op DeleteDestination) apply(st *step) Reply {
-	if jobs := st.LoadOf(op.User, op.Name).Jobs; jobs > 0 {
-		return refuse(job.CodeConflict, "the destination %s is still used by %s", op.Name, job.Uses{Jobs: jobs})
+	if uses := st.LoadOf(op.User, op.Name).Uses; uses != (job.Uses{}) {
+		return refuse(job.CodeConflict, "the destination %s is still used by %s", op.Name, uses)
 	}
 	if !st.t.Destinations.remove(st, op.User, op.Name) {
 		return Reply{Err: job.NoDestination(op.Name)}

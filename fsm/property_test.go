@@ -196,7 +196,7 @@ type indexes struct {
 	busy                map[job.ID]jobFlights
 	waiting             map[job.UserID]int
 	keys                map[[32]byte]job.KeyID
-	uses                [4]tally[ownedName]
+	uses                [2]tally[namedThing]
 	timers              string
 	queued              map[QueueID][]*Flight
 	held                map[QueueID]tally[ProcessID]
@@ -212,7 +212,7 @@ type indexes struct {
 func derived(s *State) indexes {
 	all := indexes{
 		s.byUser.Len(), [2]map[ownedName]job.ID{namesIn(s.jobs), namesIn(s.timers)}, s.jobCount, s.groupJobs, s.busy, s.waiting, s.keyByHash,
-		[4]tally[ownedName]{s.secretJobs, s.destinationJobs, s.calendarJobs, s.channelJobs}, timerIndexOf(s), map[QueueID][]*Flight{}, map[QueueID]tally[ProcessID]{},
+		[2]tally[namedThing]{s.jobsNaming, s.timersNaming}, timerIndexOf(s), map[QueueID][]*Flight{}, map[QueueID]tally[ProcessID]{},
 		s.links, s.awaited, s.rangeTimes, s.passFlights,
 		nil, s.listing.inFolder, s.listing.timed, s.people.inTeam,
 	}

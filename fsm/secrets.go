@@ -17,11 +17,9 @@ func (s *State) Secret(user job.UserID, name string) *job.Secret {
 
 // UsesOfSecret counts what names one of a user's secrets.
 func (s *State) UsesOfSecret(user job.UserID, name string) job.Uses {
-	return job.Uses{
-		Jobs:         s.secretJobs[ownedName{user, name}],
-		Channels:     countNaming(s.t.Channels[user], name),
-		Destinations: countNaming(s.t.Destinations[user], name),
-	}
+	uses := s.namedBy(namedThing{job.OfSecret, user, name})
+	uses.Channels, uses.Destinations = countNaming(s.t.Channels[user], name), countNaming(s.t.Destinations[user], name)
+	return uses
 }
 
 func countNaming[T interface{ SecretsUsed() []string }](things []T, secret string) (n int) {

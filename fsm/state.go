@@ -24,10 +24,9 @@ type State struct {
 	// byOwner and scriptCount have the scripts that belong to users.
 	byOwner     *btree.BTreeG[ownedID]
 	scriptCount tally[job.UserID]
-	// secretJobs and destinationJobs count the jobs that name each of those.
-	secretJobs, destinationJobs tally[ownedName]
-	calendarJobs, channelJobs   tally[ownedName]
-	queues                      map[QueueID]*queue
+	// jobsNaming and timersNaming count those that name each secret, destination, calendar and channel.
+	jobsNaming, timersNaming tally[namedThing]
+	queues                   map[QueueID]*queue
 
 	flightIndex flightIndex
 	outbox      *outboxIndex
@@ -160,13 +159,13 @@ func stateOf(t tables) *State {
 
 		byOwner: btree.NewG(treeDegree, ownedID.less), scriptCount: tally[job.UserID]{},
 
-		secretJobs: tally[ownedName]{}, destinationJobs: tally[ownedName]{}, calendarJobs: tally[ownedName]{},
+		jobsNaming: tally[namedThing]{}, timersNaming: tally[namedThing]{},
 		queues: map[QueueID]*queue{},
 
 		links:   links{steps: map[ownedName][]job.ID{}, scripts: map[ownedName]job.ID{}},
 		awaited: tally[job.UserID]{}, passFlights: tally[job.RunID]{}, rangeTimes: tally[job.UserID]{},
 	}
-	s.channelJobs, s.pages = tally[ownedName]{}, newPages(t.Incidents)
+	s.pages = newPages(t.Incidents)
 	s.checkIns = newCheckIns()
 	s.slowAgenda = newSlowAgenda()
 	s.flightIndex, s.outbox = newFlightIndex(), newOutboxIndex(&t)

@@ -24,10 +24,14 @@ func label(field string, text *string) error {
 	return job.CheckText(field, *text, job.MaxName)
 }
 
-// User is an account, with the number of its jobs.
+// User is an account, with the numbers of its jobs and timers.
 type User struct {
 	job.User
-	Jobs int
+	Jobs, Timers int
+}
+
+func userView(st *fsm.State, u job.User) User {
+	return User{u, st.JobCount(u.ID), st.TimerCounts(u.ID).All}
 }
 
 // Users lists the registered users by id, for an administrator.
@@ -35,7 +39,7 @@ func (s *Service) Users(ctx context.Context, c Caller) ([]User, error) {
 	users, err := read(ctx, s, &c, fsm.Oversee, func(st *fsm.State) ([]User, error) {
 		users := make([]User, 0, st.UserCount())
 		for u := range st.AllUsers() {
-			users = append(users, User{u, st.JobCount(u.ID)})
+			users = append(users, userView(st, u))
 		}
 		return users, nil
 	})
@@ -47,7 +51,7 @@ func (s *Service) Users(ctx context.Context, c Caller) ([]User, error) {
 func (s *Service) UsersCalled(ctx context.Context, c Caller, ref string) ([]User, error) {
 	return read(ctx, s, &c, fsm.Oversee, func(st *fsm.State) (users []User, _ error) {
 		if u, ok := userByRef(st, ref); ok {
-			users = append(users, User{u, st.JobCount(u.ID)})
+			users = append(users, userView(st, u))
 		}
 		return users, nil
 	})
@@ -144,6 +148,7 @@ func editedGroup(old job.Group, edit func(*job.Group)) (fsm.Op, error) {
 		job.CheckRange("maxSize", limits.MaxSize, 1, MaxGroupSize),
 		job.CheckRange("maxFailures", limits.MaxFailures, job.NeverDisable, 1<<30),
 		job.CheckRange("maxJobs", limits.MaxJobs, 0, 1<<30),
+		job.CheckRange("maxTimers", limits.MaxTimers, 0, 1<<30),
 	)
 	return fsm.PutGroups{Groups: []job.Group{g}}, err
 }

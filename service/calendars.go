@@ -8,17 +8,17 @@ import (
 	"carillon/job"
 )
 
-// Calendar is a calendar with the number of jobs that name it.
+// Calendar is a calendar with the jobs and timers that name it.
 type Calendar struct {
 	job.Calendar
-	Jobs int
+	Uses job.Uses
 }
 
 // Calendars lists the caller's calendars by name.
 func (s *Service) Calendars(ctx context.Context, c Caller) ([]Calendar, error) {
 	return read(ctx, s, &c, fsm.View, func(st *fsm.State) (all []Calendar, _ error) {
 		for _, found := range st.CalendarsOf(c.User) {
-			all = append(all, Calendar{found, st.CalendarJobs(c.User, found.Name)})
+			all = append(all, Calendar{found, st.UsesOfCalendar(c.User, found.Name)})
 		}
 		return all, nil
 	})
@@ -28,7 +28,7 @@ func (s *Service) Calendars(ctx context.Context, c Caller) ([]Calendar, error) {
 func (s *Service) Calendar(ctx context.Context, c Caller, name string) (Calendar, error) {
 	return read(ctx, s, &c, fsm.View, func(st *fsm.State) (Calendar, error) {
 		if found := st.Calendar(c.User, name); found != nil {
-			return Calendar{*found, st.CalendarJobs(c.User, name)}, nil
+			return Calendar{*found, st.UsesOfCalendar(c.User, name)}, nil
 		}
 		return Calendar{}, job.NoCalendar(job.Clip(name, job.MaxName))
 	})

@@ -78,7 +78,7 @@ func (s *rest) listUsers(c *call, q *api.UserQuery) (_ api.UserList, err error) 
 	}
 	return api.UserList{Users: convert(users, func(u service.User) api.User {
 		shown := api.UserOf(u.User)
-		shown.Jobs = u.Jobs
+		shown.Jobs, shown.Timers = u.Jobs, u.Timers
 		return shown
 	})}, err
 }

@@ -52,7 +52,7 @@ func (s *rest) alertOf(a job.Alert) api.Alert {
 
 func channelOf(c service.Channel) api.Channel {
 	shown := api.ChannelOf(c.Channel)
-	shown.Jobs, shown.Folders, shown.Pending, shown.Problem = c.Uses.Jobs, c.Uses.Folders, c.Pending, c.Problem
+	shown.Jobs, shown.Timers, shown.Folders, shown.Pending, shown.Problem = c.Uses.Jobs, c.Uses.Timers, c.Uses.Folders, c.Pending, c.Problem
 	return shown
 }
 

@@ -14,7 +14,7 @@ type calendarPatchQuery struct {
 }
 
 func calendarOf(c service.Calendar) api.Calendar {
-	return api.Calendar{Name: c.Name, Dates: api.DatesOf(&c.Calendar), Jobs: c.Jobs}
+	return api.Calendar{Name: c.Name, Dates: api.DatesOf(&c.Calendar), Jobs: c.Uses.Jobs, Timers: c.Uses.Timers}
 }
 
 func (s *rest) calendarRoutes() {

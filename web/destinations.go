@@ -13,7 +13,7 @@ type destinationPatchQuery struct {
 
 func destinationOf(d service.Destination) api.Destination {
 	shown := api.DestinationOf(d.Destination)
-	shown.Jobs, shown.Waiting, shown.Running = d.Load.Jobs, d.Load.Waiting, d.Load.Running
+	shown.Jobs, shown.Timers, shown.Waiting, shown.Running = d.Load.Jobs, d.Load.Timers, d.Load.Waiting, d.Load.Running
 	return shown
 }
 

@@ -10,7 +10,7 @@ type ofName struct {
 }
 
 func secretOf(s service.Secret) api.Secret {
-	return api.Secret{Name: s.Name, Hosts: s.Hosts, Changed: s.Changed, UsedBy: api.Uses{Jobs: s.Uses.Jobs, Channels: s.Uses.Channels, Destinations: s.Uses.Destinations}}
+	return api.Secret{Name: s.Name, Hosts: s.Hosts, Changed: s.Changed, UsedBy: api.Uses{Jobs: s.Uses.Jobs, Timers: s.Uses.Timers, Channels: s.Uses.Channels, Destinations: s.Uses.Destinations}}
 }
 
 func (s *rest) secretRoutes() {

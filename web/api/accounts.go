@@ -10,6 +10,7 @@ type User struct {
 	Admin   bool        `json:"admin"`
 	Subject string      `json:"subject,omitempty" readOnly:"true" doc:"Who they are at the sign-in provider, if they came through it"`
 	Jobs    int         `json:"jobs" readOnly:"true"`
+	Timers  int         `json:"timers,omitzero" readOnly:"true"`
 }
 
 // UserOf shows a user.

@@ -6,7 +6,8 @@ import "carillon/job"
 type Calendar struct {
 	Name string `json:"name" readOnly:"true"`
 	Dates
-	Jobs int `json:"jobs" readOnly:"true" doc:"Jobs that name it"`
+	Jobs   int `json:"jobs" readOnly:"true" doc:"Jobs that name it"`
+	Timers int `json:"timers,omitzero" readOnly:"true" doc:"Timers that name it"`
 }
 
 // Dates is what a calendar holds.

@@ -13,6 +13,7 @@ type Channel struct {
 	Template  string          `json:"template,omitzero" doc:"For a webhook: discord, teams, ntfy, or the text of a template for the body"`
 	Endpoint  string          `json:"endpoint,omitzero" doc:"For PagerDuty: the URL of the Events API, if not the usual one"`
 	Jobs      int             `json:"jobs,omitzero" readOnly:"true" doc:"Jobs that name it"`
+	Timers    int             `json:"timers,omitzero" readOnly:"true" doc:"Timers that name it"`
 	Folders   int             `json:"folders,omitzero" readOnly:"true" doc:"Folders that name it"`
 	Pending   int             `json:"pending" readOnly:"true" doc:"Alerts that have yet to leave"`
 	Problem   string          `json:"problem" readOnly:"true" doc:"Why the last attempt to send failed"`

@@ -12,6 +12,7 @@ type Destination struct {
 	OAuth2      OAuth2         `json:"oauth2,omitzero"`
 	TLS         DestinationTLS `json:"tls,omitzero"`
 	Jobs        int            `json:"jobs" readOnly:"true" doc:"Jobs that name it"`
+	Timers      int            `json:"timers,omitzero" readOnly:"true" doc:"Timers that name it"`
 	Waiting     int            `json:"waiting" readOnly:"true" doc:"Runs in its queue"`
 	Running     int            `json:"running" readOnly:"true" doc:"Runs that count towards its limits now"`
 }

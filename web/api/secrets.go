@@ -13,6 +13,7 @@ type Secret struct {
 // Uses counts what names a secret.
 type Uses struct {
 	Jobs         int `json:"jobs"`
+	Timers       int `json:"timers,omitzero"`
 	Channels     int `json:"channels"`
 	Destinations int `json:"destinations"`
 }
@@ -45,5 +46,5 @@ type Saved struct {
 }
 
 func (u Uses) String() string {
-	return job.Uses{Jobs: u.Jobs, Channels: u.Channels, Destinations: u.Destinations}.String()
+	return job.Uses{Jobs: u.Jobs, Timers: u.Timers, Channels: u.Channels, Destinations: u.Destinations}.String()
 }

@@ -128,7 +128,7 @@ func changeUser(v *visit) error {
 		if v.confirmed() {
 			return v.finish(v.svc.DeleteUser(v.ctx, v.caller, u.ID), home+"/settings/users", "The user was deleted.")
 		}
-		detail := "Their keys, secrets, destinations, folders, alert channels and " + plural(u.Jobs, "job") + " are deleted too. This cannot be undone."
+		detail := "Their keys, secrets, destinations, folders, alert channels and " + job.Uses{Jobs: u.Jobs, Timers: u.Timers}.OrNoJobs() + " are deleted too. This cannot be undone."
 		return v.ask("settings", question{"Delete “" + u.Name + "”?", detail, "Delete user", back})
 	}
 	f, edited := v.submitted(), u.User
@@ -166,6 +166,7 @@ func groupBindings(g *job.Group) []binding {
 		bindNumber("maxSize", &l.MaxSize), bindTick("truncate", &l.Truncate), bindNumber("priority", &l.Priority),
 		blankFor(bindNumber("maxFailures", &l.MaxFailures), &l.MaxFailures, job.NeverDisable, l.MaxFailures == job.NeverDisable),
 		blankFor(bindNumber("maxJobs", &l.MaxJobs), &l.MaxJobs, 0, l.MaxJobs == 0),
+		blankFor(bindNumber("maxTimers", &l.MaxTimers), &l.MaxTimers, 0, l.MaxTimers == 0),
 	}
 }
 

@@ -81,7 +81,7 @@ func showChannel(s *session, args []string) error {
 		return err
 	}
 	c := channels[0]
-	uses := job.Uses{Jobs: c.Jobs, Folders: c.Folders}.String()
+	uses := job.Uses{Jobs: c.Jobs, Timers: c.Timers, Folders: c.Folders}.String()
 	lines := detailLines{{"ID:", c.ChannelID}}
 	for _, line := range [][2]string{
 		{"Name", c.Name}, {"Kind", string(c.Kind)}, {"Target", c.Target}, {"Endpoint", c.Endpoint}, {"Events", eventsOf(c)},

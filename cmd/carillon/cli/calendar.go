@@ -42,7 +42,7 @@ func calendarCommand() *cobra.Command {
 			}
 			stored, _ := found.Stored() // The node has accepted it.
 			return show(s, found, func() {
-				s.table(row{"Name:", found.Name}, row{"Used by:", count(found.Jobs, "job")})
+				s.table(row{"Name:", found.Name}, row{"Used by:", job.Uses{Jobs: found.Jobs, Timers: found.Timers}.OrNoJobs()})
 				s.showDates(&stored, time.Local)
 			})
 		}),

@@ -48,7 +48,7 @@ func destinationLines(d *api.Destination) detailLines {
 	lines := detailLines{{"Name:", d.Name}, {"Hosts:", cmp.Or(strings.Join(d.Hosts, ", "), "any")}}
 	lines.add(d.Concurrency > 0, "Concurrency", "%d at once", d.Concurrency)
 	lines.add(d.Rate > 0, "Rate", "%v a second", d.Rate)
-	lines.add(true, "Used by", "%s", count(d.Jobs, "job"))
+	lines.add(true, "Used by", "%s", job.Uses{Jobs: d.Jobs, Timers: d.Timers}.OrNoJobs())
 	lines.add(hasLimit(d), "Load", "%d running, %d waiting", d.Running, d.Waiting)
 	for _, line := range [][2]string{
 		{"Proxy", d.Proxy}, {"Token URL", d.OAuth2.TokenURL}, {"Client id", d.OAuth2.ClientID}, {"Client secret", d.OAuth2.ClientSecret},

@@ -17,7 +17,7 @@ func groupCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return list(s, groups, "", row{"ID", "TITLE", "TIMEOUT", "MAX TIMEOUT", "MAX SIZE", "MAX FAILURES", "MAX JOBS", "PRIORITY"}, groupRow)
+			return list(s, groups, "", row{"ID", "TITLE", "TIMEOUT", "MAX TIMEOUT", "MAX SIZE", "MAX FAILURES", "MAX JOBS", "PRIORITY", "MAX TIMERS"}, groupRow)
 		}),
 		remote("rm GROUP", "Delete a group that no user or job is in", func(s *session, args []string) error {
 			g, err := s.group(args[0])
@@ -34,6 +34,7 @@ func groupRow(g api.Group) row {
 		g.GroupID, g.Title, jobsfile.Span(g.DefaultTimeout), jobsfile.Span(g.MaxTimeout),
 		fmt.Sprint(g.MaxSize, choose(g.Truncate, " (truncate)", "")),
 		choose(g.MaxFailures == job.NeverDisable, "any", fmt.Sprint(g.MaxFailures)), choose(g.MaxJobs == 0, "any", fmt.Sprint(g.MaxJobs)), g.Priority,
+		g.Stored().Limits.MostTimers(),
 	}
 }
 
@@ -53,6 +54,7 @@ func addGroupFlags(st *settings[api.Group], cmd *cobra.Command) {
 	st.toggle("truncate", "read a longer answer to its end and keep its start; with =false it fails the run", func(g *api.Group, on bool) { g.Truncate = on })
 	setting(st, "max-failures", "maxFailures", "a job survives `N` failures in a row; -1 never disables it", asNumber[int32], func(g *api.Group) *int32 { return &g.MaxFailures })
 	setting(st, "max-jobs", "maxJobs", "each user may have `N` jobs; 0 is any number", asNumber[int32], func(g *api.Group) *int32 { return &g.MaxJobs })
+	setting(st, "max-timers", "maxTimers", "each user may have `N` timers; 0 is as many as --max-jobs, or without that 20,000,000", asNumber[int32], func(g *api.Group) *int32 { return &g.MaxTimers })
 	setting(st, "priority", "priority", "jobs of a group with a higher `N` start first", asNumber[int8], func(g *api.Group) *int8 { return &g.Priority })
 }
 

@@ -123,12 +123,12 @@ func userRemoveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if u.Jobs > 0 && !withJobs {
-			return fail(exitConflict, "%s has %s; give --with-jobs to delete them too", u.Name, count(u.Jobs, "job"))
+		if u.Jobs+u.Timers > 0 && !withJobs {
+			return fail(exitConflict, "%s has %s; give --with-jobs to delete them too", u.Name, job.Uses{Jobs: u.Jobs, Timers: u.Timers})
 		}
 		return s.done(s.node.DeleteUser(s, u.UserID), "Deleted user %d.", u.UserID)
 	})
-	cmd.Flags().BoolVar(&withJobs, "with-jobs", false, "delete the user's jobs too")
+	cmd.Flags().BoolVar(&withJobs, "with-jobs", false, "delete the user's jobs and timers too")
 	return cmd
 }
 
