@@ -3,8 +3,8 @@ package notify
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"maps"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"

@@ -228,7 +228,7 @@ func (t thingPlanner) foldersOf(jobs []job.Listed) error {
 	return nil
 }
 
-// warnOfBystanders says what the pending things do to the jobs that the plan leaves out.
+// warnOfBystanders says what the pending things do to the jobs that the plan leaves out, and to timers.
 func (s *Service) warnOfBystanders(c Caller, p *plan) {
 	if c.pending == nil || len(p.things) == len(p.revised.Folders) && !slices.ContainsFunc(p.revised.Folders, isStored) {
 		return
@@ -241,12 +241,26 @@ func (s *Service) warnOfBystanders(c Caller, p *plan) {
 		if planned[j.ID] {
 			continue
 		}
-		for _, u := range s.unheeded(c.pending, j.Job) {
-			if !slices.Contains(s.unheeded(nil, j.Job), u) {
-				c.about(j.Key()).warn(u.Field, "%s", u.Message)
-			}
+		for _, u := range s.newlyUnheeded(c.pending, j.Job) {
+			c.about(j.Key()).warn(u.Field, "%s", u.Message)
 		}
 	}
+	var first []job.Unheeded // Timers come in thousands that are alike, so they share one warning.
+	timers := s.nameFitting(c, s.walkFirstTimers(c), func(t *job.Job) bool {
+		found := s.newlyUnheeded(c.pending, t)
+		if len(first) == 0 {
+			first = found
+		}
+		return len(found) > 0
+	})
+	for _, u := range first {
+		c.warn(u.Field, "for %s: %s", timers, u.Message)
+	}
+}
+
+// newlyUnheeded lists the settings of j that are obeyed now, and would not be with the pending things.
+func (s *Service) newlyUnheeded(pending *fsm.Pending, j *job.Job) []job.Unheeded {
+	return slices.DeleteFunc(s.unheeded(pending, j), func(u job.Unheeded) bool { return slices.Contains(s.unheeded(nil, j), u) })
 }
 
 func isStored[T any](r Revised[T]) bool { return r.Before != nil }

@@ -160,7 +160,7 @@ func (s *Service) settleChannel(c Caller, channel *job.Channel) error {
 	return channel.CheckSecrets(fsm.Get(s.parts.Machine, func(st *fsm.State) *job.Access { return st.AccessOf(channel.Request()) }))
 }
 
-// DeleteChannel removes one of the caller's channels, unless a job or a folder names it.
+// DeleteChannel removes one of the caller's channels, unless a job, a timer or a folder names it.
 func (s *Service) DeleteChannel(ctx context.Context, c Caller, id job.ChannelID) error {
 	channel, err := read(ctx, s, &c, fsm.Manage, channelByID(c.User, id))
 	if err != nil {

@@ -125,7 +125,7 @@ func (s *Service) startSession(ctx context.Context, person sso.Person, rules []s
 	var newTeams []string
 	s.parts.Machine.Read(func(st *fsm.State) {
 		c = callerOf(st, key)
-		if teams := c.Rights.Teams; len(teams) == 1 && st.JobCount(c.User)+st.ScriptCount(c.User) == 0 {
+		if teams := c.Rights.Teams; len(teams) == 1 && st.JobCount(c.User)+st.ScriptCount(c.User)+st.TimerCounts(c.User).All == 0 {
 			started.Team = teams[0].Team
 		}
 		for _, id := range reply.IDs[1:] {

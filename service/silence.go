@@ -2,6 +2,7 @@ package service
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"carillon/fsm"
@@ -63,16 +64,23 @@ func (s *Service) warnOfSilence(c Caller) {
 	warnOf("slow alerts", job.EventSlow, slowUnheard)
 }
 
-// nameJobs names the first of the caller's jobs and scripts that fits, and counts the others. It is empty if none does.
-func (s *Service) nameJobs(c Caller, fits func(*job.Job) bool) (words string) {
+// nameJobs is nameFitting for the caller's scripts, jobs and timers.
+func (s *Service) nameJobs(c Caller, fits func(*job.Job) bool) string {
+	return s.nameFitting(c, inTurn(s.walkWithScripts(c, 0), s.walkFirstTimers(c)), fits)
+}
+
+// nameFitting names the first job of a walk that fits, and counts the others. It is empty if none does.
+func (s *Service) nameFitting(c Caller, walk iter.Seq[Job], fits func(*job.Job) bool) (words string) {
 	others := 0
-	for j := range s.walkWithScripts(c, 0) {
+	for j := range walk {
 		switch {
 		case !fits(j.Job):
 		case words != "":
 			others++
 		case j.Kind() == job.Script:
 			words = "the script " + j.Title
+		case j.Timer:
+			words = "the timer " + j.Name
 		case j.Name != "":
 			words = fmt.Sprintf("job %d (%s)", j.ID, j.Name)
 		default:
@@ -81,6 +89,9 @@ func (s *Service) nameJobs(c Caller, fits func(*job.Job) bool) (words string) {
 	}
 	if others > 0 {
 		words += fmt.Sprintf(" and %d more", others)
+	}
+	if words != "" && fsm.Get(s.parts.Machine, func(st *fsm.State) int { return st.TimerCounts(c.User).All }) > timersReviewed {
+		words += fmt.Sprintf(" (only the first %d timers were looked at)", timersReviewed)
 	}
 	return words
 }

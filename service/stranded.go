@@ -28,7 +28,7 @@ func (s *Service) strandedBy(change undo, j *job.Job) error {
 	return nil
 }
 
-// warnOfStrandedJobs names the first of the caller's jobs that the change has stranded, and counts the others.
+// warnOfStrandedJobs names the first of the caller's jobs and timers that the change has stranded, and counts the others.
 func (s *Service) warnOfStrandedJobs(c Caller, change undo, uses func(*job.Job) bool) {
 	var reason error
 	stranded := s.nameJobs(c, func(j *job.Job) bool {
@@ -45,7 +45,7 @@ func (s *Service) warnOfStrandedJobs(c Caller, change undo, uses func(*job.Job) 
 }
 
 func (s *Service) warnOfChangedDestination(c Caller, old *job.Destination) {
-	if fsm.Get(s.parts.Machine, func(st *fsm.State) int { return st.LoadOf(c.User, old.Name).Jobs }) == 0 {
+	if fsm.Get(s.parts.Machine, func(st *fsm.State) job.Uses { return st.LoadOf(c.User, old.Name).Uses }) == (job.Uses{}) {
 		return
 	}
 	s.warnOfStrandedJobs(c, func(a *job.Access) { a.Destination = old }, func(j *job.Job) bool { return j.Destination == old.Name })
@@ -53,7 +53,7 @@ func (s *Service) warnOfChangedDestination(c Caller, old *job.Destination) {
 
 func (s *Service) warnOfChangedSecret(c Caller, old, secret *job.Secret) {
 	change := func(a *job.Access) { a.Secrets = append([]*job.Secret{old}, a.Secrets...) } // The first of a name counts.
-	if fsm.Get(s.parts.Machine, func(st *fsm.State) job.Uses { return st.UsesOfSecret(c.User, old.Name) }).Jobs > 0 {
+	if uses := fsm.Get(s.parts.Machine, func(st *fsm.State) job.Uses { return st.UsesOfSecret(c.User, old.Name) }); uses.Jobs+uses.Timers > 0 {
 		s.warnOfStrandedJobs(c, change, func(j *job.Job) bool { return slices.Contains(j.SecretsUsed(), old.Name) })
 	}
 	for _, channel := range fsm.Get(s.parts.Machine, func(st *fsm.State) []job.Channel { return st.ChannelsOf(c.User) }) {

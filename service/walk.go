@@ -28,6 +28,22 @@ func (s *Service) walkWithScripts(c Caller, after job.ID) iter.Seq[Job] {
 	return inTurn(s.walkAll(c, after, (*fsm.State).ScriptsOwnedBy), s.walk(c, after))
 }
 
+// timersReviewed is how many of a user's timers are looked at for a warning. Going through millions would keep
+// somebody waiting who has to change a leaked secret.
+const timersReviewed = 100_000
+
+// walkFirstTimers yields the caller's oldest timers, up to timersReviewed.
+func (s *Service) walkFirstTimers(c Caller) iter.Seq[Job] {
+	return func(yield func(Job) bool) {
+		left := timersReviewed
+		for t := range s.walkAll(c, 0, (*fsm.State).TimersOf) {
+			if left--; !yield(t) || left == 0 {
+				return
+			}
+		}
+	}
+}
+
 func inTurn(first, second iter.Seq[Job]) iter.Seq[Job] {
 	return func(yield func(Job) bool) {
 		for j := range first {
