@@ -45,6 +45,21 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} starts more than 1% of its firings over 2 s late.'
 
+      - alert: CarillonTimersOverdue
+        expr: min by (job) (carillon_timers_overdue_seconds) > 300 unless max by (job) (carillon_paused) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Timers fall due faster than they are sent. Look for a slow target, or a destination's limits.
+
+      - alert: CarillonTimerMemory
+        # One user is refused at seven eighths.
+        expr: carillon_timers_bytes / carillon_timers_limit_bytes > 0.75
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Timers take over three quarters of timer-memory on {{ $labels.instance }}. New ones will soon get 429.'
+
       - alert: CarillonElections
         expr: max by (job) (increase(carillon_raft_elections_total[15m])) > 5
         labels: {severity: warning}

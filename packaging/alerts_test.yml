@@ -150,3 +150,29 @@ tests:
       - {alertname: CarillonAlertsUndelivered, eval_time: 40m, exp_alerts: *undelivered}
       - {alertname: CarillonAlertsUndelivered, eval_time: 240m, exp_alerts: *undelivered}
       - {alertname: CarillonAlertsUndelivered, eval_time: 241m}
+
+  - name: timers that are overdue in a pause are no backlog, but those after it are
+    interval: 1m
+    input_series:
+      - {series: 'carillon_timers_overdue_seconds{job="carillon",instance="a"}', values: 0+60x40}
+      - {series: 'carillon_paused{job="carillon",instance="a"}', values: 1x20 0x20}
+    alert_rule_test:
+      - {alertname: CarillonTimersOverdue, eval_time: 20m}
+      - alertname: CarillonTimersOverdue
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: carillon, severity: warning}
+            exp_annotations: {summary: "Timers fall due faster than they are sent. Look for a slow target, or a destination's limits."}
+
+  - name: timers fill their memory
+    interval: 1m
+    input_series:
+      - {series: 'carillon_timers_bytes{job="carillon",instance="a"}', values: 70x10 80x10}
+      - {series: 'carillon_timers_limit_bytes{job="carillon",instance="a"}', values: 100x21}
+    alert_rule_test:
+      - {alertname: CarillonTimerMemory, eval_time: 10m}
+      - alertname: CarillonTimerMemory
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {job: carillon, instance: a, severity: warning}
+            exp_annotations: {summary: Timers take over three quarters of timer-memory on a. New ones will soon get 429.}
