@@ -69,7 +69,7 @@ func TestOnlyASoleHolderMayClaimBeyondTheConcurrency(t *testing.T) {
 	r.report(held[2], job.Result{Status: job.OK})
 	r.report(held[3], job.Result{Status: job.OK})
 	r.wantTaken("b", 5, 5)
-	if load := r.state.LoadOf(7, "api"); load != (DestinationLoad{Jobs: 1, Waiting: 11, Running: 6}) {
+	if load := r.state.LoadOf(7, "api"); load != (DestinationLoad{Uses: job.Uses{Jobs: 1}, Waiting: 11, Running: 6}) {
 		t.Errorf("the load is %+v", load)
 	}
 }

@@ -25,6 +25,7 @@ type contents struct {
 	Folders []api.Folder
 	Jobs    []api.JobDetails
 	History []api.HistoryItem
+	Timers  []api.TimerAnswer `json:",omitempty"`
 }
 
 // specimen describes a kept data folder and its backup. Its keys were made for it alone.
@@ -47,6 +48,9 @@ func contentsOf(n *node, key string) (c contents) {
 	c.Jobs = must(through.Export(ctx, api.JobQuery{}, true))(t).Jobs
 	for i := range c.Jobs {
 		c.Jobs[i].NextExecution = nil // It depends on the day.
+	}
+	for _, timer := range must(through.Timers(ctx, api.TimerQuery{}))(t).Timers {
+		c.Timers = append(c.Timers, must(through.Timer(ctx, timer.Name))(t))
 	}
 	for _, entry := range must(through.History(ctx, 0, api.HistoryQuery{Limit: 1000, AllDays: true}))(t).History {
 		c.History = append(c.History, must(through.HistoryItem(ctx, entry.JobID, entry.Identifier))(t))
@@ -139,6 +143,7 @@ func makeSpecimen(t *testing.T, dir string) {
 		j.Own.Success = job.Success{Codes: "200-299,404", BodyContains: "hello"}
 	})
 	n.addJob(target.url("/good"), everySecond, func(j *api.JobDetails) { j.SaveResponses = true })
+	n.cli("timer", "set", "in the snapshot", target.url("/timer"), "--in", "3650d", "--body", "order 17", "--header", "X-Test: yes")
 	target.awaitMore(t, "/good", 2)
 
 	// A recovery leaves a snapshot, so the folder gets both that and a log after it.
@@ -148,6 +153,8 @@ func makeSpecimen(t *testing.T, dir string) {
 	failing := api.NewJob()
 	failing.URL, failing.Enabled, failing.Schedule.Cron = target.url("/bad")+"&status=500", true, everySecond
 	must(admin.WithKey(s.UserKey).CreateJob(ctx, failing))(t)
+	n.cli("timer", "set", "failed", target.url("/timer")+"&status=500", "--in", "0", "--retries", "0")
+	eventually(t, "the timer to fail", func() bool { return must(admin.Timers(ctx, api.TimerQuery{}))(t).Failed == 1 })
 	deleted := n.addJob(target.url("/gone"), "@yearly")
 	check(t, admin.DeleteJobs(ctx, deleted))
 	target.awaitMore(t, "/bad", 3)

@@ -36,6 +36,8 @@ func newerCommands(target *target) [][]string {
 		{"key", "add", "ci", "--role", "editor", "--expires", "90d"},
 		{"alert", "add", "webhook", target.url("/chat"), "--name", "chat", "--only-named", "--template", "ntfy"},
 		{"job", "edit", "plain", "--alert-slow", "20s"},
+		{"timer", "set", "reminder", target.url("/reminder"), "--in", "30d", "--body", "order 17"},
+		{"group", "add", "few timers", "--max-timers", "5"},
 	}
 }
 
@@ -85,6 +87,8 @@ func (r *rollout) wantNewerThingsToWork() {
 	n.awaitSuccess("nightly")
 	n.wantLateResult(n.startLate(r.target))
 	n.wantChangesSinceTheUpgrade()
+	n.cli("timer", "set", "reminder", r.target.url("/reminder"), "--in", "0")
+	eventually(r.t, "the timer to fire", func() bool { return len(r.target.at("/reminder")) == 1 })
 }
 
 // wantChangesSinceTheUpgrade puts the job named plain back to what it was under version 1, which recorded nothing.
@@ -140,7 +144,7 @@ func TestChainsCheckInsAndAgentsOutliveThriftAndARestore(t *testing.T) {
 	key := must(n.api().CreateAgentKey(ctx, api.AgentKey{Scripts: []string{"greet"}}))(t).Secret
 	agent := newAgent(t, "greeter", files, key, n).launch()
 	id := n.awaitAgent("greeter", "up").ID
-	stored := n.cli("export", "--secrets")
+	stored, timer := n.cli("export", "--secrets"), n.cli("timer", "show", "reminder", "--secrets")
 
 	site := must(protocol.Dial(ctx, n.thriftAddr))(t)
 	defer site.Close()
@@ -162,6 +166,7 @@ func TestChainsCheckInsAndAgentsOutliveThriftAndARestore(t *testing.T) {
 	restored.cli("backup", "restore", backup, "--data-dir", restored.dir)
 	restored.start().cli("cluster", "resume")
 	wantSame(restored, "the restored jobs", restored.cli("export", "--secrets"), stored)
+	wantSame(restored, "the restored timer", restored.cli("timer", "show", "reminder", "--secrets"), timer)
 	eventually(t, "the awaited run to be unknown", func() bool { return strings.Contains(restored.cli("job", "history", "late"), "unknown") })
 	wantSame(restored, "a callback from before", callBack(ctx, restored.httpAddr, awaited, ""), http.StatusOK)
 	restored.wantLateResult(restored.startLate(target))

@@ -83,7 +83,7 @@ const (
 
 // Subjects lists them all.
 var Subjects = []Subject{
-	OfJob, OfFolder, OfCalendar, OfSecret, OfDestination, OfChannel, OfKey, OfMember, OfUser, OfGroup, OfNode, OfAgent, OfAgentKey, OfCluster,
+	OfJob, OfTimer, OfFolder, OfCalendar, OfSecret, OfDestination, OfChannel, OfKey, OfMember, OfUser, OfGroup, OfNode, OfAgent, OfAgentKey, OfCluster,
 }
 
 // SubjectsInWords lists them for a message.

@@ -26,8 +26,8 @@ type site struct {
 	admin  *client.Client
 }
 
-func newSite(t testing.TB, cfg web.Config) *site {
-	node := servicetest.Start(t, func(c *node.Config) { c.Cluster.Name = "any" })
+func newSite(t testing.TB, cfg web.Config, options ...func(*node.Config)) *site {
+	node := servicetest.Start(t, append(options, func(c *node.Config) { c.Cluster.Name = "any" })...)
 	server := httptest.NewUnstartedServer(nil)
 	server.Config = web.NewServer(node.Service, cfg)
 	server.Start()

@@ -141,11 +141,11 @@ func TestSettingsWithoutScript(t *testing.T) {
 	a := s.agentWith(s.AdminKey)
 	a.post("/ui/settings/groups/new", "title", "Trial", "maxTimeout", "2d", "priority", "200").
 		expect(t, http.StatusUnprocessableEntity, "Is out of range", `value="Trial"`)
-	a.post("/ui/settings/groups/new", "title", "Trial", "maxTimeout", "20", "maxJobs", "1", "maxFailures", "").expect(t, http.StatusSeeOther)
+	a.post("/ui/settings/groups/new", "title", "Trial", "maxTimeout", "20", "maxJobs", "1", "maxTimers", "500", "maxFailures", "").expect(t, http.StatusSeeOther)
 	groups, err := s.Service.Groups(t.Context(), s.admin)
 	s.check(err)
 	trial := groups[len(groups)-1]
-	if want := (job.Limits{MaxTimeout: 20, DefaultTimeout: 20, MaxSize: 64 << 10, MaxFailures: job.NeverDisable, MaxJobs: 1}); trial.Limits != want {
+	if want := (job.Limits{MaxTimeout: 20, DefaultTimeout: 20, MaxSize: 64 << 10, MaxFailures: job.NeverDisable, MaxJobs: 1, MaxTimers: 500}); trial.Limits != want {
 		t.Errorf("the limits are %+v, want %+v", trial.Limits, want)
 	}
 
