@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"fmt"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -47,6 +48,9 @@ func resendCommand(a job.Alert) string {
 	quoted, _ := syntax.Quote(name, syntax.LangBash) // It fails only for a NUL, which no name has.
 	if strings.HasPrefix(name, "-") {
 		quoted = "-- " + quoted
+	}
+	if a.Run.User > job.FirstAdmin { // Without it a team's member would reach their own timer of that name.
+		quoted = fmt.Sprintf("--user %d %s", a.Run.User, quoted)
 	}
 	return "carillon timer resend " + quoted
 }

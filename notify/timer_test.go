@@ -16,9 +16,9 @@ func TestATimersAlertSaysHowToSendItAgain(t *testing.T) {
 		outcome job.Outcome
 		want    []string
 	}{
-		{"a", job.EventFailure, job.Ran, []string{`Timer "a" has failed for good`, "carillon timer resend a}", "/ui/as/7/timers/a"}},
-		{"-a b", job.EventMissed, job.Unknown, []string{"has no known result", "resend -- '-a b'}", "/timers/-a%20b"}},
-		{"$(a)/?", job.EventMissed, job.Missed, []string{"did not fire", "resend '$(a)/?'}", "/timers/$%28a%29%2F%3F"}},
+		{"a", job.EventFailure, job.Ran, []string{`Timer "a" has failed for good`, "carillon timer resend --user 7 a}", "/ui/as/7/timers/a"}},
+		{"-a b", job.EventMissed, job.Unknown, []string{"has no known result", "resend --user 7 -- '-a b'}", "/timers/-a%20b"}},
+		{"$(a)/?", job.EventMissed, job.Missed, []string{"did not fire", "resend --user 7 '$(a)/?'}", "/timers/$%28a%29%2F%3F"}},
 		{"a", job.EventSlow, job.Running, []string{`Timer "a" is slow`, "{Timer a}"}},
 	} {
 		run := job.Run{Job: job.Ref{ID: 1 << 48}, User: 7, Timer: c.name, Result: job.Result{Outcome: c.outcome}}
