@@ -38,8 +38,11 @@ func MomentOf(at time.Time) Moment { return Moment(at.Add(time.Second - 1).Unix(
 // UnmarshalJSONFrom implements json.UnmarshalerFrom.
 func (m *Moment) UnmarshalJSONFrom(from *jsontext.Decoder) error {
 	if from.PeekKind() == '"' {
-		var at time.Time
-		if json.UnmarshalDecode(from, &at) != nil {
+		var text string
+		err := json.UnmarshalDecode(from, &text)
+		// RFC 3339 allows a space for the T, and Python and SQL write one.
+		at, unreadable := time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1))
+		if err != nil || unreadable != nil {
 			return job.Invalid("at", "needs Unix seconds as a number, or RFC 3339 text such as 2030-01-31T09:00:00Z")
 		}
 		*m = MomentOf(at)

@@ -84,8 +84,12 @@ func (f *timerFile) add(line int, text []byte) error {
 	var timer struct {
 		Name string `json:"name"`
 	}
-	if api.Decode(text, &timer) != nil || timer.Name == "" {
-		return fail(exitInvalid, `%s, line %d: needs one JSON object with a name, such as {"name": "a", "in": 60, "url": "…"}`, f.path, line)
+	if err := api.Decode(text, &timer); err != nil {
+		why := job.AsError(err)
+		return fail(exitInvalid, `%s, line %d: %s%s; each line must be one object, such as {"name": "a", "in": 60, "url": "…"}`,
+			f.path, line, choose(why.Field == "name", "name: ", ""), why.Message)
+	} else if timer.Name == "" {
+		return fail(exitInvalid, "%s, line %d: name: is missing", f.path, line)
 	}
 	// A batch cannot have a name twice. The later line moves the timer, wherever the batches end.
 	if len(f.batch) == timersInBatch || f.bytes > bytesInBatch || f.names[timer.Name] {

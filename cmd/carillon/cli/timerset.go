@@ -49,7 +49,7 @@ func timerSetCommand() *cobra.Command {
 		}
 		return tell(s, set, timerChangeWords[set.Change], set.Name, when(set.At))
 	})
-	cmd.Example = `  carillon timer set order-17 https://example.com/remind --in 3d --body '{"order": 17}'
+	cmd.Example = `  carillon timer set order-17 https://example.com/remind --in 3d --body order=17
   carillon timer set trial-42 https://example.com/expire --at 2030-01-31T09:00:00Z
   echo '{"name": "order-18", "in": 3600, "url": "https://example.com/remind"}' | carillon timer set -f -`
 	flags.addTo(cmd)
@@ -116,7 +116,7 @@ func (f *timerFlags) readTime(t *api.NewTimer, zone string) error {
 		}
 		return nil
 	}
-	if unix, isUnix := number[int64](f.at); isUnix && f.at[0] != '+' {
+	if unix, isUnix := number[int64](f.at); isUnix && unix > 0 && f.at[0] != '+' {
 		t.At = unix
 		return nil
 	}

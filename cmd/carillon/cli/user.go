@@ -28,8 +28,8 @@ func userCommand() *cobra.Command {
 			for _, g := range groups {
 				titles[g.GroupID] = g.Title
 			}
-			return list(s, users, "", row{"ID", "NAME", "ROLE", "GROUP", "JOBS"}, func(u api.User) row {
-				return row{u.UserID, u.Name, choose(u.Admin, "admin", "user"), titles[u.GroupID], u.Jobs}
+			return list(s, users, "", row{"ID", "NAME", "ROLE", "GROUP", "JOBS", "TIMERS"}, func(u api.User) row {
+				return row{u.UserID, u.Name, choose(u.Admin, "admin", "user"), titles[u.GroupID], u.Jobs, u.Timers}
 			})
 		}),
 		remote("whoami", "Show whose key is in use, and their teams", whoAmI),
