@@ -158,6 +158,9 @@ func (s *State) FirstTimer() (first int64) {
 // TimerCounts sums up a user's timers.
 func (s *State) TimerCounts(user job.UserID) TimerCounts { return s.timerIndex.counts[user] }
 
+// RetryingTimers counts a user's timers that wait for another attempt.
+func (s *State) RetryingTimers(user job.UserID) int { return s.timerIndex.retrying[user] }
+
 // TotalTimers sums up all timers.
 func (s *State) TotalTimers() TimerCounts { return s.timerIndex.total }
 

@@ -33,7 +33,8 @@ func TestChronosNode(t *testing.T) {
 		fmt.Fprint(w, "pong\xff")
 	}))
 	t.Cleanup(target.Close)
-	svc := servicetest.Start(t).Service
+	n := servicetest.Start(t)
+	svc := n.Service
 	r := rig{dial(t, serve(t, NewServer(svc, Config{}))), svc, target.URL}
 	t.Run("jobs", r.jobs)
 	t.Run("refusals", r.refusals)
@@ -42,6 +43,7 @@ func TestChronosNode(t *testing.T) {
 	t.Run("all of a user's jobs", r.wholeUser)
 	t.Run("absent things", r.absentThings)
 	t.Run("history", r.history)
+	t.Run("timers", func(t *testing.T) { r.timers(t, n.Admin(t)) })
 	t.Run("test runs", r.testRuns)
 }
 
@@ -209,6 +211,20 @@ func (r rig) history(t *testing.T) {
 	throws[*chronos.ResourceNotFound](t, errorOf(node.GetJobLogDetails(ctx, 51, e.Mday, e.Month, e.JobLogId)))
 	equal(t, must(r.Log(ctx, 50, 50, 1))[0].URL, r.url+"/down")
 	equal(t, must(node.GetJobDetails(ctx, which)).ExecutionInfo.LastStatus, chronos.JobStatus_FAILED_HTTPERROR)
+}
+
+// chronos has no timers, and its pages would link their runs to jobs that are not there.
+func (r rig) timers(t *testing.T, owner service.Caller) {
+	ctx, node, user := t.Context(), r.Raw(), int64(owner.User)
+	must(r.svc.SetTimers(ctx, owner, func(j *job.Job) error {
+		j.Name, j.URL, j.Schedule.At, j.Retry.Count = "order-17", r.url+"/down", 1, 0
+		return nil
+	}))
+	eventually(t, func() bool { return len(must(r.svc.Alerts(ctx, owner, 1))) > 0 })
+	key := service.KeyOf(&must(r.svc.Runs(ctx, owner, service.RunQuery{Timer: "order-17", Limit: 1}))[0])
+	equal(t, len(must(node.GetNotifications(ctx, user, 10))), 0)
+	equal(t, len(must(node.GetJobLog(ctx, identifier(owner.User, -1), 10))), 0)
+	throws[*chronos.ResourceNotFound](t, errorOf(node.GetJobLogDetails(ctx, user, int16(key.MDay), int16(key.Month), int64(key.ID))))
 }
 
 func (r rig) testRuns(t *testing.T) {

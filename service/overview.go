@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 // overviewRows is the length of each list in an Overview.
 const overviewRows = 10
 
-// Overview is the state of a user's jobs at a glance.
+// Overview is the state of a user's jobs and timers at a glance.
 type Overview struct {
 	Jobs, Enabled, Failing int
 	// Paused is set while the whole cluster is, so that nothing in Next will fire.
@@ -20,6 +21,9 @@ type Overview struct {
 	// Failures are the enabled jobs that failed last. Next are those that fire first.
 	Failures []Job
 	Next     []Firing
+	Timers   TimerSummary
+	// UsesTimers is set once the user has set a timer, also when all are over.
+	UsesTimers bool
 	// Periods are the last 24 hours, by the quarter hour.
 	Periods []history.Period
 }
@@ -35,7 +39,9 @@ func (s *Service) Overview(ctx context.Context, c Caller) (o Overview, err error
 	if err := s.begin(ctx, &c, fsm.View); err != nil {
 		return o, err
 	}
-	o.Paused = fsm.Get(s.parts.Machine, (*fsm.State).Paused)
+	s.parts.Machine.Read(func(st *fsm.State) {
+		o.Paused, o.Timers, o.UsesTimers = st.Paused(), timerSummary(st, c.User), st.HadTimer(c.User, math.MaxUint64)
+	})
 	now := time.Now().Unix()
 	var failures []Firing // Their times are negated, so that the latest is first.
 	for j := range s.walkWithScripts(c, 0) {

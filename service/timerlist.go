@@ -3,6 +3,8 @@ package service
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"carillon/fsm"
@@ -92,22 +94,28 @@ func (s *Service) Timer(ctx context.Context, c Caller, name string) (Timer, erro
 // MaxTimerPage is the size of the largest page of timers, which is also the default.
 const MaxTimerPage = 1000
 
+// A page looks at no more than TimersSearched timers, so that a search among millions answers at once. It lets go
+// of the state after each timersPerRead, so that it holds up no claim.
+const (
+	TimersSearched = 100_000
+	timersPerRead  = 250
+)
+
 // TimerQuery picks a page of timers. They come in the order in which they were set or last moved.
 type TimerQuery struct {
 	After  job.ID // The Next of the page before.
 	Limit  int
 	Failed bool // Only those that have failed for good.
+	// With States or Search a page may be short, or empty, and still have a Next.
+	States []TimerState // Only those in one of these.
+	Search string       // Only those that have this in their name, in any case.
 }
 
 // TimerPage is some of a user's timers, and a summary of all.
 type TimerPage struct {
+	TimerSummary
 	Timers []Timer
 	Next   job.ID // It is 0 on the last page.
-	// Total and Failed count all the user's timers, whatever the query.
-	Total, Failed int
-	// NextDue is the earliest planned time of those that have yet to start. It is 0 for none, and while the cluster is paused.
-	NextDue       int64
-	ClusterPaused bool
 }
 
 // Timers lists the caller's timers.
@@ -115,26 +123,41 @@ func (s *Service) Timers(ctx context.Context, c Caller, query TimerQuery) (Timer
 	if err := job.CheckRange("limit", query.Limit, 0, MaxTimerPage); err != nil {
 		return TimerPage{}, err
 	}
-	page, err := read(ctx, s, &c, fsm.View, func(st *fsm.State) (TimerPage, error) {
-		counts, walk, now := st.TimerCounts(c.User), st.TimersOf, time.Now()
-		page := TimerPage{Total: counts.All, Failed: counts.Failed, ClusterPaused: st.Paused()}
-		if !page.ClusterPaused {
-			page.NextDue = st.NextTimer(c.User)
+	summary, err := read(ctx, s, &c, fsm.View, func(st *fsm.State) (TimerSummary, error) { return timerSummary(st, c.User), nil })
+	if err != nil {
+		return TimerPage{}, err
+	}
+	query.Limit, query.Search = cmp.Or(query.Limit, MaxTimerPage), strings.ToLower(query.Search)
+	page := TimerPage{TimerSummary: summary, Next: query.After}
+	for range TimersSearched / timersPerRead {
+		s.parts.Machine.Read(func(st *fsm.State) { page.extend(st, c.User, &query) })
+		if page.Next == 0 || len(page.Timers) == query.Limit {
+			break
 		}
-		if query.Failed {
-			walk = st.FailedTimersOf
-		}
-		for e := range walk(c.User, query.After) {
-			if n := len(page.Timers); n == cmp.Or(query.Limit, MaxTimerPage) {
-				page.Next = page.Timers[n-1].ID
-				break
-			}
-			page.Timers = append(page.Timers, timerView(st, e, now))
-		}
-		return page, nil
-	})
+	}
 	for i, t := range page.Timers {
 		page.Timers[i] = c.shownTimer(t)
 	}
-	return page, err
+	return page, nil
+}
+
+// extend adds those that match among the timers after Next, and moves Next past them, or to 0 at the end.
+func (p *TimerPage) extend(st *fsm.State, user job.UserID, query *TimerQuery) {
+	walk, now, seen := st.TimersOf, time.Now(), 0
+	if query.Failed {
+		walk = st.FailedTimersOf
+	}
+	for e := range walk(user, p.Next) {
+		if seen == timersPerRead || len(p.Timers) == query.Limit {
+			return
+		}
+		seen, p.Next = seen+1, e.Job.ID
+		if query.Search != "" && !strings.Contains(strings.ToLower(e.Job.Name), query.Search) {
+			continue
+		}
+		if t := timerView(st, e, now); query.States == nil || slices.Contains(query.States, t.State) {
+			p.Timers = append(p.Timers, t)
+		}
+	}
+	p.Next = 0
 }

@@ -62,6 +62,7 @@ var access = map[string]rule{
 	"startTestRun": {editor, hidden, `{"jobId":{jobId}}`}, "getTestRun": {editor, hidden, ""}, "deleteTestRun": {editor, hidden, ""},
 
 	"getHistory": {viewer, ownOnly, ""}, "getJobHistory": {viewer, hidden, ""}, "getHistoryItem": {viewer, hidden, ""},
+	"getTimerHistory": {viewer, ownOnly, ""}, "getTimerHistoryItem": {viewer, hidden, ""},
 	"getSeries": {viewer, hidden, ""}, "listAlerts": {viewer, ownOnly, ""},
 
 	"listChanges": {viewer, ownOnly, ""}, "revertJob": {editor, hidden, `{"revision":{revision}}`},
@@ -191,10 +192,11 @@ func (s *site) newTenant(name string) tenant {
 		More: []byte(`{"retry":{"count":0},"notification":{"onFailure":false}}`),
 	}))
 	s.awaitTimer(c, thing, "failed")
+	timerRun := must(c.TimerHistory(ctx, thing, api.HistoryQuery{})).History[0]
 	channel := s.ok(fmt.Sprint("PUT /channels?user=", id), `{"channel":{"kind":"webhook","target":"`+s.target+`/for-owners/`+name+`"}}`)
 	s.ok(fmt.Sprint("PUT /channels?user=", id), `{"channel":{"name":"mail","kind":"mail","target":"for-owners@example.com","onlyNamed":true}}`)
 	return tenant{id, key.Secret, strings.NewReplacer(
-		"{revision}", fmt.Sprint(made),
+		"{revision}", fmt.Sprint(made), "{name}/history/{identifier}", thing+"/history/"+timerRun.Identifier,
 		"{jobId}", fmt.Sprint(jobID), "{identifier}", entry.Identifier, "{handle}", handle, "{tomorrow}", fmt.Sprint(entry.DatePlanned+86400),
 		"{folderId}", fmt.Sprint(must(c.CreateFolder(ctx, name))), "{keyId}", fmt.Sprint(spare.KeyID),
 		"{channelId}", fmt.Sprint(decode[api.ChannelCreated](channel).ChannelID), "{member}", fmt.Sprint(job.FirstAdmin),

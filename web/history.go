@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"carillon/history"
 	"carillon/job"
@@ -25,6 +26,16 @@ type ofEntry struct {
 	Identifier string `path:"identifier"`
 }
 
+type timerHistoryQuery struct {
+	Name string `path:"name"`
+	api.HistoryQuery
+}
+
+type ofTimerEntry struct {
+	Name       string `path:"name"`
+	Identifier string `path:"identifier"`
+}
+
 type seriesQuery struct {
 	OfJob
 	P float64 `query:"p" default:"0.5" doc:"The quantile of the durations"`
@@ -33,8 +44,13 @@ type seriesQuery struct {
 func (s *rest) historyRoutes() {
 	serve(s, route{pattern: "GET /jobs/{jobId}/history", id: "getJobHistory", summary: "List a job's runs", rates: fiveASecond}, s.jobHistory)
 	serve(s, route{pattern: "GET /jobs/{jobId}/history/{identifier}", id: "getHistoryItem", summary: "Show a run with its saved response", rates: fiveASecond}, s.historyItem)
-	serve(s, route{pattern: "GET /history", id: "getHistory", summary: "List the runs of all the user's jobs, or everyone's"},
-		func(c *call, q *api.HistoryQuery) (api.History, error) { return s.history(c, 0, q) })
+	serve(s, route{pattern: "GET /history", id: "getHistory", summary: "List the runs of all the user's jobs and timers, or everyone's"},
+		func(c *call, q *api.HistoryQuery) (api.History, error) { return s.history(c, service.RunQuery{}, q) })
+	serve(s, route{pattern: "GET /timers/{name}/history", id: "getTimerHistory", summary: "List a timer's runs, also when it is gone"},
+		func(c *call, q *timerHistoryQuery) (api.History, error) {
+			return s.history(c, service.RunQuery{Timer: q.Name}, &q.HistoryQuery)
+		})
+	serve(s, route{pattern: "GET /timers/{name}/history/{identifier}", id: "getTimerHistoryItem", summary: "Show a timer's run with its saved response"}, s.timerHistoryItem)
 	serve(s, route{pattern: "GET /jobs/{jobId}/series", id: "getSeries", summary: "Show a job's uptime and durations"}, s.series)
 	serve(s, route{pattern: "GET /overview", id: "getOverview", summary: "Sum up the user's jobs"}, s.overview)
 }
@@ -46,7 +62,7 @@ func (s *rest) itemOf(run job.Run) api.HistoryItem {
 		kind = run.Kind().String()
 	}
 	return api.HistoryItem{
-		Kind:       kind,
+		Kind: kind, Timer: run.Timer,
 		Identifier: fmt.Sprintf(identifierForm, key.Job, key.MDay, key.Month, key.ID),
 		JobID:      run.Job.ID, JobLogID: run.ID, Result: api.ResultOf(&run.Result),
 		DatePlanned: run.Planned, FirstPlanned: cmp.Or(run.First, run.Planned), Count: max(run.Count, 1),
@@ -61,9 +77,10 @@ func (s *rest) nodeName(id job.NodeID) string {
 	return s.svc.NodeName(id)
 }
 
-func (s *rest) history(c *call, id job.ID, q *api.HistoryQuery) (api.History, error) {
+// history lists the runs of the job or the timer that of names, or of all.
+func (s *rest) history(c *call, of service.RunQuery, q *api.HistoryQuery) (api.History, error) {
 	query := service.RunQuery{
-		Job: id, Limit: q.Limit, Problems: q.Problems, AllDays: q.AllDays, AllUsers: q.AllUsers,
+		Job: of.Job, Timer: of.Timer, Limit: q.Limit, Problems: q.Problems, AllDays: q.AllDays, AllUsers: q.AllUsers,
 		Within: job.Interval{Since: q.Since, Until: q.Until},
 	}
 	if q.Before != "" {
@@ -99,22 +116,42 @@ func (s *rest) jobHistory(c *call, q *historyQuery) (api.History, error) {
 	if err != nil {
 		return api.History{}, err
 	}
-	page, err := s.history(c, q.JobID, &q.HistoryQuery)
+	page, err := s.history(c, service.RunQuery{Job: q.JobID}, &q.HistoryQuery)
 	if j.Enabled {
 		page.Predictions = append(page.Predictions, j.Upcoming(3)...)
 	}
 	return page, err
 }
 
+func parseIdentifier(identifier string) (key service.RunKey, err error) {
+	_, err = fmt.Sscanf(identifier, identifierForm, &key.Job, &key.MDay, &key.Month, &key.ID)
+	if err != nil || identifier != fmt.Sprintf(identifierForm, key.Job, key.MDay, key.Month, key.ID) {
+		return key, job.Invalid("identifier", "must be four numbers with dashes between them, as in the history")
+	}
+	return key, nil
+}
+
 func (s *rest) historyItem(c *call, p *ofEntry) (api.HistoryAnswer, error) {
-	var key service.RunKey
-	_, err := fmt.Sscanf(p.Identifier, identifierForm, &key.Job, &key.MDay, &key.Month, &key.ID)
-	if err != nil || p.Identifier != fmt.Sprintf(identifierForm, key.Job, key.MDay, key.Month, key.ID) {
-		return api.HistoryAnswer{}, job.Invalid("identifier", "must be four numbers with dashes between them, as in the history")
+	key, err := parseIdentifier(p.Identifier)
+	if err != nil {
+		return api.HistoryAnswer{}, err
 	}
 	if key.Job != p.JobID || key.Job == 0 {
 		return api.HistoryAnswer{}, job.Errorf(job.CodeNotFound, "job %d has no such history entry", p.JobID)
 	}
+	return s.entry(c, key)
+}
+
+func (s *rest) timerHistoryItem(c *call, p *ofTimerEntry) (api.HistoryAnswer, error) {
+	key, err := parseIdentifier(p.Identifier)
+	if err != nil {
+		return api.HistoryAnswer{}, err
+	}
+	key.Timer = p.Name
+	return s.entry(c, key)
+}
+
+func (s *rest) entry(c *call, key service.RunKey) (api.HistoryAnswer, error) {
 	details, err := s.svc.Run(c, c.who, key)
 	if err != nil {
 		return api.HistoryAnswer{}, err
@@ -137,5 +174,6 @@ func (s *rest) overview(c *call, _ *none) (api.Overview, error) {
 		Jobs: o.Jobs, Enabled: o.Enabled, Failing: o.Failing, Failures: convert(o.Failures, jobOf),
 		Next:    convert(o.Next, func(f service.Firing) api.Job { return jobOf(f.Job) }),
 		Periods: convert(o.Periods, func(p history.Period) api.Period { return api.Period(p) }),
+		Timers:  o.Timers.Total, FailedTimers: o.Timers.Failed, TimersOverdue: o.Timers.Overdue(time.Now()),
 	}, err
 }

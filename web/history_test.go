@@ -2,12 +2,14 @@ package web_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
 	"carillon/job"
 	"carillon/web"
 	"carillon/web/api"
+	"carillon/web/client"
 )
 
 func TestAnAdministratorSeesEveryonesProblems(t *testing.T) {
@@ -35,4 +37,49 @@ func TestAnAdministratorSeesEveryonesProblems(t *testing.T) {
 			t.Errorf("%s: got %s", who, answer)
 		}
 	}
+}
+
+func TestATimersRunsOutlastItAndAreItsUsersAlone(t *testing.T) {
+	s, ctx := newSite(t, web.Config{}), t.Context()
+	userNamed := func(name string) *client.Client {
+		id := must(s.admin.CreateUser(ctx, api.User{Name: name}))
+		return s.admin.WithKey(must(s.admin.As(id).CreateKey(ctx, api.Key{})).Secret)
+	}
+	ann, bob := userNamed("ann"), userNamed("bob")
+	for _, name := range []string{"history", "a/history", "../a//b/.", "100%2F?#", "<b>ü 時"} {
+		must(ann.SetTimer(ctx, api.NewTimer{Name: name, At: 1, URL: s.target + "/fail", More: []byte(`{"retry":{"count":0}}`)}))
+		s.awaitTimer(ann, name, "failed")
+		if o := must(ann.Overview(ctx)); o.Timers != 1 || o.FailedTimers != 1 {
+			t.Errorf("%s: the overview is %+v", name, o)
+		}
+		must(ann.SetTimer(ctx, api.NewTimer{Name: name, At: 2, URL: s.target}))
+		s.awaitTimer(ann, name, "gone")
+
+		first := must(ann.TimerHistory(ctx, name, api.HistoryQuery{Limit: 1}))
+		rest := must(ann.TimerHistory(ctx, name, api.HistoryQuery{Before: first.Next}))
+		if len(first.History) != 1 || first.History[0].HTTPStatus != http.StatusOK || len(rest.History) != 1 {
+			t.Fatalf("%s: its runs are %+v and then %+v", name, first, rest)
+		}
+		failed := rest.History[0].Identifier
+		if got := must(ann.TimerHistoryItem(ctx, name, failed)); got.Timer != name || !strings.Contains(*got.Body, "answer to") {
+			t.Errorf("%s: its failure is %+v", name, got)
+		}
+		for _, c := range []*client.Client{ann, s.admin} {
+			if got := must(c.History(ctx, 0, api.HistoryQuery{Problems: true})).History[0]; got.Timer != name || got.JobName != name {
+				t.Errorf("%s: the newest problem is %+v", name, got)
+			}
+		}
+
+		if _, err := ann.TimerHistoryItem(ctx, "other", failed); !client.Is(err, api.NotFound) {
+			t.Errorf("%s: under another name: %v", name, err)
+		}
+		if _, err := bob.TimerHistoryItem(ctx, name, failed); !client.Is(err, api.NotFound) {
+			t.Errorf("%s: for another user: %v", name, err)
+		}
+		if got := append(must(bob.TimerHistory(ctx, name, api.HistoryQuery{})).History, must(bob.History(ctx, 0, api.HistoryQuery{Problems: true})).History...); len(got) > 0 {
+			t.Errorf("%s: another user sees %+v", name, got)
+		}
+	}
+	s.refused("GET /timers/a/history/1", "", http.StatusBadRequest, "identifier")
+	s.refused("GET /timers/a/history?allUsers=true", "", http.StatusBadRequest, "allUsers")
 }

@@ -62,6 +62,7 @@ type HistoryItem struct {
 	UserID     *job.UserID `json:"userId,omitempty" doc:"Whose job it is; 0 for a script without an owner. Only in a list that covers everyone"`
 	UserName   string      `json:"userName,omitempty" doc:"Likewise"`
 	JobName    string      `json:"jobName,omitempty" doc:"The job's name, or else its title. Only in a list of several jobs' runs"`
+	Timer      string      `json:"timer,omitempty" doc:"The timer's name, if the run is of one. Its jobId changes when it is moved"`
 	Kind       string      `json:"kind,omitempty" doc:"The job's, unless that is http"`
 	Result
 	DatePlanned  int64 `json:"datePlanned" doc:"Unix seconds. Of a stretch of firings, the last"`
@@ -194,6 +195,10 @@ type Overview struct {
 	Failures []Job    `json:"failures" doc:"The enabled jobs that failed last"`
 	Next     []Job    `json:"next" doc:"The jobs that fire first"`
 	Periods  []Period `json:"periods" doc:"The last 24 hours"`
+
+	Timers        int  `json:"timers,omitempty" doc:"Those that are not over. The members above count no timers, but for periods"`
+	FailedTimers  int  `json:"failedTimers,omitempty" doc:"Those that have failed for good"`
+	TimersOverdue bool `json:"timersOverdue,omitempty" doc:"A timer's second has passed, and it has not started"`
 }
 
 // Alert is something that a user was told.
