@@ -164,6 +164,9 @@ func alertHistoryCommand() *cobra.Command {
 			if a.Run.JobID == 0 { // It is about a node.
 				return row{when(a.Date), a.Event, "", job.Clip(a.Title, 40), a.Run.StatusText}
 			}
+			if a.Run.Timer != "" {
+				return row{when(a.Date), a.Event, timerLabel(a.Run.Timer), job.Clip(a.Title, 40), entryWords(&a.Run)}
+			}
 			return row{when(a.Date), a.Event, a.Run.JobID, job.Clip(a.Title, 40), entryWords(&a.Run)}
 		})
 	})

@@ -44,12 +44,12 @@ func (s *session) awaitRun(history *follower, id job.RunID) error {
 	if err != nil {
 		return err
 	}
-	chain, err := s.node.Chain(s, history.job, entry.DatePlanned)
+	chain, err := s.node.Chain(s, history.of.job, entry.DatePlanned)
 	if err != nil && !client.Is(err, api.NotFound) || len(following(&chain)) > 1 { // An older node knows of no chains.
 		// The chain shows each job's newest entry for the time, which may be that of another run in the same second.
-		return job.First(s.awaitChain(history.job, entry.DatePlanned, entry.JobLogID), verdict(&entry.Result))
+		return job.First(s.awaitChain(history.of.job, entry.DatePlanned, entry.JobLogID), verdict(&entry.Result))
 	}
-	return s.showResult(history.job, entry.Identifier)
+	return s.showResult(history.of.job, entry.Identifier)
 }
 
 // showResult prints a run, and fails if that did.
@@ -67,7 +67,7 @@ func (r *awaitedRun) look(s *session) (*api.HistoryItem, error) {
 		items, err := r.history.fresh(s)
 		return entryWhere(items, func(item api.HistoryItem) bool { return item.Manual && item.Attempt == 0 }), err
 	}
-	attempts, err := s.node.Attempts(s, r.history.job)
+	attempts, err := s.node.Attempts(s, r.history.of.job)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (r *awaitedRun) retryOf(s *session, entry *api.HistoryItem) (id job.RunID, 
 	follows := func(cause api.Cause, planned int64, attempt int32) bool {
 		return cause.Manual && planned == entry.DatePlanned && attempt == entry.Attempt+1
 	}
-	attempts, err := s.node.Attempts(s, r.history.job)
+	attempts, err := s.node.Attempts(s, r.history.of.job)
 	if err != nil {
 		return 0, false, err
 	}
@@ -105,11 +105,11 @@ func (r *awaitedRun) retryOf(s *session, entry *api.HistoryItem) (id job.RunID, 
 		}
 	}
 	// Only the chain shows a retry that a script's host makes by itself. It also waits for history to catch up.
-	chain, err := s.node.Chain(s, r.history.job, entry.DatePlanned)
+	chain, err := s.node.Chain(s, r.history.of.job, entry.DatePlanned)
 	if err != nil && !client.Is(err, api.NotFound) {
 		return 0, false, err
 	}
-	page, err := s.node.History(s, r.history.job, api.HistoryQuery{Limit: followPage, AllDays: true})
+	page, err := s.node.History(s, r.history.of.job, api.HistoryQuery{Limit: followPage, AllDays: true})
 	if ended := entryWhere(page.History, func(item api.HistoryItem) bool { return follows(item.Cause, item.DatePlanned, item.Attempt) }); ended != nil {
 		return ended.JobLogID, true, nil
 	}
@@ -119,7 +119,7 @@ func (r *awaitedRun) retryOf(s *session, entry *api.HistoryItem) (id job.RunID, 
 // search reads history back to the run's planned time, since many later firings may have ended while it waited.
 func (r *awaitedRun) search(s *session) (*api.HistoryItem, error) {
 	for query := (api.HistoryQuery{Limit: followPage, AllDays: true}); ; {
-		page, err := s.node.History(s, r.history.job, query)
+		page, err := s.node.History(s, r.history.of.job, query)
 		entry := entryWhere(page.History, func(item api.HistoryItem) bool { return item.JobLogID == r.id })
 		if entry != nil || page.Next == "" || r.planned == 0 || page.History[len(page.History)-1].Filed() < r.planned {
 			return entry, err

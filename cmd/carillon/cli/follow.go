@@ -14,7 +14,7 @@ const followEvery = 500 * time.Millisecond
 // follower finds the entries that it has not seen. History goes by planned time, so a slow run
 // turns up behind later ones, and the real result of an unknown firing replaces its entry.
 type follower struct {
-	job   job.ID
+	of    runSource
 	query api.HistoryQuery
 	seen  map[job.RunID]sighting
 	// floor is the planned time before which entries are no longer remembered, and so not printed.
@@ -39,12 +39,12 @@ func (f *follower) fresh(s *session) (items []api.HistoryItem, err error) {
 	query, first := f.query, f.seen == nil
 	query.Limit = max(query.Limit, followPage)
 	for more := true; more; {
-		page, err := s.history(f.job, query)
+		page, err := s.history(f.of, query)
 		if err != nil {
 			return nil, err
 		}
 		if query.Before == "" {
-			f.layout, f.gaps = layoutOf(f.job, &page), page.Gaps
+			f.layout, f.gaps = layoutOf(f.of, &page), page.Gaps
 		}
 		size := len(page.History)
 		if first && page.Next != "" {
@@ -87,8 +87,8 @@ func (f *follower) remember(items []api.HistoryItem) {
 	}
 }
 
-func (s *session) follow(id job.ID, query api.HistoryQuery) error {
-	f := follower{job: id, query: query}
+func (s *session) follow(of runSource, query api.HistoryQuery) error {
+	f := follower{of: of, query: query}
 	var columns growingTable
 	err := s.poll(followEvery, func() (bool, error) {
 		told := len(f.gaps)

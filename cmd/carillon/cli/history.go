@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,48 +19,93 @@ type finder func(*session, string) (job.ID, error)
 // entryOfJob matches an entry that is given without its job, whose id it begins with.
 var entryOfJob = regexp.MustCompile(`^(\d+)-\d\d?-\d\d?-\d+$`)
 
+// runSource is whose runs are read: a job's, a timer's, or if it is zero those of all.
+type runSource struct {
+	job   job.ID
+	timer string
+}
+
+func (r runSource) list(s *session, query api.HistoryQuery) (api.History, error) {
+	if r.timer != "" {
+		return s.node.TimerHistory(s, r.timer, query)
+	}
+	return s.node.History(s, r.job, query)
+}
+
+func (r runSource) entry(s *session, identifier string) (api.HistoryItem, error) {
+	if r.timer != "" {
+		return s.node.TimerHistoryItem(s, r.timer, identifier)
+	}
+	return s.node.HistoryItem(s, r.job, identifier)
+}
+
 func historyCommand(arg string, find finder) *cobra.Command {
+	return runsCommand(arg, func(s *session, args []string) (of runSource, entry string, err error) {
+		switch len(args) {
+		case 0:
+			return of, "", nil
+		case 2:
+			entry = args[1]
+		default:
+			if match := entryOfJob.FindStringSubmatch(args[0]); match != nil { // It may be a timer's, which find does not know.
+				if id, _ := number[job.ID](match[1]); id != 0 {
+					return runSource{job: id}, args[0], nil
+				}
+			}
+		}
+		of.job, err = find(s, args[0])
+		return of, entry, err
+	})
+}
+
+func timerHistoryCommand() *cobra.Command {
+	cmd := runsCommand("NAME", func(s *session, args []string) (runSource, string, error) {
+		if args[0] == "" {
+			return runSource{}, "", usage(s.cmd, errors.New("the name is empty"))
+		}
+		return runSource{timer: args[0]}, strings.Join(args[1:], ""), nil
+	})
+	cmd.Short = "List a timer's runs, also when it is gone, or show one with its saved response"
+	cmd.Flag("problems").Usage, cmd.Flag("all-users").Hidden = "leave out the successes", true
+	return cmd
+}
+
+// runsCommand is a history command. Its pick reads from the arguments whose runs are meant, and which entry, if any.
+func runsCommand(arg string, pick func(*session, []string) (of runSource, entry string, err error)) *cobra.Command {
 	query := api.HistoryQuery{AllDays: true}
 	var follow bool
 	var span spanFlags
-	cmd := remote("history "+arg+" [ENTRY]", "List runs, newest first, or show one entry with its saved response", func(s *session, args []string) (err error) {
-		if len(args) == 1 {
-			if entry := entryOfJob.FindStringSubmatch(args[0]); entry != nil {
-				args = []string{entry[1], entry[0]}
-			}
-		}
+	cmd := remote("history "+arg+" [ENTRY]", "List runs, newest first, or show one entry with its saved response", func(s *session, args []string) error {
 		if err := span.set(s.cmd, &query); err != nil {
 			return err
 		}
-		var id job.ID
-		if len(args) > 0 {
-			if id, err = find(s, args[0]); err != nil {
-				return err
-			}
-		}
+		of, entry, err := pick(s, args)
+		oneEntry := entry != "" || len(args) == 2
 		switch {
+		case err != nil:
+			return err
 		case query.Limit < 1:
 			return usage(s.cmd, errors.New("--limit must be 1 or more"))
 		case query.AllUsers && (len(args) > 0 || s.cmd.Flags().Changed("user")):
 			return usage(s.cmd, errors.New("--all-users covers every job, so it goes with neither a job nor --user"))
-		case len(args) == 2 && surveys(query):
+		case oneEntry && surveys(query):
 			return usage(s.cmd, errors.New("--since and --until are for a list, and not for one entry"))
 		case follow && query.Until != 0:
 			return usage(s.cmd, errors.New("--follow waits for new entries, so it cannot go with --until"))
-		case len(args) == 2:
-			return s.showEntry(id, args[1])
+		case oneEntry:
+			return s.showEntry(of, entry)
 		}
 		if follow {
-			return s.follow(id, query)
+			return s.follow(of, query)
 		}
-		page, err := s.history(id, query)
+		page, err := s.history(of, query)
 		if err != nil {
 			return err
 		}
-		layout := layoutOf(id, &page)
+		layout := layoutOf(of, &page)
 		err = list(s, page.History, noEntries(query, &page), layout.heading(), layout.row)
 		if err == nil {
-			err = s.noteCutList(id, query, &page)
+			err = s.noteCutList(of, query, &page)
 		}
 		s.noteGaps(page.Gaps)
 		if page.Everyone && len(page.History) > 0 && !s.json {
@@ -114,9 +160,9 @@ func entryWords(item *api.HistoryItem) string {
 	return words + choose(item.Manual, " [manual]", "") + choose(item.Replayed, " [replay]", "")
 }
 
-func (s *session) showEntry(id job.ID, identifier string) error {
+func (s *session) showEntry(of runSource, identifier string) error {
 	if identifier == "last" {
-		page, err := s.node.History(s, id, api.HistoryQuery{Limit: 1, AllDays: true})
+		page, err := of.list(s, api.HistoryQuery{Limit: 1, AllDays: true})
 		if err != nil {
 			return err
 		}
@@ -125,7 +171,7 @@ func (s *session) showEntry(id job.ID, identifier string) error {
 		}
 		identifier = page.History[0].Identifier
 	}
-	item, err := s.node.HistoryItem(s, id, identifier)
+	item, err := of.entry(s, identifier)
 	if err != nil {
 		return err
 	}
@@ -138,6 +184,9 @@ func (s *session) printEntry(item *api.HistoryItem) error {
 		checkIn := item.Kind == job.CheckIn.String()
 		if checkIn {
 			rows = rows[:len(rows)-1]
+		}
+		if item.Timer != "" {
+			rows = slices.Insert(rows, 1, row{"Timer:", item.Timer})
 		}
 		if timed(item) {
 			rows = append(rows, row{"Late:", lateness(item)}, row{"Took:", timings(&item.Result)})
@@ -153,6 +202,8 @@ func (s *session) printEntry(item *api.HistoryItem) error {
 		case !item.Ran() || output || orZero(item.Headers)+orZero(item.Body) != "":
 		case item.Stats.StartTransfer == 0:
 			s.note("No response came.")
+		case item.Timer != "":
+			s.note("No response was saved. A timer keeps them all if it is set with --save-responses.")
 		default:
 			s.note("No response was saved. `carillon job edit %d --save-responses` keeps them all.", item.JobID)
 		}

@@ -12,8 +12,8 @@ import (
 // historyLayout is the columns that a list of runs needs beside the usual ones.
 type historyLayout struct{ jobs, users bool }
 
-func layoutOf(id job.ID, page *api.History) historyLayout {
-	return historyLayout{jobs: id == 0, users: page.Everyone}
+func layoutOf(of runSource, page *api.History) historyLayout {
+	return historyLayout{jobs: of == runSource{}, users: page.Everyone}
 }
 
 func (l historyLayout) heading() row {
@@ -29,8 +29,14 @@ func (l historyLayout) row(item api.HistoryItem) row {
 	owner := orZero(item.UserID)
 	user := choose(owner == job.System, "(script)", cmp.Or(item.UserName, fmt.Sprint(owner)))
 	name := job.Clip(cmp.Or(item.JobName, job.HideQuery(item.URL)), 40)
+	if item.Timer != "" {
+		name = timerLabel(item.Timer)
+	}
 	return l.with(row{item.Identifier, when(item.DatePlanned), late, took, item.Node, entryWords(&item)}, user, name)
 }
+
+// timerLabel is not cut short, since timers' names often differ only at their ends.
+func timerLabel(name string) string { return "timer " + name }
 
 func (l historyLayout) with(r row, user, name string) row {
 	if l.jobs {

@@ -44,8 +44,8 @@ func surveys(query api.HistoryQuery) bool {
 }
 
 // history is the client's History, but refuses the answer of an older node, which ignores what it does not know.
-func (s *session) history(id job.ID, query api.HistoryQuery) (api.History, error) {
-	page, err := s.node.History(s, id, query)
+func (s *session) history(of runSource, query api.HistoryQuery) (api.History, error) {
+	page, err := of.list(s, query)
 	if err == nil && surveys(query) && page.Since == 0 {
 		return page, fail(exitOther, "this node is too old for --since, --until and --all-users; upgrade it, or ask another")
 	}
@@ -53,12 +53,12 @@ func (s *session) history(id job.ID, query api.HistoryQuery) (api.History, error
 }
 
 // noteCutList says so if the limit has kept entries of a survey from being shown.
-func (s *session) noteCutList(id job.ID, query api.HistoryQuery, page *api.History) error {
+func (s *session) noteCutList(of runSource, query api.HistoryQuery, page *api.History) error {
 	if !surveys(query) || page.Next == "" {
 		return nil
 	}
 	query.Before, query.Limit = page.Next, 1
-	rest, err := s.node.History(s, id, query)
+	rest, err := of.list(s, query)
 	switch {
 	case len(rest.History) > 0:
 		s.note("There are more entries than these newest %d. Raise --limit to see them.", len(page.History))

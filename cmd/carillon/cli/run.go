@@ -24,7 +24,7 @@ func runCommand(arg string, find finder) *cobra.Command {
 		if replay.given() {
 			return replay.start(s, id, args[0], wait)
 		}
-		earlier := follower{job: id, query: api.HistoryQuery{Limit: 1}}
+		earlier := follower{of: runSource{job: id}, query: api.HistoryQuery{Limit: 1}}
 		if wait {
 			if _, err := earlier.fresh(s); err != nil {
 				return err

@@ -14,7 +14,7 @@ import (
 
 func timerCommand() *cobra.Command {
 	return Parent("timer", "Set, move and cancel one-off calls by name",
-		timerSetCommand(), timerListCommand(), timerShowCommand(),
+		timerSetCommand(), timerListCommand(), timerShowCommand(), timerHistoryCommand(),
 		remote("cancel NAME", "Cancel a timer, or delete one that has failed", func(s *session, args []string) error {
 			answer, err := s.node.CancelTimer(s, args[0])
 			if err != nil {
