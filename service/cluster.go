@@ -20,6 +20,8 @@ type ClusterStatus struct {
 	cluster.Status
 	Self job.NodeID
 	Jobs int
+	// Timers is of all users, and has only Total, Failed and NextDue.
+	Timers TimerSummary
 }
 
 // ClusterStatus describes the cluster to an administrator. It needs no majority.
@@ -29,7 +31,7 @@ func (s *Service) ClusterStatus(ctx context.Context, c Caller) (ClusterStatus, e
 	}
 	status := ClusterStatus{
 		Status: s.parts.Cluster.Status(ctx), Self: s.parts.Cluster.ID(),
-		Jobs: fsm.Get(s.parts.Machine, (*fsm.State).TotalJobs),
+		Jobs: fsm.Get(s.parts.Machine, (*fsm.State).TotalJobs), Timers: fsm.Get(s.parts.Machine, summaryOfAllTimers),
 	}
 	if status.Majority {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)

@@ -64,6 +64,11 @@ var access = []probe{
 	{"GET /jobs/{job}/changes", viewer, team, ""}, {"GET /jobs/{job}/changes", editor, team, "values=shown"}, {"GET /settings/changes", viewer, team, ""},
 	{"GET /jobs/{job}/revert", editor, team, "revision={revision}"}, {"POST /jobs/{job}/revert", editor, team, "do=revert&revision={revision}"},
 
+	{"GET /timers", viewer, team, ""}, {"GET /timers/{name}", viewer, team, ""}, {"GET /timers/{name}/runs/{planned}/{id}", viewer, team, ""},
+	{"POST /timers", editor, team, "do=set&name=new&at=1d&url={target}"}, {"POST /timers", operator, team, "do=resend"},
+	{"POST /timers/{name}", editor, team, "do=set&at=1d"}, {"POST /timers/{name}", editor, team, "do=cancel"},
+	{"POST /timers/{name}", operator, team, "do=resend"},
+
 	{"GET /settings/folders", viewer, team, ""}, {"POST /settings/folders", editor, team, "do=add&title=new"},
 	{"POST /settings/folders", editor, team, "do=edit&id={folder}"}, {"POST /settings/folders", editor, team, "do=rename&id={folder}&title=taken"},
 	{"POST /settings/folders", editor, team, "do=delete&id={folder}"},
@@ -138,6 +143,7 @@ type tenant struct {
 	service.Caller
 	job, checkIn job.ID
 	run          string // The path of a run's page, once there is one.
+	timerRun     string // Likewise, of a timer that has failed for good.
 	fill         *strings.Replacer
 }
 
@@ -184,7 +190,10 @@ func (s *site) newTenant(name, target string) tenant {
 		return err
 	})
 	s.check(err)
-	return tenant{c, id, checkIn, "", strings.NewReplacer(
+	timerRun := s.failTimer(c, name, func(j *job.Job) {
+		j.URL, j.Headers, j.Method, j.Body = nowhere+"?token=for-editors", []job.Header{{Name: "X-Token", Value: "for-editors"}}, job.Post, "for-editors"
+	})
+	return tenant{c, id, checkIn, "", timerRun, strings.NewReplacer(
 		"{job}", fmt.Sprint(id), "{$}", "", "{name}", name,
 		"users/{id}", fmt.Sprint("users/", c.User), "groups/{id}", fmt.Sprint("groups/", job.ChronosGroup),
 		"{folder}", fmt.Sprint(folder), "{channel}", fmt.Sprint(channel), "{key}", fmt.Sprint(spare.Key.ID), "{target}", target,
@@ -199,7 +208,9 @@ func (s *site) unchanged(of tenant) func() {
 		s.check(err)
 		runs, err := s.Service.Runs(s.Context(), of.Caller, service.RunQuery{Limit: 5})
 		s.check(err)
-		text, err := json.Marshal([]any{changes.Changes, runs, s.jobs(of.Caller)})
+		timers, err := s.Service.Timers(s.Context(), of.Caller, service.TimerQuery{})
+		s.check(err)
+		text, err := json.Marshal([]any{changes.Changes, runs, timers, s.jobs(of.Caller)})
 		s.check(err)
 		return string(text)
 	}
@@ -237,7 +248,9 @@ func (s *site) holders(of tenant, role job.Role) (member, key holder) {
 // try sends a probe that names a tenant's things. A question is answered in advance.
 func (as holder) try(p probe, on tenant) (got answer, at *url.URL) {
 	method, path, _ := strings.Cut(p.route, " ")
-	if strings.Contains(path, "/runs/") {
+	if strings.HasPrefix(path, "/timers/{name}/runs/") {
+		path = strings.TrimPrefix(on.timerRun, "/ui")
+	} else if strings.Contains(path, "/runs/") {
 		path = strings.TrimPrefix(on.run, "/ui")
 	}
 	at = &url.URL{Path: as.root + on.fill.Replace(path)}

@@ -61,6 +61,7 @@ var pastTense = map[job.Verb]string{
 	job.VerbResume: "Resumed", job.VerbDisable: "Switched off", job.VerbRun: "Ran", job.VerbReplay: "Replayed", job.VerbCancel: "Cancelled",
 	job.VerbTest: "Tested", job.VerbSignIn: "Signed in as", job.VerbSignOut: "Signed out as", job.VerbJoin: "Added", job.VerbDrain: "Drained",
 	job.VerbRotate: "Rotated", job.VerbUpgrade: "Upgraded", job.VerbBackUp: "Backed up", job.VerbRestore: "Restored",
+	job.VerbSet: "Set",
 }
 
 // readChanges reads the page that the address names.

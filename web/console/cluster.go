@@ -13,6 +13,7 @@ type clusterPage struct {
 	frame
 	service.ClusterStatus
 	Health     verdict
+	AllTimers  timerSummary
 	LeaderName string
 	Answering  int
 	Rows       []memberRow
@@ -35,7 +36,7 @@ func showCluster(v *visit) error {
 	}
 	page := clusterPage{
 		frame: v.frame("cluster", "Cluster"), ClusterStatus: status, Health: healthOf(&status.Status),
-		Operable: status.Majority && v.caller.Needs(job.RoleOwner) == nil,
+		AllTimers: v.summaryOf(status.Timers), Operable: status.Majority && v.caller.Needs(job.RoleOwner) == nil,
 	}
 	var shards int
 	for _, m := range status.Members {

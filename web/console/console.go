@@ -94,6 +94,12 @@ func routes() map[string]handler {
 		"POST /jobs/{job}/revert":             revert,
 		"GET /jobs/{job}/runs/{planned}/{id}": withMajority(showRun),
 
+		"GET /timers":                            withMajority(showTimers),
+		"POST /timers":                           changeTimers,
+		"GET /timers/{name}":                     withMajority(showTimer),
+		"POST /timers/{name}":                    controlTimer,
+		"GET /timers/{name}/runs/{planned}/{id}": withMajority(showTimerRun),
+
 		"GET /problems": withMajority(showProblems),
 		"GET /files":    withMajority(showFiles),
 		"GET /cluster":  showCluster,

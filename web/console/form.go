@@ -105,6 +105,9 @@ func (v *visit) refuse(f *form, err error, show func(*form) error) error {
 // Marked reports whether any field has an error.
 func (f *form) Marked() bool { return len(f.errors) > 0 }
 
+// Refused reports whether the form has come back with any error.
+func (f *form) Refused() bool { return f.Marked() || f.Problem != "" }
+
 // field is one input, as the "field" template draws it.
 type field struct {
 	Name, Label, Value, Shown string

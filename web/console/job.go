@@ -17,7 +17,7 @@ const (
 
 type jobPage struct {
 	frame
-	runPager
+	runList
 	Job          service.Job
 	Row          jobRow
 	PingURL      string
@@ -25,9 +25,6 @@ type jobPage struct {
 	CertExpiry   *moment
 	Attempts     []attemptRow
 	MoreAttempts int
-	Runs         []runRow
-	Filters      []link
-	Filtered     bool
 	Ranges       []link
 	Measures     []link
 	Charts       []chart
@@ -105,11 +102,23 @@ func (v *visit) attemptRowOf(a *service.Attempt) attemptRow {
 }
 
 func (v *visit) addHistory(page *jobPage) error {
-	page.Filtered, page.Filters = v.param("show") == "problems", v.choices("show", option{"", "All"}, option{"problems", "Problems"})
-	q := service.RunQuery{Job: page.Job.ID, Problems: page.Filtered}
-	found, err := v.readHistory(q, &page.runPager)
+	return v.listRuns(service.RunQuery{Job: page.Job.ID}, &page.runList)
+}
+
+// runList is a page of the history of one job or timer.
+type runList struct {
+	runPager
+	Runs     []runRow
+	Filters  []link
+	Filtered bool
+}
+
+func (v *visit) listRuns(q service.RunQuery, list *runList) error {
+	q.Problems = v.param("show") == "problems"
+	list.Filtered, list.Filters = q.Problems, v.choices("show", option{"", "All"}, option{"problems", "Problems"})
+	found, err := v.readHistory(q, &list.runPager)
 	for i := range found.Runs {
-		page.Runs = append(page.Runs, v.runRowOf(&found.Runs[i]))
+		list.Runs = append(list.Runs, v.runRowOf(&found.Runs[i]))
 	}
 	return err
 }

@@ -5,12 +5,16 @@ import "carillon/service"
 type overviewPage struct {
 	frame
 	service.Overview
+	Timers              timerSummary
 	Runs                int
 	Succeeded, Lateness string // Empty without runs.
 	FailingRows         []jobRow
 	NextRows            []jobRow
 	Charts              []chart
 }
+
+// AllFailing counts the jobs that failed last, and the timers that have failed for good.
+func (p overviewPage) AllFailing() int { return p.Failing + p.Timers.Failed }
 
 // overviewRows is how many jobs each of the overview's lists shows.
 const overviewRows = 5
@@ -21,7 +25,7 @@ func showOverview(v *visit) error {
 		return err
 	}
 	a := dayAxis(v.clock)
-	page := overviewPage{Overview: o, Charts: []chart{runsChart(a, o.Periods), latenessChart(a, o.Periods)}}
+	page := overviewPage{Overview: o, Timers: v.summaryOf(o.Timers), Charts: []chart{runsChart(a, o.Periods), latenessChart(a, o.Periods)}}
 	if page.FailingRows, err = v.rowsWithStrips(o.Failures[:min(len(o.Failures), overviewRows)]); err != nil {
 		return err
 	}

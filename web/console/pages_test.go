@@ -294,9 +294,10 @@ func TestBrowserPagesFitSmallScreens(t *testing.T) {
 	s.addDestination(long[:64], func(d *job.Destination) {
 		d.Hosts, d.Proxy = job.Hosts{long[:60] + "." + long[:60]}, "http://"+long[:60]
 	})
+	timerRun := s.failTimer(s.admin, long, func(j *job.Job) { j.URL, j.Method, j.Body = nowhere+long, job.Post, long })
 	b := s.tabWith(s.AdminKey)
 	forms := []string{"/ui/settings/calendars/new", "/ui/settings/secrets/new", "/ui/settings/secrets/" + long[:64] + "/edit", "/ui/settings/destinations/" + long[:64] + "/edit"}
-	for _, path := range append(slices.Concat(plainPages(), forms), jobPath(id), jobPath(id)+"/edit", s.run(s.admin, id)) {
+	for _, path := range append(slices.Concat(plainPages(), forms), jobPath(id), jobPath(id)+"/edit", s.run(s.admin, id), timerPath(long), timerRun, "/ui/timers?q="+long) {
 		b.open(path)
 		for _, width := range []int64{360, 740, 1000} {
 			b.do(chromedp.EmulateViewport(width, 740))
@@ -314,7 +315,7 @@ func TestBrowserPagesFitSmallScreens(t *testing.T) {
 // plainPages are those that an administrator can open on a new cluster.
 func plainPages() []string {
 	return []string{
-		"/ui/", "/ui/problems", "/ui/jobs", "/ui/files", "/ui/cluster", "/ui/settings/keys", "/ui/settings/channels", "/ui/settings/folders",
+		"/ui/", "/ui/problems", "/ui/jobs", "/ui/timers", "/ui/files", "/ui/cluster", "/ui/settings/keys", "/ui/settings/channels", "/ui/settings/folders",
 		"/ui/settings/agents", "/ui/settings/users", "/ui/settings/users/1", "/ui/settings/groups", "/ui/settings/groups/1",
 		"/ui/settings/members", "/ui/settings/secrets", "/ui/settings/destinations", "/ui/settings/calendars",
 	}

@@ -50,6 +50,7 @@ type problemsPage struct {
 type problemRow struct {
 	runRow
 	Job, JobHref, User string
+	Timer              bool
 }
 
 func showProblems(v *visit) error {
@@ -78,8 +79,8 @@ func showProblems(v *visit) error {
 			owner.root = rootFor(run.User)
 		}
 		page.Problems = append(page.Problems, problemRow{
-			runRow: owner.runRowOf(run), User: user,
-			Job: cmp.Or(label.Job, "Job "+decimal(run.Job.ID)), JobHref: owner.jobLink(run.Job.ID),
+			runRow: owner.runRowOf(run), User: user, Timer: run.Timer != "",
+			Job: cmp.Or(label.Job, "Job "+decimal(run.Job.ID)), JobHref: owner.sourceLink(run),
 		})
 	}
 	return v.render("problems", page)

@@ -75,7 +75,7 @@ func (v *visit) places(section string) (all []place) {
 	if len(teams) == 0 {
 		return nil
 	}
-	page := map[string]string{"jobs": "jobs", "problems": "problems", "settings": "settings/keys"}[section]
+	page := map[string]string{"jobs": "jobs", "timers": "timers", "problems": "problems", "settings": "settings/keys"}[section]
 	all = append(all, place{link: link{v.caller.Account.Name, home + "/" + page, v.root == home}})
 	for _, team := range teams {
 		role := v.caller.As(team.ID).Role()

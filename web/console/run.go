@@ -19,9 +19,17 @@ type runRow struct {
 	Node           string
 }
 
+// sourceLink leads to the job or the timer that a run is of.
+func (v *visit) sourceLink(run *job.Run) string {
+	if run.Timer != "" {
+		return v.timerLink(run.Timer)
+	}
+	return v.jobLink(run.Job.ID)
+}
+
 func (v *visit) runRowOf(run *job.Run) runRow {
 	row := runRow{
-		ID: run.ID, Href: fmt.Sprintf("%s/runs/%d/%d", v.jobLink(run.Job.ID), run.Filed(), run.ID),
+		ID: run.ID, Href: fmt.Sprintf("%s/runs/%d/%d", v.sourceLink(run), run.Filed(), run.ID),
 		Planned: v.clock.at(run.Planned), Verdict: verdictOf(run),
 	}
 	if run.Node != "" {
@@ -115,17 +123,29 @@ func showRun(v *visit) error {
 	if err != nil {
 		return err
 	}
+	page, err := v.runPageOf(job.Run{Job: j.Ref}, j)
+	if err != nil {
+		return err
+	}
+	page.Row, page.InChain = v.rowOf(j), v.svc.InChain(j)
+	page.frame = v.frame(v.sectionOf(j.Kind()), "Run of "+page.Row.Title)
+	return v.render("run", page)
+}
+
+// runPageOf reads the run that the address names. It must have the job or the timer that like has.
+func (v *visit) runPageOf(like job.Run, j service.Job) (page runPage, _ error) {
 	at, err := cursorOf(v.r.PathValue("planned"), v.r.PathValue("id"))
 	if err != nil {
-		return err
+		return page, err
 	}
-	run, err := v.svc.Run(v.ctx, v.caller, service.KeyOf(&job.Run{Job: j.Ref, Planned: at.Planned, ID: at.ID}))
+	like.Planned, like.ID = at.Planned, at.ID
+	run, err := v.svc.Run(v.ctx, v.caller, service.KeyOf(&like))
 	if err != nil {
-		return err
+		return page, err
 	}
-	page := runPage{
-		Job: j, Row: v.rowOf(j), Run: v.runRowOf(&run.Run), Details: run, CertExpiry: v.clock.at(run.CertExpiry),
-		Headers: readable(run.Headers), Body: readable(run.Body), InChain: v.svc.InChain(j),
+	page = runPage{
+		Job: j, Run: v.runRowOf(&run.Run), Details: run, CertExpiry: v.clock.at(run.CertExpiry),
+		Headers: readable(run.Headers), Body: readable(run.Body),
 	}
 	if page.Run.Duration != "" || run.Outcome == job.Logged {
 		page.Started = fmt.Sprintf("%s.%03d", v.clock.at(run.Started/1000).Short(), run.Started%1000)
@@ -136,6 +156,5 @@ func showRun(v *visit) error {
 			t.Stages[len(t.Stages)-1].Label = "Until the result"
 		}
 	}
-	page.frame = v.frame(v.sectionOf(j.Kind()), "Run of "+page.Row.Title)
-	return v.render("run", page)
+	return page, nil
 }

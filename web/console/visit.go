@@ -78,7 +78,7 @@ func (v *visit) linkWith(pairs ...string) string {
 			query.Del(pairs[i])
 		}
 	}
-	return (&url.URL{Path: v.r.URL.Path, RawQuery: query.Encode()}).String()
+	return (&url.URL{Path: v.r.URL.Path, RawPath: v.r.URL.RawPath, RawQuery: query.Encode()}).String()
 }
 
 // link is one of a row of choices.
