@@ -182,12 +182,22 @@ func TestSummariesTellOfTimersThatFailedOrAreOverdue(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	a := s.agentWith(s.AdminKey)
+	s.addJob(s.admin, "plain", nowhere)
+	if _, overview, _ := strings.Cut(a.get("/ui/").body, "<main"); strings.Contains(strings.ToLower(overview), "timer") {
+		t.Errorf("somebody without timers is told of them: %s", overview)
+	}
 	s.failTimer(s.admin, "broken")
 	overview := a.get("/ui/").expect(t, http.StatusOK, "1 timer failed for good").body
-	if strings.Contains(overview, "first job") || strings.Contains(overview, "None of your") {
+	if strings.Contains(overview, "None of your") {
 		t.Error("the overview says that all is well")
 	}
 	a.get("/ui/cluster").expect(t, http.StatusOK, "1 timer failed for good")
+
+	s.setTimers(s.admin, timerEdit("again", func(j *job.Job) { j.Retry = job.NewTimer().Retry }))
+	eventually(t, "the overview to tell of a retry", func() bool { return strings.Contains(a.get("/ui/").body, "1 timer to be tried again") })
+	if page := a.get("/ui/timers?state=retrying").expect(t, http.StatusOK, "<bdi>again<").body; strings.Contains(page, "<bdi>broken<") {
+		t.Error("a timer that has failed for good is among those that are retried")
+	}
 
 	// A destination takes only so many into its queue, and the rest stay unclaimed.
 	_, err := s.Service.SetDestination(t.Context(), s.admin, "slow", func(d *job.Destination, _ bool) error {
@@ -209,6 +219,88 @@ func TestSummariesTellOfTimersThatFailedOrAreOverdue(t *testing.T) {
 		s.setTimers(s.admin, edits...)
 	}
 	eventually(t, "the overview to say so", func() bool { return strings.Contains(a.get("/ui/").body, "Timers are overdue") })
-	a.get("/ui/timers").expect(t, http.StatusOK, "Overdue")
+	a.get("/ui/").expect(t, http.StatusOK, "Timers wait for their destination")
+	a.get("/ui/timers?state=late").expect(t, http.StatusOK, "Overdue", "<bdi>0-")
 	a.get("/ui/cluster").expect(t, http.StatusOK, "imers are overdue")
+}
+
+func TestSomebodyWithOnlyTimersIsNotAskedForAFirstJob(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	a := s.agentWith(s.AdminKey)
+	a.get("/ui/").expect(t, http.StatusOK, "first job")
+	s.setTimers(s.admin, timerEdit("only", tomorrow))
+	waiting := a.get("/ui/").expect(t, http.StatusOK, "The next timer").body
+	a.post(timerPath("only"), "do", "cancel", "confirmed", "yes").expect(t, http.StatusSeeOther)
+	if strings.Contains(waiting+a.get("/ui/").body, "first job") {
+		t.Error("the overview asks for one")
+	}
+}
+
+func TestASearchAmongManyTimersSaysWhereItStopped(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	for batch := range service.TimersSearched / service.MaxTimersAtOnce {
+		edits := make([]service.Edit, service.MaxTimersAtOnce)
+		for i := range edits {
+			edits[i] = timerEdit(fmt.Sprint(batch, "-", i), tomorrow)
+		}
+		s.setTimers(s.admin, edits...)
+	}
+	s.setTimers(s.admin, timerEdit("The-Last", tomorrow))
+	a := s.agentWith(s.AdminKey)
+	first := a.get("/ui/timers?q=last").expect(t, http.StatusOK, "there may be more on the next", "None of these matches")
+	next := regexp.MustCompile(`rel="next" href="([^"]+)"`).FindStringSubmatch(first.body)[1]
+	if page := a.get(html.UnescapeString(next)).expect(t, http.StatusOK, "<bdi>The-Last<").body; strings.Contains(page, `rel="next"`) {
+		t.Error("the last page leads on")
+	}
+	a.get("/ui/timers?q=The-Last").expect(t, http.StatusOK, `href="/ui/timers/The-Last"`)
+}
+
+func TestBrowserTimersOfAnyNameBearADoubleClickAndBack(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	b := s.tabWith(s.AdminKey)
+	twice := func(selector string) {
+		t.Helper()
+		if status := b.load(script(`const e = document.querySelector(%s); e.click(); setTimeout(() => e.click())`, selector)); status != http.StatusOK {
+			t.Fatalf("a double click on %s gives %d: %s", selector, status, b.text("main"))
+		}
+	}
+	for _, name := range []string{"../a//b/.", "%2e%2e", `a\b+c&d=e;`, `"><img src=x onerror=alert(1)>`, "ü 時 🔔"} {
+		var calls atomic.Int32
+		b.open("/ui/timers")
+		b.fill("name", name)
+		b.fill("url", s.target(func(w http.ResponseWriter, _ *http.Request) {
+			calls.Add(1)
+			w.WriteHeader(http.StatusBadGateway)
+		}))
+		b.fill("at", "3d")
+		twice("#set button")
+		b.expect("h1", name)
+		set, err := s.Service.Timer(t.Context(), s.admin, name)
+		s.check(err)
+		s.failTimer(s.admin, name, func(j *job.Job) { j.URL = set.URL })
+
+		b.open(timerPath(name))
+		twice("#resend")
+		b.expect("#notice", "being sent again")
+		s.awaitTimers(s.admin, 1, 1)
+		if n := calls.Load(); n != 2 {
+			t.Errorf("%s was sent %d times", name, n)
+		}
+		b.follow(`#history [href*="show=problems"]`)
+		b.follow("#history .when a")
+		b.expect(".trail", name)
+		b.do(script("history.back()"))
+		b.expect("h1", name)
+
+		b.follow("#cancel")
+		twice("[name=confirmed]")
+		b.expect("#notice", "cancelled")
+		b.fill("q", name)
+		b.expect("#named", name)
+		b.follow("#named a")
+		b.expect("#summary", name, "Gone")
+	}
 }
