@@ -1,13 +1,15 @@
 package integration
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -117,8 +119,10 @@ func openSpecimen(t *testing.T, dir string, prepare func(*node)) {
 			if source == "carillon.backup" {
 				got.History, want.History = nil, nil
 			}
-			if !reflect.DeepEqual(got, want) {
-				t.Errorf("%s holds\n%s\nand should hold\n%s", source, must(json.Marshal(got))(t), must(json.Marshal(want))(t))
+			// Unpacking makes a copy of the folder, so the firings since it was made are put on record as unknown.
+			got.History = slices.DeleteFunc(got.History, func(e api.HistoryItem) bool { return strings.Contains(e.StatusText, "copied or moved") })
+			if got, want := must(json.Marshal(got))(t), must(json.Marshal(want))(t); !bytes.Equal(got, want) {
+				t.Errorf("%s holds\n%s\nand should hold\n%s", source, got, want)
 			}
 		}
 		if id := n.addJob("http://127.0.0.1/", "@yearly", switchedOff); id != want.NextJobID || !n.status().Paused {
