@@ -12,6 +12,10 @@ const MaxTimerYears = 10
 
 const maxTimerAhead = MaxTimerYears * 366 * 24 * 60 * 60
 
+// earliestTimer is the first Unix second with ten digits. A smaller number is a delay, or a date such as 20300131.
+// Taken for a time that has passed, it would fire at once.
+const earliestTimer = 1_000_000_000
+
 // CheckTimerName refuses a name that could not be the last part of a URL's path, even when escaped.
 func CheckTimerName(name string) error {
 	switch name {
@@ -38,8 +42,8 @@ func TimerIn(seconds float64, now time.Time) (int64, error) {
 
 func checkTimerAt(at int64, now time.Time) error {
 	switch latest := now.Unix() + maxTimerAhead + 1; {
-	case at <= 0:
-		return Invalid("at", "must be above 0; it counts seconds since 1970")
+	case at < earliestTimer:
+		return Invalid("at", "is before September 2001; it counts seconds since 1970, and in counts them from now")
 	case at > latest && at/1000 > now.Unix()-maxTimerAhead && at/1000 <= latest:
 		return Invalid("at", "%d looks like milliseconds; give Unix seconds", at)
 	case at > latest:

@@ -217,7 +217,7 @@ func (r rig) history(t *testing.T) {
 func (r rig) timers(t *testing.T, owner service.Caller) {
 	ctx, node, user := t.Context(), r.Raw(), int64(owner.User)
 	must(r.svc.SetTimers(ctx, owner, func(j *job.Job) error {
-		j.Name, j.URL, j.Schedule.At, j.Retry.Count = "order-17", r.url+"/down", 1, 0
+		j.Name, j.URL, j.Schedule.At, j.Retry.Count = "order-17", r.url+"/down", 1e9, 0
 		return nil
 	}))
 	eventually(t, func() bool { return len(must(r.svc.Alerts(ctx, owner, 1))) > 0 })

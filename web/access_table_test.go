@@ -188,7 +188,7 @@ func (s *site) newTenant(name string) tenant {
 	}))
 	must(c.SetCalendar(ctx, thing, api.Dates{Days: []string{"2030-12-25"}}))
 	must(c.SetTimer(ctx, api.NewTimer{
-		Name: thing, At: 1, URL: j.URL, Body: "for-editors", Headers: j.ExtendedData.Headers,
+		Name: thing, In: new(int64(0)), URL: j.URL, Body: "for-editors", Headers: j.ExtendedData.Headers,
 		More: []byte(`{"retry":{"count":0},"notification":{"onFailure":false}}`),
 	}))
 	s.awaitTimer(c, thing, "failed")

@@ -47,12 +47,12 @@ func TestATimersRunsOutlastItAndAreItsUsersAlone(t *testing.T) {
 	}
 	ann, bob := userNamed("ann"), userNamed("bob")
 	for _, name := range []string{"history", "a/history", "../a//b/.", "100%2F?#", "<b>ü 時"} {
-		must(ann.SetTimer(ctx, api.NewTimer{Name: name, At: 1, URL: s.target + "/fail", More: []byte(`{"retry":{"count":0}}`)}))
+		must(ann.SetTimer(ctx, api.NewTimer{Name: name, At: 1e9, URL: s.target + "/fail", More: []byte(`{"retry":{"count":0}}`)}))
 		s.awaitTimer(ann, name, "failed")
 		if o := must(ann.Overview(ctx)); o.Timers != 1 || o.FailedTimers != 1 {
 			t.Errorf("%s: the overview is %+v", name, o)
 		}
-		must(ann.SetTimer(ctx, api.NewTimer{Name: name, At: 2, URL: s.target}))
+		must(ann.SetTimer(ctx, api.NewTimer{Name: name, At: 1e9 + 1, URL: s.target}))
 		s.awaitTimer(ann, name, "gone")
 
 		first := must(ann.TimerHistory(ctx, name, api.HistoryQuery{Limit: 1}))

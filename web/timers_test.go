@@ -105,7 +105,7 @@ func TestBadTimersAreRefusedAndAListIsAllOrNone(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, web.Config{})
 	for members, field := range map[string]string{
-		`"title":"no time"`: "at", `"in":1,"at":1`: "in", `"in":-1`: "in", `"at":"tomorrow"`: "at", `"at":0`: "at",
+		`"title":"no time"`: "at", `"in":1,"at":1`: "in", `"in":-1`: "in", `"at":"tomorrow"`: "at", `"at":3600`: "at",
 		`"in":1,"name":"other"`: "name", `"in":1,"schedule":{"cron":"@daily"}`: "schedule", `"in":1,"after":["a"]`: "after",
 		`"in":1,"destination":"none"`: "destination", `"in":1,"except":["none"]`: "except", `"in":1,"channels":["none"]`: "channels",
 		`"in":1,"body":"a","extendedData":{"body":"b"}`: "body", fmt.Sprint(`"at":`, time.Now().UnixMilli()): "at",
