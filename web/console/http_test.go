@@ -59,6 +59,7 @@ func TestLoginLeadsOnlyToTheConsole(t *testing.T) {
 	for next, want := range map[string]string{
 		"/ui/jobs?q=a+b": "/ui/jobs?q=a+b", "/ui/as/7/": "/ui/as/7/", "": "/ui/", "//example.org": "/ui/", `/\example.org`: "/ui/",
 		"https://example.org/ui/jobs": "/ui/jobs", "/ui/../metrics": "/ui/", "/ui/%2e%2e//example.org": "/ui/", "javascript:/ui/x": "/ui/x",
+		"/ui/timers/a%2F..%2Fb%252e%2F": "/ui/timers/a%2F..%2Fb%252e%2F", `/ui/..\metrics`: "/ui/..%5Cmetrics",
 	} {
 		if got := s.agent().post("/ui/login?next="+url.QueryEscape(next), "key", s.AdminKey).header.Get("Location"); got != want {
 			t.Errorf("next=%s leads to %s, want %s", next, got, want)

@@ -98,11 +98,18 @@ func withNext(path, next string) string {
 // afterLogin is where next leads if that is a page of the console, and else the overview.
 func afterLogin(next string) string {
 	to, err := url.Parse(next)
-	if err != nil || !strings.HasPrefix(path.Clean(to.Path), home+"/") {
+	if err != nil {
 		return home + "/"
 	}
-	return (&url.URL{Path: path.Clean(to.Path) + trailingSlash(to.Path), RawQuery: to.RawQuery}).String()
+	// An escaped slash is part of a timer's name and stays so, but a browser takes escaped dots for plain ones.
+	escaped := plainDots.Replace(to.EscapedPath())
+	if !strings.HasPrefix(path.Clean(escaped), home+"/") {
+		return home + "/"
+	}
+	return path.Clean(escaped) + trailingSlash(escaped) + (&url.URL{RawQuery: to.RawQuery}).String()
 }
+
+var plainDots = strings.NewReplacer("%2e", ".", "%2E", ".")
 
 func trailingSlash(p string) string {
 	if strings.HasSuffix(p, "/") {
