@@ -3,6 +3,7 @@ package web_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,7 +77,8 @@ func TestATimersRunsOutlastItAndAreItsUsersAlone(t *testing.T) {
 		if _, err := bob.TimerHistoryItem(ctx, name, failed); !client.Is(err, api.NotFound) {
 			t.Errorf("%s: for another user: %v", name, err)
 		}
-		if got := append(must(bob.TimerHistory(ctx, name, api.HistoryQuery{})).History, must(bob.History(ctx, 0, api.HistoryQuery{Problems: true})).History...); len(got) > 0 {
+		byName, problems := must(bob.TimerHistory(ctx, name, api.HistoryQuery{})), must(bob.History(ctx, 0, api.HistoryQuery{Problems: true}))
+		if got := slices.Concat(byName.History, problems.History); len(got) > 0 {
 			t.Errorf("%s: another user sees %+v", name, got)
 		}
 	}

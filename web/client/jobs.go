@@ -121,17 +121,6 @@ func (c *Client) HistoryItem(ctx context.Context, id job.ID, identifier string) 
 	return answer.JobHistoryDetails, err
 }
 
-// TimerHistory lists the runs of the timers that have had a name.
-func (c *Client) TimerHistory(ctx context.Context, name string, q api.HistoryQuery) (api.History, error) {
-	return call[api.History](ctx, c, at("GET", "/timers/%s/history", url.PathEscape(name)).where(q))
-}
-
-// TimerHistoryItem is HistoryItem for a timer.
-func (c *Client) TimerHistoryItem(ctx context.Context, name, identifier string) (api.HistoryItem, error) {
-	answer, err := call[api.HistoryAnswer](ctx, c, at("GET", "/timers/%s/history/%s", url.PathEscape(name), url.PathEscape(identifier)))
-	return answer.JobHistoryDetails, err
-}
-
 // Series reads a job's uptime and the p-quantile of its durations.
 func (c *Client) Series(ctx context.Context, id job.ID, p float64) (api.Series, error) {
 	r := at("GET", "/jobs/%d/series", id)

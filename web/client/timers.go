@@ -58,3 +58,14 @@ func (c *Client) ResendTimer(ctx context.Context, name string) (api.TimersResent
 func (c *Client) ResendFailedTimers(ctx context.Context) (api.TimersResent, error) {
 	return call[api.TimersResent](ctx, c, at("POST", "/timers/resend"))
 }
+
+// TimerHistory lists the runs of the timers that have had a name.
+func (c *Client) TimerHistory(ctx context.Context, name string, q api.HistoryQuery) (api.History, error) {
+	return callTimer[api.History](ctx, c, name, at("GET", "/history").where(q))
+}
+
+// TimerHistoryItem is HistoryItem for a timer.
+func (c *Client) TimerHistoryItem(ctx context.Context, name, identifier string) (api.HistoryItem, error) {
+	answer, err := callTimer[api.HistoryAnswer](ctx, c, name, at("GET", "/history/%s", url.PathEscape(identifier)))
+	return answer.JobHistoryDetails, err
+}

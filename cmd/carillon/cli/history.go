@@ -103,7 +103,11 @@ func runsCommand(arg string, pick func(*session, []string) (of runSource, entry 
 			return err
 		}
 		layout := layoutOf(of, &page)
-		err = list(s, page.History, noEntries(query, &page), layout.heading(), layout.row)
+		ifNone := noEntries(query, &page)
+		if of.timer != "" { // A name that no timer has had is not refused, so this must not read as an all-clear.
+			ifNone += " That is also so for a mistyped name, and for a timer whose runs have left history."
+		}
+		err = list(s, page.History, ifNone, layout.heading(), layout.row)
 		if err == nil {
 			err = s.noteCutList(of, query, &page)
 		}
