@@ -142,7 +142,7 @@ func (s *State) index(e *entry) {
 		return
 	}
 	s.timerIndex.count(e, 1)
-	if at, _ := s.timers.records.block(j.ID).find(j.ID); at == 0 {
+	if b := s.timers.records.block(j.ID); b.present().rank(b.bit(j.ID)) == 0 {
 		s.timerIndex.blocks.ReplaceOrInsert(ownedID{j.User, blockOf(j.ID)})
 	}
 }

@@ -65,7 +65,7 @@ func (s *State) ScanThese(ids iter.Seq[job.ID]) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		var room unpacked
 		for id := range ids {
-			if record := s.jobs.records.get(id); record != "" && !yield(s.jobs.read(id, record, &room).view()) {
+			if record := s.jobs.records.peek(id); record != "" && !yield(s.jobs.read(id, record, &room).view()) {
 				return
 			}
 		}

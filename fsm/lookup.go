@@ -13,7 +13,7 @@ type Lookup struct {
 func (l *Lookup) Find(s *State, id job.ID) Entry { return l.find(s, id).view() }
 
 func (l *Lookup) find(s *State, id job.ID) *entry {
-	if e := l.entry; e != nil && e.Job.ID == id && s.storeOf(e.Job).records.get(id) == l.record {
+	if e := l.entry; e != nil && e.Job.ID == id && s.storeOf(e.Job).records.peek(id) == l.record {
 		return e
 	}
 	if l.entry = s.entry(id); l.entry != nil {

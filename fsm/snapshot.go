@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math/bits"
 	"slices"
 
 	"carillon/codec"
@@ -84,7 +83,7 @@ func (s *Snapshot) encodeCatalog(encoder *codec.Encoder) error {
 	if s.header.Version < 2 {
 		jobs, room := packing{settings: jobPacker}, new(unpacked)
 		for _, id := range s.jobs.idsByShard() {
-			if err := encoder.Encode(jobs.read(id, s.jobs.get(id), room)); err != nil {
+			if err := encoder.Encode(jobs.read(id, s.jobs.peek(id), room)); err != nil {
 				return err
 			}
 		}
@@ -92,7 +91,7 @@ func (s *Snapshot) encodeCatalog(encoder *codec.Encoder) error {
 	}
 	for _, all := range []*records{&s.jobs, &s.timers} {
 		for b := range all.blocksFrom(FromStart) {
-			if err := encoder.Encode(b); err != nil {
+			if err := encoder.Encode(b.joined()); err != nil {
 				return err
 			}
 		}
@@ -166,10 +165,10 @@ func (s *State) readBlocks(decoder *codec.Decoder, n int, into, earlier *store) 
 		if err := decoder.Decode(b); err != nil {
 			return err
 		}
-		if b.First != blockOf(b.First) || bits.OnesCount64(b.Present) != len(b.Records) {
+		if !b.sound() {
 			return fmt.Errorf("the block of job %d is damaged", b.First)
 		}
-		b.shareWith(earlier.records.block(b.First))
+		b = b.sharedWith(earlier.records.block(b.First))
 		into.records.addBlock(b)
 		for id, record := range b.all {
 			e, err := into.unpack(id, record, &room)

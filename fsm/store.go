@@ -43,7 +43,7 @@ func (s *store) get(id job.ID) *entry {
 	return nil
 }
 
-func (s *store) has(id job.ID) bool { return s.records.get(id) != "" }
+func (s *store) has(id job.ID) bool { return s.records.peek(id) != "" }
 
 // keepRecent takes the state's write lock.
 func (s *store) keepRecent(e *entry) {
@@ -82,7 +82,7 @@ func (s *store) put(e *entry) {
 }
 
 func (s *store) remove(j *job.Job) {
-	s.records.remove(j.ID)
+	s.records.put(j.ID, "")
 	s.dropRecent(j.ID)
 	s.names.remove(j)
 }

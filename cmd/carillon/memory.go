@@ -8,21 +8,21 @@ import (
 	"sync/atomic"
 )
 
-// gcPercent is how far the heap may grow over what is live. Go's default of 100 suits a quiet node.
-// In a burst it would mean several collections, and for a million jobs too much memory. While a very large
-// burst is due, each collection makes all the rest of it later, so that gets room for the garbage of its runs.
+// gcPercent is how far the heap may grow over what is live. Go's default of 100 suits a quiet node. A small heap
+// that is busy would be collected too often by that, and a large one would take twice its size. Each collection
+// during a burst makes the rest of it later, so the runs that are due get room for their garbage.
 func gcPercent(live uint64, due int) int {
 	const (
-		quiet         = 12 << 20
-		headroom      = 96 << 20
-		runGarbage    = 2560
-		burstHeadroom = 256 << 20
+		quiet      = 12 << 20
+		small      = 144 << 20 // Any heap may grow to this.
+		runGarbage = 2560
+		burstRoom  = 256 << 20
 	)
 	if live < quiet {
 		return 100
 	}
-	room := max(headroom, min(uint64(due)*runGarbage, burstHeadroom))
-	return int(min(max(room*100/live, 20), 300))
+	room := max(small-min(live, small), live/8) + min(uint64(due)*runGarbage, burstRoom)
+	return int(min(room*100/live, 300))
 }
 
 // tuneMemory sets the collector's pace anew after each collection, unless GOGC is set.

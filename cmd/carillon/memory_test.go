@@ -2,15 +2,17 @@ package main
 
 import "testing"
 
-func TestOnlyAVeryLargeBurstGetsMoreMemory(t *testing.T) {
+func TestALargeHeapGrowsLittleButForABurst(t *testing.T) {
 	for _, c := range []struct {
 		megabytes    uint64
 		due, percent int
 	}{
-		{192, 0, 50},
-		{192, 30_000, 50},
-		{256, 1_000_000, 100},
-		{2048, 1_000_000, 20},
+		{8, 0, 100},
+		{16, 0, 300},
+		{72, 0, 100},
+		{192, 0, 12},
+		{256, 1_000_000, 112},
+		{2048, 1_000_000, 25},
 	} {
 		if percent := gcPercent(c.megabytes<<20, c.due); percent != c.percent {
 			t.Errorf("%+v: it is %d", c, percent)
