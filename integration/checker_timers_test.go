@@ -108,7 +108,10 @@ func (a *timerApplication) tell(name string, story timerStory) {
 	a.mu.Unlock()
 	set := func(at int64) bool {
 		return a.insist(func(ctx context.Context, rest *client.Client) error {
-			more := fmt.Appendf(nil, `{"atLeastOnce": %v, "retry": {"backoff": 1}}`, story != atMostOnceTimer)
+			more := []byte(`{"retry": {"backoff": 1}}`)
+			if story == atMostOnceTimer {
+				more = []byte(`{"delivery": "at-most-once", "retry": {"count": 0}}`)
+			}
 			_, err := rest.SetTimer(ctx, api.NewTimer{Name: name, At: at, URL: fmt.Sprintf("%s/?name=%s&at=%d", a.url, name, at), More: more})
 			return err
 		})

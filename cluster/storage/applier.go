@@ -20,7 +20,7 @@ type entry struct {
 
 // SealEntry makes the data of a Raft entry that holds the commands.
 func (k Key) SealEntry(commands []fsm.Command) []byte {
-	return k.seal(codec.Encode(entry{commands}), nil)
+	return k.seal(nil, codec.Encode(entry{commands}), nil)
 }
 
 // Applied is how far the state has followed the log. Raft's own figure is of no use for that, as it

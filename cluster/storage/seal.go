@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"carillon/cluster/internal/frame"
 )
@@ -52,11 +53,11 @@ func (k Key) cipher(salt []byte) cipher.AEAD {
 	return must(cipher.NewGCM(must(aes.NewCipher(must(hkdf.Expand(sha256.New, k, string(salt), 32))))))
 }
 
-// seal encrypts plain. The result opens only with the same label.
-func (k Key) seal(plain, label []byte) []byte {
+// seal appends plain, encrypted. That opens only with the same label.
+func (k Key) seal(to, plain, label []byte) []byte {
 	salt := random(saltSize)
-	sealed := append(make([]byte, 0, 1+saltSize+len(plain)+aes.BlockSize), sealVersion)
-	return k.cipher(salt).Seal(append(sealed, salt...), nonce[:], plain, label)
+	to = append(slices.Grow(to, 1+saltSize+len(plain)+aes.BlockSize), sealVersion)
+	return k.cipher(salt).Seal(append(to, salt...), nonce[:], plain, label)
 }
 
 func (k Key) open(sealed, label []byte) ([]byte, error) {
@@ -79,6 +80,8 @@ type sealWriter struct {
 	key   Key
 	to    io.Writer
 	count uint64
+	// These are used again for each frame, or a snapshot would leave twice its size in garbage.
+	sealed, framed []byte
 }
 
 // nextLabel counts a frame, and returns its position as a label.
@@ -99,7 +102,10 @@ func (w *sealWriter) Write(p []byte) (int, error) {
 func (w *sealWriter) Close() error { return w.put(nil) }
 
 func (w *sealWriter) put(chunk []byte) error {
-	return frame.Write(w.to, w.key.seal(chunk, nextLabel(&w.count)))
+	w.sealed = w.key.seal(w.sealed[:0], chunk, nextLabel(&w.count))
+	w.framed = frame.Append(w.framed[:0], w.sealed)
+	_, err := w.to.Write(w.framed)
+	return err
 }
 
 type sealReader struct {

@@ -20,7 +20,7 @@ func TestSealedStreamNoticesDamage(t *testing.T) {
 	if got, err := open(sealed); err != nil || !bytes.Equal(got, plain) {
 		t.Fatalf("it came back with %d bytes; %v", len(got), err)
 	}
-	frame := 4 + len(key.seal(plain[:sealedChunk], nil))
+	frame := 4 + len(key.seal(nil, plain[:sealedChunk], nil))
 	flipped := slices.Clone(sealed)
 	flipped[frame+100] ^= 1
 	for name, damaged := range map[string][]byte{

@@ -127,7 +127,7 @@ func TestUnknownStoredFieldHaltsTheApplier(t *testing.T) {
 	check(t, errors.Join(frame.Write(sealed, future), fsm.New().Snapshot().Encode(sealed), sealed.Close()))
 
 	inEntry, inSnapshot := newApplier(t, key), newApplier(t, key)
-	inEntry.Apply(&raft.Log{Index: 1, Data: key.seal(future, nil)})
+	inEntry.Apply(&raft.Log{Index: 1, Data: key.seal(nil, future, nil)})
 	expectError(t, inSnapshot.Restore(io.NopCloser(&snapshot)), "needs a newer carillon")
 	for _, a := range []*Applier{inEntry, inSnapshot} {
 		a.Apply(&raft.Log{Index: 2, Data: key.SealEntry([]fsm.Command{upgrade()})})

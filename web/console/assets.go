@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync"
 
 	"carillon/job"
 )
@@ -44,14 +45,17 @@ func (a assets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	http.ServeFileFS(w, r, embedded, "static/"+name)
 }
 
-// parsePages gives each page its own set of templates, with the layout and the parts that all share.
-func parsePages(a assets) map[string]*template.Template {
+// parsePages gives each page its own set of templates, with the layout and the parts that all share. A page
+// is parsed when it is first shown, since every garbage collection has to walk the parsed ones.
+func parsePages(a assets) map[string]func() *template.Template {
 	shared := must(template.New("layout.html").Funcs(template.FuncMap{
 		"asset": a.link, "count": count[int], "plural": plural[int], "sentence": sentence, "span": job.FormatSpan, "ticked": ticked,
 	}).Funcs(fieldFuncs()).ParseFS(embedded, "templates/layout.html", "templates/parts.html"))
-	pages := map[string]*template.Template{}
+	pages := map[string]func() *template.Template{}
 	for _, name := range must(fs.Glob(embedded, "templates/pages/*.html")) {
-		pages[strings.TrimSuffix(path.Base(name), ".html")] = must(must(shared.Clone()).ParseFS(embedded, name))
+		pages[strings.TrimSuffix(path.Base(name), ".html")] = sync.OnceValue(func() *template.Template {
+			return must(must(shared.Clone()).ParseFS(embedded, name))
+		})
 	}
 	return pages
 }

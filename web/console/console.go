@@ -30,7 +30,7 @@ type console struct {
 	svc    *service.Service
 	log    *slog.Logger
 	assets assets
-	pages  map[string]*template.Template
+	pages  map[string]func() *template.Template
 }
 
 // handler answers a visit. If it returns an error it has written nothing, and the error becomes the page.

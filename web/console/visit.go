@@ -124,7 +124,7 @@ func (f frame) SignedIn() bool { return f.Caller.Key.ID != 0 }
 // render writes a page, or nothing if its template fails.
 func (v *visit) render(name string, page any) error {
 	var out bytes.Buffer
-	if err := v.pages[name].Execute(&out, page); err != nil {
+	if err := v.pages[name]().Execute(&out, page); err != nil {
 		return err
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")

@@ -6,12 +6,17 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 )
 
-// Write writes body behind its length, in one write.
+// Append appends body behind its length.
+func Append(to, body []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(slices.Grow(to, 4+len(body)), uint32(len(body))), body...)
+}
+
+// Write writes a frame in one write.
 func Write(w io.Writer, body []byte) error {
-	frame := binary.BigEndian.AppendUint32(make([]byte, 0, 4+len(body)), uint32(len(body)))
-	_, err := w.Write(append(frame, body...))
+	_, err := w.Write(Append(nil, body))
 	return err
 }
 
