@@ -19,6 +19,7 @@
 //   - From version 2, a command that a person can cause puts a [job.Change] on the trail: see trail.go.
 //   - Under a released format version, a command does what it did in that release, and stores nothing
 //     newer. So old logs replay, and old and new binaries can apply one log side by side.
+//   - A timer fires once for each time that it is set for. It is deleted or marked as failed in the command that ends its firing.
 //   - Other packages see jobs only as [Entry] values, and know nothing of how the catalog is held.
 //
 // # Why claims list their firings
