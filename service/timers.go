@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"carillon/cluster"
@@ -62,6 +63,18 @@ func (s *Service) SetTimers(ctx context.Context, c Caller, edits ...Edit) ([]Set
 	}
 	s.warnIfPaused(c)
 	return set, nil
+}
+
+// SetTimer is SetTimers for a caller who has no list, and so gets no ItemError.
+func (s *Service) SetTimer(ctx context.Context, c Caller, edit Edit) (SetTimer, error) {
+	set, err := s.SetTimers(ctx, c, edit)
+	if item, ok := errors.AsType[*ItemError](err); ok {
+		err = item.Err
+	}
+	if err != nil {
+		return SetTimer{}, err
+	}
+	return set[0], nil
 }
 
 func (s *Service) planTimers(c Caller, edits []Edit) ([]job.Job, error) {

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"errors"
 	"time"
 
 	"carillon/job"
@@ -46,14 +45,8 @@ func setTimerOf(t service.SetTimer) api.SetTimer {
 }
 
 func (s *rest) setTimer(c *call, p *ofName, body *api.TimerRequest) (api.TimerSet, error) {
-	set, err := s.svc.SetTimers(c, c.who, timerEdit(p.Name, body.Timer, time.Now()))
-	if item, ok := errors.AsType[*service.ItemError](err); ok { // The caller has sent no list.
-		err = item.Err
-	}
-	if err != nil {
-		return api.TimerSet{}, err
-	}
-	return api.TimerSet{Timer: setTimerOf(set[0]), Warned: c.warned()}, nil
+	set, err := s.svc.SetTimer(c, c.who, timerEdit(p.Name, body.Timer, time.Now()))
+	return api.TimerSet{Timer: setTimerOf(set), Warned: c.warned()}, err
 }
 
 func (s *rest) setTimers(c *call, _ *none, body *api.TimersRequest) (api.TimersSet, error) {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"carillon/job"
-	"carillon/service"
 )
 
 // The form has the few settings that a person needs to try a timer, or to put one right. The rest stay as they are.
@@ -41,7 +40,7 @@ func (c clock) parseWhen(text string) (int64, error) {
 
 // setTimer stores the form's changes to a timer. If that is refused, show has the form again.
 func (v *visit) setTimer(f *form, from *job.Job, show func(*form) error) error {
-	set, err := v.svc.SetTimers(v.ctx, v.caller, func(j *job.Job) error {
+	set, err := v.svc.SetTimer(v.ctx, v.caller, func(j *job.Job) error {
 		user, group := j.User, j.Group
 		*j = *from
 		j.ID, j.User, j.Group, j.Schedule.At, j.Delayed = 0, user, group, from.SetFor(), 0
@@ -56,21 +55,18 @@ func (v *visit) setTimer(f *form, from *job.Job, show func(*form) error) error {
 		}
 		return nil
 	})
-	if item, ok := errors.AsType[*service.ItemError](err); ok { // The form is no list.
-		err = item.Err
-	}
 	if err != nil {
 		return v.refuse(f, err, show)
 	}
-	at := v.clock.at(set[0].At).Full()
-	return v.finish(nil, v.timerLink(set[0].Name), map[job.TimerChange]string{
+	at := v.clock.at(set.At).Full()
+	return v.finish(nil, v.timerLink(set.Name), map[job.TimerChange]string{
 		job.TimerCreated:   "The timer was set for " + at + ".",
 		job.TimerMoved:     "The timer was moved to " + at + ".",
 		job.TimerChanged:   "The timer was changed, and keeps its time.",
 		job.TimerUnchanged: "Nothing was changed.",
 		job.TimerFired:     "Nothing was changed: this timer has already fired for " + at + ".",
 		job.TimerFailed:    "The timer was saved, and is still failed. Send it again, or give it another time.",
-	}[set[0].Change])
+	}[set.Change])
 }
 
 // setNewTimer refuses a name that is taken, since that timer would lose the settings that the form lacks.
