@@ -62,11 +62,11 @@ func IsBytes(data []byte) bool {
 	return len(data) > 0 && data[0]>>5 == majorType
 }
 
-// Encoder and Decoder handle a sequence of values.
-type (
-	Encoder = cbor.Encoder
-	Decoder = cbor.Decoder
-)
+// Encoder writes a sequence of values.
+type Encoder = cbor.Encoder
+
+// Decoder reads a sequence of values.
+type Decoder = cbor.Decoder
 
 // NewEncoder writes a sequence of values to w.
 func NewEncoder(w io.Writer) *Encoder { return encoding.NewEncoder(w) }

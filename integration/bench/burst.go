@@ -106,7 +106,7 @@ func (b burst) create(ctx context.Context, o *options, s *subject, t *target, st
 		return j
 	}
 	if o.period != time.Minute {
-		return s.load(ctx, 1, b.jobs+b.hanging, makeJob)
+		return s.load(ctx, b.jobs+b.hanging, makeJob)
 	}
 	// A round that came before the measured ones would give the scheduler alone TLS sessions to resume.
 	if next := time.Now().Truncate(time.Minute).Add(time.Minute); b.tls && time.Until(next) < o.settle+5*time.Second {

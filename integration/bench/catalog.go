@@ -127,7 +127,7 @@ func catalog(ctx context.Context, o *options) error {
 		}
 		return j
 	}
-	if err := s.load(ctx, 1, jobs, makeJob); err != nil {
+	if err := s.load(ctx, jobs, makeJob); err != nil {
 		return err
 	}
 	if err := sleepUntil(ctx, time.Now().Add(20*time.Second)); err != nil {

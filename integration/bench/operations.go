@@ -41,8 +41,8 @@ func operationsUnder(heading string) (list []operation) {
 type population struct{ jobs, large int }
 
 const (
-	largeUser job.UserID = 2
 	fewJobs              = 40
+	largeUser job.UserID = 2
 )
 
 func (p population) owner(id int) job.UserID {
@@ -52,7 +52,8 @@ func (p population) owner(id int) job.UserID {
 	return largeUser + 1 + job.UserID((id-p.large-1)/fewJobs)
 }
 
-// operations times each operation through each interface, on one node with a million jobs and ten runs of each.
+// operations times each operation through each interface, on one node with a million jobs, ten runs of each, and
+// as many timers.
 func operations(ctx context.Context, o *options) error {
 	if o.nodes != 1 {
 		return errors.New("it runs on one node")
@@ -73,15 +74,18 @@ func operations(ctx context.Context, o *options) error {
 
 	var visitors []*visitor
 	for _, who := range []struct {
-		name string
-		user job.UserID
-		job  int
-	}{{"few", p.owner(p.large + 1), p.large + 1}, {"many", largeUser, p.large}, {"admin", job.FirstAdmin, 0}} {
+		name        string
+		user        job.UserID
+		job, timers int
+	}{{"few", p.owner(p.large + 1), p.large + 1, fewJobs}, {"many", largeUser, p.large, p.jobs}, {"admin", job.FirstAdmin, 0, 0}} {
 		v, err := newVisitor(ctx, o, s, who.name, who.user, job.ID(who.job))
 		if err != nil {
 			return err
 		}
 		defer v.thrift.Close()
+		if _, err := newApplication(v.values["key"], s.http...).setAll(ctx, 0, who.timers, waitingOrder); err != nil {
+			return err
+		}
 		v.values["url"], visitors = t.url("127.0.0.1", 0), append(visitors, v)
 	}
 	few, many, admin := visitors[0], visitors[1], visitors[2]
@@ -108,7 +112,7 @@ func (p population) fill(ctx context.Context, o *options, t *target, s *subject)
 			return err
 		})
 	}
-	err := job.First(registering.Wait(), s.load(ctx, 1, p.jobs, func(id int) job.Job {
+	err := job.First(registering.Wait(), s.load(ctx, p.jobs, func(id int) job.Job {
 		j := job.New()
 		j.ID, j.User, j.Group, j.Enabled = job.ID(id), p.owner(id), job.StandardGroup, true
 		j.Name, j.URL = fmt.Sprint("report-", id), t.url(hostAddr(id%100_000).String(), id)

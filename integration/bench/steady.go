@@ -22,7 +22,7 @@ func steady(ctx context.Context, o *options) error {
 		return err
 	}
 	defer stop()
-	err = s.load(ctx, 1, jobs, func(id int) job.Job {
+	err = s.load(ctx, jobs, func(id int) job.Job {
 		j := newJob(id, id%200+1, t.url(hostAddr(id).String(), id))
 		j.Schedule.Cron, j.Schedule.Zone = "* * * * * *", zones[id%len(zones)]
 		return j

@@ -172,13 +172,13 @@ func (s *subject) save(ctx context.Context, clients, first, last int, makeJob fu
 	return float64(last-first+1) / time.Since(start).Seconds(), job.First(errs...)
 }
 
-// load is save through the REST API's import, which also takes what Thrift cannot express.
-func (s *subject) load(ctx context.Context, first, last int, makeJob func(id int) job.Job) error {
+// load makes the jobs from 1 to last through the REST API's import, which also takes what Thrift cannot express.
+func (s *subject) load(ctx context.Context, last int, makeJob func(id int) job.Job) error {
 	if s.rest == nil {
 		return errors.New("this needs Carillon's REST API, so it cannot be run with -addr")
 	}
 	var batch []api.JobDetails
-	for id := first; id <= last; id++ {
+	for id := 1; id <= last; id++ {
 		j := makeJob(id)
 		if batch = append(batch, api.DetailsOf(&j)); len(batch) == 2000 || id == last {
 			if _, err := s.rest.Import(ctx, batch, false); err != nil {

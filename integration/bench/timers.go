@@ -109,11 +109,13 @@ func timeRestart(ctx context.Context, s *subject, t *target, app *application) e
 	}
 	_, _ = s.nodes[0].Process.Kill(), s.nodes[0].Wait()
 	start := time.Now()
-	err := job.First(s.launch(0), poll(ctx, "the timer", func() bool {
+	if err := job.First(s.launch(0), poll(ctx, "the timer", func() bool {
 		return slices.ContainsFunc(t.take(), func(a arrival) bool { return a.job == marked })
-	}))
+	})); err != nil {
+		return err
+	}
 	fmt.Printf("  the first timer fired %.1f s after a kill and a restart; %d MB at the peak\n", time.Since(start).Seconds(), s.pids.megabytes("VmHWM"))
-	return err
+	return nil
 }
 
 // timeIdle pauses the one job that fires, and measures what the node uses then.
