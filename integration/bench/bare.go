@@ -2,8 +2,10 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -11,9 +13,14 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/exec"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"carillon/job"
 )
 
 const (
@@ -26,7 +33,41 @@ const (
 type volley struct {
 	At   time.Time
 	URLs []string
+	// Kept, if set, has net/http send them on that many kept connections. With a Body they are POSTs.
+	Kept int
+	Body string
 }
+
+// bareSender is a process of its own, as a node is. Within the target's process it would wake the target more cheaply.
+type bareSender struct {
+	cmd    *exec.Cmd
+	orders io.WriteCloser
+	acks   *bufio.Scanner
+}
+
+func startBare(ctx context.Context, o *options) (*bareSender, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.CommandContext(ctx, self, "-bare")
+	cmd.Env, cmd.Stderr = append(os.Environ(), "SSL_CERT_FILE="+caFile(o)), os.Stderr
+	orders, inErr := cmd.StdinPipe()
+	out, outErr := cmd.StdoutPipe()
+	return &bareSender{cmd, orders, bufio.NewScanner(out)}, job.First(inErr, outErr, cmd.Start())
+}
+
+// order returns once the sender has read the volley.
+func (b *bareSender) order(v volley) error {
+	if err := json.NewEncoder(b.orders).Encode(v); err != nil || !b.acks.Scan() {
+		return errors.Join(errors.New("the bare sender has ended"), err)
+	}
+	return nil
+}
+
+func (b *bareSender) cpu() time.Duration { return processes{strconv.Itoa(b.cmd.Process.Pid)}.cpu() }
+
+func (b *bareSender) stop() { _, _ = b.orders.Close(), b.cmd.Wait() }
 
 // runBare is the least that a sender must do: it connects ahead and writes, with no catalog, consensus,
 // timeouts or history. It shows what the kernel and the target cost, and is not a proven limit. Its few
@@ -46,9 +87,31 @@ func runBare() error {
 			}
 		}
 		fmt.Println("ready")
-		fire(v.At, urls, sessions)
+		if v.Kept > 0 {
+			fireOnKept(v)
+		} else {
+			fire(v.At, urls, sessions)
+		}
 	}
 	return nil
+}
+
+func fireOnKept(v volley) {
+	sender := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: v.Kept}}
+	defer sender.CloseIdleConnections()
+	request := sender.Get
+	if v.Body != "" {
+		request = func(url string) (*http.Response, error) {
+			return sender.Post(url, "text/plain", strings.NewReader(v.Body))
+		}
+	}
+	time.Sleep(time.Until(v.At))
+	each(len(v.URLs), v.Kept, func(i int) {
+		if response, err := request(v.URLs[i]); err == nil {
+			_, _ = io.Copy(io.Discard, response.Body)
+			response.Body.Close()
+		}
+	})
 }
 
 func fire(at time.Time, urls []*url.URL, sessions tls.ClientSessionCache) {

@@ -1,17 +1,12 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"fmt"
 	"net"
-	"os"
-	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -119,19 +114,11 @@ func (b burst) create(ctx context.Context, o *options, s *subject, t *target, st
 }
 
 func (b burst) measure(ctx context.Context, o *options, s *subject, t *target) error {
-	self, err := os.Executable()
+	bare, err := startBare(ctx, o)
 	if err != nil {
 		return err
 	}
-	bare := exec.CommandContext(ctx, self, "-bare")
-	bare.Env, bare.Stderr = append(os.Environ(), "SSL_CERT_FILE="+caFile(o)), os.Stderr
-	orders, inErr := bare.StdinPipe()
-	out, outErr := bare.StdoutPipe()
-	if err := job.First(inErr, outErr, bare.Start()); err != nil {
-		return err
-	}
-	defer func() { _, _ = orders.Close(), bare.Wait() }()
-	barePID, acks := processes{strconv.Itoa(bare.Process.Pid)}, bufio.NewScanner(out)
+	defer bare.stop()
 	urls := make([]string, b.jobs)
 	for i := range urls {
 		urls[i] = t.url(hostAddr((i+1)%b.hosts).String(), i+1)
@@ -148,15 +135,15 @@ func (b burst) measure(ctx context.Context, o *options, s *subject, t *target) e
 		_ = sleepUntil(ctx, half.Add(-lookAhead-time.Second))
 		ours := summarize(at, b.jobs, t.take())
 
-		if err := json.NewEncoder(orders).Encode(volley{At: half, URLs: urls}); err != nil || !acks.Scan() {
-			return fmt.Errorf("the bare sender has ended: %w", err)
+		if err := bare.order(volley{At: half, URLs: urls}); err != nil {
+			return err
 		}
-		bareBefore := barePID.cpu()
+		bareBefore := bare.cpu()
 		if err := sleepUntil(ctx, at.Add(o.period-lookAhead-50*time.Millisecond)); err != nil {
 			return err
 		}
 		floor := summarize(half, b.jobs, t.take())
-		ours.cpu, floor.cpu = s.pids.cpu()-cpuBefore, barePID.cpu()-bareBefore
+		ours.cpu, floor.cpu = s.pids.cpu()-cpuBefore, bare.cpu()-bareBefore
 		fmt.Printf("  round %d  scheduler %v, history %s\n           bare      %v\n           ratio     p99 %.2f, CPU %.2f\n",
 			round, ours, lag, floor, float64(ours.p99)/float64(floor.p99), float64(ours.cpu)/float64(floor.cpu))
 	}

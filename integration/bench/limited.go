@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -43,14 +41,16 @@ func (l limited) run(ctx context.Context, o *options) error {
 		}
 		before := s.pids.cpu()
 		t.connections.Store(0)
-		if err := poll(ctx, "the requests", func() bool { n, _ := t.latest(); return n >= l.jobs }); err != nil {
+		if err := l.await(ctx, t); err != nil {
 			return err
 		}
 		arrivals := t.take()
 		ours := summarize(at, l.jobs, arrivals)
 		ours.cpu = s.pids.cpu() - before
 		fmt.Printf("  round %d  scheduler %v, on %d connections\n", round, ours, t.connections.Load())
-		l.compare(ctx, t, ours, arrivals)
+		if err := l.compare(ctx, o, t, ours, arrivals); err != nil {
+			return err
+		}
 	}
 	fmt.Printf("  memory %d MB at the peak\n", s.pids.megabytes("VmHWM"))
 	return nil
@@ -77,7 +77,7 @@ func (l limited) set(ctx context.Context, s *subject, t *target, at time.Time) e
 }
 
 // compare sets a round beside what the limit allows, or if only the processor bounds that, beside net/http.
-func (l limited) compare(ctx context.Context, t *target, ours summary, arrivals []arrival) {
+func (l limited) compare(ctx context.Context, o *options, t *target, ours summary, arrivals []arrival) error {
 	allowed := l.rate
 	if l.delay > 0 {
 		allowed = float64(l.concurrency) / l.delay.Seconds()
@@ -86,29 +86,30 @@ func (l limited) compare(ctx context.Context, t *target, ours summary, arrivals 
 		reached := float64(len(arrivals)) / (arrivals[len(arrivals)-1].at.Sub(arrivals[0].at) + l.delay).Seconds()
 		fmt.Printf("           %.0f a second, %.0f%% of what the limit allows; at most %d within a second\n",
 			reached, 100*reached/allowed, mostWithin(time.Second, arrivals))
-		return
+		return nil
 	}
-	_ = sleepUntil(ctx, time.Now().Add(3*time.Second)) // The nodes are still writing history.
-	connections := cmp.Or(l.concurrency, keptConnections)
-	sender := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: connections}}
-	defer sender.CloseIdleConnections()
-	at := time.Now()
-	each(l.jobs, connections, func(i int) {
-		if response, err := l.send(sender, t.url("127.0.0.1", i)); err == nil {
-			_, _ = io.Copy(io.Discard, response.Body)
-			response.Body.Close()
-		}
-	})
-	floor := summarize(at, l.jobs, t.take())
-	fmt.Printf("           net/http  p99 %.1f ms\n           ratio     p99 %.2f\n", millis(floor.p99), float64(ours.p99)/float64(floor.p99))
+	bare, err := startBare(ctx, o)
+	if err != nil {
+		return err
+	}
+	defer bare.stop()
+	v := volley{At: time.Now().Add(4 * time.Second), Kept: cmp.Or(l.concurrency, keptConnections)} // By then history is written.
+	for i := range l.jobs {
+		v.URLs = append(v.URLs, t.url("127.0.0.1", i))
+	}
+	if l.timers {
+		v.Body = strings.Repeat("x", 100-len(v.URLs[l.jobs-1]))
+	}
+	if err := job.First(bare.order(v), l.await(ctx, t)); err != nil {
+		return err
+	}
+	floor := summarize(v.At, l.jobs, t.take())
+	fmt.Printf("           net/http  p99 %.1f ms, CPU %.3f s\n           ratio     p99 %.2f\n", millis(floor.p99), bare.cpu().Seconds(), float64(ours.p99)/float64(floor.p99))
+	return nil
 }
 
-// send makes the request that the scheduler has made.
-func (l limited) send(sender *http.Client, url string) (*http.Response, error) {
-	if l.timers {
-		return sender.Post(url, "text/plain", strings.NewReader(strings.Repeat("x", 100-len(url))))
-	}
-	return sender.Get(url)
+func (l limited) await(ctx context.Context, t *target) error {
+	return poll(ctx, "the requests", func() bool { n, _ := t.latest(); return n >= l.jobs })
 }
 
 func mostWithin(span time.Duration, arrivals []arrival) (most int) {
