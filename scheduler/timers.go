@@ -13,7 +13,7 @@ import (
 
 // laneRoom is how many timers of one lane may be staged, or wait in its destination's queue. The rest of a burst
 // stay packed in the state, so that an outage's backlog takes no more memory than it did before it was due.
-const laneRoom = 2 * window
+const laneRoom = window
 
 // timers has the timers that are near, by lane. A lane is one user's timers for one destination, or for none,
 // so a destination that is slow holds up no other.
