@@ -62,6 +62,27 @@ func TestBrowserAMemberWorksInATeam(t *testing.T) {
 	}
 }
 
+func TestBrowserAnOpenPageFollowsAChangeOfRole(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	billing, _ := s.addUser("billing")
+	_, key := s.addUser("ann")
+	s.addJob(billing, "Invoices", s.target(answering("ok")))
+	give := func(role job.Role) {
+		_, _, err := s.Service.SetMember(t.Context(), billing, "ann", role)
+		s.check(err)
+	}
+	give(job.RoleEditor)
+	b := s.tabWith(key)
+	b.open(fmt.Sprintf("/ui/as/%d/jobs", billing.User))
+	b.expect("main", "New job")
+	give(job.RoleViewer)
+	b.expect("#places summary", "viewer")
+	if b.expect("main", "Invoices"); strings.Contains(b.text("main"), "New job") {
+		t.Error("a viewer is still offered a new job")
+	}
+}
+
 func TestBrowserNoRoleChangesByMistake(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)

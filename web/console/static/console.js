@@ -76,6 +76,8 @@ const refresh = latest(async (signal) => {
   const { status, ok, page } = await fetchPage(location.href, { signal });
   // The session has ended, the thing is gone, or the cluster is back.
   if ([401, 403, 404].includes(status) || (ok && one("[data-retry]"))) return location.reload();
+  // Buttons outside the live parts depend on the role too.
+  if (ok && page.body.dataset.role !== document.body.dataset.role) return location.reload();
   one("#stale").hidden = ok || Boolean(one("[data-retry]"));
   if (ok) patch(page, all("[data-live]"));
 });
