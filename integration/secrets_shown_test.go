@@ -21,7 +21,7 @@ import (
 )
 
 // everythingShown waits until the jobs have failed and alerted. It then returns all that the node shows, by place.
-// The node must have a secret and a destination that are named s.
+// The node must have a secret, a destination and a timer that are named s. The timer must be bound to fail.
 func (n *node) everythingShown(echo *target, ids []job.ID) map[string]string {
 	t, shown := n.t, map[string]string{}
 	folder := must(n.api().CreateFolder(t.Context(), "f"))(t)
@@ -33,6 +33,11 @@ func (n *node) everythingShown(echo *target, ids []job.ID) map[string]string {
 	eventually(t, "alerts to fail", func() bool {
 		return !slices.ContainsFunc(must(n.api().Channels(t.Context()))(t), func(c api.Channel) bool { return c.Problem == "" })
 	})
+	var timerRuns api.History
+	eventually(t, "the timer to fail", func() bool {
+		timerRuns = must(n.api().TimerHistory(t.Context(), "s", api.HistoryQuery{}))(t)
+		return len(timerRuns.History) > 0
+	})
 
 	for _, id := range ids {
 		past := time.Now().Add(-time.Minute).UTC().Format(time.RFC3339)
@@ -43,6 +48,7 @@ func (n *node) everythingShown(echo *target, ids []job.ID) map[string]string {
 			return must(n.api().TestRun(t.Context(), handle))(t).Done
 		})
 		fill := strings.NewReplacer("{jobId}", fmt.Sprint(id), "{identifier}", n.firstRun(id).Identifier, "{handle}", handle,
+			"{name}/history/{identifier}", "s/history/"+timerRuns.History[0].Identifier,
 			"{folderId}", fmt.Sprint(folder), "{name}", "s", "{userId}", "1", "{node}", n.name, "/export", "/export?secrets=true")
 		for path, methods := range document.Paths {
 			if methods.Get != nil && path != "/backup" {

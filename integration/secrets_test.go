@@ -83,7 +83,7 @@ func holdsValue(text string) bool {
 	return false
 }
 
-// addEchoedJobs makes a job for each way of echoing. It is given the value as it is written in a URL, and elsewhere.
+// addEchoedJobs makes a job for each way of echoing, and a timer named s. It is given the value as it is written in a URL, and elsewhere.
 func (n *node) addEchoedJobs(echo *target, inURL, elsewhere string) (ids []job.ID) {
 	for i, way := range echoWays {
 		ids = append(ids, n.addJob(fmt.Sprintf("%s/%s/%s?k=%s", echo.URL, way, inURL, inURL), everySecond, alertOnAll, func(j *api.JobDetails) {
@@ -93,6 +93,7 @@ func (n *node) addEchoedJobs(echo *target, inURL, elsewhere string) (ids []job.I
 			j.ExtendedData.Body = []string{`{"k":"` + elsewhere + `"}`, "k=" + elsewhere}[i%2]
 		}))
 	}
+	n.cli("timer", "set", "s", fmt.Sprintf("%s/plain/timer?k=%s", echo.URL, inURL), "--in", "1s", "--retries", "0", "--header", "X-Key: "+elsewhere)
 	return ids
 }
 
@@ -207,6 +208,7 @@ func TestAValueThatIsNoSecretIsFoundWhereItIsShown(t *testing.T) {
 	shown := n.everythingShown(echo, n.addEchoedJobs(echo, url.QueryEscape(secretValue), valueHead))
 	for _, place := range []string{
 		"/jobs/{jobId}", "/jobs/{jobId}/history", "/jobs/{jobId}/history/{identifier}", "/test-runs/{handle}", "/alerts",
+		"/timers/{name}", "/timers/{name}/history/{identifier}",
 		"the console", "Thrift's history", "Thrift's test runs", "the alerts as received", "the history files",
 	} {
 		if !holdsValue(shown[place]) {

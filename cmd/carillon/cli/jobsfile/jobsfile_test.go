@@ -127,6 +127,7 @@ func TestAnyJobSurvivesAnExport(t *testing.T) {
 		j.OwnAgent, j.Set = false, rapid.SampledFrom([]string{"", "billing"}).Draw(t, "set")
 		j.StoredKind = rapid.SampledFrom([]job.Kind{job.HTTP, job.CheckIn}).Draw(t, "kind")
 		j.OwnerName, j.Owner, j.Pause = "", 0, job.Window{} // These are no settings.
+		j.Timer, j.Delayed = false, 0                       // Timers are in no export.
 		for _, s := range job.Settings {
 			if v, ok := s.Value.(*job.Choice); ok {
 				v.SetIndex(&j, v.Index(&j)%uint8(len(v.Names)))
