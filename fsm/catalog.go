@@ -125,13 +125,13 @@ func (s *State) store(e *entry) {
 
 func (s *State) insert(e *entry) {
 	s.storeOf(e.Job).put(e)
+	s.storeOf(e.Job).names.add(e.Job)
 	s.index(e)
 }
 
-// index adds what follows from a new entry. It keeps neither e nor its job.
+// index adds what follows from a new entry, apart from its name. It keeps neither e nor its job.
 func (s *State) index(e *entry) {
 	j := e.Job
-	s.storeOf(j).names.add(j)
 	s.checkIns.replace(nil, e)
 	s.listing.replace(nil, e)
 	s.countUses(j, 1)

@@ -159,6 +159,8 @@ func readSnapshot(r io.Reader, earlier *State) (*State, error) {
 }
 
 func (s *State) readBlocks(decoder *codec.Decoder, n int, into, earlier *store) error {
+	addName, finish := into.names.load()
+	defer finish()
 	var room unpacked
 	for range n {
 		b := new(block)
@@ -175,6 +177,7 @@ func (s *State) readBlocks(decoder *codec.Decoder, n int, into, earlier *store) 
 			if err != nil {
 				return err
 			}
+			addName(e.Job)
 			s.index(e)
 		}
 	}

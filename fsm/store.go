@@ -1,10 +1,8 @@
 package fsm
 
 import (
-	"cmp"
 	"hash/maphash"
 	"iter"
-	"slices"
 
 	"carillon/codec"
 	"carillon/job"
@@ -123,57 +121,5 @@ func (s *store) scan(after job.ID) iter.Seq[*entry] {
 				}
 			}
 		}
-	}
-}
-
-// nameIndex gives the ids that may have a name. It holds 32 bits of a hash in place of the name, and so takes
-// about 12 bytes for each, where a map would take 60. The seed differs between nodes, which no result depends on.
-type nameIndex struct {
-	seed    maphash.Seed
-	buckets map[uint16]*nameBucket
-}
-
-type nameBucket struct {
-	tags []uint16
-	ids  []job.ID
-}
-
-func (x nameIndex) hash(name ownedName) (bucket, tag uint16) {
-	sum := maphash.Comparable(x.seed, name)
-	return uint16(sum>>16) >> 2, uint16(sum) // Fewer buckets would be slow to search at ten million names.
-}
-
-// add does nothing for a job with no name.
-func (x nameIndex) add(j *job.Job) {
-	if j.Name == "" {
-		return
-	}
-	bucket, tag := x.hash(ownedName{j.User, j.Name})
-	b := cmp.Or(x.buckets[bucket], &nameBucket{})
-	if len(b.ids) == cap(b.ids) {
-		b.resize()
-		x.buckets[bucket] = b
-	}
-	b.tags, b.ids = append(b.tags, tag), append(b.ids, j.ID)
-}
-
-// resize leaves an eighth to spare. Buckets fill evenly, so doubling them would leave half of the index empty at times.
-func (b *nameBucket) resize() {
-	room := len(b.ids) + len(b.ids)/8 + 2
-	b.tags, b.ids = append(make([]uint16, 0, room), b.tags...), append(make([]job.ID, 0, room), b.ids...)
-}
-
-func (x nameIndex) remove(j *job.Job) {
-	if j.Name == "" {
-		return
-	}
-	bucket, _ := x.hash(ownedName{j.User, j.Name})
-	b := x.buckets[bucket]
-	at, last := slices.Index(b.ids, j.ID), len(b.ids)-1
-	b.tags[at], b.ids[at] = b.tags[last], b.ids[last]
-	if b.tags, b.ids = b.tags[:last], b.ids[:last]; last == 0 {
-		delete(x.buckets, bucket)
-	} else if last < cap(b.ids)/4 {
-		b.resize()
 	}
 }
