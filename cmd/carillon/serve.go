@@ -69,7 +69,9 @@ func serve(ctx context.Context, settings *config.Config, out io.Writer, log *slo
 	defer ports.close()
 	defer hangups.handle(func() { ports.certificate.reload(log) })()
 
+	stopTuning := tuneMemory(func() int { return 0 }) // Loading a snapshot makes garbage too, before any run is due.
 	n, err := node.Open(nodeConfig(settings, ports, share, log))
+	stopTuning()
 	if err != nil {
 		return err
 	}
