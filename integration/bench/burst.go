@@ -25,6 +25,7 @@ type burst struct {
 	hosts       int // 0 is one for each job.
 	delay       time.Duration
 	tls, names  bool
+	noALPN      bool // The TLS servers name no protocol, which leaves open whether they speak HTTP/1.1.
 	posts       bool // With a body, in many zones, and with saved responses.
 	descriptors int
 	hanging     int // Further jobs, of one more user, whose targets never answer.
@@ -48,6 +49,9 @@ func (b burst) run(ctx context.Context, o *options) (err error) {
 	if b.tls {
 		if secure, err = serverTLS(caFile(o), b.hosts); err != nil {
 			return err
+		}
+		if !b.noALPN {
+			secure.NextProtos = []string{"http/1.1"}
 		}
 	}
 	t, err := startTarget(b.delay, secure)
@@ -100,17 +104,22 @@ func (b burst) create(ctx context.Context, o *options, s *subject, t *target, st
 		}
 		return j
 	}
-	if o.period != time.Minute {
-		return s.load(ctx, b.jobs+b.hanging, makeJob)
-	}
 	// A round that came before the measured ones would give the scheduler alone TLS sessions to resume.
-	if next := time.Now().Truncate(time.Minute).Add(time.Minute); b.tls && time.Until(next) < o.settle+5*time.Second {
+	if next := o.roundAfter(time.Now()); b.tls && time.Until(next) < o.settle+5*time.Second {
 		if err := sleepUntil(ctx, next); err != nil {
 			return err
 		}
 	}
+	if o.period != time.Minute {
+		return s.load(ctx, b.jobs+b.hanging, makeJob)
+	}
 	_, err := s.save(ctx, o.clients, 1, b.jobs+b.hanging, makeJob)
 	return err
+}
+
+// roundAfter is the first time after t at which the jobs are due.
+func (o *options) roundAfter(t time.Time) time.Time {
+	return time.Unix(0, (t.UnixNano()/int64(o.period)+1)*int64(o.period))
 }
 
 func (b burst) measure(ctx context.Context, o *options, s *subject, t *target) error {
@@ -124,16 +133,17 @@ func (b burst) measure(ctx context.Context, o *options, s *subject, t *target) e
 		urls[i] = t.url(hostAddr((i+1)%b.hosts).String(), i+1)
 	}
 
-	at := time.Unix(0, (time.Now().Add(o.settle).UnixNano()/int64(o.period)+1)*int64(o.period))
+	at := o.roundAfter(time.Now().Add(o.settle))
 	for round := 1; round <= o.rounds; round, at = round+1, at.Add(o.period) {
 		if err := sleepUntil(ctx, at.Add(-lookAhead)); err != nil {
 			return err
 		}
 		t.take()
-		half, cpuBefore := at.Add(o.period/2), s.pids.cpu()
+		half, cpuBefore, connectionsBefore := at.Add(o.period/2), s.pids.cpu(), t.connections.Load()
 		lag := b.historyLag(ctx, s, t, at, half.Add(-lookAhead-time.Second))
 		_ = sleepUntil(ctx, half.Add(-lookAhead-time.Second))
 		ours := summarize(at, b.jobs, t.take())
+		connections := t.connections.Load() - connectionsBefore
 
 		if err := bare.order(volley{At: half, URLs: urls}); err != nil {
 			return err
@@ -144,8 +154,8 @@ func (b burst) measure(ctx context.Context, o *options, s *subject, t *target) e
 		}
 		floor := summarize(half, b.jobs, t.take())
 		ours.cpu, floor.cpu = s.pids.cpu()-cpuBefore, bare.cpu()-bareBefore
-		fmt.Printf("  round %d  scheduler %v, history %s\n           bare      %v\n           ratio     p99 %.2f, CPU %.2f\n",
-			round, ours, lag, floor, float64(ours.p99)/float64(floor.p99), float64(ours.cpu)/float64(floor.cpu))
+		fmt.Printf("  round %d  scheduler %v, on %d connections, history %s\n           bare      %v\n           ratio     p99 %.2f, CPU %.2f\n",
+			round, ours, connections, lag, floor, float64(ours.p99)/float64(floor.p99), float64(ours.cpu)/float64(floor.cpu))
 	}
 	fmt.Printf("  memory %d MB now, %d MB at the peak\n", s.pids.megabytes("VmRSS"), s.pids.megabytes("VmHWM"))
 	return nil
@@ -170,7 +180,7 @@ func (b burst) historyLag(ctx context.Context, s *subject, t *target, at, giveUp
 			return fmt.Sprintf("%.2f s after the last answer", time.Since(answered).Seconds())
 		}
 	}
-	return "incomplete"
+	return fmt.Sprintf("not seen by %.2f s after the last answer, when the round ended", giveUp.Sub(answered).Seconds())
 }
 
 type summary struct {

@@ -41,6 +41,7 @@ var workloads = []workload{
 	{"tls", burst{jobs: 5000, users: 1000, tls: true}.run},
 	{"flood", burst{jobs: 100_000, users: 20_000}.run},
 	{"slow", burst{jobs: 15_000, users: 3000, delay: 3 * time.Second}.run},
+	{"oldtls", burst{jobs: 5000, users: 1000, tls: true, noALPN: true}.run},
 	{"onehost", burst{jobs: 10_000, users: 2000, hosts: 1}.run},
 	{"slowhost", burst{jobs: 1000, users: 200, hosts: 1, delay: 2 * time.Second}.run},
 	{"names", burst{jobs: 10_000, users: 2000, names: true}.run},
