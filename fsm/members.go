@@ -233,7 +233,7 @@ func (op Remove) apply(st *step) Reply {
 	st.audit(job.Change{Verb: job.VerbDelete, Subject: job.OfNode, Name: m.Name})
 	st.effects.Cluster = true
 	st.freePlaces(func(f *Flight) bool { return f.Node == m.ID }, func(*Flight) int64 { return st.stamp + RemovedRunLife.Milliseconds() })
-	// A node that is removed while it is up goes on with its runs for a while, and cannot report their end.
+	// A node that is removed while it is up goes on with its runs for a while, and may be cut off before it reports their end.
 	// So a job that must not overlap keeps its flight for that while.
 	lingers := func(f *Flight) bool {
 		e := st.entryOf(f.Job)

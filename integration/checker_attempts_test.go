@@ -66,10 +66,11 @@ func (tr *trial) judgeLastAttempt(f *firing) {
 	last := f.entries[len(f.entries)-1]
 	retries, restarts := f.further()
 	lost := last.Outcome == "unknown" || last.Outcome == "cancelled" && tr.version >= 2
-	// A node that is held up past the job's timeout has its attempt closed as unknown, which is not retried.
+	// A node that is removed, or held up past the job's timeout, has its attempt closed as unknown, which is not retried.
 	// What the node reports later, a failure or that it never began, only corrects the record.
 	givenUp := tr.find(func(e *episode) bool {
-		return e.stalledAt != 0 && f.livesIn(e) && slices.Contains(e.hindered, last.Node)
+		heldUp := e.stalledAt != 0 && slices.Contains(e.hindered, last.Node)
+		return f.livesIn(e) && (heldUp || slices.Contains(e.removed, last.Node))
 	}) != nil
 	switch {
 	case failed(last) && retries < tr.retries && !givenUp:

@@ -73,6 +73,8 @@ type harm struct {
 	// killed nodes lose what they had claimed, stopped ones cancel their long runs, and those that are
 	// hindered cannot report results.
 	killed, stopped, hindered []string
+	// removed nodes were taken out of the cluster while they ran. They are among the killed, but may still report.
+	removed []string
 	// stalledAt is the second in which a node was held up for longer than its grants live, or 0.
 	stalledAt int64
 	// outageUntil is the second in which a lost majority was given back, or 0.

@@ -163,6 +163,10 @@ func TestTheCheckerSeesEachKindOfBreach(t *testing.T) {
 		"retry still to come":   {retrying, by{becomes("failed"), retryWaitsSince(110)}, nil},
 		"retry left waiting":    {retrying, by{becomes("failed"), retryWaitsSince(109 - grace)}, breaks{retriedAsAsked}},
 
+		"not retried for a node's removal": {retrying, by{becomes("failed"), struck(harm{killed: a, removed: a})}, nil},
+		"the same, for another's":          {retrying, by{becomes("failed"), struck(harm{killed: b, removed: b})}, breaks{retriedAsAsked}},
+		"not retried for a node's death":   {retrying, by{becomes("failed"), struck(harm{killed: a})}, breaks{retriedAsAsked}},
+
 		"restarted":                         {insistent, by{becomes("unknown", "unknown", "unknown", "ok")}, nil},
 		"restarted before the first second": {insistent, by{becomes("unsent missed", "ok"), func(m madeUp) { m.first = middle + 1 }}, nil},
 		"restarted too often":               {insistent, by{becomes("unknown", "unknown", "unknown", "unknown", "ok")}, breaks{atLeastOnce}},

@@ -59,7 +59,7 @@ func TestDrainPauseAndRemove(t *testing.T) {
 	w.during("remove a running node", func() harm {
 		rest[0].cli("cluster", "remove", rest[1].name)
 		rest[1].awaitExit()
-		return harm{killed: []string{rest[1].name}}
+		return harm{killed: []string{rest[1].name}, removed: []string{rest[1].name}}
 	})
 	rest[0].cliFails("the only member", "cluster", "remove", rest[0].name)
 	w.verify(rest[0])
