@@ -139,11 +139,11 @@ func (b burst) measure(ctx context.Context, o *options, s *subject, t *target) e
 			return err
 		}
 		t.take()
-		half, cpuBefore, connectionsBefore := at.Add(o.period/2), s.pids.cpu(), t.connections.Load()
+		t.connections.Store(0)
+		half, cpuBefore := at.Add(o.period/2), s.pids.cpu()
 		lag := b.historyLag(ctx, s, t, at, half.Add(-lookAhead-time.Second))
 		_ = sleepUntil(ctx, half.Add(-lookAhead-time.Second))
-		ours := summarize(at, b.jobs, t.take())
-		connections := t.connections.Load() - connectionsBefore
+		ours, connections := summarize(at, b.jobs, t.take()), t.connections.Load()
 
 		if err := bare.order(volley{At: half, URLs: urls}); err != nil {
 			return err
